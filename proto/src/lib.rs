@@ -1,0 +1,46 @@
+//! CSI 1.12 and kubelet plugin registration: messages, tonic clients and servers, and a JSON form that hides secrets.
+//!
+//! ```
+//! use csilab_proto::{Method, Payload, csi::NodeStageVolumeRequest};
+//!
+//! let secrets = [("password".into(), "hunter2".into())].into();
+//! let request = NodeStageVolumeRequest { volume_id: "vol-1".into(), secrets, ..Default::default() };
+//! let payload = Payload::request(Method::NodeStageVolume, prost::Message::encode_to_vec(&request).into());
+//! assert_eq!(payload.json().to_string(), r#"{"secrets":{"password":"***"},"volume_id":"vol-1"}"#);
+//! assert!(!format!("{request:?}").contains("hunter2"));
+//! ```
+
+mod code;
+mod method;
+mod payload;
+
+pub use code::{Code, RpcError, UnknownCode};
+pub use method::Method;
+pub use payload::Payload;
+
+/// The encoded `FileDescriptorSet` of both packages, for gRPC reflection.
+pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The package `csi.v1`. The `Debug` form of a request hides its secrets.
+#[allow(missing_docs, reason = "generated; the CSI specification documents each field")]
+pub mod csi {
+    macro_rules! redacted_debug {
+        ($message:ident, $type_name:literal) => {
+            impl std::fmt::Debug for $message {
+                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    let payload = crate::Payload::new($type_name, prost::Message::encode_to_vec(self).into());
+                    write!(f, "{} {payload:?}", stringify!($message))
+                }
+            }
+        };
+    }
+
+    tonic::include_proto!("csi.v1");
+    include!(concat!(env!("OUT_DIR"), "/debug.rs"));
+}
+
+/// The package `pluginregistration`, by which a kubelet learns of a driver.
+#[allow(missing_docs, reason = "generated")]
+pub mod registration {
+    tonic::include_proto!("pluginregistration");
+}

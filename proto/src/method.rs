@@ -1,0 +1,100 @@
+//! The calls of CSI and of plugin registration, by name.
+
+use std::fmt;
+
+use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
+use serde::{Deserialize, Serialize};
+
+macro_rules! methods {
+    ($($name:ident => ($service:literal, $input:literal, $output:literal, $subject:expr),)*) => {
+        /// One gRPC method. Names are unique across the services, so files use the bare name.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum Method {
+            $(#[doc = concat!("`", $service, "/", stringify!($name), "`")] $name,)*
+        }
+
+        impl Method {
+            /// Every method, service by service.
+            pub const ALL: &[Method] = &[$(Method::$name),*];
+
+            /// The method that an HTTP/2 `:path` asks for.
+            pub fn from_path(path: &str) -> Option<Method> {
+                match path {
+                    $(concat!("/", $service, "/", stringify!($name)) => Some(Method::$name),)*
+                    _ => None,
+                }
+            }
+
+            /// The bare name, such as `NodeStageVolume`.
+            pub fn name(self) -> &'static str {
+                match self { $(Method::$name => stringify!($name),)* }
+            }
+
+            /// The service's full name, such as `csi.v1.Node`.
+            pub fn service(self) -> &'static str {
+                match self { $(Method::$name => $service,)* }
+            }
+
+            pub(crate) fn request_type(self) -> &'static str {
+                match self { $(Method::$name => $input,)* }
+            }
+
+            pub(crate) fn response_type(self) -> &'static str {
+                match self { $(Method::$name => $output,)* }
+            }
+
+            fn volume_field(self) -> Option<u32> {
+                match self { $(Method::$name => $subject,)* }
+            }
+        }
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/methods.rs"));
+
+impl Method {
+    /// Whether this method's requests name one volume.
+    pub fn names_a_volume(self) -> bool {
+        self.volume_field().is_some()
+    }
+
+    /// The volume that an encoded request is about: its ID or, for `CreateVolume`, its name.
+    ///
+    /// Every call passes through here, so it scans for the one field instead of decoding the message.
+    pub fn volume_in(self, mut request: &[u8]) -> Option<&str> {
+        let wanted = self.volume_field()?;
+        while !request.is_empty() {
+            let (number, wire_type) = decode_key(&mut request).ok()?;
+            if number == wanted && wire_type == WireType::LengthDelimited {
+                let length = usize::try_from(decode_varint(&mut request).ok()?).ok()?;
+                return str::from_utf8(request.get(..length)?).ok();
+            }
+            skip_field(wire_type, number, &mut request, DecodeContext::default()).ok()?;
+        }
+        None
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+
+    use super::*;
+    use crate::csi::{CreateVolumeRequest, ListSnapshotsRequest};
+
+    #[test]
+    fn finds_the_volume_behind_other_fields() {
+        let list = ListSnapshotsRequest { max_entries: 7, source_volume_id: "vol-1".into(), ..Default::default() };
+        assert_eq!(Method::ListSnapshots.volume_in(&list.encode_to_vec()), Some("vol-1"));
+        let create = CreateVolumeRequest { name: "pvc-1".into(), ..Default::default() }.encode_to_vec();
+        assert_eq!(Method::CreateVolume.volume_in(&create), Some("pvc-1"));
+        assert_eq!(Method::CreateVolume.volume_in(&create[..4]), None);
+    }
+}

@@ -1,0 +1,80 @@
+//! An encoded message that can show itself without showing secrets.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::{FILE_DESCRIPTOR_SET, Method};
+
+/// Kubernetes passes these credentials in `volume_context`, which CSI does not mark as secret.
+const TOKENS_KEY: &str = "csi.storage.k8s.io/serviceAccount.tokens";
+
+static POOL: LazyLock<DescriptorPool> =
+    LazyLock::new(|| DescriptorPool::decode(FILE_DESCRIPTOR_SET).expect("the build script wrote valid descriptors"));
+
+/// A request or response as it was on the wire. `Debug` and `Serialize` give its [JSON form](Payload::json).
+#[derive(Clone, PartialEq, Eq)]
+pub struct Payload {
+    type_name: &'static str,
+    bytes: Bytes,
+}
+
+impl Payload {
+    pub(crate) fn new(type_name: &'static str, bytes: Bytes) -> Payload {
+        Payload { type_name, bytes }
+    }
+
+    /// The encoded request of `method`.
+    pub fn request(method: Method, bytes: Bytes) -> Payload {
+        Payload::new(method.request_type(), bytes)
+    }
+
+    /// The encoded response of `method`.
+    pub fn response(method: Method, bytes: Bytes) -> Payload {
+        Payload::new(method.response_type(), bytes)
+    }
+
+    /// The typed message, secrets included.
+    pub fn decode<M: prost::Message + Default>(&self) -> Result<M, prost::DecodeError> {
+        M::decode(self.bytes.clone())
+    }
+
+    /// Protobuf JSON with the proto's field names, sorted keys, no defaults, and `***` for each secret value.
+    pub fn json(&self) -> Value {
+        self.try_json().unwrap_or_else(|| json!({ "undecodable_bytes": self.bytes.len() }))
+    }
+
+    fn try_json(&self) -> Option<Value> {
+        let descriptor = POOL.get_message_by_name(self.type_name)?;
+        let secret = POOL.get_extension_by_name("csi.v1.csi_secret")?;
+        let message = DynamicMessage::decode(descriptor.clone(), self.bytes.clone()).ok()?;
+        let options = SerializeOptions::new().use_proto_field_name(true);
+        let mut json = message.serialize_with_options(serde_json::value::Serializer, &options).ok()?;
+        for field in descriptor.fields().filter(|field| field.options().has_extension(&secret)) {
+            if let Some(Value::Object(secrets)) = json.get_mut(field.name()) {
+                secrets.values_mut().for_each(|value| *value = "***".into());
+            }
+        }
+        if let Some(tokens) = json.get_mut("volume_context").and_then(|context| context.get_mut(TOKENS_KEY)) {
+            *tokens = "***".into();
+        }
+        json.sort_all_objects();
+        Some(json)
+    }
+}
+
+impl fmt::Debug for Payload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.json())
+    }
+}
+
+impl Serialize for Payload {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json().serialize(serializer)
+    }
+}
