@@ -1,0 +1,194 @@
+//! Real files and real bind mounts, inside the sandbox.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+
+use rustix::fs::{
+    self, AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, StatVfsMountFlags, StatxAttributes, StatxFlags,
+};
+use rustix::mount::{self, MountFlags, OpenTreeFlags, UnmountFlags};
+
+use super::backend::{At, Backend, FileId, FileKind, Handle, MountInfo, Result, Stat};
+use super::{BASE, Errno, is_within};
+use crate::sandbox::{Namespaces, SandboxError, ThreadBound};
+
+pub(super) struct Kernel(ThreadBound<State>);
+
+struct State {
+    namespaces: Namespaces,
+    handles: BTreeMap<Handle, OwnedFd>,
+    handles_made: u64,
+}
+
+fn os<T>(result: rustix::io::Result<T>) -> Result<T> {
+    result.map_err(Errno::from_os)
+}
+
+fn io<T>(result: std::io::Result<T>) -> Result<T> {
+    result.map_err(|error| rustix::io::Errno::from_io_error(&error).map_or(Errno::EIO, Errno::from_os))
+}
+
+impl Kernel {
+    pub(super) fn new(nodes: usize) -> std::result::Result<Kernel, SandboxError> {
+        Ok(Kernel(ThreadBound::new(State {
+            namespaces: Namespaces::new(nodes)?,
+            handles: BTreeMap::new(),
+            handles_made: 0,
+        })))
+    }
+
+    /// Another thread is outside the sandbox, so nothing may be done from there.
+    fn state(&mut self) -> Result<&mut State> {
+        self.0.get().ok_or(Errno::EPERM)
+    }
+
+    fn enter(&mut self, node: usize) -> Result<()> {
+        os(self.state()?.namespaces.enter(node))
+    }
+
+    fn open_at(&mut self, at: At, path: &str, flags: OFlags) -> Result<OwnedFd> {
+        // Without NONBLOCK, a pipe that a driver left in a volume would hang the run.
+        let flags =
+            flags | OFlags::CLOEXEC | if flags.contains(OFlags::PATH) { OFlags::empty() } else { OFlags::NONBLOCK };
+        let mode = if flags.contains(OFlags::CREATE) { Mode::from(0o644) } else { Mode::empty() };
+        match at {
+            At::Node(node) => self.enter(node).and_then(|()| os(fs::open(path, flags, mode))),
+            At::Clone(handle) => {
+                let root = self.state()?.handles.get(&handle).ok_or(Errno::EINVAL)?;
+                match path {
+                    "" => io(root.try_clone()),
+                    _ => os(fs::openat2(root, path, flags, mode, ResolveFlags::BENEATH)),
+                }
+            }
+        }
+    }
+
+    fn hold(&mut self, fd: OwnedFd) -> Result<Handle> {
+        let state = self.state()?;
+        state.handles_made += 1;
+        state.handles.insert(Handle(state.handles_made), fd);
+        Ok(Handle(state.handles_made))
+    }
+}
+
+impl Backend for Kernel {
+    fn mkdir(&mut self, at: At, path: &str) -> Result<()> {
+        if let At::Node(node) = at {
+            return self.enter(node).and_then(|()| os(fs::mkdir(path, Mode::from(0o750))));
+        }
+        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
+        os(fs::mkdirat(self.open_at(at, parent, OFlags::PATH)?, name, Mode::from(0o755)))
+    }
+
+    fn write(&mut self, at: At, path: &str, content: &[u8]) -> Result<()> {
+        io(File::from(self.open_at(at, path, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?).write_all(content))
+    }
+
+    fn read(&mut self, at: At, path: &str) -> Result<Vec<u8>> {
+        let mut content = Vec::new();
+        io(File::from(self.open_at(at, path, OFlags::RDONLY)?).read_to_end(&mut content))?;
+        Ok(content)
+    }
+
+    fn stat(&mut self, at: At, path: &str, follow: bool) -> Result<Stat> {
+        let wanted = StatxFlags::TYPE | StatxFlags::INO;
+        let stat = os(match (at, follow) {
+            (At::Node(node), _) => {
+                self.enter(node)?;
+                fs::statx(CWD, path, if follow { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW }, wanted)
+            }
+            (_, true) => fs::statx(self.open_at(at, path, OFlags::PATH)?, "", AtFlags::EMPTY_PATH, wanted),
+            (_, false) => {
+                fs::statx(self.open_at(at, path, OFlags::PATH | OFlags::NOFOLLOW)?, "", AtFlags::EMPTY_PATH, wanted)
+            }
+        })?;
+        let kind = match FileType::from_raw_mode(stat.stx_mode.into()) {
+            FileType::Directory => FileKind::Directory,
+            FileType::Symlink => FileKind::Link,
+            FileType::BlockDevice => FileKind::Device,
+            _ => FileKind::File,
+        };
+        let id = FileId { device: fs::makedev(stat.stx_dev_major, stat.stx_dev_minor), inode: stat.stx_ino };
+        Ok(Stat { kind, id, is_mount_point: stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) })
+    }
+
+    fn is_read_only(&mut self, node: usize, path: &str) -> Result<bool> {
+        self.enter(node)?;
+        Ok(os(fs::statvfs(path))?.f_flag.contains(StatVfsMountFlags::RDONLY))
+    }
+
+    fn list(&mut self, node: usize, path: &str) -> Result<Vec<String>> {
+        let directory = os(fs::Dir::new(self.open_at(At::Node(node), path, OFlags::RDONLY | OFlags::DIRECTORY)?))?;
+        let names = directory.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        let mut names: Vec<String> = os(names.collect())?;
+        names.retain(|name| name != "." && name != "..");
+        names.sort();
+        Ok(names)
+    }
+
+    fn rmdir(&mut self, node: usize, path: &str) -> Result<()> {
+        self.enter(node).and_then(|()| os(fs::rmdir(path)))
+    }
+
+    fn unlink(&mut self, node: usize, path: &str) -> Result<()> {
+        self.enter(node).and_then(|()| os(fs::unlink(path)))
+    }
+
+    fn symlink(&mut self, node: usize, target: &str, path: &str) -> Result<()> {
+        self.enter(node).and_then(|()| os(fs::symlink(target, path)))
+    }
+
+    fn read_link(&mut self, node: usize, path: &str) -> Result<String> {
+        self.enter(node)?;
+        Ok(os(fs::readlink(path, Vec::new()))?.to_string_lossy().into_owned())
+    }
+
+    fn bind(&mut self, node: usize, source: &str, target: &str, read_only: bool) -> Result<()> {
+        self.enter(node)?;
+        os(mount::mount_bind(source, target))?;
+        if read_only {
+            os(mount::mount_remount(target, MountFlags::BIND | MountFlags::RDONLY, ""))?;
+        }
+        Ok(())
+    }
+
+    fn unmount(&mut self, node: usize, path: &str, lazy: bool) -> Result<()> {
+        self.enter(node)?;
+        os(mount::unmount(path, if lazy { UnmountFlags::DETACH } else { UnmountFlags::empty() }))
+    }
+
+    fn mount_table(&mut self, node: usize) -> Result<Vec<MountInfo>> {
+        // `/proc/self` would show the main thread's namespace.
+        let table = self.read(At::Node(node), "/proc/thread-self/mountinfo")?;
+        let rows = String::from_utf8_lossy(&table).lines().filter_map(parse_mountinfo).collect::<Vec<_>>();
+        Ok(rows.into_iter().filter(|row| row.point != BASE && is_within(&row.point, BASE)).collect())
+    }
+
+    fn open(&mut self, node: usize, path: &str) -> Result<Handle> {
+        let fd = self.open_at(At::Node(node), path, OFlags::RDONLY)?;
+        self.hold(fd)
+    }
+
+    fn clone_mount(&mut self, node: usize, path: &str) -> Result<Handle> {
+        self.enter(node)?;
+        let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+        self.hold(os(mount::open_tree(CWD, path, flags))?)
+    }
+
+    fn close(&mut self, handle: Handle) {
+        if let Ok(state) = self.state() {
+            state.handles.remove(&handle);
+        }
+    }
+}
+
+fn parse_mountinfo(line: &str) -> Option<MountInfo> {
+    // The only escapes that the kernel uses; the backslash goes last, or its result would be read again.
+    let unescape =
+        |path: &str| path.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\");
+    let mut fields = line.split(' ').skip(3);
+    let (root, point, options) = (fields.next()?, fields.next()?, fields.next()?);
+    Some(MountInfo { point: unescape(point), root: unescape(root), read_only: options.starts_with("ro") })
+}

@@ -1,0 +1,347 @@
+//! A model of one Linux filesystem and its bind mounts, down to the order in which the kernel finds errors.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::backend::{At, Backend, FileId, FileKind, Handle, MountInfo, Result, Stat};
+use super::{BASE, Errno};
+
+const MAX_LINKS: u32 = 40;
+const NAME_MAX: usize = 255;
+const PATH_MAX: usize = 4096;
+
+type InodeId = usize;
+type MountId = usize;
+
+pub(super) struct Memory {
+    inodes: Vec<Inode>,
+    /// The first entries are the nodes' root mounts.
+    mounts: Vec<Mount>,
+    /// The mount that covers a place.
+    covers: BTreeMap<Place, MountId>,
+    handles: BTreeMap<Handle, Place>,
+    handles_made: u64,
+}
+
+struct Inode {
+    content: Content,
+    parent: InodeId,
+    name: String,
+    deleted: bool,
+}
+
+enum Content {
+    Directory(BTreeMap<String, InodeId>),
+    File(Vec<u8>),
+    Link(String),
+}
+
+#[derive(Default)]
+struct Mount {
+    node: usize,
+    root: InodeId,
+    read_only: bool,
+    /// What it covers and that place's path, while it is attached.
+    point: Option<(Place, String)>,
+    children: BTreeSet<MountId>,
+    open_files: usize,
+}
+
+/// A file as reached through one mount. The inode sorts first, so that its places are adjacent.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    inode: InodeId,
+    mount: MountId,
+}
+
+/// The end of a path: the directories that led there, and the last name if nothing has it yet.
+struct Walk {
+    places: Vec<Place>,
+    missing: Option<String>,
+}
+
+impl Walk {
+    fn last(&self) -> Place {
+        self.places[self.places.len() - 1]
+    }
+
+    fn found(&self) -> Result<Place> {
+        if self.missing.is_some() { Err(Errno::ENOENT) } else { Ok(self.last()) }
+    }
+}
+
+impl Memory {
+    pub(super) fn new(nodes: usize) -> Memory {
+        let root =
+            Inode { content: Content::Directory(BTreeMap::new()), parent: 0, name: String::new(), deleted: false };
+        let mounts = (0..nodes).map(|node| Mount { node, ..Mount::default() }).collect();
+        let mut memory =
+            Memory { inodes: vec![root], mounts, covers: BTreeMap::new(), handles: BTreeMap::new(), handles_made: 0 };
+        for (parent, name) in BASE.split('/').skip(1).enumerate() {
+            memory.insert(parent, name.into(), Content::Directory(BTreeMap::new()));
+        }
+        memory
+    }
+
+    fn walk(&self, at: At, path: &str, follow: bool) -> Result<Walk> {
+        if path.contains('\0') {
+            return Err(Errno::EINVAL);
+        } else if path.len() >= PATH_MAX {
+            return Err(Errno::ENAMETOOLONG);
+        }
+        let (start, confined) = match at {
+            At::Node(node) => (Place { inode: 0, mount: node }, false),
+            At::Clone(handle) => (*self.handles.get(&handle).ok_or(Errno::EINVAL)?, true),
+        };
+        let mut walk = Walk { places: Vec::with_capacity(16), missing: None };
+        walk.places.push(start);
+        self.descend(&mut walk, path, follow, confined, &mut 0)?;
+        Ok(walk)
+    }
+
+    fn descend(&self, walk: &mut Walk, path: &str, follow: bool, confined: bool, links: &mut u32) -> Result<()> {
+        if path.starts_with('/') {
+            if confined {
+                return Err(Errno::EXDEV);
+            }
+            walk.places.truncate(1);
+        }
+        let mut names = path.split('/').filter(|name| !name.is_empty()).peekable();
+        while let Some(name) = names.next() {
+            let here = walk.found()?;
+            let entries = self.entries(here.inode)?;
+            match name {
+                "." => {}
+                ".." if walk.places.len() > 1 => drop(walk.places.pop()),
+                ".." if confined => return Err(Errno::EXDEV),
+                ".." => {}
+                _ if name.len() > NAME_MAX => return Err(Errno::ENAMETOOLONG),
+                _ => match entries.get(name).map(|&inode| (inode, &self.inodes[inode].content)) {
+                    None => walk.missing = Some(name.into()),
+                    Some((_, Content::Link(target))) if follow || names.peek().is_some() => {
+                        *links += 1;
+                        if *links > MAX_LINKS {
+                            return Err(Errno::ELOOP);
+                        }
+                        self.descend(walk, target, true, confined, links)?;
+                    }
+                    Some((inode, _)) => walk.places.push(self.top(Place { inode, mount: here.mount })),
+                },
+            }
+        }
+        Ok(())
+    }
+
+    fn top(&self, mut place: Place) -> Place {
+        while let Some(&mount) = self.covers.get(&place) {
+            place = Place { inode: self.mounts[mount].root, mount };
+        }
+        place
+    }
+
+    fn find(&self, node: usize, path: &str) -> Result<Place> {
+        self.walk(At::Node(node), path, true)?.found()
+    }
+
+    fn entries(&self, inode: InodeId) -> Result<&BTreeMap<String, InodeId>> {
+        match &self.inodes[inode].content {
+            Content::Directory(entries) => Ok(entries),
+            _ => Err(Errno::ENOTDIR),
+        }
+    }
+
+    fn writable(&self, place: Place) -> Result<()> {
+        if self.mounts[place.mount].read_only { Err(Errno::EROFS) } else { Ok(()) }
+    }
+
+    fn insert(&mut self, parent: InodeId, name: String, content: Content) {
+        let inode = self.inodes.len();
+        if let Content::Directory(entries) = &mut self.inodes[parent].content {
+            entries.insert(name.clone(), inode);
+        }
+        self.inodes.push(Inode { content, parent, name, deleted: false });
+    }
+
+    fn create(&mut self, walk: Walk, content: Content) -> Result<()> {
+        let parent = walk.last();
+        let name = walk.missing.ok_or(Errno::EEXIST)?;
+        if self.inodes[parent.inode].deleted {
+            return Err(Errno::ENOENT);
+        }
+        self.writable(parent)?;
+        self.insert(parent.inode, name, content);
+        Ok(())
+    }
+
+    fn remove(&mut self, node: usize, path: &str, directory: bool) -> Result<()> {
+        let (parent, name) = path.rsplit_once('/').ok_or(Errno::ENOENT)?;
+        let parent = self.find(node, parent)?;
+        let entries = self.entries(parent.inode)?;
+        self.writable(parent)?;
+        let inode =
+            *entries.get(name).ok_or(if name.len() > NAME_MAX { Errno::ENAMETOOLONG } else { Errno::ENOENT })?;
+        let places = Place { inode, mount: 0 }..=Place { inode, mount: MountId::MAX };
+        let covering: Vec<MountId> = self.covers.range(places).map(|(_, &mount)| mount).collect();
+        match (self.entries(inode), directory) {
+            (Ok(_), false) => return Err(Errno::EISDIR),
+            (Err(errno), true) => return Err(errno),
+            _ if covering.iter().any(|&mount| self.mounts[mount].node == node) => return Err(Errno::EBUSY),
+            (Ok(entries), true) if !entries.is_empty() => return Err(Errno::ENOTEMPTY),
+            _ => {}
+        }
+        // A mount point of another namespace does not protect a file; the kernel detaches those mounts.
+        covering.into_iter().for_each(|mount| self.detach(mount));
+        self.inodes[inode].deleted = true;
+        if let Content::Directory(entries) = &mut self.inodes[parent.inode].content {
+            entries.remove(name);
+        }
+        Ok(())
+    }
+
+    fn detach(&mut self, mount: MountId) {
+        if let Some((place, _)) = self.mounts[mount].point.take() {
+            self.covers.remove(&place);
+            self.mounts[place.mount].children.remove(&mount);
+        }
+        std::mem::take(&mut self.mounts[mount].children).into_iter().for_each(|child| self.detach(child));
+    }
+
+    /// The path of `inode` below `ancestor`: empty, or with a leading slash.
+    fn path_below(&self, ancestor: InodeId, inode: InodeId) -> String {
+        if inode == ancestor || inode == 0 {
+            return String::new();
+        }
+        self.path_below(ancestor, self.inodes[inode].parent) + "/" + &self.inodes[inode].name
+    }
+
+    fn copy_mount(&mut self, source: Place) -> Place {
+        let Mount { node, read_only, .. } = self.mounts[source.mount];
+        self.mounts.push(Mount { node, root: source.inode, read_only, ..Mount::default() });
+        Place { inode: source.inode, mount: self.mounts.len() - 1 }
+    }
+
+    fn hold(&mut self, place: Place) -> Handle {
+        self.handles_made += 1;
+        self.mounts[place.mount].open_files += 1;
+        self.handles.insert(Handle(self.handles_made), place);
+        Handle(self.handles_made)
+    }
+}
+
+impl Backend for Memory {
+    fn mkdir(&mut self, at: At, path: &str) -> Result<()> {
+        self.create(self.walk(at, path, false)?, Content::Directory(BTreeMap::new()))
+    }
+
+    fn write(&mut self, at: At, path: &str, content: &[u8]) -> Result<()> {
+        let walk = self.walk(at, path, true)?;
+        let Ok(place) = walk.found() else { return self.create(walk, Content::File(content.into())) };
+        if self.entries(place.inode).is_ok() {
+            return Err(Errno::EISDIR);
+        }
+        self.writable(place)?;
+        self.inodes[place.inode].content = Content::File(content.into());
+        Ok(())
+    }
+
+    fn read(&mut self, at: At, path: &str) -> Result<Vec<u8>> {
+        match &self.inodes[self.walk(at, path, true)?.found()?.inode].content {
+            Content::File(content) => Ok(content.clone()),
+            _ => Err(Errno::EISDIR),
+        }
+    }
+
+    fn stat(&mut self, at: At, path: &str, follow: bool) -> Result<Stat> {
+        let place = self.walk(at, path, follow)?.found()?;
+        let kind = match self.inodes[place.inode].content {
+            Content::Directory(_) => FileKind::Directory,
+            Content::File(_) => FileKind::File,
+            Content::Link(_) => FileKind::Link,
+        };
+        let id = FileId { device: 0, inode: place.inode as u64 };
+        Ok(Stat { kind, id, is_mount_point: self.mounts[place.mount].root == place.inode })
+    }
+
+    fn is_read_only(&mut self, node: usize, path: &str) -> Result<bool> {
+        Ok(self.writable(self.find(node, path)?).is_err())
+    }
+
+    fn list(&mut self, node: usize, path: &str) -> Result<Vec<String>> {
+        Ok(self.entries(self.find(node, path)?.inode)?.keys().cloned().collect())
+    }
+
+    fn rmdir(&mut self, node: usize, path: &str) -> Result<()> {
+        self.remove(node, path, true)
+    }
+
+    fn unlink(&mut self, node: usize, path: &str) -> Result<()> {
+        self.remove(node, path, false)
+    }
+
+    fn symlink(&mut self, node: usize, target: &str, path: &str) -> Result<()> {
+        self.create(self.walk(At::Node(node), path, false)?, Content::Link(target.into()))
+    }
+
+    fn read_link(&mut self, node: usize, path: &str) -> Result<String> {
+        match &self.inodes[self.walk(At::Node(node), path, false)?.found()?.inode].content {
+            Content::Link(target) => Ok(target.clone()),
+            _ => Err(Errno::EINVAL),
+        }
+    }
+
+    fn bind(&mut self, node: usize, source: &str, target: &str, read_only: bool) -> Result<()> {
+        let (target, source) = (self.find(node, target)?, self.find(node, source)?);
+        if self.inodes[target.inode].deleted {
+            return Err(Errno::ENOENT);
+        } else if self.entries(source.inode).is_ok() != self.entries(target.inode).is_ok() {
+            return Err(Errno::ENOTDIR);
+        } else if self.inodes[source.inode].deleted {
+            return Err(Errno::ENOENT);
+        }
+        let parent = &self.mounts[target.mount];
+        let parent_path = parent.point.as_ref().map_or("", |(_, path)| path);
+        let path = format!("{parent_path}{}", self.path_below(parent.root, target.inode));
+        let mount = self.copy_mount(source).mount;
+        self.mounts[mount].point = Some((target, path));
+        self.mounts[mount].read_only |= read_only;
+        self.mounts[target.mount].children.insert(mount);
+        self.covers.insert(target, mount);
+        Ok(())
+    }
+
+    fn unmount(&mut self, node: usize, path: &str, lazy: bool) -> Result<()> {
+        let place = self.find(node, path)?;
+        let mount = &self.mounts[place.mount];
+        if mount.root != place.inode || mount.point.is_none() {
+            return Err(Errno::EINVAL);
+        } else if !lazy && (mount.open_files > 0 || !mount.children.is_empty()) {
+            return Err(Errno::EBUSY);
+        }
+        self.detach(place.mount);
+        Ok(())
+    }
+
+    fn mount_table(&mut self, node: usize) -> Result<Vec<MountInfo>> {
+        let base = self.find(node, BASE)?.inode;
+        let rows = self.mounts.iter().filter(|mount| mount.node == node).filter_map(|mount| {
+            let (_, point) = mount.point.clone()?;
+            let deleted = if self.inodes[mount.root].deleted { "//deleted" } else { "" };
+            Some(MountInfo { point, root: self.path_below(base, mount.root) + deleted, read_only: mount.read_only })
+        });
+        Ok(rows.collect())
+    }
+
+    fn open(&mut self, node: usize, path: &str) -> Result<Handle> {
+        Ok(self.hold(self.find(node, path)?))
+    }
+
+    fn clone_mount(&mut self, node: usize, path: &str) -> Result<Handle> {
+        let clone = self.copy_mount(self.find(node, path)?);
+        Ok(self.hold(clone))
+    }
+
+    fn close(&mut self, handle: Handle) {
+        if let Some(place) = self.handles.remove(&handle) {
+            self.mounts[place.mount].open_files -= 1;
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! How every kind of fault rule is chosen: the first that matches and is not used up applies.
+//!
+//! A rule that still has matches to skip counts this one and lets later rules have it.
+
+use std::fmt;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// How often a rule applies: a number, or `always`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Times {
+    /// This many times.
+    Count(u32),
+    /// Until the rule is cleared.
+    Always,
+}
+
+/// An ordered list of rules, each with its count of matches to skip and of times to apply.
+#[derive(Debug)]
+pub struct Rules<R>(Mutex<Vec<Armed<R>>>);
+
+#[derive(Debug)]
+struct Armed<R> {
+    rule: R,
+    skip: u32,
+    left: Times,
+}
+
+impl<R> Default for Rules<R> {
+    fn default() -> Rules<R> {
+        Rules(Mutex::default())
+    }
+}
+
+impl<R: Clone> Rules<R> {
+    /// Appends a rule. By default it skips nothing and applies once.
+    pub fn add(&self, rule: R, skip: Option<u32>, times: Option<Times>) {
+        if times != Some(Times::Count(0)) {
+            self.0.lock().push(Armed { rule, skip: skip.unwrap_or(0), left: times.unwrap_or(Times::Count(1)) });
+        }
+    }
+
+    /// Removes every rule.
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+
+    /// The rule that applies to one occurrence, which uses it up by one.
+    pub fn take(&self, mut matches: impl FnMut(&R) -> bool) -> Option<R> {
+        let mut rules = self.0.lock();
+        for (index, armed) in rules.iter_mut().enumerate().filter(|(_, armed)| matches(&armed.rule)) {
+            match (armed.skip, &mut armed.left) {
+                (1.., _) => armed.skip -= 1,
+                (0, Times::Count(0 | 1)) => return Some(rules.remove(index).rule),
+                (0, Times::Count(left)) => {
+                    *left -= 1;
+                    return Some(armed.rule.clone());
+                }
+                (0, Times::Always) => return Some(armed.rule.clone()),
+            }
+        }
+        None
+    }
+}
+
+impl Serialize for Times {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Times::Count(count) => serializer.serialize_u32(*count),
+            Times::Always => serializer.serialize_str("always"),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Times {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Times, D::Error> {
+        struct Visitor;
+
+        impl de::Visitor<'_> for Visitor {
+            type Value = Times;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a count or `always`")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Times, E> {
+                match text {
+                    "always" => Ok(Times::Always),
+                    _ => text.parse().map(Times::Count).map_err(|_| E::unknown_variant(text, &["always", "a number"])),
+                }
+            }
+
+            fn visit_u64<E: de::Error>(self, count: u64) -> Result<Times, E> {
+                let too_large = |_| E::invalid_value(de::Unexpected::Unsigned(count), &self);
+                count.try_into().map(Times::Count).map_err(too_large)
+            }
+        }
+
+        deserializer.deserialize_any(Visitor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_skipping_rule_lets_later_rules_apply() {
+        let rules = Rules::default();
+        rules.add("never", None, Some(Times::Count(0)));
+        rules.add("second and third", Some(1), Some(Times::Count(2)));
+        rules.add("once", None, None);
+        let taken: Vec<_> = (0..4).map(|_| rules.take(|_| true)).collect();
+        assert_eq!(taken, [Some("once"), Some("second and third"), Some("second and third"), None]);
+    }
+}

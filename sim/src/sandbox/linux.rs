@@ -1,0 +1,252 @@
+//! The system calls behind the sandbox. This is the only `unsafe` code in the project.
+
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Output};
+use std::sync::Arc;
+use std::thread::{self, ThreadId};
+use std::{fs, io};
+
+use parking_lot::Mutex;
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, StatxAttributes, StatxFlags};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
+use rustix::process::{Resource, Rlimit};
+use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, UnshareFlags};
+
+use super::{SandboxError, refused};
+use crate::host::BASE;
+
+/// The namespace that each sandbox starts as a copy of: the machine's mounts, and an empty [`BASE`].
+static TEMPLATE: Mutex<Option<Arc<OwnedFd>>> = Mutex::new(None);
+
+thread_local! {
+    static SANDBOXED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn is_privileged() -> bool {
+    rustix::thread::capabilities(None).is_ok_and(|sets| sets.permitted.contains(CapabilitySet::SYS_ADMIN))
+}
+
+/// Unshares namespaces and the root directory, but never the descriptor table.
+fn unshare(flags: UnshareFlags) -> rustix::io::Result<()> {
+    // SAFETY: only `FILES` can invalidate descriptors, and it is taken out.
+    unsafe { rustix::thread::unshare_unsafe(flags - UnshareFlags::FILES) }
+}
+
+/// The ID maps that make the caller root inside a new user namespace.
+struct IdMaps([(&'static std::ffi::CStr, String); 3]);
+
+impl IdMaps {
+    fn of_caller() -> IdMaps {
+        IdMaps([
+            (c"/proc/self/setgroups", "deny".into()),
+            (c"/proc/self/uid_map", format!("0 {} 1", rustix::process::geteuid().as_raw())),
+            (c"/proc/self/gid_map", format!("0 {} 1", rustix::process::getegid().as_raw())),
+        ])
+    }
+
+    /// Neither allocates nor locks, so it may run between `fork` and `exec`.
+    fn enter(&self) -> io::Result<()> {
+        unshare(UnshareFlags::NEWUSER)?;
+        for (path, content) in &self.0 {
+            rustix::io::write(
+                rustix::fs::open(*path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,
+                content.as_bytes(),
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn no_namespace(action: &'static str, source: io::Error) -> SandboxError {
+    let setting = |name: &str| fs::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default().trim().to_owned();
+    let hint = if setting("kernel/apparmor_restrict_unprivileged_userns") == "1" {
+        "AppArmor forbids it (sysctl kernel.apparmor_restrict_unprivileged_userns=0 allows it)"
+    } else if setting("user/max_user_namespaces") == "0" {
+        "the sysctl user.max_user_namespaces is 0"
+    } else if setting("kernel/unprivileged_userns_clone") == "0" {
+        "the sysctl kernel.unprivileged_userns_clone is 0"
+    } else if source.kind() == io::ErrorKind::InvalidInput {
+        "the process already has a second thread"
+    } else {
+        "a container's seccomp profile may forbid namespaces"
+    };
+    SandboxError::Refused { action, source, hint: Some(hint) }
+}
+
+pub(super) fn enter_user_namespace() -> Result<(), SandboxError> {
+    if is_privileged() {
+        return Ok(());
+    }
+    IdMaps::of_caller().enter().map_err(|error| no_namespace("enter a user namespace", error))?;
+    // Outside the sandboxes the process should have the user's rights: it must not write to a read-only directory.
+    set_effective(|_| CapabilitySet::empty()).map_err(refused("drop capabilities"))
+}
+
+fn set_effective(choose: impl FnOnce(CapabilitySet) -> CapabilitySet) -> rustix::io::Result<()> {
+    let sets = rustix::thread::capabilities(None)?;
+    rustix::thread::set_capabilities(None, CapabilitySets { effective: choose(sets.permitted), ..sets })
+}
+
+pub(super) fn output_in_user_namespace(mut command: Command) -> Result<Output, SandboxError> {
+    let maps = IdMaps::of_caller();
+    // SAFETY: `IdMaps::enter` makes only async-signal-safe system calls, on memory that was prepared before the fork.
+    unsafe { command.pre_exec(move || maps.enter()) };
+    command.output().map_err(|error| no_namespace("enter a user namespace", error))
+}
+
+/// Runs `work` on a new thread that has its own root directory and all the process's capabilities.
+fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T, SandboxError> + Send) -> Result<T, SandboxError> {
+    thread::scope(|scope| {
+        let prepared = || {
+            set_effective(|permitted| permitted).map_err(refused("raise capabilities"))?;
+            unshare(UnshareFlags::FS).map_err(|error| no_namespace("leave the shared root directory", error.into()))?;
+            work()
+        };
+        let thread = thread::Builder::new().spawn_scoped(scope, prepared).map_err(refused("start a thread"))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+pub(super) fn run<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, SandboxError> {
+    let template = {
+        let mut template = TEMPLATE.lock();
+        match &*template {
+            Some(made) => made.clone(),
+            None => template.insert(Arc::new(on_own_thread(make_template)?)).clone(),
+        }
+    };
+    on_own_thread(|| {
+        // SAFETY: descriptors opened before now stay valid in both tables. Those opened later are valid only here,
+        // and the host keeps them in a `ThreadBound`. With a shared table, another thread's `fork` would copy them
+        // and make unmounts fail as busy.
+        unsafe { rustix::thread::unshare_unsafe(UnshareFlags::FILES) }.map_err(refused("unshare descriptors"))?;
+        join(&*template).map_err(refused("join the sandbox's mount namespace"))?;
+        SANDBOXED.set(true);
+        Ok(work())
+    })
+}
+
+fn join(namespace: impl AsFd) -> rustix::io::Result<()> {
+    rustix::thread::move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Mount))
+}
+
+/// Moves this thread to a copy of its mount namespace, and returns a descriptor that keeps the copy alive.
+fn fork_namespace() -> Result<OwnedFd, SandboxError> {
+    unshare(UnshareFlags::NEWNS).map_err(|error| no_namespace("make a mount namespace", error.into()))?;
+    rustix::fs::open("/proc/thread-self/ns/mnt", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
+        .map_err(refused("open /proc/thread-self/ns/mnt"))
+}
+
+fn mount_tmpfs(path: &str) -> Result<(), SandboxError> {
+    mount::mount("csilab", path, "tmpfs", MountFlags::empty(), c"mode=755").map_err(refused("mount a tmpfs"))
+}
+
+fn make_template() -> Result<OwnedFd, SandboxError> {
+    // Each container's view of a volume holds a descriptor. If the limit stays low, those calls say so.
+    let limit = rustix::process::getrlimit(Resource::Nofile);
+    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+
+    let namespace = fork_namespace()?;
+    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .map_err(|error| no_namespace("make mounts private", error.into()))?;
+    // `BASE` must not appear on the machine, so cover its parent and put the parent's entries back.
+    let run = crate::host::parent(BASE);
+    let covered =
+        rustix::fs::open(run, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).map_err(refused("open /run"))?;
+    mount_tmpfs(run)?;
+    rustix::fs::mkdir(BASE, Mode::from(0o755)).map_err(refused("make the sandbox's directory"))?;
+    for entry in rustix::fs::Dir::read_from(&covered).map_err(refused("list /run"))?.flatten() {
+        let name = entry.file_name().to_string_lossy();
+        // An entry that has vanished or is out of reach, and `BASE` itself, stay hidden.
+        if name != "." && name != ".." {
+            let _ = restore(&covered, &name, &format!("{run}/{name}"));
+        }
+    }
+    Ok(namespace)
+}
+
+fn restore(covered: &OwnedFd, name: &str, path: &str) -> io::Result<()> {
+    match FileType::from_raw_mode(rustix::fs::statat(covered, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode) {
+        FileType::Symlink => return Ok(rustix::fs::symlink(rustix::fs::readlinkat(covered, name, Vec::new())?, path)?),
+        FileType::Directory => fs::create_dir(path)?,
+        _ => drop(fs::File::create_new(path)?),
+    }
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    let tree = mount::open_tree(covered, name, flags)?;
+    Ok(mount::move_mount(tree, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
+}
+
+/// Tries the newest system calls that the kernel host needs, so that a machine without them is found out early.
+pub(super) fn self_test() -> Result<(), SandboxError> {
+    let _namespaces = Namespaces::new(1)?;
+    mount::open_tree(CWD, BASE, OpenTreeFlags::OPEN_TREE_CLONE).map_err(refused("clone a mount"))?;
+    let stat = rustix::fs::statx(CWD, BASE, AtFlags::empty(), StatxFlags::TYPE).map_err(refused("call statx"))?;
+    if stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) {
+        return Ok(());
+    }
+    let (source, hint) = (io::ErrorKind::Unsupported.into(), Some("Linux 5.8 or later is needed"));
+    Err(SandboxError::Refused { action: "recognise mount points", source, hint })
+}
+
+/// One mount namespace for each node, all sharing a new tmpfs at [`BASE`].
+pub(crate) struct Namespaces(Vec<OwnedFd>);
+
+thread_local! {
+    /// The descriptor of the node namespace that this thread is in, to save a `setns` on most calls.
+    static CURRENT: Cell<Option<i32>> = const { Cell::new(None) };
+}
+
+impl Namespaces {
+    pub(crate) fn new(nodes: usize) -> Result<Namespaces, SandboxError> {
+        if !SANDBOXED.get() {
+            return Err(SandboxError::OutsideSandbox);
+        }
+        if CURRENT.replace(Some(-1)).is_some() {
+            // An earlier host of this thread must not show through.
+            let template = TEMPLATE.lock().clone().ok_or(SandboxError::OutsideSandbox)?;
+            join(&*template).map_err(refused("join the sandbox's mount namespace"))?;
+        }
+        let first = fork_namespace()?;
+        mount_tmpfs(BASE)?;
+        std::iter::once(Ok(first)).chain((1..nodes).map(|_| fork_namespace())).collect::<Result<_, _>>().map(Namespaces)
+    }
+
+    /// Moves this thread to a node's namespace.
+    pub(crate) fn enter(&self, node: usize) -> rustix::io::Result<()> {
+        let descriptor = Some(std::os::fd::AsRawFd::as_raw_fd(&self.0[node]));
+        if CURRENT.get() != descriptor {
+            join(&self.0[node])?;
+            CURRENT.set(descriptor);
+        }
+        Ok(())
+    }
+}
+
+/// Holds descriptors that exist only in one thread's table. Elsewhere their numbers would mean other files.
+pub(crate) struct ThreadBound<T> {
+    value: Option<T>,
+    owner: ThreadId,
+}
+
+impl<T> ThreadBound<T> {
+    pub(crate) fn new(value: T) -> ThreadBound<T> {
+        ThreadBound { value: Some(value), owner: thread::current().id() }
+    }
+
+    pub(crate) fn get(&mut self) -> Option<&mut T> {
+        self.value.as_mut().filter(|_| thread::current().id() == self.owner)
+    }
+}
+
+impl<T> Drop for ThreadBound<T> {
+    fn drop(&mut self) {
+        // The kernel closes them when their own thread ends.
+        if self.get().is_none() {
+            std::mem::forget(self.value.take());
+        }
+    }
+}

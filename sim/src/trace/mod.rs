@@ -1,0 +1,135 @@
+//! Everything that happened in a run, in order.
+
+mod record;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+pub use record::*;
+
+use crate::{Clock, Signal};
+
+/// A shorter secret would be found in honest text by chance.
+const SHORTEST_TRACEABLE_SECRET: usize = 4;
+
+type Observer = Arc<dyn Fn(&Entry) + Send + Sync>;
+
+/// The records of a run. It masks secrets as records come in.
+pub struct Trace {
+    clock: Clock,
+    state: Mutex<State>,
+    changes: Signal,
+}
+
+#[derive(Default)]
+struct State {
+    entries: Vec<Arc<Entry>>,
+    origin: Option<Duration>,
+    calls: u64,
+    /// Each value, and whether a reply has shown it.
+    secrets: BTreeMap<String, bool>,
+    observer: Option<Observer>,
+}
+
+impl Trace {
+    pub(crate) fn new(clock: Clock) -> Trace {
+        Trace { clock, state: Mutex::default(), changes: Signal::default() }
+    }
+
+    /// Makes this moment `t = 0`. Earlier records have `t = 0` too.
+    pub fn start(&self) {
+        self.state.lock().origin = Some(self.clock.now());
+    }
+
+    /// The `t` of a record made now.
+    pub fn now(&self) -> Duration {
+        self.state.lock().origin.map_or(Duration::ZERO, |origin| self.clock.now() - origin)
+    }
+
+    /// The `id` for a new [`Call`].
+    pub fn next_call_id(&self) -> u64 {
+        let mut state = self.state.lock();
+        state.calls += 1;
+        state.calls
+    }
+
+    /// Appends a record, then shows it to the observer. Hold no lock that the observer might need.
+    pub fn record(&self, mut record: Record) {
+        let t = self.now();
+        let (entry, observer) = {
+            let mut state = self.state.lock();
+            match &mut record {
+                Record::Reply(reply) => reply.leaked_secret = state.mask_reply(&mut reply.message),
+                Record::Event(Event { message, .. }) | Record::Operation(Operation { error: message, .. }) => {
+                    state.mask_leaked(message);
+                }
+                _ => {}
+            }
+            let entry = Arc::new(Entry { t, record });
+            state.entries.push(entry.clone());
+            (entry, state.observer.clone())
+        };
+        if let Some(observer) = observer {
+            observer(&entry);
+        }
+        self.changes.notify();
+    }
+
+    /// Calls `observer` with each new record, at the instant at which it is made. It replaces any earlier one.
+    pub fn observe(&self, observer: impl Fn(&Entry) + Send + Sync + 'static) {
+        self.state.lock().observer = Some(Arc::new(observer));
+    }
+
+    /// Notified after each record.
+    pub fn changes(&self) -> &Signal {
+        &self.changes
+    }
+
+    /// The records from the `first`th on.
+    pub fn entries(&self, first: usize) -> Vec<Arc<Entry>> {
+        self.state.lock().entries.get(first..).unwrap_or_default().to_vec()
+    }
+
+    /// Declares a secret's value, so that it is masked wherever a driver repeats it.
+    pub fn add_secret(&self, value: &str) {
+        if value.len() >= SHORTEST_TRACEABLE_SECRET {
+            self.state.lock().secrets.entry(value.into()).or_default();
+        }
+    }
+
+    /// `text` with `***` for each declared secret.
+    pub fn mask(&self, text: &str) -> String {
+        // Backwards, so that a value is masked before any other that is its prefix.
+        self.state.lock().secrets.keys().rev().fold(text.into(), |text, secret| text.replace(secret, "***"))
+    }
+}
+
+impl State {
+    fn mask_reply(&mut self, message: &mut String) -> bool {
+        let mut found = false;
+        for (_, leaked) in self.secrets.iter_mut().filter(|(secret, _)| message.contains(*secret)) {
+            (*leaked, found) = (true, true);
+        }
+        self.mask_leaked(message);
+        found
+    }
+
+    /// Kubernetes' own texts hold a secret only by quoting a reply, so other matches are chance and stay.
+    fn mask_leaked(&self, message: &mut String) {
+        for (secret, _) in self.secrets.iter().rev().filter(|(_, leaked)| **leaked) {
+            *message = message.replace(secret, "***");
+        }
+    }
+}
+
+/// Writes records as JSON Lines.
+pub fn write_json_lines(entries: &[Arc<Entry>], mut out: impl io::Write) -> io::Result<()> {
+    for entry in entries {
+        serde_json::to_writer(&mut out, entry)?;
+        out.write_all(b"\n")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,238 @@
+//! The kinds of record. Their JSON form is the trace format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_proto::{Code, Method, Payload};
+use serde::{Deserialize, Serialize, Serializer};
+
+/// One line of a trace.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// Time since the first step.
+    #[serde(serialize_with = "seconds")]
+    pub t: Duration,
+    /// What happened.
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+/// Something that happened.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's comment covers its fields")]
+pub enum Record {
+    /// A node, and its kubelet's root directory.
+    Node { name: String, root: String },
+    /// A claim is bound to the PV `pv`. A local volume has no `handle`.
+    Volume {
+        name: String,
+        pv: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        handle: Option<String>,
+    },
+    /// A pod was created.
+    Pod { name: String, uid: String, node: String },
+    /// A step of the scenario begins; `index` counts from 1.
+    Step { index: usize, step: serde_json::Value },
+    /// A call arrived.
+    Call(Arc<Call>),
+    /// The driver finished its own work on a call. A fault may still delay or replace the answer.
+    Work(Work),
+    /// The driver's side answered a call, even if the caller had left.
+    Reply(Reply),
+    /// Kubernetes reported something on a pod.
+    Event(Event),
+    /// The state of a node at an `inspect` step.
+    Inspect {
+        label: String,
+        node: String,
+        paths: BTreeMap<String, String>,
+        volumes_in_use: Vec<String>,
+        volumes_attached: Vec<String>,
+    },
+    /// `source` was bound at `path`.
+    Mount { node: String, by: Actor, source: String, path: String, read_only: bool },
+    /// The top mount at `path` was removed.
+    Unmount { node: String, by: Actor, path: String },
+    /// An operation of the kubelet failed. Most of these raise no event.
+    Operation(Operation),
+    /// A pod's container started or stopped.
+    Container { node: String, pod: String, uid: String, running: bool },
+    /// A node's kubelet or driver started or stopped.
+    Process { node: String, name: Actor, running: bool },
+    /// A fault outside gRPC took effect on `subject`: a path, an API object, or the volume at a pause point.
+    Fault { node: Option<String>, by: Actor, subject: String, effect: String },
+    /// The mock driver accepted a call that breaks the CSI life cycle.
+    Breach { volume: String, message: String },
+    /// An invariant broke. `excuse` names the known flaw or the tampering that explains it.
+    Violation { invariant: String, blame: String, message: String, calls: Vec<u64>, excuse: Option<String> },
+    /// The last step is done, and settling starts.
+    Settle,
+    /// The run is over.
+    End { passed: bool },
+}
+
+/// A gRPC call, as the driver's side saw it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Call {
+    /// Counts from 1.
+    pub id: u64,
+    /// The node that the call went to or, for an attach or detach, is about.
+    pub node: String,
+    /// What was called.
+    pub method: Method,
+    /// The request.
+    pub request: Payload,
+    /// The ID of the volume that the request is about or, for `CreateVolume`, its name.
+    #[serde(skip)]
+    pub volume: Option<String>,
+}
+
+impl Call {
+    /// A call with this encoded request.
+    pub fn new(id: u64, node: String, method: Method, request: bytes::Bytes) -> Call {
+        let volume = method.volume_in(&request).map(String::from);
+        Call { id, node, method, request: Payload::request(method, request), volume }
+    }
+}
+
+/// What the driver itself made of a call.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Work {
+    /// The call.
+    #[serde(rename = "id", serialize_with = "call_id")]
+    pub call: Arc<Call>,
+    /// The driver's own code.
+    pub code: Code,
+    /// The driver's own response, or the first of a stream.
+    #[serde(skip)]
+    pub response: Option<Payload>,
+    /// Whether the caller had stopped waiting.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
+}
+
+impl Work {
+    /// The end of the driver's work on `call`.
+    pub fn new(call: Arc<Call>, code: Code, response: Option<Payload>, abandoned: bool) -> Work {
+        Work { call, code, response, abandoned }
+    }
+}
+
+/// The answer to a call.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Reply {
+    /// The call.
+    #[serde(rename = "id", serialize_with = "call_id")]
+    pub call: Arc<Call>,
+    /// The status code.
+    pub code: Code,
+    /// The status message, with secrets masked.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// Whether a fault rule chose this answer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub injected: bool,
+    /// Whether the caller had stopped waiting.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
+    /// Whether the message held a secret's value.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub leaked_secret: bool,
+}
+
+impl Reply {
+    /// The driver's own answer to a caller that is still there.
+    pub fn new(call: Arc<Call>, code: Code, message: String) -> Reply {
+        Reply { call, code, message, injected: false, abandoned: false, leaked_secret: false }
+    }
+}
+
+/// A Kubernetes event on a pod.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// The pod's name.
+    pub pod: String,
+    /// Such as `FailedMount`.
+    pub reason: &'static str,
+    /// The text, to the letter.
+    pub message: String,
+}
+
+impl Event {
+    /// An event on the pod of that name.
+    pub fn new(pod: String, reason: &'static str, message: String) -> Event {
+        Event { pod, reason, message }
+    }
+}
+
+/// A failed operation of the kubelet, as its log would show it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Operation {
+    /// The kubelet's node.
+    pub node: String,
+    /// The PV's name, or an inline volume's name in its pod.
+    pub volume: String,
+    /// The UID of the pod that the operation was for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// The part that failed, such as `MountVolume.MountDevice failed`.
+    pub phase: &'static str,
+    /// Whether the kubelet concluded that the failed part left nothing to undo.
+    #[serde(rename = "final")]
+    pub is_final: bool,
+    /// The error.
+    pub error: String,
+}
+
+impl Operation {
+    /// A failure of `phase` on a volume, for no pod in particular, that is not final.
+    pub fn new(node: String, volume: String, phase: &'static str, error: String) -> Operation {
+        Operation { node, volume, uid: None, phase, is_final: false, error }
+    }
+}
+
+/// A part of the cluster that acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Actor {
+    /// A node's kubelet.
+    Kubelet,
+    /// The CSI driver.
+    Driver,
+    /// The attach/detach controller.
+    Controller,
+    /// The external-attacher sidecar.
+    Attacher,
+    /// The external-provisioner sidecar.
+    Provisioner,
+    /// The scenario's own steps and checks. No fault applies to them.
+    #[serde(skip_deserializing)]
+    Scenario,
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+fn seconds<S: Serializer>(t: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(t.as_millis() as f64 / 1000.0)
+}
+
+fn call_id<S: Serializer>(call: &Arc<Call>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(call.id)
+}
