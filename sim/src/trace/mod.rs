@@ -63,7 +63,9 @@ impl Trace {
             let mut state = self.state.lock();
             match &mut record {
                 Record::Reply(reply) => reply.leaked_secret = state.mask_reply(&mut reply.message),
-                Record::Event(Event { message, .. }) | Record::Operation(Operation { error: message, .. }) => {
+                Record::Event(Event { message, .. })
+                | Record::DroppedEvent(Event { message, .. })
+                | Record::Operation(Operation { error: message, .. }) => {
                     state.mask_leaked(message);
                 }
                 _ => {}

@@ -47,6 +47,8 @@ pub enum Record {
     Reply(Reply),
     /// Kubernetes reported something on a pod.
     Event(Event),
+    /// Kubernetes would have reported this, but the pod has had too many events.
+    DroppedEvent(Event),
     /// The state of a node at an `inspect` step.
     Inspect {
         label: String,

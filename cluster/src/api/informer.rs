@@ -1,0 +1,121 @@
+//! A component's cache of one kind of object.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_sim::Signal;
+use parking_lot::Mutex;
+
+use super::{Client, Object};
+
+/// A cache that follows the API server: at once, unless a [`CacheFault`](super::CacheFault) holds it back.
+#[derive(Clone)]
+pub struct Informer<T>(Arc<Cache<T>>);
+
+pub(super) struct Cache<T> {
+    client: Client,
+    state: Mutex<State<T>>,
+    changes: Signal,
+}
+
+#[derive(Default)]
+struct State<T> {
+    items: BTreeMap<String, Arc<T>>,
+    /// How much news has arrived. The first is the full list.
+    delivered: u64,
+    changed: BTreeSet<String>,
+    /// News that has not arrived yet. It arrives in order.
+    in_transit: VecDeque<News<T>>,
+}
+
+/// New states of objects by name; none for one that is gone.
+type News<T> = Vec<(String, Option<Arc<T>>)>;
+
+impl<T: Object> Informer<T> {
+    pub(super) fn start(client: &Client, first_list_takes: Duration) -> Informer<T> {
+        let cache = Arc::new(Cache { client: client.clone(), state: Mutex::default(), changes: Signal::default() });
+        let table = client.table::<T>();
+        table.caches.lock().push(Arc::downgrade(&cache));
+        let list = table.items.lock().iter().map(|(name, item)| (name.clone(), Some(item.clone()))).collect();
+        cache.send(list, first_list_takes);
+        Informer(cache)
+    }
+
+    /// The cached object of that name.
+    pub fn get(&self, name: &str) -> Option<Arc<T>> {
+        self.0.state.lock().items.get(name).cloned()
+    }
+
+    /// Every cached object, by name.
+    pub fn list(&self) -> Vec<Arc<T>> {
+        self.0.state.lock().items.values().cloned().collect()
+    }
+
+    /// The first cached object that passes a test.
+    pub fn find(&self, test: impl Fn(&T) -> bool) -> Option<Arc<T>> {
+        self.0.state.lock().items.values().find(|item| test(item)).cloned()
+    }
+
+    /// Whether the first list has arrived. Until then the cache looks empty.
+    pub fn has_synced(&self) -> bool {
+        self.0.delivered() > 0
+    }
+
+    /// Waits for the first list.
+    pub async fn synced(&self) {
+        self.changes().until(|| self.has_synced()).await;
+    }
+
+    /// The names that were added, changed or removed since the last call.
+    pub fn take_changed(&self) -> BTreeSet<String> {
+        std::mem::take(&mut self.0.state.lock().changed)
+    }
+
+    /// Notified when news arrives.
+    pub fn changes(&self) -> &Signal {
+        &self.0.changes
+    }
+}
+
+impl<T: Object> Cache<T> {
+    pub(super) fn send(self: &Arc<Self>, news: News<T>, latency: Duration) {
+        let (delay, gate) = self.client.cache_fault(T::KIND).unwrap_or_default();
+        let mut state = self.state.lock();
+        state.in_transit.push_back(news);
+        let position = state.in_transit.len();
+        drop(state);
+        if position == 1 && (latency + delay).is_zero() && gate.is_none() {
+            return self.deliver();
+        }
+        // Each piece of news waits out its own delay, and then for those before it.
+        let (cache, sim) = (self.clone(), self.client.sim().clone());
+        let (due, turn) = (sim.clock().now() + latency + delay, self.delivered() + position as u64 - 1);
+        self.client.tasks().spawn(async move {
+            sim.clock().until(due).await;
+            if let Some(gate) = gate {
+                sim.gates().pass(&gate).await;
+            }
+            cache.changes.until(|| cache.delivered() == turn).await;
+            cache.deliver();
+        });
+    }
+
+    fn delivered(&self) -> u64 {
+        self.state.lock().delivered
+    }
+
+    fn deliver(&self) {
+        let mut state = self.state.lock();
+        for (name, item) in state.in_transit.pop_front().unwrap_or_default() {
+            match item {
+                Some(item) => state.items.insert(name.clone(), item),
+                None => state.items.remove(&name),
+            };
+            state.changed.insert(name);
+        }
+        state.delivered += 1;
+        drop(state);
+        self.changes.notify();
+    }
+}

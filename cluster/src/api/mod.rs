@@ -1,0 +1,232 @@
+//! The API server: a store of objects, and each component's client to it.
+
+mod fault;
+mod informer;
+mod kinds;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_sim::trace::{Actor, Record};
+use csilab_sim::{Rules, Signal, Sim, Tasks, Times};
+pub use fault::{ApiFault, CacheFault, Verb};
+pub use informer::Informer;
+pub use kinds::{Kind, Object};
+use parking_lot::Mutex;
+
+use self::kinds::{Table, Tables};
+
+/// A failed request. It prints as client-go's error does.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ApiError {
+    /// There is no object of this kind and name.
+    #[error("{} {:?} not found", .0.resource(), .1)]
+    NotFound(Kind, String),
+    /// There is one already.
+    #[error("{} {:?} already exists", .0.resource(), .1)]
+    AlreadyExists(Kind, String),
+    /// An [`ApiFault`] struck.
+    #[error("Internal error occurred: {0}")]
+    Internal(String),
+}
+
+/// The store. Clones are handles to the same objects.
+#[derive(Clone)]
+pub struct ApiServer(Arc<Server>);
+
+struct Server {
+    sim: Sim,
+    tables: Tables,
+    faults: Rules<ApiFault>,
+    cache_faults: Rules<CacheFault>,
+    /// How many objects of each kind and name there have been.
+    generations: Mutex<BTreeMap<String, u32>>,
+    changes: Signal,
+}
+
+impl ApiServer {
+    /// An empty store.
+    pub fn new(sim: &Sim) -> ApiServer {
+        ApiServer(Arc::new(Server {
+            sim: sim.clone(),
+            tables: Tables::default(),
+            faults: Rules::default(),
+            cache_faults: Rules::default(),
+            generations: Mutex::default(),
+            changes: Signal::default(),
+        }))
+    }
+
+    /// A client for one process, whose caches live in `tasks`. Only a kubelet has a `node`.
+    pub fn client(&self, actor: Actor, node: Option<&str>, tasks: &Tasks) -> Client {
+        Client { server: self.0.clone(), actor, node: node.map(Arc::from), tasks: tasks.clone() }
+    }
+
+    /// A client to which no fault applies.
+    pub fn admin(&self, tasks: &Tasks) -> Client {
+        self.client(Actor::Scenario, None, tasks)
+    }
+
+    /// Appends a rule for requests.
+    pub fn add_fault(&self, fault: ApiFault) {
+        self.0.faults.add(fault.clone(), fault.skip, fault.times);
+    }
+
+    /// Appends a rule for caches.
+    pub fn add_cache_fault(&self, fault: CacheFault) {
+        self.0.cache_faults.add(fault, None, Some(Times::Always));
+    }
+
+    /// Removes every rule of both kinds.
+    pub fn clear_faults(&self) {
+        self.0.faults.clear();
+        self.0.cache_faults.clear();
+    }
+}
+
+/// One process's way to the API server.
+#[derive(Clone)]
+pub struct Client {
+    server: Arc<Server>,
+    actor: Actor,
+    node: Option<Arc<str>>,
+    tasks: Tasks,
+}
+
+impl Client {
+    /// The run.
+    pub fn sim(&self) -> &Sim {
+        &self.server.sim
+    }
+
+    /// The process's tasks.
+    pub fn tasks(&self) -> &Tasks {
+        &self.tasks
+    }
+
+    /// Notified when any object changes.
+    pub fn changes(&self) -> &Signal {
+        &self.server.changes
+    }
+
+    /// Starts a cache, whose first list takes this long to arrive.
+    pub fn informer<T: Object>(&self, first_list_takes: Duration) -> Informer<T> {
+        Informer::start(self, first_list_takes)
+    }
+
+    /// Reads one object.
+    pub fn get<T: Object>(&self, name: &str) -> Result<Arc<T>, ApiError> {
+        self.admit(T::KIND, Verb::Read, name)?;
+        self.find(name)
+    }
+
+    /// Reads every object of a kind, by name.
+    pub fn list<T: Object>(&self) -> Result<Vec<Arc<T>>, ApiError> {
+        self.admit(T::KIND, Verb::Read, "")?;
+        Ok(self.table::<T>().items.lock().values().cloned().collect())
+    }
+
+    /// Stores a new object, and gives it a UID.
+    pub fn create<T: Object>(&self, mut object: T) -> Result<Arc<T>, ApiError> {
+        let name = object.meta().name.clone();
+        self.admit(T::KIND, Verb::Write, &name)?;
+        if self.find::<T>(&name).is_ok() {
+            return Err(ApiError::AlreadyExists(T::KIND, name));
+        }
+        // From the name, so that adding or removing one object leaves the UIDs of the others alone.
+        let key = format!("{}/{name}", T::KIND.resource());
+        let generation =
+            *self.server.generations.lock().entry(key.clone()).and_modify(|count| *count += 1).or_default();
+        object.meta_mut().uid = self.sim().rng(&format!("{key} {generation}")).uuid();
+        let object = Arc::new(object);
+        self.store(&name, Some(object.clone()));
+        Ok(object)
+    }
+
+    /// Changes an object. One that is being deleted goes when its last finalizer does.
+    pub fn update<T: Object>(&self, name: &str, change: impl FnOnce(&mut T)) -> Result<(), ApiError> {
+        self.admit(T::KIND, Verb::Write, name)?;
+        let old = self.find::<T>(name)?;
+        let mut new = T::clone(&old);
+        change(&mut new);
+        if new.meta().deleting && new.meta().finalizers.is_empty() {
+            self.store::<T>(name, None);
+        } else if new != *old {
+            self.store(name, Some(Arc::new(new)));
+        }
+        Ok(())
+    }
+
+    /// Deletes an object or, if it has finalizers, marks it as being deleted.
+    pub fn delete<T: Object>(&self, name: &str) -> Result<(), ApiError> {
+        self.update(name, |object: &mut T| object.meta_mut().deleting = true)
+    }
+
+    /// Takes a finalizer off an object.
+    pub fn finalize<T: Object>(&self, name: &str, finalizer: &str) -> Result<(), ApiError> {
+        self.update(name, |object: &mut T| object.meta_mut().finalizers.retain(|held| *held != finalizer))
+    }
+
+    /// Writes an object's heartbeat: caches hear of it, though nothing that is modelled has changed.
+    pub fn touch<T: Object>(&self, name: &str) -> Result<(), ApiError> {
+        self.admit(T::KIND, Verb::Write, name)?;
+        self.publish(name, Some(self.find::<T>(name)?));
+        Ok(())
+    }
+
+    fn table<T: Object>(&self) -> &Table<T> {
+        T::table(&self.server.tables)
+    }
+
+    fn find<T: Object>(&self, name: &str) -> Result<Arc<T>, ApiError> {
+        self.table::<T>().items.lock().get(name).cloned().ok_or_else(|| ApiError::NotFound(T::KIND, name.into()))
+    }
+
+    fn store<T: Object>(&self, name: &str, object: Option<Arc<T>>) {
+        match &object {
+            Some(object) => self.table::<T>().items.lock().insert(name.into(), object.clone()),
+            None => self.table::<T>().items.lock().remove(name),
+        };
+        self.publish(name, object);
+        self.server.changes.notify();
+    }
+
+    fn publish<T: Object>(&self, name: &str, object: Option<Arc<T>>) {
+        let mut caches = Vec::new();
+        self.table::<T>().caches.lock().retain(|cache| cache.upgrade().map(|cache| caches.push(cache)).is_some());
+        caches.iter().for_each(|cache| cache.send(vec![(name.into(), object.clone())], Duration::ZERO));
+    }
+
+    fn is_meant(&self, by: Option<Actor>, node: Option<&str>) -> bool {
+        self.actor != Actor::Scenario
+            && by.is_none_or(|actor| actor == self.actor)
+            && node.is_none_or(|node| self.node.as_deref() == Some(node))
+    }
+
+    fn admit(&self, kind: Kind, verb: Verb, name: &str) -> Result<(), ApiError> {
+        let applies = |rule: &ApiFault| {
+            rule.kind == kind && rule.verb.is_none_or(|v| v == verb) && self.is_meant(rule.by, rule.node.as_deref())
+        };
+        let Some(rule) = self.server.faults.take(applies) else { return Ok(()) };
+        self.record_fault(
+            format!("{}/{name}", kind.resource()),
+            if verb == Verb::Read { "read fails" } else { "write fails" },
+        );
+        Err(ApiError::Internal(rule.message.unwrap_or_else(|| "injected fault".into())))
+    }
+
+    /// How long this process's news of `kind` is delayed, and at which gate it waits.
+    fn cache_fault(&self, kind: Kind) -> Option<(Duration, Option<String>)> {
+        let rule =
+            self.server.cache_faults.take(|rule| rule.kind == kind && self.is_meant(rule.by, rule.node.as_deref()))?;
+        self.record_fault(kind.resource().into(), "the cache falls behind");
+        Some((rule.delay.unwrap_or_default().0, rule.hold))
+    }
+
+    fn record_fault(&self, subject: String, effect: &str) {
+        let node = self.node.as_deref().map(String::from);
+        self.sim().trace().record(Record::Fault { node, by: self.actor, subject, effect: effect.into() });
+    }
+}

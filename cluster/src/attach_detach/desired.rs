@@ -1,0 +1,119 @@
+//! Which volumes should be attached where: the attachable volumes of pods that still count.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_sim::{Signal, Ticker};
+
+use super::Key;
+use crate::objects::{CsiDriver, PersistentVolume, PersistentVolumeClaim, Pod, PodPhase};
+use crate::{Client, Informer, names};
+
+pub(super) struct Desired {
+    pub volumes: BTreeMap<Key, Wanted>,
+    keys_by_pod: BTreeMap<String, Vec<Key>>,
+    pods: Informer<Pod>,
+    claims: Informer<PersistentVolumeClaim>,
+    persistent_volumes: Informer<PersistentVolume>,
+    drivers: Informer<CsiDriver>,
+    /// The populator's two loops, and when each next has something to find.
+    prune: (Ticker, Option<Duration>),
+    relist: (Ticker, Option<Duration>),
+}
+
+pub(super) struct Wanted {
+    pub volume: Arc<PersistentVolume>,
+    pub pods: BTreeMap<String, Arc<Pod>>,
+    pub multi_attach_reported: bool,
+}
+
+impl Desired {
+    pub fn new(client: &Client, work: &Signal) -> Desired {
+        let every =
+            |minutes: u64| (client.sim().clock().ticker(Duration::ZERO, Duration::from_secs(60 * minutes)), None);
+        let desired = Desired {
+            volumes: BTreeMap::new(),
+            keys_by_pod: BTreeMap::new(),
+            pods: client.informer(Duration::ZERO),
+            claims: client.informer(Duration::ZERO),
+            persistent_volumes: client.informer(Duration::ZERO),
+            drivers: client.informer(Duration::ZERO),
+            prune: every(1),
+            relist: every(3),
+        };
+        desired.drivers.take_changed();
+        [
+            desired.pods.changes(),
+            desired.claims.changes(),
+            desired.persistent_volumes.changes(),
+            desired.drivers.changes(),
+        ]
+        .into_iter()
+        .for_each(|source| work.follow(source));
+        desired
+    }
+
+    /// Takes in what the caches have learnt. Returns when the populator next has work.
+    pub fn update(&mut self, now: Duration) -> Option<Duration> {
+        // Only the populator notices a changed CSIDriver.
+        if !self.drivers.take_changed().is_empty() {
+            for (ticker, due) in [&mut self.prune, &mut self.relist] {
+                due.get_or_insert(ticker.after(now));
+            }
+        }
+        let mut pods = self.pods.take_changed();
+        let mut claims = self.claims.take_changed();
+        let volumes =
+            self.persistent_volumes.take_changed().into_iter().filter_map(|name| self.persistent_volumes.get(&name));
+        claims.extend(volumes.map(|volume| volume.claim.clone()));
+        let relist = self.relist.1.take_if(|due| *due <= now).is_some();
+        if relist || !claims.is_empty() {
+            let affected =
+                self.pods.list().into_iter().filter(|pod| relist || pod.claims().any(|name| claims.contains(name)));
+            pods.extend(affected.map(|pod| pod.meta.name.clone()));
+        }
+        pods.iter().for_each(|name| self.process(name));
+        if self.prune.1.take_if(|due| *due <= now).is_some() {
+            self.volumes.retain(|_, wanted| is_attachable(&self.drivers, &wanted.volume));
+        }
+        self.prune.1.into_iter().chain(self.relist.1).min()
+    }
+
+    fn process(&mut self, name: &str) {
+        let pod = self.pods.get(name).filter(|pod| !is_terminated(pod));
+        let mut keys = self.keys_by_pod.remove(name).unwrap_or_default();
+        keys.retain(|key| {
+            let Some(wanted) = self.volumes.get_mut(key) else { return false };
+            let same_pod = |known: &Arc<Pod>| pod.as_ref().is_some_and(|pod| pod.meta.uid == known.meta.uid);
+            if wanted.pods.get(name).is_some_and(same_pod) {
+                return true;
+            }
+            wanted.pods.remove(name);
+            if wanted.pods.is_empty() {
+                self.volumes.remove(key);
+            }
+            false
+        });
+        let Some(pod) = pod else { return };
+        let volumes =
+            pod.claims().filter_map(|claim| self.persistent_volumes.get(self.claims.get(claim)?.volume.as_ref()?));
+        for volume in volumes.filter(|volume| is_attachable(&self.drivers, volume)) {
+            let Some(source) = volume.csi() else { continue };
+            let key = Key { volume: names::unique_volume(&source.driver, &source.handle), node: pod.node.clone() };
+            let new = || Wanted { volume: volume.clone(), pods: BTreeMap::new(), multi_attach_reported: false };
+            if self.volumes.entry(key.clone()).or_insert_with(new).pods.insert(name.into(), pod.clone()).is_none() {
+                keys.push(key);
+            }
+        }
+        self.keys_by_pod.insert(name.into(), keys);
+    }
+}
+
+fn is_attachable(drivers: &Informer<CsiDriver>, volume: &PersistentVolume) -> bool {
+    volume.csi().is_some_and(|source| drivers.get(&source.driver).is_none_or(|driver| driver.attach_required))
+}
+
+fn is_terminated(pod: &Pod) -> bool {
+    matches!(pod.phase, PodPhase::Succeeded | PodPhase::Failed) || (pod.meta.deleting && !pod.container_running)
+}

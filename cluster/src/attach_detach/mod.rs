@@ -1,0 +1,276 @@
+//! The attach/detach controller. Each pass starts detaches, then attaches, then writes the nodes' status.
+
+mod csi_attacher;
+mod desired;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_sim::{Rng, Signal, Ticker};
+use parking_lot::Mutex;
+
+use self::csi_attacher::{AttachError, CsiAttacher};
+use self::desired::Desired;
+use crate::objects::{Node, PersistentVolume};
+use crate::{ApiError, Client, EventRecorder, Informer, Operations, Refusal};
+
+const PERIOD: Duration = Duration::from_millis(100);
+const VERIFY_PERIOD: Duration = Duration::from_secs(60);
+
+/// A unique volume name and a node.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    volume: String,
+    node: String,
+}
+
+struct Controller {
+    client: Client,
+    attacher: CsiAttacher,
+    nodes: Informer<Node>,
+    events: EventRecorder,
+    work: Signal,
+    state: Mutex<State>,
+}
+
+struct State {
+    desired: Desired,
+    actual: BTreeMap<Key, Attachment>,
+    in_use: BTreeMap<String, BTreeSet<String>>,
+    /// Nodes whose `volumesAttached` is out of date.
+    unreported: BTreeSet<String>,
+    operations: Operations,
+    verify: (Ticker, Option<Duration>),
+    /// The earliest moment at which a pass will find something new though nothing has changed.
+    wake_at: Option<Duration>,
+    rng: Rng,
+}
+
+struct Attachment {
+    volume: Arc<PersistentVolume>,
+    /// The VolumeAttachment's name once the attach has succeeded. Without it the attachment is uncertain.
+    confirmed: Option<String>,
+    /// Whether it belongs in `volumesAttached`.
+    reported: bool,
+}
+
+pub(crate) fn start(client: Client) {
+    let (clock, mut rng, work) =
+        (client.sim().clock(), client.sim().rng("attach/detach controller"), Signal::default());
+    let ticker = clock.ticker(rng.latency(70, 1..=100), PERIOD);
+    let verify = (clock.ticker(rng.latency(45_000, 1..=60_000), VERIFY_PERIOD), None);
+    let attacher = CsiAttacher { client: client.clone(), attachments: client.informer(Duration::ZERO) };
+    let nodes = client.informer(Duration::ZERO);
+    work.follow(nodes.changes());
+    work.follow(attacher.attachments.changes());
+    let state = Mutex::new(State {
+        desired: Desired::new(&client, &work),
+        actual: BTreeMap::new(),
+        in_use: BTreeMap::new(),
+        unreported: BTreeSet::new(),
+        operations: Operations::default(),
+        verify,
+        wake_at: None,
+        rng,
+    });
+    let events = EventRecorder::new(client.sim());
+    let controller = Arc::new(Controller { client: client.clone(), attacher, nodes, events, work, state });
+    client.tasks().spawn(async move {
+        loop {
+            ticker.tick().await;
+            let watch = controller.work.watch();
+            let wake_at = controller.reconcile(clock.now());
+            watch.changed_or(clock.until(wake_at)).await;
+        }
+    });
+}
+
+impl State {
+    fn wake(&mut self, moment: Duration) {
+        self.wake_at = Some(self.wake_at.map_or(moment, |known| known.min(moment)));
+    }
+
+    fn allows(&mut self, outcome: Result<(), Refusal>) -> bool {
+        if let Err(Refusal::BackingOff(until)) = outcome {
+            self.wake(until);
+        }
+        outcome.is_ok()
+    }
+
+    fn set(&mut self, key: &Key, attachment: Option<Attachment>) {
+        let reported = attachment.as_ref().is_some_and(|attachment| attachment.reported);
+        let old = match attachment {
+            Some(attachment) => self.actual.insert(key.clone(), attachment),
+            None => self.actual.remove(key),
+        };
+        if old.is_some_and(|old| old.reported) != reported {
+            self.unreported.insert(key.node.clone());
+        }
+    }
+
+    /// Notes the end of an attach. A new attachment counts as in use until its node is next heard from.
+    fn attached(&mut self, key: &Key, volume: Arc<PersistentVolume>, confirmed: Option<String>) {
+        if !self.actual.contains_key(key) {
+            self.in_use.entry(key.node.clone()).or_default().insert(key.volume.clone());
+        }
+        self.set(key, Some(Attachment { volume, reported: confirmed.is_some(), confirmed }));
+    }
+}
+
+/// A volume that can be on several nodes has operations for each; any other has one for all.
+fn part<'a>(key: &'a Key, volume: &PersistentVolume) -> Option<&'a str> {
+    volume.usage.access_mode.allows_multi_attach().then_some(&key.node)
+}
+
+impl Controller {
+    fn reconcile(self: &Arc<Self>, now: Duration) -> Option<Duration> {
+        let state = &mut *self.state.lock();
+        state.wake_at = state.desired.update(now);
+        for node in self.nodes.take_changed().iter().filter_map(|name| self.nodes.get(name)) {
+            state.in_use.insert(node.meta.name.clone(), node.volumes_in_use.clone());
+        }
+        self.verify(state, now);
+
+        let mut unwanted: Vec<Key> =
+            state.actual.keys().filter(|key| !state.desired.volumes.contains_key(key)).cloned().collect();
+        state.rng.shuffle(&mut unwanted);
+        unwanted.into_iter().for_each(|key| self.detach(state, key, now));
+
+        let is_attached = |key: &Key| state.actual.get(key).is_some_and(|attachment| attachment.confirmed.is_some());
+        let mut wanted: Vec<Key> = state.desired.volumes.keys().filter(|key| !is_attached(key)).cloned().collect();
+        state.rng.shuffle(&mut wanted);
+        wanted.into_iter().for_each(|key| self.attach(state, key, now));
+
+        for node in state.unreported.clone() {
+            if self.report(state, &node).is_err() {
+                state.wake(now);
+            }
+        }
+        state.wake_at
+    }
+
+    /// Once a minute, forgets attachments that their VolumeAttachments do not bear out.
+    fn verify(&self, state: &mut State, now: Duration) {
+        let is_false = |attachment: &Attachment| {
+            attachment.confirmed.as_ref().is_some_and(|name| !self.attacher.is_attached(name))
+        };
+        let untrue: Vec<Key> =
+            state.actual.iter().filter(|(_, found)| is_false(found)).map(|(key, _)| key.clone()).collect();
+        if untrue.is_empty() {
+            state.verify.1 = None;
+        } else if state.verify.1.take_if(|due| *due <= now).is_some() {
+            untrue.iter().for_each(|key| state.set(key, None));
+        } else {
+            let due = *state.verify.1.get_or_insert(state.verify.0.after(now));
+            state.wake(due);
+        }
+    }
+
+    fn report(&self, state: &mut State, node: &str) -> Result<(), ApiError> {
+        let reported = state.actual.iter().filter(|(key, attachment)| key.node == node && attachment.reported);
+        self.client.update(node, |node: &mut Node| {
+            node.volumes_attached = reported.map(|(key, _)| key.volume.clone()).collect()
+        })?;
+        state.unreported.remove(node);
+        Ok(())
+    }
+
+    fn detach(self: &Arc<Self>, state: &mut State, key: Key, now: Duration) {
+        let Some(volume) = state.actual.get(&key).map(|attachment| attachment.volume.clone()) else { return };
+        let allowed = state.operations.check(&key.volume, part(&key, &volume), "volume_detach", now);
+        if !state.allows(allowed) || state.in_use.get(&key.node).is_some_and(|in_use| in_use.contains(&key.volume)) {
+            return;
+        }
+        // The node must stop offering the volume to its kubelet before the detach begins.
+        let was_reported = state.actual.get_mut(&key).is_some_and(|found| std::mem::take(&mut found.reported));
+        let withdraw = |node: &mut Node| node.volumes_attached.retain(|name| *name != key.volume);
+        if was_reported && self.client.update(&key.node, withdraw).is_err() {
+            state.actual.entry(key).and_modify(|attachment| attachment.reported = true);
+            return state.wake(now);
+        }
+        let started = state.operations.start(&key.volume, part(&key, &volume), "volume_detach", now);
+        if !state.allows(started) {
+            return;
+        }
+        let this = self.clone();
+        self.client.tasks().spawn(async move {
+            let outcome = async {
+                let node =
+                    this.client.get::<Node>(&key.node).map_err(|error| AttachError::Api("fetching the node", error))?;
+                if node.volumes_in_use.contains(&key.volume) {
+                    return Err(AttachError::InUse);
+                }
+                this.attacher.detach(&volume, &key.node).await
+            };
+            let succeeded = outcome.await.is_ok();
+            tracing::info!(volume = key.volume, node = key.node, succeeded, "detach");
+            let uncertain = Attachment { volume: volume.clone(), confirmed: None, reported: false };
+            this.state.lock().set(&key, (!succeeded).then_some(uncertain));
+            this.finish(&key, &volume, succeeded);
+        });
+    }
+
+    fn attach(self: &Arc<Self>, state: &mut State, key: Key, now: Duration) {
+        let Some(wanted) = state.desired.volumes.get(&key) else { return };
+        let (volume, pods): (_, Vec<_>) = (wanted.volume.clone(), wanted.pods.values().cloned().collect());
+        if state.operations.is_running(&key.volume, part(&key, &volume)) || self.is_attached_elsewhere(state, &key) {
+            return;
+        }
+        let started = state.operations.start(&key.volume, part(&key, &volume), "volume_attach", now);
+        if !state.allows(started) {
+            return;
+        }
+        let this = self.clone();
+        self.client.tasks().spawn(async move {
+            let (outcome, name) = (this.attacher.attach(&volume, &key.node).await, &volume.meta.name);
+            for pod in &pods {
+                match &outcome {
+                    Ok(_) => {
+                        let message = format!("AttachVolume.Attach succeeded for volume {name:?} ");
+                        this.events.normal(pod, "SuccessfulAttachVolume", &message);
+                    }
+                    Err(error) => {
+                        let message = format!("AttachVolume.Attach failed for volume {name:?} : {error}");
+                        this.events.warning(pod, "FailedAttachVolume", &message);
+                    }
+                }
+            }
+            let succeeded = outcome.is_ok();
+            this.state.lock().attached(&key, volume.clone(), outcome.ok());
+            this.finish(&key, &volume, succeeded);
+        });
+    }
+
+    fn finish(&self, key: &Key, volume: &PersistentVolume, succeeded: bool) {
+        self.state.lock().operations.finish(&key.volume, part(key, volume), succeeded, self.client.sim().clock().now());
+        self.work.notify();
+    }
+
+    /// The multi-attach check, which tells the waiting pods once. An uncertain attachment does not count.
+    fn is_attached_elsewhere(&self, state: &mut State, key: &Key) -> bool {
+        let same_volume = state.actual.range(Key { volume: key.volume.clone(), node: String::new() }..);
+        let holders = same_volume
+            .take_while(|(other, _)| other.volume == key.volume)
+            .filter(|(_, found)| found.confirmed.is_some());
+        let holders: Vec<&Key> = holders.map(|(other, _)| other).collect();
+        let users: Vec<String> = holders
+            .iter()
+            .filter_map(|other| state.desired.volumes.get(other))
+            .flat_map(|w| w.pods.keys().cloned())
+            .collect();
+        let Some(wanted) = state.desired.volumes.get_mut(key) else { return false };
+        if holders.is_empty() || wanted.volume.usage.access_mode.allows_multi_attach() {
+            return false;
+        }
+        if !std::mem::replace(&mut wanted.multi_attach_reported, true) {
+            let cause = match users.as_slice() {
+                [] => "Volume is already exclusively attached to one node and can't be attached to another".into(),
+                users => format!("Volume is already used by pod(s) {}", users.join(", ")),
+            };
+            let message = format!("Multi-Attach error for volume {:?} {cause}", wanted.volume.meta.name);
+            wanted.pods.values().for_each(|pod| self.events.warning(pod, "FailedAttachVolume", &message));
+        }
+        true
+    }
+}

@@ -1,0 +1,28 @@
+//! The names that Kubernetes derives from others.
+
+use sha2::{Digest, Sha256};
+
+/// Every pod, claim and secret is in this namespace.
+pub const NAMESPACE: &str = "default";
+
+/// The lower-case hex SHA-256 of the parts, joined with no separator.
+pub fn sha256_hex(parts: &[&str]) -> String {
+    let digest = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part)).finalize();
+    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+    digest.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
+}
+
+/// The name of a VolumeAttachment.
+pub fn attachment(handle: &str, driver: &str, node: &str) -> String {
+    format!("csi-{}", sha256_hex(&[handle, driver, node]))
+}
+
+/// The volume ID of a pod's inline volume.
+pub fn inline_handle(pod_uid: &str, volume: &str) -> String {
+    format!("csi-{}", sha256_hex(&[pod_uid, volume]))
+}
+
+/// How a Node's status names a CSI volume.
+pub fn unique_volume(driver: &str, handle: &str) -> String {
+    format!("kubernetes.io/csi/{driver}^{handle}")
+}

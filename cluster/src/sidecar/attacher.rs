@@ -1,0 +1,122 @@
+//! external-attacher: carries out VolumeAttachments.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_proto::csi::controller_service_capability::rpc;
+use csilab_proto::csi::{ControllerPublishVolumeRequest, ControllerUnpublishVolumeRequest};
+
+use super::queue::Queue;
+use super::{Driver, SyncError};
+use crate::objects::{CsiNode, CsiSource, PersistentVolume, Strings, VolumeAttachment};
+use crate::{ApiError, Client, Informer, Kind};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const WORKERS: usize = 10;
+const FINALIZER: &str = "external-attacher";
+
+struct Attacher {
+    client: Client,
+    driver: Driver,
+    attachments: Informer<VolumeAttachment>,
+    volumes: Informer<PersistentVolume>,
+    nodes: Informer<CsiNode>,
+}
+
+pub(crate) fn start(client: Client, driver: Driver) {
+    let (queue, tasks, now) = (Queue::new(&client, WORKERS), client.tasks().clone(), Duration::ZERO);
+    let (attachments, volumes, nodes) = (client.informer(now), client.informer(now), client.informer(now));
+    let attacher = Arc::new(Attacher { client, driver, attachments, volumes, nodes });
+    tasks.spawn(async move {
+        // Its own notes of errors must not cut its back-off short, so it reacts to these fields alone.
+        let mut seen = BTreeMap::new();
+        loop {
+            let watch = attacher.attachments.changes().watch();
+            for name in attacher.attachments.take_changed() {
+                let Some(attachment) = attacher.attachments.get(&name) else {
+                    seen.remove(&name);
+                    continue;
+                };
+                let gist = (attachment.meta.uid.clone(), attachment.meta.deleting);
+                if seen.insert(name.clone(), gist.clone()) != Some(gist) {
+                    let attacher = attacher.clone();
+                    queue.add(&name, move |name| attacher.clone().sync(name));
+                }
+            }
+            watch.changed().await;
+        }
+    });
+}
+
+impl Attacher {
+    async fn sync(self: Arc<Self>, name: String) -> Result<(), SyncError> {
+        let Some(attachment) = self.attachments.get(&name) else { return Ok(()) };
+        let outcome = match (attachment.meta.deleting, attachment.attached) {
+            (true, _) => self.detach(&attachment).await,
+            (false, false) => self.attach(&attachment).await,
+            (false, true) => Ok(()),
+        };
+        if let Err(error) = &outcome {
+            self.client.update(&name, |stored: &mut VolumeAttachment| match attachment.meta.deleting {
+                true => stored.detach_error = Some(error.to_string()),
+                false => stored.attach_error = Some(error.to_string()),
+            })?;
+        }
+        outcome
+    }
+
+    async fn attach(&self, attachment: &VolumeAttachment) -> Result<(), SyncError> {
+        let name = &attachment.meta.name;
+        let metadata = match self.driver.can(rpc::Type::PublishUnpublishVolume) {
+            true => self.publish(attachment).await?,
+            false => Strings::new(),
+        };
+        Ok(self.client.update(name, |stored: &mut VolumeAttachment| {
+            (stored.attached, stored.metadata, stored.attach_error) = (true, metadata, None);
+        })?)
+    }
+
+    async fn publish(&self, attachment: &VolumeAttachment) -> Result<Strings, SyncError> {
+        let ((volume, source), node_id) = (self.volume(attachment)?, self.node_id(attachment)?);
+        // With the finalizer on, even a failed attach is followed by a detach.
+        if attachment.node_id.as_ref() != Some(&node_id) {
+            self.client.update(&attachment.meta.name, |stored: &mut VolumeAttachment| {
+                stored.meta.finalizers.insert(FINALIZER);
+                stored.node_id = Some(node_id.clone());
+            })?;
+        }
+        let request = ControllerPublishVolumeRequest {
+            volume_id: source.handle,
+            node_id,
+            volume_capability: Some(volume.usage.capability(self.driver.can(rpc::Type::SingleNodeMultiWriter), None)),
+            volume_context: source.attributes,
+            ..Default::default()
+        };
+        let reply =
+            self.driver.call(TIMEOUT, |mut client| async move { client.controller_publish_volume(request).await });
+        Ok(reply.await?.publish_context)
+    }
+
+    async fn detach(&self, attachment: &VolumeAttachment) -> Result<(), SyncError> {
+        let (_, source) = self.volume(attachment)?;
+        let node_id = self.node_id(attachment).or_else(|error| attachment.node_id.clone().ok_or(error))?;
+        let request = ControllerUnpublishVolumeRequest { volume_id: source.handle, node_id, ..Default::default() };
+        self.driver
+            .call(TIMEOUT, |mut client| async move { client.controller_unpublish_volume(request).await })
+            .await?;
+        Ok(self.client.finalize::<VolumeAttachment>(&attachment.meta.name, FINALIZER)?)
+    }
+
+    fn volume(&self, attachment: &VolumeAttachment) -> Result<(Arc<PersistentVolume>, CsiSource), ApiError> {
+        let found =
+            self.volumes.get(&attachment.volume).and_then(|volume| Some((volume.clone(), volume.csi()?.clone())));
+        found.ok_or_else(|| ApiError::NotFound(Kind::PersistentVolume, attachment.volume.clone()))
+    }
+
+    fn node_id(&self, attachment: &VolumeAttachment) -> Result<String, SyncError> {
+        let (node, driver) = (&attachment.node, &self.driver.name);
+        let id = self.nodes.get(node).and_then(|csi_node| csi_node.drivers.get(driver).cloned());
+        id.ok_or_else(|| SyncError::Precondition(format!("CSINode {node} does not contain driver {driver}")))
+    }
+}

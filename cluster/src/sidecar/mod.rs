@@ -1,0 +1,89 @@
+//! The kubernetes-csi sidecars, which turn API objects into calls.
+
+mod attacher;
+mod provisioner;
+mod queue;
+mod registrar;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use attacher::start as start_attacher;
+use csilab_proto::RpcError;
+use csilab_proto::csi::controller_client::ControllerClient;
+use csilab_proto::csi::controller_service_capability::{self, rpc};
+use csilab_proto::csi::identity_client::IdentityClient;
+use csilab_proto::csi::plugin_capability::{self, service};
+use csilab_proto::csi::*;
+use csilab_sim::{Channel, Host};
+pub(crate) use provisioner::start as start_provisioner;
+pub use registrar::Registrar;
+use tonic::{Response, Status};
+
+use crate::ApiError;
+
+const START_TIMEOUT: Duration = Duration::from_secs(10);
+const PROBE_PERIOD: Duration = Duration::from_secs(1);
+
+/// Why a sidecar could not finish with an object. It will try again.
+#[derive(Debug, thiserror::Error)]
+enum SyncError {
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error(transparent)]
+    Rpc(#[from] RpcError),
+    #[error("{0}")]
+    Precondition(String),
+}
+
+/// The driver's controller endpoint, and what it said of itself at start-up.
+#[derive(Clone)]
+pub(crate) struct Driver {
+    host: Host,
+    endpoint: Arc<str>,
+    name: String,
+    capabilities: BTreeSet<rpc::Type>,
+}
+
+impl Driver {
+    pub async fn connect(host: &Host, endpoint: &str) -> Result<Driver, RpcError> {
+        let sockets = host.sockets();
+        let probe = async |channel| IdentityClient::new(channel).probe(ProbeRequest {}).await;
+        while sockets.call(endpoint, START_TIMEOUT, probe).await?.ready == Some(false) {
+            tokio::time::sleep(PROBE_PERIOD).await;
+        }
+        let info = async |channel| IdentityClient::new(channel).get_plugin_info(GetPluginInfoRequest {}).await;
+        let name = sockets.call(endpoint, START_TIMEOUT, info).await?.name;
+        let mut driver = Driver { host: host.clone(), endpoint: endpoint.into(), name, capabilities: BTreeSet::new() };
+
+        let services =
+            async |channel| IdentityClient::new(channel).get_plugin_capabilities(GetPluginCapabilitiesRequest {}).await;
+        let has_controller = sockets.call(endpoint, START_TIMEOUT, services).await?.capabilities.iter().any(|capability| {
+            matches!(capability.r#type, Some(plugin_capability::Type::Service(s)) if s.r#type() == service::Type::ControllerService)
+        });
+        if has_controller {
+            let request = ControllerGetCapabilitiesRequest {};
+            let reply = driver
+                .call(START_TIMEOUT, |mut client| async move { client.controller_get_capabilities(request).await });
+            let offered = reply.await?.capabilities.into_iter().filter_map(|capability| capability.r#type);
+            driver.capabilities = offered.map(|controller_service_capability::Type::Rpc(rpc)| rpc.r#type()).collect();
+        }
+        Ok(driver)
+    }
+
+    fn can(&self, capability: rpc::Type) -> bool {
+        self.capabilities.contains(&capability)
+    }
+
+    async fn call<T, F>(
+        &self,
+        timeout: Duration,
+        call: impl FnOnce(ControllerClient<Channel>) -> F,
+    ) -> Result<T, RpcError>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        self.host.sockets().call(&self.endpoint, timeout, |channel| call(ControllerClient::new(channel))).await
+    }
+}

@@ -1,0 +1,63 @@
+//! The sidecars' rate-limited work queue.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_sim::Signal;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::SyncError;
+use crate::Client;
+
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
+
+/// Syncs each named object in one worker at a time, and retries failures for ever.
+#[derive(Clone)]
+pub(super) struct Queue {
+    client: Client,
+    workers: Arc<Semaphore>,
+    /// Notified when a name that is still being worked on is added again.
+    active: Arc<Mutex<BTreeMap<String, Signal>>>,
+}
+
+impl Queue {
+    pub fn new(client: &Client, workers: usize) -> Queue {
+        Queue { client: client.clone(), workers: Arc::new(Semaphore::new(workers)), active: Arc::default() }
+    }
+
+    /// Has `name` synced soon, even if it is waiting for a retry.
+    pub fn add<F>(&self, name: &str, sync: impl Fn(String) -> F + Send + 'static)
+    where
+        F: Future<Output = Result<(), SyncError>> + Send,
+    {
+        if let Some(again) = self.active.lock().get(name) {
+            return again.notify();
+        }
+        let (queue, name, again) = (self.clone(), name.to_owned(), Signal::default());
+        self.active.lock().insert(name.clone(), again.clone());
+        self.client.tasks().spawn(async move {
+            let (sim, mut retry) = (queue.client.sim(), FIRST_RETRY);
+            let mut rng = sim.rng(&format!("queue {name}"));
+            loop {
+                tokio::time::sleep(rng.latency(50, 5..=150)).await;
+                let worker = queue.workers.acquire().await;
+                let (watch, attempt) = (again.watch(), sync(name.clone()));
+                let outcome = attempt.await;
+                drop(worker);
+                match outcome {
+                    Ok(()) if watch.has_changed() => retry = FIRST_RETRY,
+                    Ok(()) => break,
+                    Err(error) => {
+                        tracing::info!(object = name, "sync failed: {}", sim.trace().mask(&error.to_string()));
+                        watch.changed_or(tokio::time::sleep(retry)).await;
+                        retry = (retry * 2).min(LONGEST_RETRY);
+                    }
+                }
+            }
+            queue.active.lock().remove(&name);
+        });
+    }
+}

@@ -1,0 +1,55 @@
+//! node-driver-registrar: tells a kubelet where a driver listens.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use csilab_proto::registration::registration_server::{Registration, RegistrationServer};
+use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus, RegistrationStatusResponse};
+use csilab_sim::Channel;
+use tonic::{Request, Response, Status};
+
+/// The service behind a driver's registration socket. Clones share the last verdict.
+#[derive(Clone, Debug)]
+pub struct Registrar {
+    info: PluginInfo,
+    registered: Arc<AtomicBool>,
+}
+
+impl Registrar {
+    /// For the driver of this name, whose socket the kubelet will find at the path `endpoint`.
+    pub fn new(driver: &str, endpoint: &str) -> Registrar {
+        let (name, endpoint) = (driver.into(), endpoint.into());
+        let info = PluginInfo { r#type: "CSIPlugin".into(), name, endpoint, supported_versions: vec!["1.0.0".into()] };
+        Registrar { info, registered: Arc::default() }
+    }
+
+    /// The gRPC service.
+    pub fn service(&self) -> Channel {
+        Channel::new(RegistrationServer::new(self.clone()))
+    }
+
+    /// Whether a kubelet's last word, since [`Registrar::forget`], was that the driver is registered.
+    pub fn is_registered(&self) -> bool {
+        self.registered.load(Ordering::Relaxed)
+    }
+
+    /// Forgets that word, because the kubelet or the socket has gone.
+    pub fn forget(&self) {
+        self.registered.store(false, Ordering::Relaxed);
+    }
+}
+
+#[tonic::async_trait]
+impl Registration for Registrar {
+    async fn get_info(&self, _: Request<InfoRequest>) -> Result<Response<PluginInfo>, Status> {
+        Ok(self.info.clone().into())
+    }
+
+    async fn notify_registration_status(
+        &self,
+        status: Request<RegistrationStatus>,
+    ) -> Result<Response<RegistrationStatusResponse>, Status> {
+        self.registered.store(status.get_ref().plugin_registered, Ordering::Relaxed);
+        Ok(RegistrationStatusResponse {}.into())
+    }
+}
