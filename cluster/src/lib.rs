@@ -34,19 +34,25 @@ pub use sidecar::Registrar;
 /// The running controllers and sidecars. Dropping it stops them.
 pub struct ControlPlane {
     tasks: Tasks,
+    driver_name: String,
 }
 
 impl ControlPlane {
     /// Starts them, for the driver whose Controller service listens at `endpoint` on `host`.
     pub async fn start(api: &ApiServer, host: &Host, endpoint: &str) -> Result<ControlPlane, RpcError> {
-        let plane = ControlPlane { tasks: Tasks::default() };
-        let client = |actor| api.client(actor, None, &plane.tasks);
         let driver = sidecar::Driver::connect(host, endpoint).await?;
+        let plane = ControlPlane { tasks: Tasks::default(), driver_name: driver.name.clone() };
+        let client = |actor| api.client(actor, None, &plane.tasks);
         binder::start(api.admin(&plane.tasks));
         attach_detach::start(client(Actor::Controller));
         sidecar::start_attacher(client(Actor::Attacher), driver.clone());
         sidecar::start_provisioner(client(Actor::Provisioner), driver);
         Ok(plane)
+    }
+
+    /// The name that the driver gave itself.
+    pub fn driver_name(&self) -> &str {
+        &self.driver_name
     }
 }
 

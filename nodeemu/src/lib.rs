@@ -1,1 +1,145 @@
-//! x
+//! An emulated Kubernetes 1.34 node: the kubelet's volume handling, and containers that see real mounts.
+//!
+//! It follows the kubelet's structure and names, flaws included, and reaches a driver through gRPC alone.
+//!
+//! ```
+//! use csilab_cluster::{ApiServer, Object, objects::Pod};
+//! use csilab_nodeemu::{Machine, Pauses};
+//! use csilab_sim::{Sim, Tasks, host::{HostKind, Hosts}};
+//!
+//! # csilab_sim::runtime()?.block_on(async {
+//! let sim = Sim::new(0, []);
+//! let (api, hosts) = (ApiServer::new(&sim), Hosts::new(&sim, HostKind::Memory, &["node-1".into()])?);
+//! let machine = Machine::new(&api, &hosts.node("node-1").unwrap(), &Pauses::new(&sim))?;
+//! machine.start_kubelet();
+//!
+//! let mut pod = Pod::named("web");
+//! pod.node = "node-1".into();
+//! let pod = api.admin(&Tasks::default()).create(pod)?;
+//! sim.trace().changes().until(|| machine.container(&pod.meta.uid).is_some()).await;
+//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod kubelet;
+mod layout;
+mod node_status;
+mod pause;
+mod plugin_manager;
+mod pods;
+mod volume;
+mod volumemanager;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use csilab_cluster::objects::{CsiNode, Node, Pod};
+use csilab_cluster::{ApiError, ApiServer, Object};
+use csilab_sim::trace::{Actor, Record};
+use csilab_sim::{Host, Sim, Tasks};
+pub use layout::Layout;
+use parking_lot::Mutex;
+pub use pause::{Pause, PausePoint, Pauses};
+pub use pods::runtime::{Container, ContainerMount};
+
+use self::kubelet::Kubelet;
+use self::pods::runtime::Runtime;
+
+/// One node. Its files, mounts and containers outlive its kubelet. Dropping it stops the kubelet.
+pub struct Machine {
+    sim: Sim,
+    api: ApiServer,
+    host: Host,
+    layout: Layout,
+    pauses: Pauses,
+    runtime: Arc<Runtime>,
+    kubelet: Mutex<Option<Arc<Kubelet>>>,
+    starts: AtomicU32,
+}
+
+impl Machine {
+    /// Joins the node to the cluster, with its kubelet stopped.
+    pub fn new(api: &ApiServer, host: &Host, pauses: &Pauses) -> Result<Machine, ApiError> {
+        let client = api.admin(&Tasks::default());
+        client.create(Node::named(host.name()))?;
+        client.create(CsiNode::named(host.name()))?;
+        Ok(Machine {
+            sim: client.sim().clone(),
+            api: api.clone(),
+            host: host.clone(),
+            layout: Layout::of(host.name()),
+            pauses: pauses.clone(),
+            runtime: Arc::new(Runtime::new(client.sim(), host.name())),
+            kubelet: Mutex::default(),
+            starts: AtomicU32::new(0),
+        })
+    }
+
+    /// Its files and mounts.
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// Where its kubelet keeps things.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Starts a kubelet that remembers nothing, unless one is running.
+    pub fn start_kubelet(&self) {
+        if self.kubelet.lock().is_none() {
+            self.record_kubelet(true);
+            *self.kubelet.lock() = Some(Kubelet::start(self, self.starts.fetch_add(1, Ordering::Relaxed)));
+        }
+    }
+
+    /// Kills the kubelet where it stands.
+    pub fn stop_kubelet(&self) {
+        let kubelet = self.kubelet.lock().take();
+        if let Some(kubelet) = kubelet {
+            kubelet.tasks().kill();
+            self.record_kubelet(false);
+        }
+    }
+
+    /// Cuts the power: the kubelet, the containers and the mounts go, and the files stay.
+    pub fn power_off(&self) {
+        self.stop_kubelet();
+        self.runtime.lose_power();
+        self.sim.trace().record(Record::PowerOff { node: self.host.name().into() });
+        for mount in self.host.mount_table().unwrap_or_default().iter().rev() {
+            // Newest first, each is on top when its turn comes, so this cannot fail.
+            self.host.unmount_lazily(&mount.point).ok();
+        }
+    }
+
+    /// The running container of the pod with this UID.
+    pub fn container(&self, uid: &str) -> Option<Arc<Container>> {
+        self.runtime.container(uid)
+    }
+
+    /// Makes that container exit, so that the kubelet starts it again. Returns whether there was one.
+    pub fn kill_container(&self, uid: &str) -> bool {
+        self.runtime.stop_container(uid)
+    }
+
+    /// What the kubelet is waiting for on a pod's behalf, a line for each cause.
+    pub fn explain(&self, pod: &Pod) -> Vec<String> {
+        match &*self.kubelet.lock() {
+            Some(kubelet) => kubelet.explain(pod),
+            None => vec![format!("the kubelet of {} is stopped", self.host.name())],
+        }
+    }
+
+    fn record_kubelet(&self, running: bool) {
+        self.sim.trace().record(Record::Process { node: self.host.name().into(), name: Actor::Kubelet, running });
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        if let Some(kubelet) = self.kubelet.get_mut() {
+            kubelet.tasks().kill();
+        }
+    }
+}

@@ -42,7 +42,7 @@ enum SyncError {
 pub(crate) struct Driver {
     host: Host,
     endpoint: Arc<str>,
-    name: String,
+    pub name: String,
     capabilities: BTreeSet<rpc::Type>,
 }
 

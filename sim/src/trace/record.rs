@@ -67,6 +67,8 @@ pub enum Record {
     Container { node: String, pod: String, uid: String, running: bool },
     /// A node's kubelet or driver started or stopped.
     Process { node: String, name: Actor, running: bool },
+    /// A node lost power. Its mounts go next.
+    PowerOff { node: String },
     /// A fault outside gRPC took effect on `subject`: a path, an API object, or the volume at a pause point.
     Fault { node: Option<String>, by: Actor, subject: String, effect: String },
     /// The mock driver accepted a call that breaks the CSI life cycle.

@@ -1,0 +1,60 @@
+//! Reports `volumesInUse`, which is all that keeps the controller from detaching a mounted volume.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::ApiError;
+use csilab_cluster::objects::Node;
+use csilab_sim::Signal;
+
+use crate::kubelet::Kubelet;
+
+const PERIOD: Duration = Duration::from_secs(10);
+const TRIES: usize = 5;
+/// An unchanged status is still written this often.
+const HEARTBEAT: Duration = Duration::from_secs(300);
+
+pub(crate) async fn run(kubelet: Arc<Kubelet>) {
+    let (clock, client, mut rng) = (kubelet.clock(), &kubelet.env.client, kubelet.rng("node status"));
+    let ticker = clock.ticker(rng.latency(100, 30..=300), rng.jitter(PERIOD, 0.04));
+    let work = Signal::default();
+    [&kubelet.world_changed, kubelet.nodes.changes(), client.changes()]
+        .into_iter()
+        .for_each(|source| work.follow(source));
+    let (mut last_write, mut last_activity) = (None, clock.now());
+    let mut activity = client.changes().watch();
+    loop {
+        ticker.tick().await;
+        let now = clock.now();
+        if std::mem::replace(&mut activity, client.changes().watch()).has_changed() {
+            last_activity = now;
+        }
+        let heartbeat = last_write.is_none_or(|written| now >= written + HEARTBEAT);
+        match (0..TRIES).find_map(|_| update(&kubelet, heartbeat).ok()) {
+            Some(true) => last_write = Some(now),
+            Some(false) => {}
+            None => continue,
+        }
+        // The controller may be waiting for any word from this node. In a cluster at rest nobody is.
+        let next_heartbeat =
+            last_write.filter(|written| *written < last_activity + HEARTBEAT).map(|written| written + HEARTBEAT);
+        work.watch().changed_or(clock.until(next_heartbeat)).await;
+    }
+}
+
+/// Returns whether it wrote.
+fn update(kubelet: &Kubelet, heartbeat: bool) -> Result<bool, ApiError> {
+    let (client, name) = (&kubelet.env.client, kubelet.node());
+    let known = kubelet.nodes.get(name).map_or_else(|| client.get::<Node>(name), Ok)?;
+    let in_use = kubelet.world.lock().volumes_in_use().unwrap_or_else(|| known.volumes_in_use.clone());
+    let changed = in_use != known.volumes_in_use;
+    if changed {
+        client.update(name, |node: &mut Node| node.volumes_in_use = in_use.clone())?;
+    } else if heartbeat {
+        client.touch::<Node>(name)?;
+    }
+    if kubelet.world.lock().desired.mark_reported_in_use(&in_use) {
+        kubelet.world_changed.notify();
+    }
+    Ok(changed || heartbeat)
+}

@@ -1,0 +1,153 @@
+//! Named places inside the kubelet at which a scenario can hold it, so that a kill can land anywhere.
+
+use std::fmt;
+use std::sync::Arc;
+
+use csilab_sim::trace::{Actor, Record};
+use csilab_sim::{Rules, Sim, Span, Times};
+use serde::{Deserialize, Serialize};
+
+macro_rules! pause_points {
+    ($($variant:ident, $name:literal, $summary:literal;)*) => {
+        /// A place inside the kubelet at which a [`Pause`] can hold it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum PausePoint {
+            $(#[doc = $summary] #[serde(rename = $name)] $variant,)*
+        }
+
+        impl PausePoint {
+            /// Every point, in the order of a volume's life.
+            pub const ALL: &[PausePoint] = &[$(PausePoint::$variant),*];
+
+            /// The name in scenario files.
+            pub fn name(self) -> &'static str {
+                match self { $(PausePoint::$variant => $name,)* }
+            }
+
+            /// What has and has not happened there.
+            pub fn summary(self) -> &'static str {
+                match self { $(PausePoint::$variant => $summary,)* }
+            }
+        }
+    };
+}
+
+pause_points! {
+    DuringRegistration, "during-registration", "The driver is usable, but NodeGetInfo has not been sent.";
+    DuringReconstruction, "during-reconstruction", "A starting kubelet has listed the pod directories, but not read them.";
+    DuringMetadataWrite, "during-metadata-write", "A filesystem volume's vol_data.json is truncated, but not written.";
+    BeforeStage, "before-stage", "The staging directory is ready, but NodeStageVolume has not been sent.";
+    AfterStage, "after-stage", "The volume is staged, but the pod has no directory for it.";
+    BeforePublish, "before-publish", "The pod's files are written, but NodePublishVolume has not been sent.";
+    AfterPublish, "after-publish", "The volume is published, but not yet marked as mounted.";
+    BeforeContainerStart, "before-container-start", "The subPaths are bound, but the container has not started.";
+    BeforeUnpublish, "before-unpublish", "The subPaths are gone, but NodeUnpublishVolume has not been sent.";
+    AfterUnpublish, "after-unpublish", "The volume is unpublished, but the pod's vol_data.json is still there.";
+    BeforeUnstage, "before-unstage", "No pod has the volume, but NodeUnstageVolume has not been sent.";
+    AfterUnstage, "after-unstage", "The volume is unstaged, but its staging directory is still there.";
+}
+
+impl PausePoint {
+    /// Whether the kubelet is working on one volume there.
+    pub fn concerns_a_volume(self) -> bool {
+        !matches!(
+            self,
+            PausePoint::DuringRegistration | PausePoint::DuringReconstruction | PausePoint::BeforeContainerStart
+        )
+    }
+}
+
+impl fmt::Display for PausePoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Makes the kubelet wait `delay`, and then at the gate `hold`, when it reaches a point. Its other work goes on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Pause {
+    /// The point.
+    pub at: PausePoint,
+    /// Only while it works on this volume.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume: Option<String>,
+    /// Only on this node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// How many arrivals to let through first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip: Option<u32>,
+    /// How many arrivals it applies to; one by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub times: Option<Times>,
+    /// How long to wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Span>,
+    /// The gate to wait at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<String>,
+}
+
+impl Pause {
+    /// Holds the next arrival at `point` at a gate.
+    pub fn new(point: PausePoint, gate: impl Into<String>) -> Pause {
+        Pause { at: point, volume: None, node: None, skip: None, times: None, delay: None, hold: Some(gate.into()) }
+    }
+}
+
+/// The pause rules of a run. They are shared by its kubelets, and outlive them.
+#[derive(Clone)]
+pub struct Pauses {
+    sim: Sim,
+    rules: Arc<Rules<Pause>>,
+}
+
+impl Pauses {
+    /// No rules yet.
+    pub fn new(sim: &Sim) -> Pauses {
+        Pauses { sim: sim.clone(), rules: Arc::default() }
+    }
+
+    /// Appends a rule.
+    pub fn add(&self, pause: Pause) {
+        self.rules.add(pause.clone(), pause.skip, pause.times);
+    }
+
+    /// Removes every rule. A kubelet that is already held stays held.
+    pub fn clear(&self) {
+        self.rules.clear();
+    }
+
+    /// The wait that a rule asks for here, if one does.
+    pub(crate) fn take(
+        &self,
+        point: PausePoint,
+        node: &str,
+        volume: Option<&str>,
+    ) -> Option<impl Future<Output = ()> + use<>> {
+        let sim = self.sim.clone();
+        let rule = self.rules.take(|rule| {
+            rule.at == point
+                && sim.admits(rule.node.as_deref(), Some(node))
+                && sim.admits(rule.volume.as_deref(), volume)
+        })?;
+        let (node, subject) = (Some(node.into()), volume.unwrap_or_default().into());
+        Some(async move {
+            sim.trace().record(Record::Fault {
+                node,
+                by: Actor::Kubelet,
+                subject,
+                effect: format!("pauses at {point}"),
+            });
+            if let Some(delay) = rule.delay {
+                tokio::time::sleep(delay.0).await;
+            }
+            if let Some(gate) = &rule.hold {
+                sim.gates().pass(gate).await;
+            }
+        })
+    }
+}

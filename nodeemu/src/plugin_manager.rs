@@ -1,0 +1,197 @@
+//! Registers the drivers whose sockets appear in `plugins_registry`. Nothing checks that a driver stays alive.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::objects::{CsiNode, Node};
+use csilab_cluster::{ApiError, Operations, Refusal};
+use csilab_proto::RpcError;
+use csilab_proto::registration::registration_client::RegistrationClient;
+use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus};
+use csilab_sim::Signal;
+use parking_lot::Mutex;
+
+use crate::PausePoint;
+use crate::kubelet::Kubelet;
+use crate::volume::csi::{CsiClient, RegisteredDriver};
+
+const PERIOD: Duration = Duration::from_secs(1);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
+const INFO_TIMEOUT: Duration = Duration::from_secs(1);
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+enum RegisterError {
+    #[error("dial failed at socket {0}")]
+    Dial(String),
+    #[error(transparent)]
+    Rpc(#[from] RpcError),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+struct PluginManager {
+    kubelet: Arc<Kubelet>,
+    /// Each registered socket's identity and driver name, by path.
+    registered: Mutex<BTreeMap<String, (u64, String)>>,
+    operations: Mutex<Operations>,
+    work: Signal,
+}
+
+pub(crate) async fn run(kubelet: Arc<Kubelet>) {
+    let clock = kubelet.clock();
+    let ticker = clock.ticker(kubelet.rng("plugin manager").latency(110, 20..=400), PERIOD);
+    let manager =
+        PluginManager { kubelet, registered: Mutex::default(), operations: Mutex::default(), work: Signal::default() };
+    let manager = Arc::new(manager);
+    manager.work.follow(manager.kubelet.env.host.sockets().changes());
+    loop {
+        ticker.tick().await;
+        let watch = manager.work.watch();
+        watch.changed_or(clock.until(manager.reconcile())).await;
+    }
+}
+
+impl PluginManager {
+    /// Returns when a back-off ends.
+    fn reconcile(self: &Arc<Self>) -> Option<Duration> {
+        let env = &self.kubelet.env;
+        let (sockets, registered) = (env.host.sockets().list(&env.layout.registry()), self.registered.lock().clone());
+        let mut refusals = Vec::new();
+        for (path, (_, name)) in registered.iter().filter(|(path, (identity, _))| sockets.get(*path) != Some(identity))
+        {
+            let (this, socket, name) = (self.clone(), path.clone(), name.clone());
+            refusals.push(self.start(path, async move {
+                this.registered.lock().remove(&socket);
+                this.remove_driver(&name).await;
+                Ok(())
+            }));
+        }
+        for (path, identity) in sockets.iter().filter(|(path, _)| !registered.contains_key(*path)) {
+            refusals.push(self.start(path, self.clone().register(path.clone(), *identity)));
+        }
+        refusals
+            .into_iter()
+            .filter_map(|refusal| if let Err(Refusal::BackingOff(until)) = refusal { Some(until) } else { None })
+            .min()
+    }
+
+    fn start(
+        self: &Arc<Self>,
+        path: &str,
+        operation: impl Future<Output = Result<(), RegisterError>> + Send + 'static,
+    ) -> Result<(), Refusal> {
+        let (this, path, clock) = (self.clone(), path.to_owned(), self.kubelet.clock());
+        self.operations.lock().start(&path, None, "plugin", clock.now())?;
+        self.kubelet.tasks().spawn(async move {
+            let outcome = operation.await;
+            if let Err(error) = &outcome {
+                tracing::info!(
+                    socket = path,
+                    "RegisterPlugin error -- {}",
+                    this.kubelet.env.sim().trace().mask(&error.to_string())
+                );
+            }
+            this.operations.lock().finish(&path, None, outcome.is_ok(), clock.now());
+            this.work.notify();
+        });
+        Ok(())
+    }
+
+    async fn register(self: Arc<Self>, path: String, identity: u64) -> Result<(), RegisterError> {
+        let (env, sockets) = (&self.kubelet.env, self.kubelet.env.host.sockets());
+        let listening = sockets.changes().until(|| sockets.dial(&path).is_ok());
+        tokio::time::timeout(DIAL_TIMEOUT, listening).await.map_err(|_| RegisterError::Dial(path.clone()))?;
+        env.call_latency().await;
+        let get_info = |channel| async { RegistrationClient::new(channel).get_info(InfoRequest {}).await };
+        let mut info = sockets.call(&path, INFO_TIMEOUT, get_info).await?;
+        if info.endpoint.is_empty() {
+            info.endpoint = path.clone();
+        }
+        let version = match self.validate(&info) {
+            Ok(version) => version,
+            Err(error) => return self.notify(&path, Some(error.to_string())).await.and(Err(error)),
+        };
+        // From here on a failure is not retried, until the socket is made anew.
+        self.registered.lock().insert(path.clone(), (identity, info.name.clone()));
+        env.drivers.lock().insert(info.name.clone(), RegisteredDriver { endpoint: info.endpoint, version });
+        env.pause(PausePoint::DuringRegistration, None).await;
+        let outcome = self.install(&info.name).await;
+        if outcome.is_err() {
+            self.remove_driver(&info.name).await;
+        }
+        self.notify(&path, outcome.err().map(|error| format!("plugin registration failed with err: {error}"))).await
+    }
+
+    /// Returns the plugin's highest 1.x version.
+    fn validate(&self, info: &PluginInfo) -> Result<Vec<u32>, RegisterError> {
+        let invalid = |cause: String| Err(RegisterError::Invalid(cause));
+        if info.r#type != "CSIPlugin" {
+            return invalid(format!("no handler registered for plugin type: {}", info.r#type));
+        }
+        let parse =
+            |version: &String| version.trim_start_matches('v').split('.').map(|part| part.parse().ok()).collect();
+        let versions = info.supported_versions.iter().filter_map(parse).filter(|version: &Vec<u32>| version[0] == 1);
+        match (versions.max(), self.kubelet.env.drivers.lock().get(&info.name)) {
+            (None, _) => {
+                invalid(format!("plugin validation failed: none of {:?} is supported", info.supported_versions))
+            }
+            (Some(new), Some(old)) if old.version >= new => {
+                invalid(format!("plugin validation failed: another driver named {} is already registered", info.name))
+            }
+            (Some(new), _) => Ok(new),
+        }
+    }
+
+    async fn install(&self, name: &str) -> Result<(), RegisterError> {
+        let client =
+            CsiClient::new(&self.kubelet.env, name).map_err(|error| RegisterError::Invalid(error.to_string()))?;
+        let node_id = client.node_get_info().await?.node_id;
+        if node_id.is_empty() {
+            return Err(RegisterError::Invalid(
+                "error adding CSI driver node info: driverNodeID must not be empty".into(),
+            ));
+        }
+        self.kubelet.env.sim().alias(&node_id, self.kubelet.node());
+        Ok(self.write_node_info(name, Some(node_id)).await?)
+    }
+
+    async fn remove_driver(&self, name: &str) {
+        self.kubelet.env.drivers.lock().remove(name);
+        // The real kubelet only logs a failure too.
+        self.write_node_info(name, None).await.ok();
+    }
+
+    /// Writes the Node's annotation and the CSINode's entry, in up to four tries.
+    async fn write_node_info(&self, driver: &str, node_id: Option<String>) -> Result<(), ApiError> {
+        let (client, node) = (&self.kubelet.env.client, self.kubelet.node());
+        let write = || {
+            client.touch::<Node>(node)?;
+            client.update(node, |csi_node: &mut CsiNode| {
+                csi_node.drivers.remove(driver);
+                csi_node.drivers.extend(node_id.clone().map(|id| (driver.into(), id)));
+            })
+        };
+        for pause_ms in [10, 50, 250] {
+            if write().is_ok() {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(pause_ms)).await;
+        }
+        write()
+    }
+
+    async fn notify(&self, path: &str, error: Option<String>) -> Result<(), RegisterError> {
+        let env = &self.kubelet.env;
+        let plugin_registered = error.is_none();
+        let error =
+            error.map(|error| env.sim().trace().mask(&format!("RegisterPlugin error -- {error}"))).unwrap_or_default();
+        let status = RegistrationStatus { plugin_registered, error };
+        env.call_latency().await;
+        let notify = |channel| async { RegistrationClient::new(channel).notify_registration_status(status).await };
+        Ok(env.host.sockets().call(path, NOTIFY_TIMEOUT, notify).await.map(drop)?)
+    }
+}

@@ -1,0 +1,131 @@
+//! The container runtime. It is no part of the kubelet, so its containers survive a kubelet's restart.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use csilab_cluster::objects::Pod;
+use csilab_sim::host::View;
+use csilab_sim::trace::Record;
+use csilab_sim::{Signal, Sim};
+use parking_lot::Mutex;
+
+/// A running container.
+#[non_exhaustive]
+pub struct Container {
+    /// Its `volumeMounts` in order, and then its `volumeDevices`.
+    pub mounts: Vec<ContainerMount>,
+}
+
+/// One volume as a container has it.
+#[non_exhaustive]
+pub struct ContainerMount {
+    /// The volume's name in the pod.
+    pub volume: String,
+    /// The part of the volume that it shows, if not all.
+    pub sub_path: Option<String>,
+    /// The path on the node that it was taken from.
+    pub host_path: String,
+    /// What was there when the container started.
+    pub view: View,
+}
+
+pub(crate) struct Runtime {
+    sim: Sim,
+    node: String,
+    sandboxes: Mutex<BTreeMap<String, Sandbox>>,
+    changes: Signal,
+}
+
+struct Sandbox {
+    pod: Arc<Pod>,
+    /// After a power cut the runtime still lists it, dead.
+    alive: bool,
+    container: Option<Arc<Container>>,
+    /// Whether a container has ever run in it.
+    used: bool,
+    /// Notified when the container stops.
+    exits: Signal,
+}
+
+/// What a relist shows of a pod that has a sandbox.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SandboxStatus {
+    pub alive: bool,
+    pub running: bool,
+    pub used: bool,
+}
+
+impl Runtime {
+    pub fn new(sim: &Sim, node: &str) -> Runtime {
+        Runtime { sim: sim.clone(), node: node.into(), sandboxes: Mutex::default(), changes: Signal::default() }
+    }
+
+    /// Notified when a sandbox goes.
+    pub fn changes(&self) -> &Signal {
+        &self.changes
+    }
+
+    pub fn status(&self, uid: &str) -> Option<SandboxStatus> {
+        let status = |sandbox: &Sandbox| SandboxStatus {
+            alive: sandbox.alive,
+            running: sandbox.container.is_some(),
+            used: sandbox.used,
+        };
+        self.sandboxes.lock().get(uid).map(status)
+    }
+
+    pub fn container(&self, uid: &str) -> Option<Arc<Container>> {
+        self.sandboxes.lock().get(uid)?.container.clone()
+    }
+
+    pub fn live_pods(&self) -> Vec<Arc<Pod>> {
+        self.sandboxes.lock().values().filter(|sandbox| sandbox.alive).map(|sandbox| sandbox.pod.clone()).collect()
+    }
+
+    /// From now on `watcher` is notified when this pod's container stops.
+    pub fn watch_exits(&self, uid: &str, watcher: &Signal) {
+        if let Some(sandbox) = self.sandboxes.lock().get_mut(uid) {
+            sandbox.exits = watcher.clone();
+        }
+    }
+
+    pub fn start_sandbox(&self, pod: &Arc<Pod>) {
+        let new = || Sandbox { pod: pod.clone(), alive: true, container: None, used: false, exits: Signal::default() };
+        self.sandboxes.lock().entry(pod.meta.uid.clone()).or_insert_with(new).alive = true;
+    }
+
+    pub fn start_container(&self, pod: &Pod, mounts: Vec<ContainerMount>) {
+        if let Some(sandbox) = self.sandboxes.lock().get_mut(&pod.meta.uid) {
+            (sandbox.container, sandbox.used) = (Some(Arc::new(Container { mounts })), true);
+        }
+        self.record(pod, true);
+    }
+
+    /// Returns whether one was running.
+    pub fn stop_container(&self, uid: &str) -> bool {
+        let stopped = self.sandboxes.lock().get_mut(uid).and_then(|sandbox| {
+            sandbox.container.take()?;
+            sandbox.exits.notify();
+            Some(sandbox.pod.clone())
+        });
+        stopped.inspect(|pod| self.record(pod, false)).is_some()
+    }
+
+    pub fn remove_sandbox(&self, uid: &str) {
+        self.stop_container(uid);
+        self.sandboxes.lock().remove(uid);
+        self.changes.notify();
+    }
+
+    pub fn lose_power(&self) {
+        for pod in self.live_pods() {
+            self.stop_container(&pod.meta.uid);
+        }
+        self.sandboxes.lock().values_mut().for_each(|sandbox| sandbox.alive = false);
+    }
+
+    fn record(&self, pod: &Pod, running: bool) {
+        let (node, pod, uid) = (self.node.clone(), pod.meta.name.clone(), pod.meta.uid.clone());
+        self.sim.trace().record(Record::Container { node, pod, uid, running });
+    }
+}

@@ -1,0 +1,68 @@
+//! The status manager: writes what the pod workers see to the API server.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::ApiError;
+use csilab_cluster::objects::{Pod, PodPhase};
+use csilab_sim::Signal;
+use parking_lot::Mutex;
+
+use crate::kubelet::Kubelet;
+
+const RETRY_PERIOD: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct PodStatus {
+    pub phase: PodPhase,
+    pub container_running: bool,
+    /// Whether nothing of the pod is left on the node, so that its object may go.
+    pub finished: bool,
+}
+
+#[derive(Default)]
+pub(super) struct StatusManager {
+    /// Statuses not yet written, by pod name and UID.
+    unwritten: Mutex<BTreeMap<(String, String), PodStatus>>,
+    work: Signal,
+}
+
+impl StatusManager {
+    pub fn start(kubelet: &Arc<Kubelet>) -> Arc<StatusManager> {
+        let manager = Arc::new(StatusManager::default());
+        let (this, client, mut rng) = (manager.clone(), kubelet.env.client.clone(), kubelet.rng("status manager"));
+        let retries = kubelet.clock().ticker(RETRY_PERIOD, RETRY_PERIOD);
+        kubelet.tasks().spawn(async move {
+            loop {
+                this.work.until(|| !this.unwritten.lock().is_empty()).await;
+                tokio::time::sleep(rng.latency(15, 3..=60)).await;
+                let mut batch = std::mem::take(&mut *this.unwritten.lock());
+                batch.retain(|(name, uid), status| {
+                    matches!(client.update(name, |pod| status.apply(pod, uid)), Err(ApiError::Internal(_)))
+                });
+                if !batch.is_empty() {
+                    *this.unwritten.lock() = batch;
+                    this.work.watch().changed_or(retries.tick()).await;
+                }
+            }
+        });
+        manager
+    }
+
+    pub fn set(&self, pod: &Pod, status: PodStatus) {
+        self.unwritten.lock().insert((pod.meta.name.clone(), pod.meta.uid.clone()), status);
+        self.work.notify();
+    }
+}
+
+impl PodStatus {
+    fn apply(self, pod: &mut Pod, uid: &str) {
+        if pod.meta.uid == uid {
+            (pod.phase, pod.container_running) = (self.phase, self.container_running);
+            if self.finished {
+                pod.meta.finalizers.remove(Pod::GRACE);
+            }
+        }
+    }
+}

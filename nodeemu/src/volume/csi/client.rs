@@ -1,0 +1,89 @@
+//! The kubelet's calls to a driver's Node service. Each uses a new connection, and capabilities are never cached.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::objects::Usage;
+use csilab_proto::RpcError;
+use csilab_proto::csi::node_client::NodeClient;
+use csilab_proto::csi::node_service_capability::{self, rpc};
+use csilab_proto::csi::*;
+use csilab_sim::Channel;
+use tonic::{Response, Status};
+
+use crate::volume::{Result, VolumeError, VolumeHost};
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+pub(crate) struct RegisteredDriver {
+    pub endpoint: String,
+    pub version: Vec<u32>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("driver name {0} not found in the list of registered CSI drivers")]
+pub(crate) struct NotRegistered(String);
+
+/// A client for one phase, whose calls share one deadline.
+pub(crate) struct CsiClient {
+    env: Arc<VolumeHost>,
+    endpoint: String,
+    deadline: Duration,
+}
+
+impl CsiClient {
+    pub fn new(env: &Arc<VolumeHost>, driver: &str) -> Result<CsiClient, NotRegistered> {
+        let endpoint = env.drivers.lock().get(driver).ok_or_else(|| NotRegistered(driver.into()))?.endpoint.clone();
+        Ok(CsiClient { env: env.clone(), endpoint, deadline: env.sim().clock().now() + TIMEOUT })
+    }
+
+    async fn call<T, F>(&self, call: impl FnOnce(NodeClient<Channel>) -> F) -> Result<T, RpcError>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        self.env.call_latency().await;
+        let left = self.deadline.saturating_sub(self.env.sim().clock().now());
+        self.env.host.sockets().call(&self.endpoint, left, |channel| call(NodeClient::new(channel))).await
+    }
+
+    pub async fn node_get_info(&self) -> Result<NodeGetInfoResponse, RpcError> {
+        self.call(|mut node| async move { node.node_get_info(NodeGetInfoRequest {}).await }).await
+    }
+
+    pub async fn supports(&self, wanted: rpc::Type) -> Result<bool, RpcError> {
+        let reply =
+            self.call(|mut node| async move { node.node_get_capabilities(NodeGetCapabilitiesRequest {}).await });
+        let mut offered = reply.await?.capabilities.into_iter().filter_map(|capability| capability.r#type);
+        Ok(offered.any(|node_service_capability::Type::Rpc(rpc)| rpc.r#type() == wanted))
+    }
+
+    /// Asks which access modes the driver understands. A failure is final, whatever its code.
+    pub async fn capability(&self, usage: &Usage, mount_group: Option<u32>) -> Result<Option<VolumeCapability>> {
+        let single_node_multi_writer =
+            self.supports(rpc::Type::SingleNodeMultiWriter).await.map_err(VolumeError::fatal)?;
+        let mut capability = usage.capability(single_node_multi_writer, mount_group);
+        // The client knows a raw device by this filesystem type alone.
+        if usage.fs_type == "block" {
+            capability.access_type = Some(volume_capability::AccessType::Block(volume_capability::BlockVolume {}));
+        }
+        Ok(Some(capability))
+    }
+
+    pub async fn stage(&self, request: NodeStageVolumeRequest) -> Result<(), RpcError> {
+        self.call(|mut node| async move { node.node_stage_volume(request).await }).await.map(drop)
+    }
+
+    pub async fn publish(&self, request: NodePublishVolumeRequest) -> Result<(), RpcError> {
+        self.call(|mut node| async move { node.node_publish_volume(request).await }).await.map(drop)
+    }
+
+    pub async fn unpublish(&self, volume_id: &str, path: &str) -> Result<(), RpcError> {
+        let request = NodeUnpublishVolumeRequest { volume_id: volume_id.into(), target_path: path.into() };
+        self.call(|mut node| async move { node.node_unpublish_volume(request).await }).await.map(drop)
+    }
+
+    pub async fn unstage(&self, volume_id: &str, path: &str) -> Result<(), RpcError> {
+        let request = NodeUnstageVolumeRequest { volume_id: volume_id.into(), staging_target_path: path.into() };
+        self.call(|mut node| async move { node.node_unstage_volume(request).await }).await.map(drop)
+    }
+}

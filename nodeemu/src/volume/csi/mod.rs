@@ -1,0 +1,215 @@
+//! The CSI volume plugin.
+
+mod attacher;
+mod block;
+mod client;
+mod mounter;
+mod vol_data;
+
+use std::sync::Arc;
+
+pub(crate) use client::{CsiClient, RegisteredDriver};
+use csilab_cluster::objects::{CsiDriver, CsiSource, Pod, Secret, Strings, VolumeAttachment, VolumeMode, VolumeSource};
+use csilab_cluster::{ApiError, names};
+use csilab_sim::Bug;
+
+use self::vol_data::{VolData, remove_mount_dir};
+use super::{Class, Result, Spec, TearDown, VolumeError, VolumeHost, VolumePlugin, Wrap};
+use crate::layout::CSI_PLUGIN;
+
+#[derive(Clone)]
+pub(super) struct CsiPlugin {
+    pub env: Arc<VolumeHost>,
+}
+
+impl CsiPlugin {
+    /// A driver with no object gets the defaults.
+    fn csi_driver(&self, source: &CsiSource) -> Arc<CsiDriver> {
+        self.env.csi_drivers.get(&source.driver).unwrap_or_default()
+    }
+
+    /// Today's constructors keep only the driver's name, so that a missing driver fails an operation that is retried.
+    fn construct(&self, driver: &str) -> Result<()> {
+        if self.env.sim().has(Bug::EagerCsiClient) {
+            CsiClient::new(&self.env, driver).map_err(VolumeError::fatal)?;
+        }
+        Ok(())
+    }
+
+    fn attachment_name(&self, source: &CsiSource) -> String {
+        names::attachment(&source.handle, &source.driver, self.env.host.name())
+    }
+
+    fn publish_context(&self, source: &CsiSource) -> Result<Strings, ApiError> {
+        if !self.csi_driver(source).attach_required {
+            return Ok(Strings::new());
+        }
+        Ok(self.env.client.get::<VolumeAttachment>(&self.attachment_name(source))?.metadata.clone())
+    }
+
+    /// Reads a secret afresh. `context` turns its `namespace/name` into the start of the error.
+    fn credentials(&self, secret: Option<&str>, context: impl FnOnce(String) -> String) -> Result<Strings> {
+        let Some(name) = secret else { return Ok(Strings::new()) };
+        match self.env.client.get::<Secret>(name) {
+            Ok(secret) => Ok(secret.data.clone()),
+            Err(_) if self.env.sim().has(Bug::MissingSecretIgnored) => Ok(Strings::new()),
+            Err(error) => {
+                let namespace = names::NAMESPACE;
+                let cause = format!("failed to find the secret {name} in the namespace {namespace} with error");
+                Err(error).wrap_csi(Class::Final, cause).wrap(Class::Transient, context(format!("{namespace}/{name}")))
+            }
+        }
+    }
+
+    fn volume_context(&self, source: &CsiSource, pod: &Pod, inline: bool) -> Strings {
+        let mut context = source.attributes.clone();
+        if self.csi_driver(source).pod_info_on_mount {
+            let pod_info = [
+                ("pod.name", pod.meta.name.as_str()),
+                ("pod.namespace", names::NAMESPACE),
+                ("pod.uid", &pod.meta.uid),
+                ("serviceAccount.name", "default"),
+                ("ephemeral", if inline { "true" } else { "false" }),
+            ];
+            context.extend(pod_info.map(|(key, value)| (format!("csi.storage.k8s.io/{key}"), value.into())));
+        }
+        context
+    }
+
+    /// What follows a failed stage or publish at `path`. After an uncertain one the files stay, for the tear-down.
+    fn clean_up_after(&self, error: VolumeError, path: &str) -> VolumeError {
+        if self.env.sim().has(Bug::CleanupErrorMasksRpcError) {
+            if let Err(masking) = remove_mount_dir(&self.env.host, path) {
+                return VolumeError::new(error.class, masking);
+            }
+        } else if error.class == Class::Final {
+            remove_mount_dir(&self.env.host, path).ok();
+        }
+        error
+    }
+}
+
+#[tonic::async_trait]
+impl VolumePlugin for CsiPlugin {
+    fn name(&self) -> &'static str {
+        CSI_PLUGIN
+    }
+
+    fn unique_name(&self, spec: &Spec, uid: &str) -> String {
+        match spec.csi() {
+            Ok(source) if !spec.inline => names::unique_volume(&source.driver, &source.handle),
+            _ => format!("{CSI_PLUGIN}/{uid}-{}", spec.name),
+        }
+    }
+
+    async fn wait_for_caches(&self) {
+        if !self.env.sim().has(Bug::UnsyncedCsidriverCache) {
+            self.env.csi_drivers.synced().await;
+        }
+    }
+
+    fn can_attach(&self, spec: &Spec) -> bool {
+        !spec.inline && spec.csi().is_ok_and(|source| self.csi_driver(source).attach_required)
+    }
+
+    fn can_device_mount(&self, spec: &Spec) -> bool {
+        !spec.inline
+    }
+
+    fn requires_remount(&self, spec: &Spec) -> bool {
+        spec.csi().is_ok_and(|source| self.csi_driver(source).requires_republish)
+    }
+
+    /// Despite its name, it reads the VolumeAttachment once.
+    fn wait_for_attach(&self, spec: &Spec) -> Result<()> {
+        let source = spec.csi()?;
+        let (handle, name) = (&source.handle, self.attachment_name(source));
+        let attachment = self.env.client.get::<VolumeAttachment>(&name);
+        let attachment = attachment
+            .wrap(Class::Final, format_args!("volume {handle} has GET error for volume attachment {name}"))?;
+        match attachment.attach_status().map_err(VolumeError::fatal)? {
+            true => Ok(()),
+            false => {
+                Err(VolumeError::fatal(format_args!("volume {handle} is not attached for volume attachment {name}")))
+            }
+        }
+    }
+
+    fn reconstruct(&self, name: &str, uid: &str, mode: VolumeMode) -> Result<Spec> {
+        let directory = if mode == VolumeMode::Block {
+            self.block_data_dir(name)
+        } else {
+            self.env.layout.csi_volume(uid, VolumeMode::Filesystem, name)
+        };
+        let data = VolData::load(&self.env.host, &directory)?;
+        let source = VolumeSource::Csi(CsiSource::new(&data.driver_name, &data.volume_handle));
+        Ok(Spec { inline: data.is_inline(), ..Spec::bare(&data.spec_vol_id, source, mode) })
+    }
+
+    fn new_mounter(&self, spec: &Spec) -> Result<()> {
+        self.construct(&spec.csi()?.driver)
+    }
+
+    fn device_mount_path(&self, spec: &Spec) -> Result<String> {
+        let source = spec.csi()?;
+        if source.driver.is_empty() || source.handle.is_empty() {
+            return Err(VolumeError::fatal(
+                "makeDeviceMountPath failed, the driver name or the volume handle is empty",
+            ));
+        }
+        Ok(self.env.layout.csi_staging(&source.driver, &source.handle) + "/globalmount")
+    }
+
+    fn pod_mount_path(&self, name: &str, uid: &str) -> String {
+        self.env.layout.csi_volume(uid, VolumeMode::Filesystem, name) + "/mount"
+    }
+
+    async fn mount_device(&self, spec: &Spec, pod: &Pod) -> Result<()> {
+        self.stage(spec, pod).await
+    }
+
+    async fn set_up(&self, spec: &Spec, pod: &Pod) -> Result<()> {
+        self.publish(spec, pod).await
+    }
+
+    /// The driver and the volume ID come from the file, not from memory.
+    fn new_unmounter(&self, name: &str, uid: &str) -> Result<TearDown> {
+        let target = self.pod_mount_path(name, uid);
+        let data = VolData::load(&self.env.host, &self.env.layout.csi_volume(uid, VolumeMode::Filesystem, name))
+            .wrap_csi(Class::Final, format_args!("unmounter failed to load volume data file [{target}]"))?;
+        self.construct(&data.driver_name)?;
+        Ok(Box::pin(self.clone().unpublish(name.into(), data, target)))
+    }
+
+    async fn unmount_device(&self, name: &str, path: &str) -> Result<()> {
+        self.unstage(name, path).await
+    }
+
+    fn new_mapper(&self, spec: &Spec) -> Result<()> {
+        self.construct(&spec.csi()?.driver)?;
+        self.save_block_data(spec)
+    }
+
+    fn global_map_path(&self, name: &str) -> String {
+        self.env.layout.csi_block(name) + "/dev"
+    }
+
+    async fn set_up_device(&self, spec: &Spec) -> Result<()> {
+        self.stage_block(spec).await
+    }
+
+    async fn map_pod_device(&self, spec: &Spec, pod: &Pod) -> Result<String> {
+        self.publish_block(spec, pod).await
+    }
+
+    fn new_unmapper(&self, name: &str, uid: Option<&str>) -> Result<TearDown> {
+        let directory = self.block_data_dir(name);
+        let data = VolData::load(&self.env.host, &directory)
+            .wrap_csi(Class::Final, format_args!("unmapper failed to load volume data file [{directory}]"))?;
+        self.construct(&data.driver_name)?;
+        Ok(match uid {
+            Some(uid) => Box::pin(self.clone().unpublish_block(name.into(), data, uid.into())),
+            None => Box::pin(self.clone().unstage_block(name.into(), data)),
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! Errors of volume plugins, and what the kubelet concludes from them.
+
+use std::fmt::Display;
+
+use csilab_cluster::ApiError;
+use csilab_proto::RpcError;
+use csilab_sim::host::PathError;
+
+pub(crate) type Result<T, E = VolumeError> = std::result::Result<T, E>;
+
+/// All three are retried alike. The class decides only what state is recorded and what is cleaned up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Class {
+    /// Nothing is left to undo.
+    Final,
+    /// The driver may have done the work, or may still be doing it.
+    Uncertain,
+    /// The call was not sent, so nothing has changed.
+    Transient,
+}
+
+/// The text is the real kubelet's, because it ends up in events.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct VolumeError {
+    pub class: Class,
+    pub message: String,
+}
+
+impl VolumeError {
+    pub fn new(class: Class, message: impl Display) -> VolumeError {
+        VolumeError { class, message: message.to_string() }
+    }
+
+    pub fn fatal(message: impl Display) -> VolumeError {
+        VolumeError::new(Class::Final, message)
+    }
+}
+
+impl From<RpcError> for VolumeError {
+    fn from(error: RpcError) -> VolumeError {
+        VolumeError::new(if error.code.is_final() { Class::Final } else { Class::Uncertain }, error)
+    }
+}
+
+impl From<PathError> for VolumeError {
+    fn from(error: PathError) -> VolumeError {
+        VolumeError::fatal(error)
+    }
+}
+
+impl From<ApiError> for VolumeError {
+    fn from(error: ApiError) -> VolumeError {
+        VolumeError::fatal(error)
+    }
+}
+
+/// Wraps an error as Go code does, which also discards its class.
+pub(crate) trait Wrap<T> {
+    fn wrap(self, class: Class, context: impl Display) -> Result<T>;
+
+    /// With the prefix that the CSI plugin gives most of its messages.
+    fn wrap_csi(self, class: Class, context: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Wrap<T> for Result<T, E> {
+    fn wrap(self, class: Class, context: impl Display) -> Result<T> {
+        self.map_err(|error| VolumeError::new(class, format_args!("{context}: {error}")))
+    }
+
+    fn wrap_csi(self, class: Class, context: impl Display) -> Result<T> {
+        self.wrap(class, format_args!("kubernetes.io/csi: {context}"))
+    }
+}

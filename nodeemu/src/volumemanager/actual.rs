@@ -1,0 +1,145 @@
+//! The actual state of the world: what the kubelet believes to be mounted. It never checks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::volume::{Class, Spec};
+
+/// Of a device (the once-per-node mount) or of a pod's mount.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum MountState {
+    /// No tear-down call will ever be sent.
+    #[default]
+    NotMounted,
+    /// Set-up is repeated while it is wanted, and tear-down is sent when it is not.
+    Uncertain,
+    Mounted,
+}
+
+impl MountState {
+    /// The state after a failed stage or publish.
+    pub fn after(self, error: Class, reconstructed: bool) -> MountState {
+        match (self, error) {
+            (MountState::NotMounted, Class::Uncertain) => MountState::Uncertain,
+            (MountState::Uncertain, Class::Final) if !reconstructed => MountState::NotMounted,
+            _ => self,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct ActualState {
+    volumes: BTreeMap<String, AttachedVolume>,
+    /// By pod UID and unique volume name. A mount that is not mounted has no entry.
+    pods: BTreeMap<String, BTreeMap<String, PodMount>>,
+}
+
+pub(crate) struct AttachedVolume {
+    pub spec: Arc<Spec>,
+    pub attachable: bool,
+    pub device: MountState,
+    /// It lasts until the volume leaves the actual state.
+    pub reconstructed: bool,
+    pods: BTreeSet<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct PodMount {
+    /// The name in the pod.
+    pub outer_name: String,
+    pub spec: Arc<Spec>,
+    pub state: MountState,
+    pub remount: bool,
+    /// It lasts until the volume is mounted or unmounted.
+    pub reconstructed: bool,
+}
+
+impl PodMount {
+    pub fn new(outer_name: &str, spec: &Arc<Spec>, state: MountState) -> PodMount {
+        PodMount { outer_name: outer_name.into(), spec: spec.clone(), state, remount: false, reconstructed: false }
+    }
+}
+
+impl AttachedVolume {
+    pub fn is_used_by_other_than(&self, uid: &str) -> bool {
+        self.pods.iter().any(|other| other != uid)
+    }
+}
+
+impl ActualState {
+    /// A volume that is there already keeps its spec and state.
+    pub fn add_volume(&mut self, volume: &str, spec: &Arc<Spec>, attachable: bool) -> &mut AttachedVolume {
+        self.volumes.entry(volume.into()).or_insert_with(|| AttachedVolume {
+            spec: spec.clone(),
+            attachable,
+            device: MountState::NotMounted,
+            reconstructed: false,
+            pods: BTreeSet::new(),
+        })
+    }
+
+    pub fn remove_volume(&mut self, volume: &str) {
+        self.volumes.remove(volume);
+    }
+
+    pub fn volume(&self, volume: &str) -> Option<&AttachedVolume> {
+        self.volumes.get(volume)
+    }
+
+    pub fn change_volume(&mut self, volume: &str, change: impl FnOnce(&mut AttachedVolume)) {
+        self.volumes.get_mut(volume).map(change);
+    }
+
+    pub fn volumes_without_pods(&self) -> impl Iterator<Item = &String> {
+        self.volumes.iter().filter(|(_, volume)| volume.pods.is_empty()).map(|(name, _)| name)
+    }
+
+    pub fn attachable_volumes(&self) -> impl Iterator<Item = &String> {
+        self.volumes.iter().filter(|(_, volume)| volume.attachable).map(|(name, _)| name)
+    }
+
+    pub fn mount(&self, uid: &str, volume: &str) -> Option<&PodMount> {
+        self.pods.get(uid)?.get(volume)
+    }
+
+    pub fn mounts_of(&self, uid: &str) -> impl Iterator<Item = &PodMount> + use<'_> {
+        self.pods.get(uid).into_iter().flat_map(BTreeMap::values)
+    }
+
+    pub fn mounts_of_mut(&mut self, uid: &str) -> impl Iterator<Item = &mut PodMount> + use<'_> {
+        self.pods.get_mut(uid).into_iter().flat_map(BTreeMap::values_mut)
+    }
+
+    /// Each with its pod's UID and its unique volume name.
+    pub fn mounts(&self) -> impl Iterator<Item = (&String, &String, &PodMount)> {
+        self.pods.iter().flat_map(|(uid, mounts)| mounts.iter().map(move |(volume, mount)| (uid, volume, mount)))
+    }
+
+    /// The pod's volume of that name, if containers may use it.
+    pub fn mounted(&self, uid: &str, outer_name: &str) -> Option<&PodMount> {
+        self.mounts_of(uid).find(|mount| mount.outer_name == outer_name && mount.state == MountState::Mounted)
+    }
+
+    /// Does nothing for a volume that is not in the actual state.
+    pub fn set_mount(&mut self, uid: &str, volume: &str, mount: PodMount) {
+        let Some(attached) = self.volumes.get_mut(volume) else { return };
+        let mounts = self.pods.entry(uid.into()).or_default();
+        if mount.state == MountState::NotMounted {
+            attached.pods.remove(uid);
+            mounts.remove(volume);
+            if mounts.is_empty() {
+                self.pods.remove(uid);
+            }
+        } else {
+            attached.pods.insert(uid.into());
+            mounts.insert(volume.into(), mount);
+        }
+    }
+
+    /// Changes only the state of a mount that has an entry.
+    pub fn set_mount_state(&mut self, uid: &str, volume: &str, state: MountState) {
+        if let Some(mount) = self.mount(uid, volume).cloned() {
+            self.set_mount(uid, volume, PodMount { state, remount: false, ..mount });
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The operations that take a volume apart: for one pod, and then for the node. None of them raises an event.
+
+use std::sync::Arc;
+
+use csilab_cluster::objects::VolumeMode;
+use csilab_sim::host::{FileKind, IfExists};
+
+use super::actual::MountState;
+use super::executor::{During, Failure, NotStarted, Subject};
+use crate::PausePoint;
+use crate::kubelet::Kubelet;
+use crate::pods::subpath;
+use crate::volume::mount_utils::{cleanup_mount_point, mount_references};
+use crate::volume::{Result, Spec, VolumeError, VolumePlugin};
+
+fn subject(volume: &str, spec_name: &str, uid: Option<&str>) -> Subject {
+    Subject {
+        volume: volume.into(),
+        spec_name: spec_name.into(),
+        uid: uid.map(String::from),
+        per_pod: true,
+        event: None,
+    }
+}
+
+impl Kubelet {
+    pub(super) fn start_unmount(
+        self: &Arc<Self>,
+        plugin: &dyn VolumePlugin,
+        volume: &str,
+        name: &str,
+        uid: &str,
+    ) -> Result<(), NotStarted> {
+        let subject = subject(volume, name, Some(uid));
+        let tear_down =
+            self.prepared(&subject, plugin.new_unmounter(name, uid).during("UnmountVolume.NewUnmounter failed"))?;
+        let (this, volume, name, uid) = (self.clone(), volume.to_owned(), name.to_owned(), uid.to_owned());
+        self.execute("volume_unmount", subject, async move {
+            subpath::clean(&this.env, &uid, &name).during("error cleaning subPath mounts")?;
+            this.env.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
+            let outcome = tear_down.await;
+            this.world.lock().actual.set_mount_state(&uid, &volume, state_after(&outcome));
+            outcome.during("UnmountVolume.TearDown failed")
+        })
+    }
+
+    pub(super) fn start_unmap(self: &Arc<Self>, volume: &str, spec: &Spec, uid: &str) -> Result<(), NotStarted> {
+        let (plugin, subject) = (self.plugins.of(spec), subject(volume, &spec.name, Some(uid)));
+        let tear_down = self
+            .prepared(&subject, plugin.new_unmapper(&spec.name, Some(uid)).during("UnmapVolume.NewUnmapper failed"))?;
+        let link = self.env.layout.pod_volume(uid, VolumeMode::Block, plugin.name(), &spec.name);
+        let bound = format!("{}/{uid}", plugin.global_map_path(&spec.name));
+        let (this, volume, name, uid) = (self.clone(), volume.to_owned(), spec.name.clone(), uid.to_owned());
+        self.execute("unmap_volume", subject, async move {
+            this.change_world(|world| world.actual.set_mount_state(&uid, &volume, MountState::Uncertain));
+            this.env.host.remove(&link).if_exists().during("UnmapVolume.UnmapBlockVolume failed")?;
+            cleanup_mount_point(&this.env.host, &bound).during("UnmapVolume.UnmapBlockVolume failed")?;
+            this.env.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
+            tear_down.await.during("UnmapVolume.UnmapPodDevice failed")?;
+            this.world.lock().actual.set_mount_state(&uid, &volume, MountState::NotMounted);
+            Ok(())
+        })
+    }
+
+    pub(super) fn start_unmount_device(self: &Arc<Self>, volume: &str, spec: Arc<Spec>) -> Result<(), NotStarted> {
+        let (this, subject, volume) = (self.clone(), subject(volume, &spec.name, None), volume.to_owned());
+        if !spec.is_block() {
+            return self.execute("unmount_device", subject, async move { this.unmount_device(&volume, &spec).await });
+        }
+        let plugin = self.plugins.of(&spec);
+        let tear_down =
+            self.prepared(&subject, plugin.new_unmapper(&spec.name, None).during("UnmapDevice.NewUnmapper failed"))?;
+        let global = plugin.global_map_path(&spec.name);
+        self.execute("unmap_device", subject, async move {
+            this.check_no_pod_devices(&global).during("UnmapDevice failed")?;
+            this.set_device_state(&volume, MountState::Uncertain);
+            this.env.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
+            tear_down.await.during("UnmapDevice.TearDownDevice failed")?;
+            this.env.host.remove_all(&global).during("UnmapDevice.RemoveMapPath failed")?;
+            this.set_device_state(&volume, MountState::NotMounted);
+            Ok(())
+        })
+    }
+
+    async fn unmount_device(&self, volume: &str, spec: &Spec) -> Result<(), Failure> {
+        let plugin = self.plugins.of(spec);
+        let path = plugin.device_mount_path(spec).during("GetDeviceMountPath failed")?;
+        self.check_no_references(&path).during("GetDeviceMountRefs check failed")?;
+        self.env.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
+        let outcome = plugin.unmount_device(&spec.name, &path).await;
+        self.set_device_state(volume, state_after(&outcome));
+        outcome.during("UnmountDevice failed")
+    }
+
+    fn set_device_state(&self, volume: &str, state: MountState) {
+        self.world.lock().actual.change_volume(volume, |volume| volume.device = state);
+    }
+
+    fn check_no_references(&self, path: &str) -> Result<()> {
+        // A second view of the kubelet's own directory is no reference.
+        let tail = path.find("/plugins/kubernetes.io/").map_or(path, |start| &path[start..]);
+        let references = mount_references(&self.env.host, path)?;
+        if references.iter().all(|reference| reference.contains(tail)) {
+            return Ok(());
+        }
+        let list = references.join(" ");
+        Err(VolumeError::fatal(format_args!(
+            "the device mount path {path:?} is still mounted by other references [{list}]"
+        )))
+    }
+
+    fn check_no_pod_devices(&self, global: &str) -> Result<()> {
+        let mut devices = self.env.host.children(global)?;
+        devices.retain(|path| self.env.host.lstat(path).is_ok_and(|stat| stat.kind == FileKind::Device));
+        if devices.is_empty() {
+            return Ok(());
+        }
+        Err(VolumeError::fatal(format_args!(
+            "the device {global:?} is still referenced from other Pods [{}]",
+            devices.join(" ")
+        )))
+    }
+}
+
+/// Any error of a tear-down, `NotFound` included, leaves it uncertain.
+fn state_after(tear_down: &Result<()>) -> MountState {
+    if tear_down.is_ok() { MountState::NotMounted } else { MountState::Uncertain }
+}
