@@ -1,0 +1,89 @@
+//! The command line.
+
+mod browse;
+mod files;
+mod output;
+mod parallel;
+mod run;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::fmt::format::Writer;
+
+use crate::{FileError, StartError};
+
+/// Replays CSI races against an emulated kubelet, with real bind mounts, no cluster and no root.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 passed; 1 a scenario failed; 2 bad usage or a bad file; 3 the run could not start.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Play scenarios: files, directories, or names from `list`
+    Run(run::Arguments),
+    /// List the built-in scenarios, bug switches, pause points, invariants and known flaws
+    List,
+    /// Print a built-in scenario, or describe another name from `list`
+    Show {
+        /// A name from `csilab list`
+        name: String,
+    },
+}
+
+/// Why a command gave up.
+#[derive(Debug, thiserror::Error)]
+enum CliError {
+    #[error("{}", .0.iter().map(FileError::to_string).collect::<Vec<_>>().join("\n\nerror: "))]
+    Files(Vec<FileError>),
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Start(#[from] StartError),
+    #[error("cannot write {0}: {1}")]
+    Output(String, io::Error),
+}
+
+impl From<FileError> for CliError {
+    fn from(error: FileError) -> CliError {
+        CliError::Files(vec![error])
+    }
+}
+
+/// Runs the command. It may enter a user namespace, so no thread must have been started.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging();
+    let passed = match cli.command {
+        Command::Run(arguments) => run::run(arguments),
+        Command::List => browse::list().map(|()| true),
+        Command::Show { name } => browse::show(&name).map(|()| true),
+    };
+    ExitCode::from(match passed {
+        Ok(passed) => u8::from(!passed),
+        Err(error) => {
+            note(format_args!("error: {error}"));
+            if matches!(error, CliError::Start(_)) { 3 } else { 2 }
+        }
+    })
+}
+
+/// A line for the user, beside the results. If even that cannot be written, nothing more can be done.
+fn note(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+fn start_logging() {
+    let Ok(filter) = EnvFilter::try_from_default_env() else { return };
+    let stamp: fn(&mut Writer<'_>) -> std::fmt::Result =
+        |line| crate::runner::virtual_time().map_or(Ok(()), |t| write!(line, "{:>9.3}s", t.as_secs_f64()));
+    tracing_subscriber::fmt().with_env_filter(filter).with_timer(stamp).with_writer(io::stderr).init();
+}

@@ -1,0 +1,226 @@
+//! The invariants on calls: their order, their preconditions, the truth of their answers, and their errors' fate.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::as_go_format;
+use csilab_proto::csi::{self, controller_service_capability, node_service_capability};
+use csilab_proto::{Code, Method, RpcError};
+use csilab_sim::host::IfExists;
+use csilab_sim::trace::{Call, Event, Reply, Work};
+
+use super::Invariant::*;
+use super::{Blame, Checker, Scope};
+
+/// What the driver said that it can do.
+#[derive(Default)]
+pub(super) struct Capabilities {
+    stages: Option<bool>,
+    attaches: bool,
+}
+
+/// A failed stage or publish. The kubelet reports it in the same instant.
+pub(super) struct Unreported {
+    pub call: Arc<Call>,
+    at: Duration,
+    error: String,
+    /// What an event said instead.
+    told: Option<String>,
+}
+
+fn scope(call: &Call) -> Scope<'_> {
+    Scope { volume: call.volume.as_deref().unwrap_or_default(), node: Some(&call.node) }
+}
+
+/// The staging or target path that a node call acts on.
+pub(super) fn path_of(call: &Call) -> Option<String> {
+    match call.method {
+        Method::NodeStageVolume => {
+            call.request.decode().map(|r: csi::NodeStageVolumeRequest| r.staging_target_path).ok()
+        }
+        Method::NodeUnstageVolume => {
+            call.request.decode().map(|r: csi::NodeUnstageVolumeRequest| r.staging_target_path).ok()
+        }
+        Method::NodePublishVolume => call.request.decode().map(|r: csi::NodePublishVolumeRequest| r.target_path).ok(),
+        Method::NodeUnpublishVolume => {
+            call.request.decode().map(|r: csi::NodeUnpublishVolumeRequest| r.target_path).ok()
+        }
+        _ => None,
+    }
+}
+
+impl Checker {
+    pub(super) fn on_call(&mut self, call: &Call) {
+        let Some(id) = &call.volume else { return };
+        self.ledger(id).calls.push((call.id, call.node.clone()));
+        let (name, node, stages) = (self.name_of(id), &call.node, self.capabilities.stages == Some(true));
+        let is_inline = self.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some());
+        let state = self.on_node(id, node);
+        if matches!(call.method, Method::NodeUnpublishVolume | Method::NodeUnstageVolume) {
+            state.last_tear_down = path_of(call);
+        }
+        let misordered = match call.method {
+            Method::NodePublishVolume if stages && !is_inline && !state.staged => {
+                "published without having been staged"
+            }
+            Method::NodeUnstageVolume if !state.published.is_empty() => "unstaged while it is still published",
+            Method::ControllerUnpublishVolume if state.staged => "detached while it is still staged",
+            Method::ControllerUnpublishVolume if !state.published.is_empty() => "detached while it is still published",
+            _ => "",
+        };
+        // The controller detaches only what the kubelet has stopped reporting, so that is the kubelet's doing too.
+        if !misordered.is_empty() {
+            self.violate(CallOrder, Blame::Kubelet, scope(call), format!("volume {name} is {misordered} on {node}"));
+        }
+        self.check_secrets(call, id);
+    }
+
+    fn check_secrets(&mut self, call: &Call, id: &str) {
+        let Some(volume) = self.catalog.volume(id) else { return };
+        let (secret, sent) = match (call.method, &volume.spec.node_stage_secret, &volume.spec.node_publish_secret) {
+            (Method::NodeStageVolume, Some(secret), _) => {
+                (secret, call.request.decode().map(|r: csi::NodeStageVolumeRequest| r.secrets))
+            }
+            (Method::NodePublishVolume, _, Some(secret)) => {
+                (secret, call.request.decode().map(|r: csi::NodePublishVolumeRequest| r.secrets))
+            }
+            _ => return,
+        };
+        if sent.is_ok_and(|secrets| secrets.is_empty()) && !self.empty_secrets.contains(secret) {
+            let message = format!("{} for volume {} was sent without the secret {secret}", call.method, volume.name);
+            self.violate(NoFalseSuccess, Blame::Kubelet, scope(call), message);
+        }
+    }
+
+    pub(super) fn on_work(&mut self, work: &Work) {
+        let call = &*work.call;
+        let Some(id) = &call.volume else { return self.learn_capabilities(work) };
+        self.ledger(id).driver_failing = work.code != Code::OK;
+        if work.code != Code::OK {
+            return;
+        }
+        let (path, state) = (path_of(call).unwrap_or_default(), self.on_node(id, &call.node));
+        match call.method {
+            Method::ControllerPublishVolume | Method::ControllerUnpublishVolume => {
+                state.attached = call.method == Method::ControllerPublishVolume;
+            }
+            Method::NodeStageVolume | Method::NodeUnstageVolume => {
+                state.staged = call.method == Method::NodeStageVolume
+            }
+            Method::NodePublishVolume => drop(state.published.insert(path.clone())),
+            Method::NodeUnpublishVolume => drop(state.published.remove(&path)),
+            Method::DeleteVolume => self.ledger(id).forget_data(),
+            Method::CreateVolume => {
+                let created = work
+                    .response
+                    .as_ref()
+                    .and_then(|response| response.decode::<csi::CreateVolumeResponse>().ok()?.volume);
+                let (created, name) = (created.unwrap_or_default().volume_id, self.name_of(id));
+                self.client.sim().alias(&created, &name);
+                self.ledger(id).created.insert(created.clone());
+                self.ledger(&created).exists = true;
+                self.ledger(&created).calls.push((call.id, call.node.clone()));
+            }
+            _ => {}
+        }
+        // An inline volume lives from its publish to its unpublish.
+        if self.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some()) {
+            match call.method {
+                Method::NodePublishVolume => self.ledger(id).exists = true,
+                _ => self.ledger(id).forget_data(),
+            }
+        }
+        if let Some(lie) = self.find_lie(call, id, &path) {
+            self.ledger(id).driver_lied = true;
+            let message = format!("{} for volume {} answered OK, but {lie}", call.method, self.name_of(id));
+            self.violate(ReplyTruth, Blame::Driver, scope(call), message);
+        }
+    }
+
+    fn find_lie(&mut self, call: &Call, id: &str, path: &str) -> Option<String> {
+        let host = self.machine(&call.node)?.host().clone();
+        match call.method {
+            Method::NodePublishVolume => self.misplacement(&host, &*self.catalog.volume(id)?, path),
+            Method::NodeUnpublishVolume => {
+                (host.lstat(path).if_exists() != Ok(None)).then(|| format!("{path} still exists"))
+            }
+            Method::NodeUnstageVolume => (host.mount_depth(path) != Ok(0)).then(|| format!("{path} is still mounted")),
+            _ => None,
+        }
+    }
+
+    fn learn_capabilities(&mut self, work: &Work) {
+        let Some(response) = &work.response else { return };
+        if work.call.method == Method::NodeGetCapabilities && self.capabilities.stages.is_none() {
+            use node_service_capability::{Type::Rpc, rpc::Type::StageUnstageVolume};
+            let offered = response.decode::<csi::NodeGetCapabilitiesResponse>().unwrap_or_default().capabilities;
+            self.capabilities.stages =
+                Some(offered.iter().any(|c| matches!(c.r#type, Some(Rpc(rpc)) if rpc.r#type() == StageUnstageVolume)));
+        } else if work.call.method == Method::ControllerGetCapabilities {
+            use controller_service_capability::{Type::Rpc, rpc::Type::PublishUnpublishVolume};
+            let offered = response.decode::<csi::ControllerGetCapabilitiesResponse>().unwrap_or_default().capabilities;
+            self.capabilities.attaches =
+                offered.iter().any(|c| matches!(c.r#type, Some(Rpc(rpc)) if rpc.r#type() == PublishUnpublishVolume));
+        }
+    }
+
+    pub(super) fn on_reply(&mut self, reply: &Reply, at: Duration) {
+        let call = &reply.call;
+        if reply.leaked_secret {
+            let message = format!("the answer to {} shows a secret's value: {}", call.method, reply.message);
+            self.violate(NoSecretLeak, Blame::Driver, scope(call), message);
+        }
+        if reply.code != Code::OK
+            && !reply.abandoned
+            && matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume)
+        {
+            self.unreported.push(Unreported {
+                call: call.clone(),
+                at,
+                told: None,
+                error: RpcError::new(reply.code, &reply.message).to_string(),
+            });
+        }
+    }
+
+    pub(super) fn on_event(&mut self, event: &Event) {
+        match event.reason {
+            "FailedMount" | "FailedMapVolume" => {
+                let carried =
+                    self.unreported.iter().position(|failed| event.message.ends_with(&as_go_format(&failed.error)));
+                match carried {
+                    Some(index) => drop(self.unreported.remove(index)),
+                    None => self.unreported.iter_mut().for_each(|failed| failed.told = Some(event.message.clone())),
+                }
+            }
+            "SuccessfulAttachVolume" if self.capabilities.attaches => {
+                // The PV's name is the first quoted word.
+                let Some(volume) = event.message.split('"').nth(1).and_then(|pv| self.catalog.volume(pv)) else {
+                    return;
+                };
+                let pods = self.catalog.pods_named(&event.pod);
+                if !pods.iter().any(|pod| self.on_node(&volume.id, &pod.node).attached) {
+                    let (pod, name) = (&event.pod, &volume.name);
+                    let message = format!(
+                        "pod {pod} was told that volume {name} is attached, but the driver has not attached it"
+                    );
+                    self.violate(
+                        NoFalseSuccess,
+                        Blame::ControlPlane,
+                        Scope { volume: &volume.id, node: None },
+                        message,
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn check_overdue_events(&mut self, now: Duration) {
+        for failed in self.unreported.extract_if(.., |failed| failed.at < now).collect::<Vec<_>>() {
+            let instead = failed.told.map_or("no event says so".into(), |told| format!("the pod was told `{told}`"));
+            let message = format!("{} failed with `{}`, but {instead}", failed.call.method, failed.error);
+            self.violate(ErrorReported, Blame::Kubelet, scope(&failed.call), message);
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! A CSI driver that fails on command, and an emulated Kubernetes node that drives it through real bind mounts.
+//!
+//! No cluster and no root are needed, and a run replays exactly. Write a [`Scenario`] and give it to a [`Runner`]:
+//!
+//! ```
+//! use csilab::{Runner, Scenario};
+//!
+//! let scenario = Scenario::from_yaml("flaky-stage", "
+//!     volumes: {data: {}}
+//!     steps:
+//!       - fault: {call: NodeStageVolume, error: Internal, times: 3}
+//!       - createPod: {name: web, volumes: [data]}
+//!       - await: {pod: web, is: Running}
+//!       - expect: {call: NodeStageVolume, exactly: 4}
+//! ")?;
+//! let outcome = Runner::new().run(&scenario)?;
+//! assert!(outcome.passed(), "{outcome}");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#[doc(hidden)]
+pub mod cli;
+mod invariants;
+mod outcome;
+mod report;
+mod runner;
+mod scenario;
+mod world;
+mod yaml;
+
+pub use csilab_sim::{Bug, sandbox, trace};
+pub use invariants::{Blame, Excuse, Invariant, KnownFlaw, Violation};
+pub use outcome::Outcome;
+pub use runner::{Mounts, Runner, StartError};
+pub use scenario::Scenario;
+pub use yaml::FileError;

@@ -1,0 +1,5 @@
+//! The `csilab` command.
+
+fn main() -> std::process::ExitCode {
+    csilab::cli::main()
+}

@@ -1,0 +1,116 @@
+//! The report on one run: a headline and, if it failed, all that is needed to see why.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use csilab_sim::Span;
+use csilab_sim::trace::Record;
+
+use super::printable;
+use super::timeline::Narrator;
+use crate::world::StepFailure;
+use crate::{Excuse, Mounts, Outcome, Violation};
+
+const RECENT_LINES: usize = 10;
+const MOST_VIOLATIONS_SHOWN: usize = 10;
+
+/// One line, with the name padded to `width`.
+pub(crate) fn headline(outcome: &Outcome, width: usize) -> String {
+    let (verdict, name) = (if outcome.passed() { "PASS" } else { "FAIL" }, printable(outcome.scenario.name()));
+    let line = format!("{verdict}  {name:width$}  {:>7.1}s  {}", outcome.duration.as_secs_f64(), summary(outcome));
+    line.trim_end().into()
+}
+
+/// Why it failed or, if it passed, what broke all the same.
+pub(super) fn summary(outcome: &Outcome) -> String {
+    let list = |names: BTreeSet<&str>| Vec::from_iter(names).join(", ");
+    let mut parts = Vec::from_iter(outcome.failure.as_ref().map(|(index, _)| format!("step {} failed", index + 1)));
+    let mut groups = BTreeMap::<String, BTreeSet<&str>>::new();
+    for violation in outcome.violations() {
+        let label = match violation.excuse {
+            Some(excuse) => excuse.to_string(),
+            None if outcome.scenario.file.violates.contains(&violation.invariant) => "broken, as expected".into(),
+            None => "broken".into(),
+        };
+        groups.entry(label).or_default().insert(violation.invariant.name());
+    }
+    groups.extend(Some((
+        "should have broken".into(),
+        outcome.unmet().iter().map(|invariant| invariant.name()).collect(),
+    )));
+    parts.extend(
+        groups
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(label, names)| format!("{label}: {}", list(names))),
+    );
+    parts.join("; ")
+}
+
+/// The failed step, each violation, and the command that replays the run.
+pub(crate) fn details(outcome: &Outcome) -> String {
+    let (narrator, mut text) = (Narrator::new(outcome), String::new());
+    if let Some((index, failure)) = &outcome.failure {
+        failed_step(outcome, &narrator, *index, failure, &mut text);
+    }
+    let mut violations: Vec<&Violation> = outcome.violations().iter().collect();
+    violations.sort_by_key(|violation| violation.excuse.is_some());
+    for violation in violations.iter().take(MOST_VIOLATIONS_SHOWN) {
+        broken_invariant(outcome, &narrator, violation, &mut text);
+    }
+    if let Some(more @ 1..) = violations.len().checked_sub(MOST_VIOLATIONS_SHOWN) {
+        let _ = writeln!(text, "\n  and {more} more violations, which the trace lists");
+    }
+    for invariant in outcome.unmet() {
+        let _ = writeln!(text, "\n  `violates` names {invariant}, but it held");
+    }
+    text + &format!("\n  replay: {}\n", replay_command(outcome))
+}
+
+fn failed_step(outcome: &Outcome, narrator: &Narrator<'_>, index: usize, failure: &StepFailure, text: &mut String) {
+    let at = format!("step {} failed at {}", index + 1, Span(outcome.duration));
+    let _ = match outcome.scenario.quote_step(index) {
+        Some((place, lines)) => writeln!(text, "\n  {}: {at}\n{lines}", printable(&place)),
+        None => writeln!(text, "\n  {at}"),
+    };
+    let labelled = failure.wanted.iter().map(|wanted| ("wanted:", wanted));
+    let labelled = labelled.chain([(if failure.wanted.is_some() { "found:" } else { "error:" }, &failure.found)]);
+    for (label, line) in labelled.chain(failure.causes.iter().map(|cause| ("why:", cause))) {
+        let _ = writeln!(text, "  {label:<7} {}", narrator.plain(line));
+    }
+    let telling = outcome.entries.iter().rev().filter(|entry| {
+        matches!(entry.record, Record::Call(_) | Record::Event(_) | Record::Operation(_) | Record::Fault { .. })
+    });
+    let recent: Vec<String> = telling.filter_map(|entry| narrator.line(entry)).take(RECENT_LINES).collect();
+    text.push_str("  last calls and events:\n");
+    text.extend(recent.iter().rev().map(|line| format!("  {line}\n")));
+}
+
+fn broken_invariant(outcome: &Outcome, narrator: &Narrator<'_>, violation: &Violation, text: &mut String) {
+    let Violation { invariant, blame, at, message, calls, excuse } = violation;
+    let _ = writeln!(text, "\n  {invariant} broke at {}; blame: {blame}\n    {}", Span(*at), narrator.plain(message));
+    let _ = match excuse {
+        Some(Excuse::KnownFlaw(flaw)) => writeln!(text, "    known flaw {flaw}: {}", flaw.summary()),
+        Some(Excuse::Tampering) => writeln!(text, "    the scenario's own tampering explains it"),
+        None => Ok(()),
+    };
+    let cited = outcome.trace().filter(|entry| matches!(&entry.record, Record::Call(call) if calls.contains(&call.id)));
+    for (index, line) in cited.filter_map(|entry| narrator.line(entry)).enumerate() {
+        let _ = writeln!(text, "{}  {line}", if index == 0 { "    calls that led there:\n" } else { "" });
+    }
+}
+
+fn replay_command(outcome: &Outcome) -> String {
+    let (runner, scenario) = (&outcome.runner, &outcome.scenario);
+    let argument =
+        if scenario.argument.starts_with('-') { format!("./{}", scenario.argument) } else { scenario.argument.clone() };
+    let mut words = vec!["csilab".into(), "run".into(), argument];
+    words.extend(["--seed".into(), runner.seed.or(scenario.file.seed).unwrap_or(0).to_string()]);
+    words.extend(runner.bugs.iter().flat_map(|bug| ["--bug".into(), bug.to_string()]));
+    words.extend(
+        (outcome.mounts() == Mounts::Memory).then(|| ["--mounts".into(), "memory".into()]).into_iter().flatten(),
+    );
+    words.extend(runner.skips_invariants.then(|| "--no-invariants".into()));
+    words.push("-v".into());
+    printable(&shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
+}

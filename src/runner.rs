@@ -1,0 +1,174 @@
+//! Plays a scenario from start to end.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::time::Duration;
+
+use csilab_sim::host::HostKind;
+use csilab_sim::sandbox::{self, SandboxError};
+use csilab_sim::trace::Record;
+use csilab_sim::{Bug, Sim};
+
+use crate::scenario::ScenarioFile;
+use crate::world::{Services, Settings, StepFailure, World};
+use crate::{Outcome, Scenario};
+
+/// Where a run's files and mounts live. The trace is the same either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Mounts {
+    /// On the kernel if this process may make namespaces, and otherwise in memory.
+    #[default]
+    Auto,
+    /// Real bind mounts, in a private namespace.
+    Kernel,
+    /// A model of them.
+    Memory,
+}
+
+/// The machine or the driver could not start a run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// Real mounts are not to be had.
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    /// The cluster did not get as far as the first step.
+    #[error("the cluster could not be set up: {0}")]
+    SetUp(String),
+}
+
+impl StartError {
+    pub(crate) fn set_up(cause: impl fmt::Display) -> StartError {
+        StartError::SetUp(cause.to_string())
+    }
+}
+
+/// The options of `csilab run`. One runner can play any number of scenarios, from any thread.
+///
+/// ```
+/// use csilab::{Bug, Invariant, Runner, Scenario};
+///
+/// let scenario = Scenario::builtin("no-stage").unwrap();
+/// assert!(Runner::new().seed(7).run(&scenario)?.passed());
+///
+/// let outcome = Runner::new().bug(Bug::LeftoverVolumeMetadata).run(&scenario)?;
+/// assert_eq!(outcome.violations()[0].invariant, Invariant::NoLeftoverFiles);
+/// # Ok::<(), csilab::StartError>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Runner {
+    pub(crate) seed: Option<u64>,
+    pub(crate) bugs: BTreeSet<Bug>,
+    pub(crate) mounts: Mounts,
+    pub(crate) skips_invariants: bool,
+    pub(crate) services: Option<Services>,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Option<Sim>> = const { RefCell::new(None) };
+}
+
+/// The `t` of the run on this thread, for log lines.
+pub(crate) fn virtual_time() -> Option<Duration> {
+    CURRENT.with_borrow(|sim| sim.as_ref().map(|sim| sim.trace().now()))
+}
+
+impl Runner {
+    /// The scenario's own seed and bug switches, invariants on, and real mounts if they are to be had.
+    pub fn new() -> Runner {
+        Runner::default()
+    }
+
+    /// Uses this seed instead of the scenario's. Seed 0 is the schedule that matches the recordings.
+    pub fn seed(self, seed: u64) -> Runner {
+        Runner { seed: Some(seed), ..self }
+    }
+
+    /// Switches an old behaviour on, beside those that the scenario names.
+    pub fn bug(mut self, bug: Bug) -> Runner {
+        self.bugs.insert(bug);
+        self
+    }
+
+    /// Chooses the host. Without root, real mounts need [`sandbox::enter`] or [`sandbox::with_real_mounts`].
+    pub fn mounts(self, mounts: Mounts) -> Runner {
+        Runner { mounts, ..self }
+    }
+
+    /// Whether to judge the run by the invariants, and to settle it after the last step.
+    pub fn invariants(self, invariants: bool) -> Runner {
+        Runner { skips_invariants: !invariants, ..self }
+    }
+
+    /// Plays a scenario. A scenario that fails is an [`Outcome`], not an error.
+    pub fn run(&self, scenario: &Scenario) -> Result<Outcome, StartError> {
+        self.on_run_thread(|host| {
+            let _span = tracing::info_span!("run", scenario = scenario.name()).entered();
+            self.with_world(&scenario.file, host, async |world| {
+                let mut failure = None;
+                for (index, step) in scenario.file.steps.iter().enumerate() {
+                    if let Err(failed) = world.perform(step).await {
+                        failure = Some((index, failed));
+                        break;
+                    }
+                }
+                self.finish(scenario, world, host, failure).await
+            })
+        })
+    }
+
+    /// Settles, unless a step has failed, and gives the verdict.
+    pub(crate) async fn finish(
+        &self,
+        scenario: &Scenario,
+        world: &mut World,
+        host: HostKind,
+        failure: Option<(usize, StepFailure)>,
+    ) -> Outcome {
+        let duration = world.sim.trace().now();
+        if failure.is_none() {
+            world.settle().await;
+        }
+        let mut outcome = Outcome::new(scenario, self, world, host, duration, failure);
+        world.sim.trace().record(Record::End { passed: outcome.passed() });
+        outcome.entries = world.sim.trace().entries(0);
+        outcome
+    }
+
+    /// Gives `work` a thread on which it may block on a runtime and, if the host is the kernel, mount.
+    pub(crate) fn on_run_thread<T: Send>(
+        &self,
+        mut work: impl FnMut(HostKind) -> Result<T, StartError> + Send,
+    ) -> Result<T, StartError> {
+        if self.mounts != Mounts::Memory {
+            match sandbox::run(|| work(HostKind::Kernel)).map_err(StartError::from).flatten() {
+                Err(StartError::Sandbox(_)) if self.mounts == Mounts::Auto => {}
+                result => return result,
+            }
+        }
+        if tokio::runtime::Handle::try_current().is_err() {
+            return work(HostKind::Memory);
+        }
+        let finished = std::thread::scope(|scope| scope.spawn(|| work(HostKind::Memory)).join());
+        finished.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    pub(crate) fn with_world<T>(
+        &self,
+        file: &ScenarioFile,
+        host: HostKind,
+        play: impl AsyncFnOnce(&mut World) -> T,
+    ) -> Result<T, StartError> {
+        let result = csilab_sim::runtime().map_err(StartError::set_up)?.block_on(async {
+            let sim = Sim::new(self.seed.or(file.seed).unwrap_or(0), self.bugs.iter().chain(&file.bugs).copied());
+            CURRENT.set(Some(sim.clone()));
+            let settings = Settings { sim, host, invariants: !self.skips_invariants, services: self.services.clone() };
+            Ok(play(&mut World::start(file, settings).await?).await)
+        });
+        CURRENT.set(None);
+        result
+    }
+}

@@ -1,0 +1,183 @@
+//! The conditions of `await`, `expect` and `never`.
+
+use std::fmt;
+
+use csilab_proto::{Code, Method};
+use csilab_sim::Span;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize, de};
+
+use super::shorthand::{Named, Shorthand};
+
+/// A condition as it is written. [`Condition::check`] says which kind it is.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Condition {
+    pub call: Option<Method>,
+    pub calls: Option<Vec<Shorthand<CallPattern>>>,
+    pub event: Option<String>,
+    pub logged: Option<String>,
+    pub held: Option<String>,
+    pub registered: Option<String>,
+    pub file: Option<String>,
+    pub path: Option<String>,
+    pub mounts: Option<usize>,
+    pub claim: Option<String>,
+    pub pod: Option<String>,
+    pub volume: Option<String>,
+    pub node: Option<String>,
+    pub is: Option<State>,
+    pub code: Option<Code>,
+    pub contains: Option<String>,
+    pub content: Option<String>,
+    pub group: Option<u32>,
+    pub at_least: Option<usize>,
+    pub exactly: Option<usize>,
+    /// Only in `await`.
+    pub within: Option<Span>,
+    /// Only in `never`.
+    #[serde(rename = "for")]
+    pub during: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum State {
+    Pending,
+    Running,
+    Bound,
+    Gone,
+    Mounted,
+    Present,
+    Absent,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CallPattern {
+    pub call: Method,
+    pub code: Option<Code>,
+}
+
+impl Named for CallPattern {
+    fn from_name<E: de::Error>(name: &str) -> Result<CallPattern, E> {
+        Ok(CallPattern { call: Method::deserialize(name.into_deserializer())?, code: None })
+    }
+
+    fn name(&self) -> &str {
+        self.call.name()
+    }
+}
+
+impl fmt::Display for CallPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.call)?;
+        self.code.map_or(Ok(()), |code| write!(f, " {code}"))
+    }
+}
+
+/// What a condition tests. Its filters, such as `volume` and `node`, stay in the [`Condition`].
+#[derive(Clone, Copy)]
+pub(crate) enum Check<'a> {
+    Call(Method),
+    Calls(&'a [Shorthand<CallPattern>]),
+    Event(&'a str),
+    Logged(&'a str),
+    Held(&'a str),
+    Registered(&'a str),
+    File { path: &'a str, pod: &'a str, volume: &'a str },
+    Path(&'a str, State),
+    Mounts(usize),
+    Claim(&'a str, State),
+    Pod(&'a str, State),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Count {
+    AtLeast(usize),
+    Exactly(usize),
+}
+
+impl Count {
+    pub fn admits(self, count: usize) -> bool {
+        match self {
+            Count::AtLeast(least) => count >= least,
+            Count::Exactly(wanted) => count == wanted,
+        }
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Count::AtLeast(count) => write!(f, "at least {count}"),
+            Count::Exactly(count) => write!(f, "exactly {count}"),
+        }
+    }
+}
+
+impl Condition {
+    pub fn count(&self) -> Count {
+        self.exactly.map_or(Count::AtLeast(self.at_least.unwrap_or(1)), Count::Exactly)
+    }
+
+    /// The error says what is missing.
+    pub fn check(&self) -> Result<Check<'_>, String> {
+        let state = |subject: &str, allowed: &[State]| {
+            let names: Vec<String> = allowed.iter().map(|state| format!("{state:?}")).collect();
+            self.is
+                .filter(|state| allowed.contains(state))
+                .ok_or(format!("`{subject}` needs `is:` with one of {}", names.join(", ")))
+        };
+        Ok(match self {
+            Condition { call: Some(method), .. } => Check::Call(*method),
+            Condition { calls: Some(calls), .. } if calls.is_empty() => {
+                return Err("`calls` needs at least one call".into());
+            }
+            Condition { calls: Some(calls), .. } => Check::Calls(calls),
+            Condition { event: Some(reason), .. } => Check::Event(reason),
+            Condition { logged: Some(text), .. } => Check::Logged(text),
+            Condition { held: Some(gate), .. } => Check::Held(gate),
+            Condition { registered: Some(node), .. } => Check::Registered(node),
+            Condition { file: Some(path), pod: Some(pod), volume: Some(volume), .. } => {
+                Check::File { path, pod, volume }
+            }
+            Condition { file: Some(_), .. } => return Err("`file` needs `pod` and `volume`".into()),
+            Condition { path: Some(_), pod: Some(_), volume: None, .. } => {
+                return Err("`path` with `pod` needs `volume`".into());
+            }
+            Condition { path: Some(path), .. } => {
+                Check::Path(path, state("path", &[State::Mounted, State::Present, State::Absent])?)
+            }
+            Condition { mounts: Some(count), .. } => Check::Mounts(*count),
+            Condition { claim: Some(claim), .. } => {
+                Check::Claim(claim, state("claim", &[State::Pending, State::Bound, State::Gone])?)
+            }
+            Condition { pod: Some(pod), .. } => {
+                Check::Pod(pod, state("pod", &[State::Pending, State::Running, State::Gone])?)
+            }
+            _ => {
+                let keys = "pod, call, calls, event, logged, held, registered, file, path, mounts, claim";
+                return Err(format!("a condition needs one of the keys {keys}"));
+            }
+        })
+    }
+}
+
+impl Check<'_> {
+    /// The key that names it, and then those that may go with it.
+    pub fn keys(self) -> &'static [&'static str] {
+        match self {
+            Check::Call(_) => &["call", "volume", "node", "code", "atLeast", "exactly"],
+            Check::Calls(_) => &["calls", "volume", "node"],
+            Check::Event(_) => &["event", "pod", "contains", "atLeast", "exactly"],
+            Check::Logged(_) => &["logged", "volume", "node", "atLeast", "exactly"],
+            Check::Held(_) => &["held"],
+            Check::Registered(_) => &["registered"],
+            Check::File { .. } => &["file", "pod", "volume", "content", "group"],
+            Check::Path(..) => &["path", "is", "pod", "volume", "node"],
+            Check::Mounts(_) => &["mounts", "pod", "volume", "node"],
+            Check::Claim(..) => &["claim", "is"],
+            Check::Pod(..) => &["pod", "is"],
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The top level of a scenario file. A key that was left out stays `None`, so that a file is written as it was read.
+
+use std::collections::BTreeMap;
+
+use csilab_cluster::Object;
+use csilab_cluster::objects::{AccessMode, CsiDriver, FsGroupPolicy, Strings, Usage, VolumeLifecycleMode, VolumeMode};
+use csilab_mockdriver::MockDriver;
+use csilab_sim::Bug;
+use serde::{Deserialize, Serialize};
+
+use super::Step;
+use crate::Invariant;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping with the key `steps`")]
+pub(crate) struct ScenarioFile {
+    pub description: Option<String>,
+    /// The address of the report that the scenario replays.
+    pub upstream: Option<String>,
+    pub seed: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bugs: Vec<Bug>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub violates: Vec<Invariant>,
+    pub driver: Option<DriverSpec>,
+    pub nodes: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, Strings>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub volumes: BTreeMap<String, Option<VolumeSpec>>,
+    pub steps: Vec<Step>,
+}
+
+impl ScenarioFile {
+    pub fn nodes(&self) -> Vec<String> {
+        self.nodes.clone().unwrap_or_else(|| vec!["node-1".into()])
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct DriverSpec {
+    pub name: Option<String>,
+    pub attach_required: Option<bool>,
+    pub stage: Option<bool>,
+    pub registered: Option<bool>,
+    pub pod_info_on_mount: Option<bool>,
+    pub requires_republish: Option<bool>,
+    pub fs_group_policy: Option<FsGroupPolicy>,
+    pub volume_lifecycle_modes: Option<Vec<VolumeLifecycleMode>>,
+    pub mount_group: Option<bool>,
+    pub single_node_multi_writer: Option<bool>,
+    pub strict: Option<bool>,
+}
+
+impl DriverSpec {
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(MockDriver::DEFAULT_NAME)
+    }
+
+    /// The CSIDriver object for a driver of this name.
+    pub fn object(&self, name: &str) -> CsiDriver {
+        use VolumeLifecycleMode::{Ephemeral, Persistent};
+        let mut object = CsiDriver::named(name);
+        object.attach_required = self.attach_required.unwrap_or(true);
+        object.pod_info_on_mount = self.pod_info_on_mount.unwrap_or(false);
+        object.requires_republish = self.requires_republish.unwrap_or(false);
+        object.fs_group_policy = self.fs_group_policy.unwrap_or_default();
+        object.volume_lifecycle_modes = match self.volume_lifecycle_modes.as_deref() {
+            None => vec![Persistent, Ephemeral],
+            // The API server's default.
+            Some([]) => vec![Persistent],
+            Some(modes) => modes.to_vec(),
+        };
+        object
+    }
+}
+
+/// A claim and what lies behind it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct VolumeSpec {
+    /// Only in `createClaim`; under `volumes` the key is the name.
+    pub name: Option<String>,
+    pub access_mode: Option<AccessMode>,
+    pub volume_mode: Option<VolumeMode>,
+    pub fs_type: Option<String>,
+    pub mount_options: Option<Vec<String>>,
+    pub parameters: Option<Strings>,
+    pub node_stage_secret: Option<String>,
+    pub node_publish_secret: Option<String>,
+    pub local: Option<Local>,
+    /// The ID of a volume that exists already. It is neither provisioned nor deleted.
+    pub handle: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Local {
+    Directory,
+    Device,
+}
+
+impl VolumeSpec {
+    pub fn is_block(&self) -> bool {
+        self.volume_mode == Some(VolumeMode::Block)
+    }
+
+    pub fn usage(&self) -> Usage {
+        let mut usage = Usage::default();
+        usage.access_mode = self.access_mode.unwrap_or_default();
+        usage.volume_mode = self.volume_mode.unwrap_or_default();
+        usage.fs_type = self.fs_type.clone().unwrap_or_default();
+        usage.mount_options = self.mount_options.clone().unwrap_or_default();
+        usage
+    }
+}

@@ -1,0 +1,62 @@
+//! Values that may be written as a bare name, or as a mapping with more to say.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// A mapping that one of its keys can stand for.
+pub(crate) trait Named: Sized + PartialEq {
+    fn from_name<E: de::Error>(name: &str) -> Result<Self, E>;
+    fn name(&self) -> &str;
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Shorthand<T>(pub T);
+
+impl<T> Deref for Shorthand<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: Named + Serialize> Serialize for Shorthand<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match T::from_name::<de::value::Error>(self.name()) {
+            Ok(bare) if bare == self.0 => serializer.serialize_str(self.name()),
+            _ => self.0.serialize(serializer),
+        }
+    }
+}
+
+impl<'de, T: Named + Deserialize<'de>> Deserialize<'de> for Shorthand<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor<T>(PhantomData<T>);
+
+        impl<'de, T: Named + Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
+            type Value = T;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a name, or a mapping")
+            }
+
+            fn visit_str<E: de::Error>(self, name: &str) -> Result<T, E> {
+                T::from_name(name)
+            }
+
+            fn visit_u64<E: de::Error>(self, name: u64) -> Result<T, E> {
+                T::from_name(&name.to_string())
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+
+        deserializer.deserialize_any(Visitor(PhantomData)).map(Shorthand)
+    }
+}

@@ -1,0 +1,265 @@
+//! Tests conditions, and says what was wanted and what was there.
+
+use std::time::Duration;
+
+use csilab_cluster::objects::{PersistentVolumeClaim, Pod, PodPhase};
+use csilab_proto::{Code, Method};
+use csilab_sim::Span;
+use csilab_sim::host::{Errno, is_within};
+use csilab_sim::trace::{Call, Record};
+
+use super::steps::first_mount;
+use super::{StepFailure, World, join};
+use crate::scenario::{Check, Condition, State};
+
+const DEFAULT_WAIT: Span = Span(Duration::from_secs(600));
+const MOST_PODS_EXPLAINED: usize = 5;
+
+/// A condition, and what it has seen of the trace so far.
+struct Probe<'a> {
+    world: &'a World,
+    condition: &'a Condition,
+    check: Check<'a>,
+    records_seen: usize,
+    count: usize,
+    /// For `calls`: the answered calls, without repeats.
+    sequence: Vec<(Method, Code)>,
+}
+
+impl World {
+    fn probe<'a>(&'a self, condition: &'a Condition) -> Result<Probe<'a>, StepFailure> {
+        let check = condition.check().map_err(StepFailure::because)?;
+        Ok(Probe { world: self, condition, check, records_seen: 0, count: 0, sequence: Vec::new() })
+    }
+
+    pub(super) fn expect(&self, condition: &Condition) -> Result<(), StepFailure> {
+        let mut probe = self.probe(condition)?;
+        if probe.holds() { Ok(()) } else { Err(probe.failure("", "")) }
+    }
+
+    pub(super) async fn await_condition(&mut self, condition: &Condition) -> Result<(), StepFailure> {
+        let (mut probe, limit) = (self.probe(condition)?, condition.within.unwrap_or(DEFAULT_WAIT));
+        if probe.holds() {
+            return Ok(());
+        } else if tokio::time::timeout(limit.0, self.changes.until(|| probe.holds())).await.is_err() {
+            return Err(probe.failure("", &format!(" within {limit}")));
+        }
+        // Whoever watches a real cluster notices a moment later, and by then the operation in hand has moved on.
+        tokio::time::sleep(self.rng.latency(50, 20..=100)).await;
+        Ok(())
+    }
+
+    pub(super) async fn never(&self, condition: &Condition) -> Result<(), StepFailure> {
+        let (mut probe, limit, start) =
+            (self.probe(condition)?, condition.during.unwrap_or_default(), self.sim.clock().now());
+        if tokio::time::timeout(limit.0, self.changes.until(|| probe.holds())).await.is_err() {
+            return Ok(());
+        }
+        let failure = probe.failure("never ", &format!(" for {limit}"));
+        Err(StepFailure {
+            found: format!("after {}, {}", Span(self.sim.clock().now() - start), failure.found),
+            ..failure
+        })
+    }
+
+    /// Why pods wait: one pod, or the first few that do.
+    pub(super) fn causes(&self, only: Option<&str>) -> Vec<String> {
+        let pods = self
+            .client
+            .list::<Pod>()
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|pod| only.is_none_or(|name| pod.meta.name == name));
+        let explained = pods.filter_map(|pod| {
+            let machine = &self.node(Some(&pod.node)).ok()?.machine;
+            let waits = pod.meta.deleting || machine.container(&pod.meta.uid).is_none();
+            let mut causes = if waits || only.is_some() { machine.explain(&pod) } else { return None };
+            if waits && causes.is_empty() {
+                causes.push(format!(
+                    "its container has not {}",
+                    if pod.meta.deleting { "finished stopping" } else { "started" }
+                ));
+            }
+            Some(causes.into_iter().map(move |cause| format!("pod {}: {cause}", pod.meta.name)))
+        });
+        explained.take(MOST_PODS_EXPLAINED).flatten().collect()
+    }
+}
+
+impl Probe<'_> {
+    fn holds(&mut self) -> bool {
+        self.observe().is_ok_and(|(holds, _)| holds)
+    }
+
+    fn failure(&mut self, prefix: &str, suffix: &str) -> StepFailure {
+        let found = self.observe().map_or_else(|failure| failure.found, |(_, found)| found);
+        let causes = self.world.causes(self.condition.pod.as_deref());
+        StepFailure { wanted: Some(format!("{prefix}{}{suffix}", self.wanted())), found, causes }
+    }
+
+    fn wanted(&self) -> String {
+        let Condition { volume, node, pod, code, contains, content, group, .. } = self.condition;
+        let clause =
+            |words: &str, value: Option<String>| value.map(|value| format!(" {words} {value}")).unwrap_or_default();
+        let place = clause("for volume", volume.clone()) + &clause("of pod", pod.clone()) + &clause("on", node.clone());
+        let (count, quoted) =
+            (self.condition.count(), |text: &Option<String>| text.as_ref().map(|text| format!("{text:?}")));
+        match self.check {
+            Check::Call(method) => {
+                format!("{count} {method} call(s){place}{}", clause("answered", code.map(|code| code.to_string())))
+            }
+            Check::Calls(calls) => format!("the calls {}{place}", list(calls.iter().map(|call| call.to_string()))),
+            Check::Event(reason) => {
+                format!("{count} {reason} event(s){place}{}", clause("containing", quoted(contains)))
+            }
+            Check::Logged(text) => format!("{count} failed kubelet operation(s){place} containing {text:?}"),
+            Check::Held(gate) => format!("something to be held at the gate {gate}"),
+            Check::Registered(node) => format!("the driver to be registered on {node}"),
+            Check::File { path, .. } => {
+                format!(
+                    "the file {path}{place}{}{}",
+                    clause("holding", quoted(content)),
+                    clause("with group", group.map(|id| id.to_string()))
+                )
+            }
+            Check::Path(path, state) => format!("the path {path}{place} to be {state:?}"),
+            Check::Mounts(count) => format!("{count} mount(s){place}"),
+            Check::Claim(name, state) => format!("claim {name} to be {state:?}"),
+            Check::Pod(name, state) => format!("pod {name} to be {state:?}"),
+        }
+    }
+
+    /// Whether the condition holds, and what is there.
+    fn observe(&mut self) -> Result<(bool, String), StepFailure> {
+        let (world, Condition { volume, node, pod, .. }) = (self.world, self.condition);
+        let either = |holds: bool, yes: &str, no: &str| (holds, if holds { yes } else { no }.to_owned());
+        Ok(match self.check {
+            Check::Call(_) | Check::Event(_) | Check::Logged(_) => {
+                self.read_trace();
+                (self.condition.count().admits(self.count), self.count.to_string())
+            }
+            Check::Calls(wanted) => {
+                self.read_trace();
+                let mut calls = self.sequence.iter().peekable();
+                let all_found = wanted.iter().all(|pattern| {
+                    let fits = |(method, code): &&(Method, Code)| {
+                        *method == pattern.call && pattern.code.is_none_or(|wanted| wanted == *code)
+                    };
+                    std::iter::from_fn(|| calls.next_if(fits)).count() > 0
+                });
+                (
+                    all_found && calls.next().is_none(),
+                    list(self.sequence.iter().map(|(method, code)| format!("{method} {code}"))),
+                )
+            }
+            Check::Held(gate) => {
+                either(world.sim.gates().was_reached(gate), "something reached it", "nothing has reached it")
+            }
+            Check::Registered(node) => {
+                either(world.node(Some(node))?.driver.registrar.is_registered(), "it is", "it is not")
+            }
+            Check::File { path, pod, volume } => self.observe_file(&join("", path), pod, volume)?,
+            Check::Path(path, wanted) => {
+                let spot = world.locate(volume.as_deref(), pod.as_deref(), node.as_deref(), path)?;
+                let state = match spot.machine.host().lstat(&spot.path) {
+                    _ if spot.machine.host().mount_depth(&spot.path)? > 0 => State::Mounted,
+                    Err(error) if matches!(error.errno, Errno::ENOENT | Errno::ENOTDIR) => State::Absent,
+                    other => other.map(|_| State::Present)?,
+                };
+                (state == wanted, format!("{} is {state:?}", spot.path))
+            }
+            Check::Mounts(wanted) => {
+                let mounts = self.mounts()?;
+                (mounts.len() == wanted, format!("{}: {}", mounts.len(), list(mounts.into_iter())))
+            }
+            Check::Claim(name, wanted) => {
+                let bound = world.client.get::<PersistentVolumeClaim>(name).map(|claim| claim.volume.is_some());
+                let state = bound.map_or(State::Gone, |bound| if bound { State::Bound } else { State::Pending });
+                (state == wanted, format!("it is {state:?}"))
+            }
+            Check::Pod(name, wanted) => match world.client.get::<Pod>(name) {
+                Err(_) => (wanted == State::Gone, "it is Gone".into()),
+                Ok(pod) => (
+                    matches!(
+                        (pod.phase, wanted),
+                        (PodPhase::Pending, State::Pending) | (PodPhase::Running, State::Running)
+                    ),
+                    format!("it is {:?}{}", pod.phase, if pod.meta.deleting { ", and being deleted" } else { "" }),
+                ),
+            },
+        })
+    }
+
+    fn observe_file(&self, path: &str, pod: &str, volume: &str) -> Result<(bool, String), StepFailure> {
+        let (container, Condition { content, group, .. }) = (self.world.container(pod)?, self.condition);
+        let view = &first_mount(&container, volume)?.view;
+        let found_group = view.ownership(path)?.group;
+        if group.is_some_and(|wanted| wanted != found_group) {
+            return Ok((false, format!("its group is {found_group}")));
+        }
+        let Some(wanted) = content else { return Ok((true, "it exists".into())) };
+        let text = view.read(path)?;
+        Ok((text == wanted.as_bytes(), format!("it holds {:?}", String::from_utf8_lossy(&text))))
+    }
+
+    fn mounts(&self) -> Result<Vec<String>, StepFailure> {
+        let (world, Condition { volume, node, pod, .. }, mut points) = (self.world, self.condition, Vec::new());
+        for machine in world
+            .nodes
+            .iter()
+            .map(|node| &node.machine)
+            .filter(|machine| node.as_ref().is_none_or(|name| machine.host().name() == name))
+        {
+            points.extend(machine.host().mount_table()?.into_iter().map(|mount| mount.point).filter(|point| {
+                let (its_volume, its_pod) = world.catalog.owners_of(point);
+                is_within(point, machine.layout().root())
+                    && volume.as_ref().is_none_or(|name| its_volume.is_some_and(|volume| volume.name == *name))
+                    && pod.as_ref().is_none_or(|name| its_pod.is_some_and(|pod| pod.meta.name == *name))
+            }));
+        }
+        Ok(points)
+    }
+
+    fn read_trace(&mut self) {
+        let (sim, Condition { volume, node, pod, code, contains, .. }) = (&self.world.sim, self.condition);
+        let is_about = |id: Option<&str>, at: &str| {
+            sim.admits(volume.as_deref(), id) && node.as_ref().is_none_or(|node| node == at)
+        };
+        let is_meant = |call: &Call| is_about(call.volume.as_deref(), &call.node);
+        // Secrets are masked in the trace, so they must be in what is looked for too.
+        let has = |text: &str, part: &str| text.contains(part) || text.contains(&sim.trace().mask(part));
+        for entry in sim.trace().entries(self.records_seen) {
+            self.records_seen += 1;
+            self.count += usize::from(match (self.check, &entry.record) {
+                (Check::Call(method), Record::Call(call)) => code.is_none() && call.method == method && is_meant(call),
+                (Check::Call(method), Record::Reply(reply)) => {
+                    *code == Some(reply.code) && reply.call.method == method && is_meant(&reply.call)
+                }
+                (Check::Event(reason), Record::Event(event)) => {
+                    event.reason == reason
+                        && pod.as_ref().is_none_or(|pod| *pod == event.pod)
+                        && contains.as_ref().is_none_or(|part| has(&event.message, part))
+                }
+                (Check::Logged(part), Record::Operation(failed)) => {
+                    is_about(Some(&failed.volume), &failed.node)
+                        && has(&format!("{}: {}", failed.phase, failed.error), part)
+                }
+                (Check::Calls(wanted), Record::Reply(reply)) => {
+                    let call = (reply.call.method, reply.code);
+                    if wanted.iter().any(|pattern| pattern.call == call.0)
+                        && is_meant(&reply.call)
+                        && self.sequence.last() != Some(&call)
+                    {
+                        self.sequence.push(call);
+                    }
+                    false
+                }
+                _ => false,
+            });
+        }
+    }
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    format!("[{}]", items.collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,115 @@
+//! The driver's processes: a node plugin and a registrar on each node, and one controller.
+
+use std::sync::Arc;
+
+use csilab_cluster::Registrar;
+use csilab_mockdriver::{FaultLayer, Faults, MockDriver};
+use csilab_nodeemu::Layout;
+use csilab_sim::host::{BASE, Hosts};
+use csilab_sim::trace::{Actor, Record};
+use csilab_sim::{Channel, Host, Sim};
+use parking_lot::Mutex;
+use tower::Layer;
+
+use crate::scenario::DriverSpec;
+
+/// Makes the services of a driver's process on a node.
+pub(crate) type Services = Arc<dyn Fn(&Host) -> Channel + Send + Sync>;
+
+pub(crate) fn mock(spec: &DriverSpec, sim: &Sim, hosts: &Hosts) -> MockDriver {
+    MockDriver::builder()
+        .name(spec.name())
+        .attach(spec.attach_required.unwrap_or(true))
+        .stage(spec.stage.unwrap_or(true))
+        .mount_group(spec.mount_group.unwrap_or(false))
+        .single_node_multi_writer(spec.single_node_multi_writer.unwrap_or(false))
+        .strict(spec.strict.unwrap_or(false))
+        .build(sim, hosts)
+}
+
+/// A server behind the fault layer, which can be killed and started again.
+pub(crate) struct Server {
+    host: Host,
+    faults: Faults,
+    pub socket: String,
+    process: Mutex<Option<FaultLayer>>,
+}
+
+impl Server {
+    fn new(host: &Host, faults: &Faults, socket: String) -> Server {
+        Server { host: host.clone(), faults: faults.clone(), socket, process: Mutex::default() }
+    }
+
+    /// The controller is not on any node, so it outlives `stopDriver` and `powerOff`.
+    pub fn controller(host: &Host, faults: &Faults) -> Server {
+        Server::new(host, faults, format!("{BASE}/_controller/csi.sock"))
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.process.lock().is_some()
+    }
+
+    /// Makes the socket anew.
+    pub fn listen(&self, service: Channel) {
+        let layer = self.process.lock().get_or_insert_with(|| self.faults.layer(self.host.name())).clone();
+        self.host.sockets().listen(&self.socket, Channel::new(layer.layer(service)));
+    }
+
+    /// The socket's file stays, and refuses connections.
+    pub fn kill(&self) {
+        self.host.sockets().close(&self.socket);
+        if let Some(process) = self.process.lock().take() {
+            process.crash();
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+pub(crate) struct NodeDriver {
+    sim: Sim,
+    services: Services,
+    plugin: Server,
+    pub registration: Server,
+    pub registrar: Registrar,
+}
+
+impl NodeDriver {
+    pub fn new(sim: &Sim, host: &Host, layout: &Layout, name: &str, services: Services, faults: &Faults) -> NodeDriver {
+        let plugin = Server::new(host, faults, format!("{}/plugins/{name}/csi.sock", layout.root()));
+        let registration = Server::new(host, faults, format!("{}/{name}-reg.sock", layout.registry()));
+        NodeDriver { sim: sim.clone(), services, registrar: Registrar::new(name, &plugin.socket), plugin, registration }
+    }
+
+    pub fn start(&self) {
+        if !self.plugin.is_running() {
+            self.plugin.listen((self.services)(&self.plugin.host));
+            self.record(true);
+        }
+    }
+
+    pub fn stop(&self) {
+        if self.plugin.is_running() {
+            self.plugin.kill();
+            self.record(false);
+        }
+    }
+
+    pub fn register(&self) {
+        self.registration.listen(self.registrar.service());
+    }
+
+    pub fn unregister(&self) {
+        self.registration.kill();
+        self.registration.host.sockets().remove(&self.registration.socket);
+        self.registrar.forget();
+    }
+
+    fn record(&self, running: bool) {
+        self.sim.trace().record(Record::Process { node: self.plugin.host.name().into(), name: Actor::Driver, running });
+    }
+}

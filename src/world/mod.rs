@@ -1,0 +1,256 @@
+//! One run's cluster: the parts, wired together, and the steps that act on them.
+
+pub(crate) mod catalog;
+mod claims;
+mod conditions;
+mod driver;
+pub(crate) mod inspect;
+mod settle;
+mod steps;
+mod tamper;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::objects::{PersistentVolumeClaim, Pod};
+use csilab_cluster::{ApiError, ApiServer, Client, ControlPlane};
+use csilab_mockdriver::{Faults, MockDriver};
+use csilab_nodeemu::{Machine, Pauses};
+use csilab_sim::host::{HostKind, Hosts, OpenFile};
+use csilab_sim::trace::Record;
+use csilab_sim::{Rng, Signal, Sim, Tasks};
+pub(crate) use driver::Services;
+
+use self::catalog::Catalog;
+use self::driver::{NodeDriver, Server};
+use crate::StartError;
+use crate::invariants::Judge;
+use crate::scenario::{DriverSpec, Named, ScenarioFile, Step, VolumeSpec};
+
+/// How long a cluster may take to bind its claims and register its driver.
+const SET_UP_LIMIT: Duration = Duration::from_secs(120);
+
+pub(crate) struct World {
+    pub sim: Sim,
+    pub catalog: Catalog,
+    pub judge: Option<Judge>,
+    api: ApiServer,
+    client: Client,
+    hosts: Hosts,
+    nodes: Vec<Node>,
+    faults: Faults,
+    pauses: Pauses,
+    driver_spec: DriverSpec,
+    driver_name: String,
+    /// None if the driver is the user's own.
+    mock: Option<MockDriver>,
+    /// What each claim's name means, even before a later step creates it.
+    claim_specs: claims::Specs,
+    /// Files that `tamper` holds open, by path.
+    open_files: BTreeMap<String, OpenFile>,
+    /// Notified when anything that a condition can see changes.
+    changes: Signal,
+    rng: Rng,
+    steps_begun: usize,
+    _control_plane: ControlPlane,
+    _controller: Server,
+}
+
+struct Node {
+    machine: Arc<Machine>,
+    driver: NodeDriver,
+}
+
+/// Why a step failed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StepFailure {
+    pub wanted: Option<String>,
+    pub found: String,
+    /// Why each waiting pod waits.
+    pub causes: Vec<String>,
+}
+
+impl<E: std::error::Error> From<E> for StepFailure {
+    fn from(error: E) -> StepFailure {
+        StepFailure::because(error.to_string())
+    }
+}
+
+impl StepFailure {
+    fn because(found: impl Into<String>) -> StepFailure {
+        StepFailure { found: found.into(), ..StepFailure::default() }
+    }
+}
+
+/// What a run needs beside its scenario.
+pub(crate) struct Settings {
+    pub sim: Sim,
+    pub host: HostKind,
+    pub invariants: bool,
+    /// In place of the mock.
+    pub services: Option<Services>,
+}
+
+impl World {
+    /// Brings the cluster to the moment before step 1.
+    pub async fn start(file: &ScenarioFile, settings: Settings) -> Result<World, StartError> {
+        let Settings { sim, host, invariants, services } = settings;
+        let (hosts, api) = (Hosts::new(&sim, host, &file.nodes())?, ApiServer::new(&sim));
+        let (faults, pauses, client) = (Faults::new(&sim), Pauses::new(&sim), api.admin(&Tasks::default()));
+        let machines = hosts.nodes().map(|host| Machine::new(&api, &host, &pauses).map(Arc::new));
+        let machines = machines.collect::<Result<Vec<_>, ApiError>>().map_err(StartError::set_up)?;
+        for machine in &machines {
+            sim.trace()
+                .record(Record::Node { name: machine.host().name().into(), root: machine.layout().root().into() });
+        }
+        let (catalog, driver_spec) = (Catalog::default(), file.driver.clone().unwrap_or_default());
+        let judge = invariants.then(|| Judge::start(&client, &catalog, &machines));
+
+        let mock = driver::mock(&driver_spec, &sim, &hosts);
+        let (mock, services) = match services {
+            Some(services) => (None, services),
+            None => (Some(mock.clone()), Arc::new(move |host: &_| mock.service(host)) as Services),
+        };
+        let first = machines[0].host();
+        let controller = Server::controller(first, &faults);
+        controller.listen(services(first));
+        let control_plane = ControlPlane::start(&api, first, &controller.socket).await.map_err(StartError::set_up)?;
+        let driver_name = control_plane.driver_name().to_owned();
+
+        let changes = Signal::default();
+        [sim.trace().changes(), sim.gates().changes(), client.changes()]
+            .into_iter()
+            .for_each(|source| changes.follow(source));
+        let nodes = machines.into_iter().map(|machine| {
+            changes.follow(machine.host().changes());
+            Node {
+                driver: NodeDriver::new(
+                    &sim,
+                    machine.host(),
+                    machine.layout(),
+                    &driver_name,
+                    services.clone(),
+                    &faults,
+                ),
+                machine,
+            }
+        });
+        let later_claims = file.steps.iter().rev().filter_map(|step| match step {
+            Step::CreateClaim(claim) => Some((claim.name().to_owned(), claim.0.clone())),
+            _ => None,
+        });
+        let mut world = World {
+            nodes: nodes.collect(),
+            claim_specs: claims::Specs::new(later_claims.collect()),
+            rng: sim.rng("scenario"),
+            open_files: BTreeMap::new(),
+            steps_begun: 0,
+            _control_plane: control_plane,
+            _controller: controller,
+            sim,
+            catalog,
+            judge,
+            api,
+            client,
+            hosts,
+            faults,
+            pauses,
+            driver_spec,
+            driver_name,
+            mock,
+            changes,
+        };
+        world.populate(file).await.map_err(|failure| StartError::set_up(failure.found))?;
+        Ok(world)
+    }
+
+    async fn populate(&mut self, file: &ScenarioFile) -> Result<(), StepFailure> {
+        self.declare_secrets(file);
+        self.watch_claims();
+        self.client.create(self.driver_spec.object(&self.driver_name))?;
+        for (name, data) in &file.secrets {
+            self.create_secret(name, data)?;
+        }
+        for (name, volume) in &file.volumes {
+            self.create_claim(name, volume.as_ref().unwrap_or(&VolumeSpec::default()))?;
+        }
+        let registers = self.driver_spec.registered.unwrap_or(true);
+        for node in &self.nodes {
+            node.driver.start();
+            if registers {
+                node.driver.register();
+            }
+            node.machine.start_kubelet();
+        }
+        // The kubelets' loops get their phases from this wait.
+        tokio::time::sleep(self.rng.latency(4480, 3000..=13_000)).await;
+        let unready = || {
+            let is_bound = |name: &&String| {
+                self.client.get::<PersistentVolumeClaim>(name).is_ok_and(|claim| claim.volume.is_some())
+            };
+            let unbound = file
+                .volumes
+                .keys()
+                .find(|name| !is_bound(name))
+                .map(|name| format!("the claim {name} was not provisioned"));
+            let silent = self.nodes.iter().find(|node| registers && !node.driver.registrar.is_registered());
+            unbound.or(silent.map(|node| format!("the driver did not register on {}", node.machine.host().name())))
+        };
+        tokio::time::timeout(SET_UP_LIMIT, self.changes.until(|| unready().is_none())).await.ok();
+        if let Some(problem) = unready() {
+            let failed = self.sim.trace().entries(0).into_iter().rev().find_map(|entry| match &entry.record {
+                Record::Reply(reply) if reply.code != csilab_proto::Code::OK => {
+                    Some(format!(": {} answered {}: {}", reply.call.method, reply.code, reply.message))
+                }
+                _ => None,
+            });
+            return Err(StepFailure::because(problem + &failed.unwrap_or_default()));
+        }
+        self.sim.trace().start();
+        Ok(())
+    }
+
+    /// Even a value that only a later step creates must be masked from the start.
+    fn declare_secrets(&self, file: &ScenarioFile) {
+        let later = file
+            .steps
+            .iter()
+            .filter_map(|step| if let Step::CreateSecret(secret) = step { Some(&secret.data) } else { None });
+        file.secrets
+            .values()
+            .chain(later)
+            .flat_map(|data| data.values())
+            .for_each(|value| self.sim.trace().add_secret(value));
+    }
+
+    /// The node of that name, or the first.
+    fn node(&self, name: Option<&str>) -> Result<&Node, StepFailure> {
+        let found = self.nodes.iter().find(|node| name.is_none_or(|name| node.machine.host().name() == name));
+        found.ok_or_else(|| StepFailure::because(format!("there is no node {}", name.unwrap_or_default())))
+    }
+
+    /// The latest pod of that name, even if it has gone.
+    fn pod(&self, name: &str) -> Result<(Arc<Pod>, &Machine), StepFailure> {
+        let pod = self
+            .catalog
+            .pods_named(name)
+            .pop()
+            .ok_or_else(|| StepFailure::because(format!("pod {name} has not been created")))?;
+        Ok((pod.clone(), &self.node(Some(&pod.node))?.machine))
+    }
+}
+
+/// Tasks and the trace's observer refer to the run, and would keep it alive.
+impl Drop for World {
+    fn drop(&mut self) {
+        self.client.tasks().kill();
+        self.sim.trace().observe(|_| {});
+    }
+}
+
+/// `path` below `base`, without `.`, empty elements or a trailing slash.
+fn join(base: &str, path: &str) -> String {
+    let names = std::iter::once(base).chain(path.split('/')).filter(|name| !name.is_empty() && *name != ".");
+    names.collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,211 @@
+//! Carries out steps.
+
+use std::sync::Arc;
+
+use csilab_cluster::objects::{
+    CsiDriver, CsiSource, PersistentVolumeClaim, Pod, PodVolume, Secret, Strings, VolumeMount,
+};
+use csilab_cluster::{ApiError, Object, names};
+use csilab_mockdriver::MockDriver;
+use csilab_nodeemu::{Container, ContainerMount};
+use csilab_sim::trace::Record;
+use serde_json::Value;
+
+use super::catalog::Volume;
+use super::{Node, StepFailure, World, join};
+use crate::scenario::{Named, PodSpec, Step, VolumeSpec, WriteFile};
+
+impl World {
+    pub async fn perform(&mut self, step: &Step) -> Result<(), StepFailure> {
+        self.steps_begun += 1;
+        let shown = self.masked(step);
+        tracing::info!("step {}: {shown}", self.steps_begun);
+        self.sim.trace().record(Record::Step { index: self.steps_begun, step: shown });
+        let on = |node: &Option<String>, act: fn(&Node)| self.node(node.as_deref()).map(act);
+        match step {
+            Step::CreatePod(pod) => self.create_pod(pod)?,
+            Step::DeletePod(pod) => self.delete_pod(&pod.name, pod.force.unwrap_or(false)),
+            Step::WriteFile(file) => self.write_file(file)?,
+            Step::RestartContainer(name) => {
+                let (pod, machine) = self.pod(name)?;
+                self.container(name)?;
+                machine.kill_container(&pod.meta.uid);
+            }
+            Step::CreateSecret(secret) => self.create_secret(&secret.name, &secret.data)?,
+            Step::DeleteSecret(name) => self.delete::<Secret>(name),
+            Step::CreateClaim(claim) => self.create_claim(claim.name(), claim)?,
+            Step::DeleteClaim(name) => self.delete::<PersistentVolumeClaim>(name),
+            Step::CreateCsiDriver(spec) => {
+                self.client.create(spec.as_ref().unwrap_or(&self.driver_spec).object(&self.driver_name))?;
+            }
+            Step::DeleteCsiDriver(()) => self.delete::<CsiDriver>(&self.driver_name),
+            Step::StopKubelet(node) => on(node, Node::stop_kubelet)?,
+            Step::StartKubelet(node) => on(node, |node| node.machine.start_kubelet())?,
+            Step::RestartKubelet(node) => {
+                on(node, Node::stop_kubelet).and(on(node, |node| node.machine.start_kubelet()))?
+            }
+            Step::StopDriver(node) => on(node, |node| node.driver.stop())?,
+            Step::StartDriver(node) => on(node, |node| node.driver.start())?,
+            Step::RestartDriver(node) => on(node, Node::restart_driver)?,
+            Step::RegisterDriver(node) => on(node, |node| node.driver.register())?,
+            Step::UnregisterDriver(node) => on(node, |node| node.driver.unregister())?,
+            Step::KillRegistrar(node) => on(node, |node| node.driver.registration.kill())?,
+            Step::PowerOff(node) => on(node, Node::power_off)?,
+            Step::Reboot(node) => on(node, Node::power_off).and(on(node, Node::start_all))?,
+            Step::Fault(fault) => self.faults.add(fault.clone()),
+            Step::HostFault(fault) => self.hosts.add_fault(fault.clone()),
+            Step::ApiFault(fault) => self.api.add_fault(fault.clone()),
+            Step::CacheFault(fault) => self.api.add_cache_fault(fault.clone()),
+            Step::Pause(pause) => self.pauses.add(pause.clone()),
+            Step::ClearFaults(()) => self.clear_faults(),
+            Step::Release(gate) => self.sim.gates().release(gate),
+            Step::Tamper(tamper) => self.tamper(tamper)?,
+            Step::Sleep(span) => tokio::time::sleep(span.0).await,
+            Step::Await(condition) => self.await_condition(condition).await?,
+            Step::Expect(condition) => self.expect(condition)?,
+            Step::Never(condition) => self.never(condition).await?,
+            Step::Inspect(label) => self.inspect(label)?,
+        }
+        Ok(())
+    }
+
+    /// The step as the trace shows it.
+    fn masked(&self, step: &Step) -> Value {
+        let mut json = step.to_json();
+        let Some(Value::Object(argument)) = json.get_mut(step.key()) else { return json };
+        for (key, value) in argument {
+            match (key.as_str(), value) {
+                ("data", Value::Object(secrets)) => secrets.values_mut().for_each(|value| *value = "***".into()),
+                ("message" | "content" | "contains" | "logged", Value::String(text)) => {
+                    *text = self.sim.trace().mask(text)
+                }
+                _ => {}
+            }
+        }
+        json
+    }
+
+    pub(super) fn clear_faults(&self) {
+        self.faults.clear();
+        self.hosts.clear_faults();
+        self.api.clear_faults();
+        self.pauses.clear();
+    }
+
+    pub(super) fn create_secret(&self, name: &str, data: &Strings) -> Result<(), ApiError> {
+        data.values().for_each(|value| self.sim.trace().add_secret(value));
+        if let Some(judge) = self.judge.as_ref().filter(|_| data.is_empty()) {
+            judge.note_empty_secret(name);
+        }
+        let mut secret = Secret::named(name);
+        secret.data = data.clone();
+        self.client.create(secret).map(drop)
+    }
+
+    /// Deleting what has gone already is no failure.
+    pub(super) fn delete<T: Object>(&self, name: &str) {
+        self.client.delete::<T>(name).ok();
+    }
+
+    pub(super) fn delete_pod(&self, name: &str, force: bool) {
+        self.delete::<Pod>(name);
+        if force {
+            self.client.finalize::<Pod>(name, Pod::GRACE).ok();
+        }
+    }
+
+    fn create_pod(&self, spec: &PodSpec) -> Result<(), StepFailure> {
+        let mut pod = Pod::named(&spec.name);
+        pod.meta.finalizers.insert(Pod::GRACE);
+        (pod.node, pod.fs_group) = (self.node(spec.node.as_deref())?.machine.host().name().into(), spec.fs_group);
+        for usage in &spec.volumes {
+            let mut volume = PodVolume::default();
+            volume.read_only = usage.read_only.unwrap_or(false);
+            volume.inline = usage.inline.clone().map(|attributes| {
+                let mut source = CsiSource::new(&self.driver_name, "");
+                source.attributes = attributes;
+                source
+            });
+            if volume.inline.is_none() && self.claim_specs.get(&usage.name).is_block() {
+                pod.devices.push(usage.name.clone());
+            } else {
+                let sub_path = usage.sub_path.as_deref().map(|path| join("", path)).filter(|path| !path.is_empty());
+                pod.mounts.push(VolumeMount::new(usage.name.clone(), sub_path));
+            }
+            pod.volumes.insert(usage.name.clone(), volume);
+        }
+        let pod = self.client.create(pod)?;
+        let uid = &pod.meta.uid;
+        for (name, _) in pod.volumes.iter().filter(|(_, volume)| volume.inline.is_some()) {
+            let id = names::inline_handle(uid, name);
+            self.sim.alias(&id, name);
+            let (backing, spec) = (self.mock.as_ref().map(|_| MockDriver::backing_path(&id)), VolumeSpec::default());
+            self.catalog.add_volume(Volume {
+                id,
+                name: name.clone(),
+                spec_name: name.clone(),
+                spec,
+                inline_in: Some(uid.clone()),
+                backing,
+            });
+        }
+        self.catalog.add_pod(&pod);
+        self.sim.trace().record(Record::Pod { name: spec.name.clone(), uid: uid.clone(), node: pod.node.clone() });
+        Ok(())
+    }
+
+    pub(super) fn container(&self, name: &str) -> Result<Arc<Container>, StepFailure> {
+        let (pod, machine) = self.pod(name)?;
+        let missing = || StepFailure {
+            causes: self.causes(Some(name)),
+            ..StepFailure::because(format!("pod {name} has no running container"))
+        };
+        machine.container(&pod.meta.uid).ok_or_else(missing)
+    }
+
+    fn write_file(&self, file: &WriteFile) -> Result<(), StepFailure> {
+        let (container, path) = (self.container(&file.pod)?, join("", &file.path));
+        let mount = first_mount(&container, &file.volume)?;
+        mount.view.write(&path, file.content.as_bytes())?;
+        let volume = self.catalog.volume_of(Some(&self.pod(&file.pod)?.0.meta.uid), &file.volume);
+        if let Some((judge, volume)) = self.judge.as_ref().zip(volume) {
+            judge.note_write(&volume, join(mount.sub_path.as_deref().unwrap_or_default(), &path), file.content.clone());
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn first_mount<'a>(container: &'a Container, volume: &str) -> Result<&'a ContainerMount, StepFailure> {
+    let found = container.mounts.iter().find(|mount| mount.volume == volume);
+    found.ok_or_else(|| StepFailure::because(format!("the container has no volume {volume}")))
+}
+
+impl Node {
+    fn stop_kubelet(&self) {
+        self.machine.stop_kubelet();
+        self.driver.registrar.forget();
+    }
+
+    /// As when the driver's pod is replaced: its registration socket is made anew too.
+    fn restart_driver(&self) {
+        self.driver.stop();
+        self.driver.unregister();
+        self.driver.start();
+        self.driver.register();
+    }
+
+    fn power_off(&self) {
+        self.machine.power_off();
+        self.driver.stop();
+        self.driver.unregister();
+    }
+
+    /// Starts whatever is stopped, and registers a driver that is not registered.
+    pub(super) fn start_all(&self) {
+        self.machine.start_kubelet();
+        self.driver.start();
+        if !self.driver.registrar.is_registered() || !self.driver.registration.is_running() {
+            self.driver.register();
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What is wrong with a file, and where.
+
+use std::fmt;
+
+use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
+
+/// A file that cannot be used. It prints the cause, the place, the line and, where there is one, a suggestion.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct FileError(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    origin: String,
+    position: Option<(usize, usize)>,
+    message: String,
+    excerpt: Option<String>,
+    help: Option<String>,
+}
+
+impl FileError {
+    pub(super) fn new(
+        origin: String,
+        position: Option<(usize, usize)>,
+        message: String,
+        excerpt: Option<String>,
+        help: Option<String>,
+    ) -> FileError {
+        FileError(Box::new(Details { origin, position, message, excerpt, help }))
+    }
+
+    /// An error about a file as a whole.
+    pub(crate) fn about(origin: impl Into<String>, message: impl Into<String>) -> FileError {
+        FileError::new(origin.into(), None, message.into(), None, None)
+    }
+
+    pub(crate) fn with_help(mut self, help: Option<String>) -> FileError {
+        self.0.help = help;
+        self
+    }
+
+    /// The line and column, counted from 1, unless the error is about the whole file.
+    pub fn position(&self) -> Option<(usize, usize)> {
+        self.0.position
+    }
+}
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { origin, position, message, excerpt, help } = &*self.0;
+        match position {
+            Some((line, column)) => write!(f, "{origin}:{line}:{column}: {message}")?,
+            None => write!(f, "{origin}: {message}")?,
+        }
+        excerpt.iter().try_for_each(|excerpt| write!(f, "\n{excerpt}"))?;
+        help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+    }
+}
+
+/// The parser's error in a user's terms, and a suggestion.
+pub(super) fn describe(error: &Error) -> (String, Option<String>) {
+    match error.original_error() {
+        Error::SerdeUnknownField { field, expected, .. } => {
+            (format!("unknown key `{field}`"), suggest(field, expected))
+        }
+        Error::SerdeUnknownVariant { variant, expected, .. } => {
+            (format!("unknown name `{variant}`"), suggest(variant, expected))
+        }
+        Error::SerdeMissingField { field, .. } => (format!("the key `{field}` is missing"), None),
+        Error::MultipleDocuments { .. } => ("the file holds more than one YAML document".into(), None),
+        Error::NullIntoString { .. } => ("a value is missing".into(), Some("write \"\" for empty text".into())),
+        other => (UserMessageFormatter.format_message(other).into_owned(), None),
+    }
+}
+
+/// The candidate that `wrong` most likely meant or, failing that, a list of them.
+pub(crate) fn suggest(wrong: &str, candidates: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
+    const MOST_LISTED: usize = 40;
+    let candidates: Vec<String> = candidates.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let plain = |name: &str| name.chars().take(100).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
+    let wrong = plain(wrong);
+    let closeness = |candidate: &String| {
+        let candidate = plain(candidate);
+        let distance = strsim::damerau_levenshtein(&wrong, &candidate);
+        let is_typo = distance <= (wrong.len() / 3).max(1);
+        (is_typo || (wrong.len() >= 4 && candidate.contains(&wrong))).then_some(distance)
+    };
+    match candidates
+        .iter()
+        .filter_map(|candidate| Some((closeness(candidate)?, candidate)))
+        .min_by_key(|(distance, _)| *distance)
+    {
+        Some((_, best)) => Some(format!("did you mean `{best}`?")),
+        None if (1..=MOST_LISTED).contains(&candidates.len()) => {
+            Some(format!("expected one of: {}", candidates.join(", ")))
+        }
+        None => None,
+    }
+}

@@ -1,0 +1,105 @@
+//! Reads the YAML files that users write, and points into them when something is wrong.
+
+mod error;
+mod tree;
+
+use std::io::Read;
+use std::path::Path;
+
+pub use error::FileError;
+pub(crate) use error::suggest;
+use serde::de::DeserializeOwned;
+pub(crate) use tree::Place;
+
+use self::tree::Tree;
+
+const LARGEST_FILE: u64 = 16 << 20;
+const LONGEST_EXCERPT: usize = 6;
+const WIDEST_EXCERPT: usize = 240;
+
+/// A file's text, and the name by which messages call it.
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub origin: String,
+    text: String,
+}
+
+impl Source {
+    pub fn new(origin: impl Into<String>, text: &str) -> Source {
+        Source { origin: origin.into(), text: text.trim_start_matches('\u{feff}').into() }
+    }
+
+    pub fn read(path: &Path) -> Result<Source, FileError> {
+        let (origin, mut bytes) = (path.display().to_string(), Vec::new());
+        let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+        match read.map(|length| (length as u64, str::from_utf8(&bytes))) {
+            Err(error) => Err(FileError::about(origin, format!("cannot be read: {error}"))),
+            Ok((length, _)) if length > LARGEST_FILE => {
+                Err(FileError::about(origin, "the file is larger than the limit of 16 MiB"))
+            }
+            Ok((_, Ok(text))) => Ok(Source::new(origin, text)),
+            Ok((_, Err(error))) => {
+                let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+                Err(FileError::about(origin, format!("line {line} is not UTF-8 text; save the file as UTF-8")))
+            }
+        }
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, FileError> {
+        let is_blank = |line: &str| matches!(line.trim(), "" | "---" | "...") || line.trim_start().starts_with('#');
+        if self.text.lines().all(is_blank) {
+            return Err(self.error_on(1, 1, "the file is empty".into(), None));
+        }
+        deserialize(&self.text).map_err(|error| {
+            let (message, help) = error::describe(&error);
+            let (line, column) = error.location().map_or((1, 1), |at| (at.line().max(1), at.column().max(1)));
+            self.error_on(line as usize, column as usize, message, help)
+        })
+    }
+
+    /// An error in a file that parsed.
+    pub fn error_at(&self, place: &Place, message: String, help: Option<String>) -> FileError {
+        let (line, column) = Tree::of(&self.text).map_or((1, 1), |tree| tree.start_of(place));
+        self.error_on(line, column, message, help)
+    }
+
+    fn error_on(&self, line: usize, column: usize, message: String, help: Option<String>) -> FileError {
+        let tree = Tree::of(&self.text);
+        // In a file that is not even YAML the secrets cannot be told apart, so nothing of it is quoted.
+        let quotable = tree.is_some() || !self.text.contains("ecret");
+        let mask = |text: &str| tree.as_ref().map_or_else(|| text.into(), |tree| tree.mask_secrets(text));
+        let excerpt =
+            self.text.lines().nth(line - 1).filter(|text| quotable && text.len() <= WIDEST_EXCERPT).map(|text| {
+                let indent = mask(&text.chars().take(column - 1).collect::<String>()).chars().count();
+                format!("{}\n{:>5} | {:indent$}^", numbered(line, &mask(text)), "", "")
+            });
+        FileError::new(self.origin.clone(), Some((line, column)), mask(&message), excerpt, help)
+    }
+
+    /// The line and column at which a list item begins, and its numbered lines with secrets masked.
+    pub fn quote_item(&self, place: &Place) -> Option<((usize, usize), String)> {
+        let tree = Tree::of(&self.text)?;
+        let (start, last) = (tree.start_of(place), tree.last_line_of(place));
+        let lines = (start.0..=last).zip(self.text.lines().skip(start.0 - 1)).take(LONGEST_EXCERPT);
+        let shown = lines.map(|(number, text)| {
+            numbered(number, &tree.mask_secrets(text).chars().take(WIDEST_EXCERPT).collect::<String>())
+        });
+        Some((start, shown.collect::<Vec<_>>().join("\n")))
+    }
+}
+
+fn numbered(number: usize, text: &str) -> String {
+    format!("{number:>5} | {}", text.replace(char::is_control, " "))
+}
+
+fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
+    let mut options = serde_saphyr::Options::default();
+    // Otherwise a pod named `on` or `y` would be a boolean.
+    options.strict_booleans = true;
+    options.with_snippet = false;
+    if let Some(budget) = &mut options.budget {
+        (budget.max_nodes, budget.max_events) = (2_000_000, 4_000_000);
+        budget.enforce_alias_anchor_ratio = false;
+    }
+    serde_saphyr::from_str_with_options(text, options)
+}
