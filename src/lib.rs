@@ -21,6 +21,7 @@
 #[doc(hidden)]
 pub mod cli;
 mod invariants;
+mod lab;
 mod outcome;
 mod report;
 mod runner;
@@ -28,9 +29,15 @@ mod scenario;
 mod world;
 mod yaml;
 
-pub use csilab_sim::{Bug, sandbox, trace};
+pub use csilab_cluster::{ApiFault, CacheFault, Kind, Verb};
+pub use csilab_mockdriver::Fault;
+pub use csilab_nodeemu::{Pause, PausePoint};
+pub use csilab_proto::{Method, csi};
+pub use csilab_sim::{Bug, Times, host, sandbox, trace};
 pub use invariants::{Blame, Excuse, Invariant, KnownFlaw, Violation};
+pub use lab::{Lab, LabError};
 pub use outcome::Outcome;
 pub use runner::{Mounts, Runner, StartError};
 pub use scenario::Scenario;
+pub use tonic;
 pub use yaml::FileError;

@@ -2,13 +2,18 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_sim::host::HostKind;
 use csilab_sim::sandbox::{self, SandboxError};
-use csilab_sim::trace::Record;
-use csilab_sim::{Bug, Sim};
+use csilab_sim::trace::{Actor, Record};
+use csilab_sim::{Bug, Channel, Host, Sim};
+use tonic::body::Body;
+use tonic::codegen::http::{Request, Response};
+use tower::Service;
 
 use crate::scenario::ScenarioFile;
 use crate::world::{Services, Settings, StepFailure, World};
@@ -101,6 +106,22 @@ impl Runner {
     /// Whether to judge the run by the invariants, and to settle it after the last step.
     pub fn invariants(self, invariants: bool) -> Runner {
         Runner { skips_invariants: !invariants, ..self }
+    }
+
+    /// Uses your own gRPC services in place of the mock, in this process and on virtual time.
+    ///
+    /// `make` is called whenever a node's driver starts, and once for the controller. It returns any tower service
+    /// that routes Identity, Controller and Node, such as tonic's `Routes`. Files and mounts made through the [`Host`]
+    /// work on both kinds of host; system calls of your own need [`Mounts::Kernel`].
+    pub fn services<S>(self, make: impl Fn(&Host) -> S + Send + Sync + 'static) -> Runner
+    where
+        S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>,
+        S: Clone + Send + Sync + 'static,
+    {
+        Runner {
+            services: Some(Arc::new(move |host| host.serve(Channel::new(make(&host.for_actor(Actor::Driver)))))),
+            ..self
+        }
     }
 
     /// Plays a scenario. A scenario that fails is an [`Outcome`], not an error.

@@ -70,6 +70,7 @@ impl Checker {
         };
         // The controller detaches only what the kubelet has stopped reporting, so that is the kubelet's doing too.
         if !misordered.is_empty() {
+            self.ledger(id).misordered = true;
             self.violate(CallOrder, Blame::Kubelet, scope(call), format!("volume {name} is {misordered} on {node}"));
         }
         self.check_secrets(call, id);
@@ -95,7 +96,11 @@ impl Checker {
     pub(super) fn on_work(&mut self, work: &Work) {
         let call = &*work.call;
         let Some(id) = &call.volume else { return self.learn_capabilities(work) };
-        self.ledger(id).driver_failing = work.code != Code::OK;
+        let (ledger, failed) = (self.ledger(id), work.code != Code::OK);
+        match call.method {
+            Method::DeleteVolume => ledger.deletion_refused = failed,
+            _ => ledger.driver_failing = failed && !ledger.misordered,
+        }
         if work.code != Code::OK {
             return;
         }

@@ -1,6 +1,6 @@
 //! The invariants that settling checks: pods converge, and nothing is left.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_cluster::objects::Pod;
 use csilab_nodeemu::Machine;
@@ -49,44 +49,95 @@ impl Checker {
         self.violate(Converges, Blame::Kubelet, Scope { volume, node: None }, message);
     }
 
-    pub(super) fn check_leaks(&mut self) {
-        // A volume that a pod or a mount still holds cannot be deleted, and that is no leak of its own.
-        let pods = self.client.list::<Pod>().unwrap_or_default();
-        let of_pods = pods
-            .iter()
-            .flat_map(|pod| pod.volumes.keys().filter_map(|name| self.catalog.volume_of(Some(&pod.meta.uid), name)));
-        let mut held: BTreeSet<String> = of_pods.map(|volume| volume.id.clone()).collect();
+    pub(super) fn check_nodes(&mut self) {
         for machine in self.machines.clone() {
-            let (mut remains, node) = (remains(&machine), machine.host().name());
-            remains.sort();
-            for group in remains.chunk_by(|a, b| a.0 == b.0) {
-                let mut by_volume = std::collections::BTreeMap::<String, Vec<&str>>::new();
-                for (_, path) in group {
-                    by_volume
-                        .entry(self.catalog.owners_of(path).0.map(|volume| volume.id.clone()).unwrap_or_default())
-                        .or_default()
-                        .push(path);
-                }
-                for (volume, paths) in by_volume {
-                    let what = if group[0].0 == NoLeakedMounts { "still mounted" } else { "left behind" };
-                    let message = format!("{what} after every pod was deleted: {}", paths.join(", "));
-                    self.violate(group[0].0, Blame::Kubelet, Scope { volume: &volume, node: Some(node) }, message);
-                    held.extend((group[0].0 == NoLeakedMounts).then_some(volume));
-                }
+            let mut groups = BTreeMap::<(Invariant, String), Vec<String>>::new();
+            for (invariant, path) in remains(&machine) {
+                groups.entry((invariant, self.volume_at(&path))).or_default().push(path);
             }
-        }
-        let leaked = self.ledgers.iter().filter(|(id, ledger)| ledger.is_in_storage() && !held.contains(*id));
-        for (id, exists) in leaked.map(|(id, ledger)| (id.clone(), ledger.exists)).collect::<Vec<_>>() {
-            let message = format!(
-                "volume {} ({id}) {} in the end",
-                self.name_of(&id),
-                if exists { "still exists" } else { "is still attached" }
-            );
-            self.violate(NoLeakedVolumes, Blame::ControlPlane, Scope { volume: &id, node: None }, message);
+            for ((invariant, volume), paths) in groups {
+                let what = if invariant == NoLeakedMounts { "still mounted" } else { "left behind" };
+                let message = format!("{what} after every pod was deleted: {}", paths.join(", "));
+                self.violate(
+                    invariant,
+                    Blame::Kubelet,
+                    Scope { volume: &volume, node: Some(machine.host().name()) },
+                    message,
+                );
+            }
         }
         for pod in self.running.iter().filter_map(|uid| self.catalog.pod_by_uid(uid)).collect::<Vec<_>>() {
             let message = format!("the container of pod {} is still running", pod.meta.name);
             self.violate(NoLeakedProcesses, Blame::Kubelet, Scope { volume: "", node: Some(&pod.node) }, message);
         }
+    }
+
+    pub(super) fn check_storage(&mut self) {
+        // A volume that a pod or a mount still holds cannot be deleted, and that is no leak of its own.
+        let pods = self.client.list::<Pod>().unwrap_or_default();
+        let of_pods = pods
+            .iter()
+            .flat_map(|pod| pod.volumes.keys().filter_map(|name| self.catalog.volume_of(Some(&pod.meta.uid), name)));
+        let mounts =
+            self.machines.iter().flat_map(|machine| remains(machine)).filter(|(kind, _)| *kind == NoLeakedMounts);
+        let held: BTreeSet<String> =
+            of_pods.map(|volume| volume.id.clone()).chain(mounts.map(|(_, path)| self.volume_at(&path))).collect();
+        let twins: BTreeSet<&String> = self
+            .ledgers
+            .values()
+            .filter(|ledger| ledger.created.len() > 1)
+            .flat_map(|ledger| &ledger.created)
+            .collect();
+
+        let leaked = self.ledgers.iter().filter(|(id, ledger)| ledger.is_in_storage() && !held.contains(*id));
+        let findings = leaked.map(|(id, ledger)| match ledger {
+            _ if twins.contains(id) => {
+                (id.clone(), Blame::Driver, "still exists: a repeated CreateVolume made a second volume")
+            }
+            Ledger { deletion_refused: true, .. } => {
+                (id.clone(), Blame::Driver, "still exists: the driver refuses to delete it")
+            }
+            Ledger { exists: true, .. } => (id.clone(), Blame::ControlPlane, "still exists"),
+            _ => (id.clone(), Blame::ControlPlane, "is still attached"),
+        });
+        for (id, blame, state) in findings.collect::<Vec<_>>() {
+            let message = format!("after its claim was deleted, volume {} ({id}) {state}", self.name_of(&id));
+            self.violate(NoLeakedVolumes, blame, Scope { volume: &id, node: None }, message);
+        }
+    }
+
+    /// The ID of the volume that a path belongs to; empty if none does.
+    pub(super) fn volume_at(&self, path: &str) -> String {
+        self.catalog.owners_of(path).0.map(|volume| volume.id.clone()).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use csilab_sim::trace::Record;
+
+    use crate::{Invariant, Mounts, Runner, Scenario};
+
+    /// No step can keep a container alive against the kubelet, so the record of one is planted.
+    #[test]
+    fn a_container_that_outlives_its_pod_is_a_leak() {
+        let scenario =
+            Scenario::from_yaml("orphan", "steps: [createPod: {name: web}, deletePod: web, sleep: 9s]").unwrap();
+        let runner = Runner::new().mounts(Mounts::Memory);
+        let host = csilab_sim::host::HostKind::Memory;
+        let outcome = runner.with_world(&scenario.file, host, async |world| {
+            for step in &scenario.file.steps {
+                world.perform(step).await.unwrap();
+            }
+            let uid = world.catalog.pods()[0].meta.uid.clone();
+            world.sim.trace().record(Record::Container {
+                node: "node-1".into(),
+                pod: "web".into(),
+                uid,
+                running: true,
+            });
+            runner.finish(&scenario, world, host, None).await
+        });
+        assert_eq!(outcome.unwrap().violations()[0].invariant, Invariant::NoLeakedProcesses);
     }
 }

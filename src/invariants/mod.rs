@@ -61,9 +61,13 @@ struct Ledger {
     files: BTreeMap<String, String>,
     /// Each call's ID and node.
     calls: Vec<(u64, String)>,
-    /// Whether the driver has lied about it, or failed the last call by itself.
+    /// Whether an OK about it was untrue.
     driver_lied: bool,
+    /// Whether the driver itself failed the last call that would move it on. A refused deletion does not count.
     driver_failing: bool,
+    /// Whether a call came out of order, so that the driver may be right to refuse.
+    misordered: bool,
+    deletion_refused: bool,
 }
 
 #[derive(Default)]
@@ -160,8 +164,12 @@ impl Judge {
         !self.0.lock().ledgers.values().any(Ledger::is_in_storage)
     }
 
-    pub fn check_leaks(&self) {
-        self.check(Checker::check_leaks);
+    pub fn check_nodes(&self) {
+        self.check(Checker::check_nodes);
+    }
+
+    pub fn check_storage(&self) {
+        self.check(Checker::check_storage);
     }
 }
 

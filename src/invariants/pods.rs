@@ -140,7 +140,7 @@ impl Checker {
             return;
         };
         if let Ok(depth @ 2..) = machine.host().mount_depth(path) {
-            let volume = self.catalog.owners_of(path).0.map(|volume| volume.id.clone()).unwrap_or_default();
+            let volume = self.volume_at(path);
             self.violate(
                 NoStackedMounts,
                 blame(by),

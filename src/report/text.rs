@@ -64,7 +64,7 @@ pub(crate) fn details(outcome: &Outcome) -> String {
     for invariant in outcome.unmet() {
         let _ = writeln!(text, "\n  `violates` names {invariant}, but it held");
     }
-    text + &format!("\n  replay: {}\n", replay_command(outcome))
+    text + &replay_command(outcome).map(|command| format!("\n  replay: {command}\n")).unwrap_or_default()
 }
 
 fn failed_step(outcome: &Outcome, narrator: &Narrator<'_>, index: usize, failure: &StepFailure, text: &mut String) {
@@ -100,10 +100,10 @@ fn broken_invariant(outcome: &Outcome, narrator: &Narrator<'_>, violation: &Viol
     }
 }
 
-fn replay_command(outcome: &Outcome) -> String {
+fn replay_command(outcome: &Outcome) -> Option<String> {
     let (runner, scenario) = (&outcome.runner, &outcome.scenario);
-    let argument =
-        if scenario.argument.starts_with('-') { format!("./{}", scenario.argument) } else { scenario.argument.clone() };
+    let argument = scenario.argument.as_ref().filter(|_| runner.services.is_none())?;
+    let argument = if argument.starts_with('-') { format!("./{argument}") } else { argument.clone() };
     let mut words = vec!["csilab".into(), "run".into(), argument];
     words.extend(["--seed".into(), runner.seed.or(scenario.file.seed).unwrap_or(0).to_string()]);
     words.extend(runner.bugs.iter().flat_map(|bug| ["--bug".into(), bug.to_string()]));
@@ -112,5 +112,5 @@ fn replay_command(outcome: &Outcome) -> String {
     );
     words.extend(runner.skips_invariants.then(|| "--no-invariants".into()));
     words.push("-v".into());
-    printable(&shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
+    shlex::try_join(words.iter().map(String::as_str)).ok().map(|command| printable(&command))
 }

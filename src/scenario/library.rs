@@ -23,6 +23,6 @@ impl Builtin {
         let source = Source::new(format!("scenarios/{}/{}.yaml", self.theme, self.name), self.text);
         let scenario =
             Scenario::parse(self.name, source).unwrap_or_else(|error| panic!("a test loads every built-in: {error}"));
-        Scenario { argument: self.name.into(), ..scenario }
+        Scenario { argument: Some(self.name.into()), ..scenario }
     }
 }

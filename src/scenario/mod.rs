@@ -24,7 +24,7 @@ pub struct Scenario {
     pub(crate) file: Arc<ScenarioFile>,
     source: Arc<Source>,
     /// What `csilab run` would be given to find it.
-    pub(crate) argument: String,
+    pub(crate) argument: Option<String>,
 }
 
 impl Scenario {
@@ -50,8 +50,26 @@ impl Scenario {
         Ok(Scenario {
             name: name.into(),
             file: Arc::new(file),
-            argument: source.origin.clone(),
+            argument: Some(source.origin.clone()),
             source: Arc::new(source),
+        })
+    }
+
+    /// A scenario that a [`Lab`](crate::Lab) adds steps to. No file holds it, so no command replays it.
+    pub(crate) fn without_steps(name: &str, set_up: &str) -> Result<Scenario, FileError> {
+        let indent =
+            set_up.lines().find(|line| !line.trim().is_empty()).map_or(0, |line| line.len() - line.trim_start().len());
+        let scenario = Scenario::from_yaml(name, &format!("{set_up}\n{:indent$}steps: []", ""))?;
+        Ok(Scenario { argument: None, ..scenario })
+    }
+
+    pub(crate) fn push(&mut self, step: Step) -> Result<(), FileError> {
+        let file = Arc::make_mut(&mut self.file);
+        file.steps.push(step);
+        validate::check_last_step(file).map_err(|mistake| {
+            let number = file.steps.len();
+            file.steps.pop();
+            FileError::about(format!("step {number}"), mistake.message).with_help(mistake.help)
         })
     }
 
@@ -67,6 +85,7 @@ impl Scenario {
 
     /// Where a step stands, as `file:line:column`, and its lines.
     pub(crate) fn quote_step(&self, index: usize) -> Option<(String, String)> {
+        self.argument.as_ref()?;
         let ((line, column), lines) = self.source.quote_item(&Place::default().join("steps").join(index))?;
         Some((format!("{}:{line}:{column}", self.source.origin), lines))
     }

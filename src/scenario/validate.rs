@@ -98,6 +98,14 @@ pub(super) fn check(file: &ScenarioFile) -> Verdict {
         .try_for_each(|(index, step)| names.step(step, &root.join("steps").join(index).join(step.key())))
 }
 
+/// For a file whose other parts have been checked.
+pub(super) fn check_last_step(file: &ScenarioFile) -> Verdict {
+    let (mut names, nodes) = (Names::of(file), file.nodes());
+    names.nodes.extend(nodes.iter().map(String::as_str));
+    names.created.extend(names.pods.keys());
+    file.steps.last().map_or(Ok(()), |step| names.step(step, &Place::default()))
+}
+
 fn object_name(name: &str, place: &Place) -> Verdict {
     let alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let is_label = |label: &str| {

@@ -55,9 +55,9 @@ impl World {
         if tokio::time::timeout(limit.0, self.changes.until(|| probe.holds())).await.is_err() {
             return Ok(());
         }
-        let failure = probe.failure("never ", &format!(" for {limit}"));
+        let failure = probe.failure(&format!("for {limit}, this not to hold: "), "");
         Err(StepFailure {
-            found: format!("after {}, {}", Span(self.sim.clock().now() - start), failure.found),
+            found: format!("it held after {}: {}", Span(self.sim.clock().now() - start), failure.found),
             ..failure
         })
     }

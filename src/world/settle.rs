@@ -38,6 +38,7 @@ impl World {
         let is_detached = || self.client.list::<VolumeAttachment>().is_ok_and(|attachments| attachments.is_empty());
         self.wait_until(|| self.pods().is_empty() && is_detached() && judge.nodes_are_clean()).await;
         self.pods().iter().for_each(|pod| self.report_stuck(&judge, pod));
+        judge.check_nodes();
 
         for claim in self.client.list::<PersistentVolumeClaim>().unwrap_or_default() {
             self.delete::<PersistentVolumeClaim>(&claim.meta.name);
@@ -46,7 +47,7 @@ impl World {
             self.client.list::<PersistentVolume>().is_ok_and(|all| !all.iter().any(|volume| volume.delete_on_release))
         };
         self.wait_until(|| is_reclaimed() && judge.volumes_are_gone()).await;
-        judge.check_leaks();
+        judge.check_storage();
     }
 
     async fn wait_until(&self, is_done: impl Fn() -> bool) {

@@ -72,6 +72,10 @@ pub(super) fn describe(error: &Error) -> (String, Option<String>) {
     }
 }
 
+pub(super) fn wrong_name(error: &Error) -> Option<&str> {
+    if let Error::SerdeUnknownVariant { variant, .. } = error.original_error() { Some(variant) } else { None }
+}
+
 /// The candidate that `wrong` most likely meant or, failing that, a list of them.
 pub(crate) fn suggest(wrong: &str, candidates: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
     const MOST_LISTED: usize = 40;

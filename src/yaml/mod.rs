@@ -53,7 +53,12 @@ impl Source {
         deserialize(&self.text).map_err(|error| {
             let (message, help) = error::describe(&error);
             let (line, column) = error.location().map_or((1, 1), |at| (at.line().max(1), at.column().max(1)));
-            self.error_on(line as usize, column as usize, message, help)
+            let (line, column) = (line as usize, column as usize);
+            // The parser points at a key; a wrong name is in its value.
+            let rest: String = self.text.lines().nth(line - 1).unwrap_or_default().chars().skip(column - 1).collect();
+            let before_name =
+                error::wrong_name(&error).and_then(|name| rest.split_once(name)).map_or("", |(before, _)| before);
+            self.error_on(line, column + before_name.chars().count(), message, help)
         })
     }
 

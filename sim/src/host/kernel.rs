@@ -12,7 +12,7 @@ use rustix::mount::{self, MountFlags, OpenTreeFlags, UnmountFlags};
 
 use super::backend::{At, Backend, FileId, FileKind, Handle, MountInfo, Result, Stat};
 use super::{BASE, Errno, is_within};
-use crate::sandbox::{Namespaces, SandboxError, ThreadBound};
+use crate::sandbox::{self, Namespaces, SandboxError, ThreadBound};
 
 pub(super) struct Kernel(ThreadBound<State>);
 
@@ -20,6 +20,8 @@ struct State {
     namespaces: Namespaces,
     handles: BTreeMap<Handle, OwnedFd>,
     handles_made: u64,
+    /// The directories whose mounts belong to the run.
+    roots: Vec<String>,
 }
 
 fn os<T>(result: rustix::io::Result<T>) -> Result<T> {
@@ -36,16 +38,13 @@ impl Kernel {
             namespaces: Namespaces::new(nodes)?,
             handles: BTreeMap::new(),
             handles_made: 0,
+            roots: vec![BASE.into()],
         })))
     }
 
     /// Another thread is outside the sandbox, so nothing may be done from there.
     fn state(&mut self) -> Result<&mut State> {
         self.0.get().ok_or(Errno::EPERM)
-    }
-
-    fn enter(&mut self, node: usize) -> Result<()> {
-        os(self.state()?.namespaces.enter(node))
     }
 
     fn open_at(&mut self, at: At, path: &str, flags: OFlags) -> Result<OwnedFd> {
@@ -74,6 +73,10 @@ impl Kernel {
 }
 
 impl Backend for Kernel {
+    fn enter(&mut self, node: usize) -> Result<()> {
+        os(self.state()?.namespaces.enter(node))
+    }
+
     fn mkdir(&mut self, at: At, path: &str) -> Result<()> {
         if let At::Node(node) = at {
             return self.enter(node).and_then(|()| os(fs::mkdir(path, Mode::from(0o750))));
@@ -160,10 +163,16 @@ impl Backend for Kernel {
     }
 
     fn mount_table(&mut self, node: usize) -> Result<Vec<MountInfo>> {
-        // `/proc/self` would show the main thread's namespace.
-        let table = self.read(At::Node(node), "/proc/thread-self/mountinfo")?;
-        let rows = String::from_utf8_lossy(&table).lines().filter_map(parse_mountinfo).collect::<Vec<_>>();
-        Ok(rows.into_iter().filter(|row| row.point != BASE && is_within(&row.point, BASE)).collect())
+        self.enter(node)?;
+        // `self` would show the main thread's namespace.
+        let table = io(sandbox::read_proc("thread-self/mountinfo"))?;
+        let mut rows: Vec<_> = table.lines().filter_map(parse_mountinfo).collect();
+        rows.retain(|row| {
+            self.0
+                .get()
+                .is_some_and(|state| state.roots.iter().any(|root| row.point != *root && is_within(&row.point, root)))
+        });
+        Ok(rows)
     }
 
     fn open(&mut self, node: usize, path: &str) -> Result<Handle> {
@@ -175,6 +184,14 @@ impl Backend for Kernel {
         self.enter(node)?;
         let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
         self.hold(os(mount::open_tree(CWD, path, flags))?)
+    }
+
+    fn graft(&mut self, node: usize, source: &str, target: &str) -> Result<()> {
+        self.enter(node)?;
+        io(sandbox::make_mount_point(target))?;
+        os(mount::mount_bind(source, target))?;
+        self.state()?.roots.push(target.into());
+        Ok(())
     }
 
     fn close(&mut self, handle: Handle) {

@@ -20,6 +20,7 @@ mod emulated;
 mod errno;
 mod fault;
 mod files;
+mod foreign;
 mod index;
 #[cfg(target_os = "linux")]
 mod kernel;
@@ -28,6 +29,7 @@ mod mounts;
 mod view;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use backend::{FileId, FileKind, MountInfo, Stat};
 pub use emulated::Ownership;
@@ -78,6 +80,8 @@ struct Machine {
     emulated: Mutex<Emulated>,
     faults: Rules<HostFault>,
     nodes: Vec<Node>,
+    /// Whether mounts can be made that the index does not hear of.
+    foreign: AtomicBool,
 }
 
 #[derive(Default)]
@@ -103,6 +107,7 @@ impl Hosts {
             backend: Mutex::new(backend),
             emulated: Mutex::default(),
             faults: Rules::default(),
+            foreign: AtomicBool::new(false),
             nodes: nodes.iter().map(|name| Node { name: name.clone(), ..Node::default() }).collect(),
         })))
     }

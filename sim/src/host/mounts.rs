@@ -1,6 +1,7 @@
 //! Bind mounts and the mount table.
 
 use super::backend::At;
+use super::foreign::is_private;
 use super::{Errno, Host, HostOp, MountInfo, PathError, Result};
 use crate::trace::Record;
 
@@ -46,12 +47,19 @@ impl Host {
     /// The node's mounts, oldest first, from the host's own table. The cost grows with their number.
     pub fn mount_table(&self) -> Result<Vec<MountInfo>> {
         self.consult_table("")?;
+        self.real_table()
+    }
+
+    fn real_table(&self) -> Result<Vec<MountInfo>> {
         self.look("open", MOUNTINFO, |backend| backend.mount_table(self.index))
     }
 
     /// How many mounts are stacked at `path`. Stale mounts count.
     pub fn mount_depth(&self, path: &str) -> Result<usize> {
         self.consult_table(path)?;
+        if self.has_foreign_mounts() {
+            return Ok(self.real_table()?.iter().filter(|row| row.point == path).count());
+        }
         Ok(self.node().mounts.lock().depth(path))
     }
 
@@ -59,6 +67,11 @@ impl Host {
     pub fn mount_references(&self, path: &str) -> Result<Vec<String>> {
         let id = self.stat(path)?.id;
         self.consult_table(path)?;
+        if self.has_foreign_mounts() {
+            let points =
+                self.real_table()?.into_iter().map(|row| row.point).filter(|point| point != path && !is_private(point));
+            return Ok(points.filter(|point| self.stat(point).is_ok_and(|stat| stat.id == id)).collect());
+        }
         Ok(self.node().mounts.lock().points_of(id).filter(|point| *point != path).cloned().collect())
     }
 

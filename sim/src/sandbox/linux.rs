@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output};
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use std::{fs, io};
@@ -19,8 +19,13 @@ use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, UnshareFl
 use super::{SandboxError, refused};
 use crate::host::BASE;
 
-/// The namespace that each sandbox starts as a copy of: the machine's mounts, and an empty [`BASE`].
-static TEMPLATE: Mutex<Option<Arc<OwnedFd>>> = Mutex::new(None);
+static TEMPLATE: Mutex<Option<Arc<Template>>> = Mutex::new(None);
+
+struct Template {
+    /// What each sandbox starts as a copy of: the machine's mounts, and an empty [`BASE`].
+    namespace: OwnedFd,
+    proc: OwnedFd,
+}
 
 thread_local! {
     static SANDBOXED: Cell<bool> = const { Cell::new(false) };
@@ -124,7 +129,7 @@ pub(super) fn run<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Sandbox
         // and the host keeps them in a `ThreadBound`. With a shared table, another thread's `fork` would copy them
         // and make unmounts fail as busy.
         unsafe { rustix::thread::unshare_unsafe(UnshareFlags::FILES) }.map_err(refused("unshare descriptors"))?;
-        join(&*template).map_err(refused("join the sandbox's mount namespace"))?;
+        join(&template.namespace).map_err(refused("join the sandbox's mount namespace"))?;
         SANDBOXED.set(true);
         Ok(work())
     })
@@ -141,11 +146,11 @@ fn fork_namespace() -> Result<OwnedFd, SandboxError> {
         .map_err(refused("open /proc/thread-self/ns/mnt"))
 }
 
-fn mount_tmpfs(path: &str) -> Result<(), SandboxError> {
-    mount::mount("csilab", path, "tmpfs", MountFlags::empty(), c"mode=755").map_err(refused("mount a tmpfs"))
+fn mount_tmpfs(path: &str) -> rustix::io::Result<()> {
+    mount::mount("csilab", path, "tmpfs", MountFlags::empty(), c"mode=755")
 }
 
-fn make_template() -> Result<OwnedFd, SandboxError> {
+fn make_template() -> Result<Template, SandboxError> {
     // Each container's view of a volume holds a descriptor. If the limit stays low, those calls say so.
     let limit = rustix::process::getrlimit(Resource::Nofile);
     let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
@@ -153,20 +158,63 @@ fn make_template() -> Result<OwnedFd, SandboxError> {
     let namespace = fork_namespace()?;
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
         .map_err(|error| no_namespace("make mounts private", error.into()))?;
-    // `BASE` must not appear on the machine, so cover its parent and put the parent's entries back.
-    let run = crate::host::parent(BASE);
-    let covered =
-        rustix::fs::open(run, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).map_err(refused("open /run"))?;
-    mount_tmpfs(run)?;
-    rustix::fs::mkdir(BASE, Mode::from(0o755)).map_err(refused("make the sandbox's directory"))?;
-    for entry in rustix::fs::Dir::read_from(&covered).map_err(refused("list /run"))?.flatten() {
+    cover(crate::host::parent(BASE), BASE).map_err(refused("make the sandbox's directory in /run"))?;
+    let proc =
+        rustix::fs::open("/proc", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).map_err(refused("open /proc"))?;
+    Ok(Template { namespace, proc })
+}
+
+/// Makes the directory `new` below `directory` without touching the machine: covers it, and puts its entries back.
+fn cover(directory: &str, new: &str) -> io::Result<()> {
+    let covered = rustix::fs::open(directory, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
+    mount_tmpfs(directory)?;
+    fs::create_dir_all(new)?;
+    for entry in rustix::fs::Dir::read_from(&covered)?.flatten() {
         let name = entry.file_name().to_string_lossy();
-        // An entry that has vanished or is out of reach, and `BASE` itself, stay hidden.
+        // An entry that has vanished or is out of reach, and one that `new` has replaced, stay hidden.
         if name != "." && name != ".." {
-            let _ = restore(&covered, &name, &format!("{run}/{name}"));
+            let _ = restore(&covered, &name, &format!("{directory}/{name}"));
         }
     }
-    Ok(namespace)
+    Ok(())
+}
+
+/// Makes `path` an empty directory in this thread's mount namespace alone. It cannot be directly below the root.
+pub(crate) fn make_mount_point(path: &str) -> io::Result<()> {
+    let ancestors = std::iter::successors(Some(path), |path| Some(crate::host::parent(path))).skip(1);
+    let existing = ancestors.take_while(|path| !path.is_empty()).find(|path| fs::exists(path).unwrap_or(false));
+    cover(existing.ok_or(rustix::io::Errno::INVAL)?, path)
+}
+
+/// A file of the machine's `/proc`, which a node's namespace may cover with that of a driver's processes.
+pub(crate) fn read_proc(path: &str) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    io::Read::read_to_end(&mut fs::File::from(open_proc(path)?), &mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub(super) fn open_proc(path: &str) -> io::Result<OwnedFd> {
+    let template = TEMPLATE.lock().clone().ok_or(io::ErrorKind::NotFound)?;
+    Ok(rustix::fs::openat(&template.proc, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?)
+}
+
+/// Starts `command` as the first process of a new PID namespace. It is killed when the calling thread ends.
+///
+/// That thread can start no other process or thread afterwards, so it must be one of its own.
+pub(super) fn spawn_in_pid_namespace(mut command: Command) -> io::Result<Child> {
+    unshare(UnshareFlags::FS | UnshareFlags::NEWPID)?;
+    let prepare = || {
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+        // Out of the terminal's reach, so that Ctrl-C stops csilab and not first the driver.
+        rustix::process::setsid()?;
+        // A container may forbid this. Then the machine's `/proc` stays, in which `self` still works.
+        let _ =
+            mount::mount(c"proc", c"/proc", c"proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None);
+        Ok(())
+    };
+    // SAFETY: `prepare` makes only async-signal-safe system calls, with constant arguments.
+    unsafe { command.pre_exec(prepare) };
+    command.spawn()
 }
 
 fn restore(covered: &OwnedFd, name: &str, path: &str) -> io::Result<()> {
@@ -208,10 +256,10 @@ impl Namespaces {
         if CURRENT.replace(Some(-1)).is_some() {
             // An earlier host of this thread must not show through.
             let template = TEMPLATE.lock().clone().ok_or(SandboxError::OutsideSandbox)?;
-            join(&*template).map_err(refused("join the sandbox's mount namespace"))?;
+            join(&template.namespace).map_err(refused("join the sandbox's mount namespace"))?;
         }
         let first = fork_namespace()?;
-        mount_tmpfs(BASE)?;
+        mount_tmpfs(BASE).map_err(refused("mount a tmpfs"))?;
         std::iter::once(Ok(first)).chain((1..nodes).map(|_| fork_namespace())).collect::<Result<_, _>>().map(Namespaces)
     }
 

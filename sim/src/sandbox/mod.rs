@@ -6,12 +6,14 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+mod process;
 
 use std::io;
 use std::process::{Command, Stdio};
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{Namespaces, ThreadBound};
+pub(crate) use linux::{Namespaces, ThreadBound, make_mount_point, read_proc};
+pub use process::Process;
 
 /// Set in the child that [`with_real_mounts`] starts.
 const CHILD_MARKER: &str = "CSILAB_SANDBOXED_TEST";
