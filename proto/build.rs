@@ -41,14 +41,18 @@ fn method_table(pool: &DescriptorPool) -> Result<String, Box<dyn Error>> {
                 "CreateVolume" => input.get_field_by_name("name"),
                 _ => input.get_field_by_name("volume_id").or_else(|| input.get_field_by_name("source_volume_id")),
             };
+            let module = if service.package_name() == "csi.v1" { "csi" } else { "registration" };
             writeln!(
                 table,
-                "    {} => ({:?}, {:?}, {:?}, {:?}),",
+                "    {} => ({:?}, {:?}, {:?}, {:?}, {:?}, {module}::{{{}, {}}}),",
                 method.name(),
                 service.full_name(),
                 input.full_name(),
                 output.full_name(),
                 subject.map(|field| field.number()),
+                input.get_field_by_name("secrets").map(|field| field.number()),
+                input.name(),
+                output.name(),
             )?;
         }
     }

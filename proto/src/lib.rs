@@ -11,11 +11,13 @@
 //! ```
 
 mod code;
+mod fields;
 mod method;
 mod payload;
 
 pub use code::{Code, RpcError, UnknownCode};
-pub use method::Method;
+pub use fields::{FieldError, Fields};
+pub use method::{Method, Rpc};
 pub use payload::Payload;
 
 /// The encoded `FileDescriptorSet` of both packages, for gRPC reflection.

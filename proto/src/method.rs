@@ -5,8 +5,24 @@ use std::fmt;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use serde::{Deserialize, Serialize};
 
+/// A request message, which knows its method and its response.
+pub trait Rpc: prost::Message + Default + 'static {
+    /// The method that takes this request.
+    const METHOD: Method;
+    /// What that method answers, or streams.
+    type Response: prost::Message + Default;
+}
+
 macro_rules! methods {
-    ($($name:ident => ($service:literal, $input:literal, $output:literal, $subject:expr),)*) => {
+    ($($name:ident => (
+        $service:literal, $input:literal, $output:literal, $subject:expr, $secrets:expr,
+        $module:ident::{$request:ident, $response:ident}
+    ),)*) => {
+        $(impl Rpc for crate::$module::$request {
+            const METHOD: Method = Method::$name;
+            type Response = crate::$module::$response;
+        })*
+
         /// One gRPC method. Names are unique across the services, so files use the bare name.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
@@ -47,6 +63,10 @@ macro_rules! methods {
             fn volume_field(self) -> Option<u32> {
                 match self { $(Method::$name => $subject,)* }
             }
+
+            fn secrets_field(self) -> Option<u32> {
+                match self { $(Method::$name => $secrets,)* }
+            }
         }
     };
 }
@@ -62,18 +82,32 @@ impl Method {
     /// The volume that an encoded request is about: its ID or, for `CreateVolume`, its name.
     ///
     /// Every call passes through here, so it scans for the one field instead of decoding the message.
-    pub fn volume_in(self, mut request: &[u8]) -> Option<&str> {
-        let wanted = self.volume_field()?;
-        while !request.is_empty() {
-            let (number, wire_type) = decode_key(&mut request).ok()?;
+    pub fn volume_in(self, request: &[u8]) -> Option<&str> {
+        str::from_utf8(occurrences(self.volume_field(), request).next()?).ok()
+    }
+
+    /// The values of the `secrets` in an encoded request.
+    pub fn secrets_in(self, request: &[u8]) -> impl Iterator<Item = &str> {
+        const MAP_VALUE: u32 = 2;
+        let values = occurrences(self.secrets_field(), request).flat_map(|entry| occurrences(Some(MAP_VALUE), entry));
+        values.filter_map(|value| str::from_utf8(value).ok())
+    }
+}
+
+/// The contents of each length-delimited field of that number, as far as the message is well formed.
+fn occurrences(field: Option<u32>, mut message: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let wanted = field?;
+        while !message.is_empty() {
+            let (number, wire_type) = decode_key(&mut message).ok()?;
             if number == wanted && wire_type == WireType::LengthDelimited {
-                let length = usize::try_from(decode_varint(&mut request).ok()?).ok()?;
-                return str::from_utf8(request.get(..length)?).ok();
+                let length = usize::try_from(decode_varint(&mut message).ok()?).ok()?;
+                return message.split_off(..length);
             }
-            skip_field(wire_type, number, &mut request, DecodeContext::default()).ok()?;
+            skip_field(wire_type, number, &mut message, DecodeContext::default()).ok()?;
         }
         None
-    }
+    })
 }
 
 impl fmt::Display for Method {
@@ -96,5 +130,13 @@ mod tests {
         let create = CreateVolumeRequest { name: "pvc-1".into(), ..Default::default() }.encode_to_vec();
         assert_eq!(Method::CreateVolume.volume_in(&create), Some("pvc-1"));
         assert_eq!(Method::CreateVolume.volume_in(&create[..4]), None);
+    }
+
+    #[test]
+    fn finds_every_secret_and_nothing_else() {
+        let map = |value: &str| [("a".into(), format!("{value}-a")), ("b".into(), format!("{value}-b"))].into();
+        let create = CreateVolumeRequest { secrets: map("secret"), parameters: map("plain"), ..Default::default() };
+        let encoded = create.encode_to_vec();
+        assert_eq!(Method::CreateVolume.secrets_in(&encoded).collect::<Vec<_>>(), ["secret-a", "secret-b"]);
     }
 }

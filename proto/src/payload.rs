@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use crate::{FILE_DESCRIPTOR_SET, Method};
 
 /// Kubernetes passes these credentials in `volume_context`, which CSI does not mark as secret.
-const TOKENS_KEY: &str = "csi.storage.k8s.io/serviceAccount.tokens";
+pub(crate) const TOKENS_KEY: &str = "csi.storage.k8s.io/serviceAccount.tokens";
 
-static POOL: LazyLock<DescriptorPool> =
+pub(crate) static POOL: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(FILE_DESCRIPTOR_SET).expect("the build script wrote valid descriptors"));
 
 /// A request or response as it was on the wire. `Debug` and `Serialize` give its [JSON form](Payload::json).
@@ -43,16 +43,21 @@ impl Payload {
         M::decode(self.bytes.clone())
     }
 
-    /// Protobuf JSON with the proto's field names, sorted keys, no defaults, and `***` for each secret value.
-    pub fn json(&self) -> Value {
-        self.try_json().unwrap_or_else(|| json!({ "undecodable_bytes": self.bytes.len() }))
+    /// The encoded message, secrets included.
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
     }
 
-    fn try_json(&self) -> Option<Value> {
+    /// Protobuf JSON with the proto's field names, sorted keys, no defaults, and `***` for each secret value.
+    pub fn json(&self) -> Value {
+        self.try_json(false).unwrap_or_else(|| json!({ "undecodable_bytes": self.bytes.len() }))
+    }
+
+    pub(crate) fn try_json(&self, with_defaults: bool) -> Option<Value> {
         let descriptor = POOL.get_message_by_name(self.type_name)?;
         let secret = POOL.get_extension_by_name("csi.v1.csi_secret")?;
         let message = DynamicMessage::decode(descriptor.clone(), self.bytes.clone()).ok()?;
-        let options = SerializeOptions::new().use_proto_field_name(true);
+        let options = SerializeOptions::new().use_proto_field_name(true).skip_default_fields(!with_defaults);
         let mut json = message.serialize_with_options(serde_json::value::Serializer, &options).ok()?;
         for field in descriptor.fields().filter(|field| field.options().has_extension(&secret)) {
             if let Some(Value::Object(secrets)) = json.get_mut(field.name()) {
