@@ -42,6 +42,21 @@ impl Gates {
         self.gates.lock().get(name).is_some_and(|gate| gate.reached)
     }
 
+    /// Whether a gate has been released.
+    pub fn is_open(&self, name: &str) -> bool {
+        self.gates.lock().get(name).is_some_and(|gate| gate.open)
+    }
+
+    /// Every gate that has been reached or released.
+    pub fn names(&self) -> Vec<String> {
+        self.gates.lock().keys().cloned().collect()
+    }
+
+    /// Forgets every gate, so that each is shut and unreached again.
+    pub fn clear(&self) {
+        self.gates.lock().clear();
+    }
+
     /// Notified when a gate is reached or opened.
     pub fn changes(&self) -> &Signal {
         &self.changes

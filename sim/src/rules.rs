@@ -46,6 +46,16 @@ impl<R: Clone> Rules<R> {
         self.0.lock().clear();
     }
 
+    /// Removes the rules that `unwanted` picks, and says whether there were any.
+    pub fn remove(&self, mut unwanted: impl FnMut(&R) -> bool) -> bool {
+        self.0.lock().extract_if(.., |armed| unwanted(&armed.rule)).count() > 0
+    }
+
+    /// The rules that are not used up, each with the matches that it has yet to skip and the times that it has left.
+    pub fn list(&self) -> Vec<(R, u32, Times)> {
+        self.0.lock().iter().map(|armed| (armed.rule.clone(), armed.skip, armed.left)).collect()
+    }
+
     /// The rule that applies to one occurrence, which uses it up by one.
     pub fn take(&self, mut matches: impl FnMut(&R) -> bool) -> Option<R> {
         let mut rules = self.0.lock();

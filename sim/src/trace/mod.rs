@@ -29,6 +29,7 @@ struct State {
     entries: Vec<Arc<Entry>>,
     origin: Option<Duration>,
     calls: u64,
+    observed_only: bool,
     /// Each value, and whether a reply has shown it.
     secrets: BTreeMap<String, bool>,
     observer: Option<Observer>,
@@ -71,7 +72,9 @@ impl Trace {
                 _ => {}
             }
             let entry = Arc::new(Entry { t, record });
-            state.entries.push(entry.clone());
+            if !state.observed_only {
+                state.entries.push(entry.clone());
+            }
             (entry, state.observer.clone())
         };
         if let Some(observer) = observer {
@@ -83,6 +86,11 @@ impl Trace {
     /// Calls `observer` with each new record, at the instant at which it is made. It replaces any earlier one.
     pub fn observe(&self, observer: impl Fn(&Entry) + Send + Sync + 'static) {
         self.state.lock().observer = Some(Arc::new(observer));
+    }
+
+    /// From now on only the observer gets the records, so that a server's trace does not grow without end.
+    pub fn keep_nothing(&self) {
+        self.state.lock().observed_only = true;
     }
 
     /// Notified after each record.

@@ -143,6 +143,9 @@ pub struct Reply {
     /// The status message, with secrets masked.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// The response, or the first of a stream, as the caller gets it.
+    #[serde(skip)]
+    pub response: Option<Payload>,
     /// Whether a fault rule chose this answer.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub injected: bool,
@@ -157,7 +160,7 @@ pub struct Reply {
 impl Reply {
     /// The driver's own answer to a caller that is still there.
     pub fn new(call: Arc<Call>, code: Code, message: String) -> Reply {
-        Reply { call, code, message, injected: false, abandoned: false, leaked_secret: false }
+        Reply { call, code, message, response: None, injected: false, abandoned: false, leaked_secret: false }
     }
 }
 
