@@ -1,5 +1,14 @@
 //! An in-memory CSI driver, and fault rules that fit in front of any CSI service.
 //!
+//! | To | Use |
+//! |---|---|
+//! | Test Rust code that calls a driver | [`TestDriver`] |
+//! | Put the mock, or a proxy to a real driver, on sockets | [`Server`] |
+//! | Say what goes wrong | [`Fault`] |
+//! | Say what the mock can do | [`MockBuilder`] |
+//!
+//! Below those are the parts that the emulator uses: the mock on emulated hosts, and the rules as a tower layer.
+//!
 //! ```
 //! use csilab_mockdriver::{Fault, Faults, MockDriver};
 //! use csilab_proto::{Method, csi};
@@ -23,6 +32,15 @@
 
 mod fault;
 mod mock;
+mod net;
+mod server;
+mod testing;
 
-pub use fault::{Fault, FaultLayer, FaultService, Faults, When};
-pub use mock::{MockBuilder, MockDriver};
+pub use csilab_proto::{Method, Rpc, csi};
+pub use csilab_sim::Channel;
+pub use fault::{Fault, FaultLayer, FaultService, Faults, RuleError, When};
+pub use mock::{Capability, MockBuilder, MockDriver, StateError, UnknownCapability};
+pub use net::{Endpoint, EndpointError, Listener, dial};
+pub use server::{Breach, RecordedCall, Role, ServeError, Server, ServerBuilder};
+pub use testing::{Expectation, TestDriver};
+pub use tonic::{Code, Status};

@@ -1,37 +1,41 @@
 //! Records each call and applies the rule that matches it.
 
 use std::convert::Infallible;
-use std::future::ready;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use csilab_proto::{Method, Payload, csi};
-use csilab_sim::Tasks;
 use csilab_sim::trace::{Call, Record, Reply, Work};
+use csilab_sim::{Sim, Tasks};
 use http::{Request, Response};
-use http_body_util::{BodyExt, Full};
+use http_body_util::Full;
+use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::oneshot;
 use tonic::body::Body;
 use tonic::codegen::BoxFuture;
-use tonic::{Code, Status};
 use tower::{Layer, Service, ServiceExt};
 
-use super::{Fault, Faults, When};
+use super::locks::Locks;
+use super::wire::{self, Answer};
+use super::{Ending, Faults, Rule, When};
 
-/// A gRPC message begins with a compression flag and a four-byte length.
-const FRAME_HEADER: usize = 5;
+type OnCrash = Arc<dyn Fn(&FaultLayer) + Send + Sync>;
 
-/// One driver process: it owns the tasks in which its calls run.
+/// One driver process: it owns the tasks in which its calls run. Clones are handles to the same process.
 ///
 /// A Go driver keeps working on a call whose caller has left, which is why the kubelet has an uncertain state. hyper
 /// would drop the handler instead, so each call runs in a task of its own.
 #[derive(Clone)]
-pub struct FaultLayer {
+pub struct FaultLayer(Arc<Process>);
+
+struct Process {
     faults: Faults,
-    node: Arc<str>,
-    tasks: Tasks,
+    node: String,
+    /// What a crash takes away.
+    memory: Mutex<(Tasks, Locks)>,
+    on_crash: Mutex<Option<OnCrash>>,
 }
 
 /// A service behind a [`FaultLayer`].
@@ -43,12 +47,25 @@ pub struct FaultService<S> {
 
 impl FaultLayer {
     pub(super) fn new(faults: Faults, node: &str) -> FaultLayer {
-        FaultLayer { faults, node: node.into(), tasks: Tasks::default() }
+        let (memory, on_crash) = Default::default();
+        FaultLayer(Arc::new(Process { faults, node: node.into(), memory, on_crash }))
     }
 
     /// Kills the process: its calls stop where they stand, and their callers lose the connection.
     pub fn crash(&self) {
-        self.tasks.kill();
+        let tasks = self.0.memory.lock().0.clone();
+        tasks.kill();
+    }
+
+    /// Kills the process if it lives, and starts it again with no calls and no locks.
+    pub fn restart(&self) {
+        let (tasks, _) = std::mem::take(&mut *self.0.memory.lock());
+        tasks.kill();
+    }
+
+    /// Calls `notify` at the instant at which a rule has crashed the process. It replaces any earlier one.
+    pub fn on_crash(&self, notify: impl Fn(&FaultLayer) + Send + Sync + 'static) {
+        *self.0.on_crash.lock() = Some(Arc::new(notify));
     }
 }
 
@@ -76,30 +93,39 @@ where
         let inner = self.inner.clone();
         let Some(method) = Method::from_path(request.uri().path()) else { return Box::pin(inner.oneshot(request)) };
         let (caller, answer) = oneshot::channel();
-        let (faults, node) = (self.layer.faults.clone(), self.layer.node.clone());
-        self.layer.tasks.spawn(async move {
-            let response = match receive(&faults, &node, method, request).await {
-                Ok((call, request)) => serve(&faults, call, inner.oneshot(request), &caller).await,
-                Err(status) => status.into_http(),
+        let (tasks, locks) = self.layer.0.memory.lock().clone();
+        // Weak, or a held call would keep alive the process that owns it.
+        let (process, faults) = (Arc::downgrade(&self.layer.0), self.layer.0.faults.clone());
+        let node = self.layer.0.node.clone();
+        tasks.spawn(async move {
+            let (head, body) = request.into_parts();
+            let frames = match wire::read_request(body).await {
+                Ok(frames) => frames,
+                Err(status) => return drop(caller.send(status.into_http())),
             };
-            let _ = caller.send(response);
+            let call = receive(&faults.0.sim, node, method, wire::first_message(&frames).unwrap_or_default());
+            let work = inner.oneshot(Request::from_parts(head, Body::new(Full::new(frames))));
+            let serving = Serving { faults: &faults, locks, call, caller: &caller };
+            let (answer, source) = serving.decide(work).await;
+            serving.record_reply(&answer, source);
+            if source == Source::Crash
+                && let Some(layer) = process.upgrade().map(FaultLayer)
+            {
+                layer.crash();
+                let notify = layer.0.on_crash.lock().clone();
+                notify.inspect(|notify| notify(&layer));
+            }
+            let _ = caller.send(answer.into_http());
         });
-        // The text depends on the server's gRPC library; this is the one in the recordings.
-        let lost = |_| Status::unavailable("Cancelling all calls").into_http();
-        Box::pin(async move { Ok(answer.await.unwrap_or_else(lost)) })
+        let process = self.layer.clone();
+        Box::pin(async move {
+            let _alive_while_awaited = process;
+            Ok(answer.await.unwrap_or_else(|_| Answer::lost().into_http()))
+        })
     }
 }
 
-/// Reads and records a request, and gives it back whole.
-async fn receive(
-    faults: &Faults,
-    node: &str,
-    method: Method,
-    request: Request<Body>,
-) -> Result<(Arc<Call>, Request<Body>), Status> {
-    let (head, body) = request.into_parts();
-    let body = body.collect().await?.to_bytes();
-    let message = first_message(&body).unwrap_or_default();
+fn receive(sim: &Sim, node: String, method: Method, message: Bytes) -> Arc<Call> {
     let node_id = match method {
         Method::ControllerPublishVolume => {
             csi::ControllerPublishVolumeRequest::decode(&*message).map(|r| r.node_id).ok()
@@ -109,82 +135,98 @@ async fn receive(
         }
         _ => None,
     };
-    let node = node_id.map_or_else(|| node.into(), |id| faults.sim.name_of(&id));
-    let call = Arc::new(Call::new(faults.sim.trace().next_call_id(), node, method, message));
+    let node = node_id.map_or(node, |id| sim.name_of(&id));
+    let call = Arc::new(Call::new(sim.trace().next_call_id(), node, method, message));
     tracing::debug!(id = call.id, node = call.node, request = ?call.request, "{method}");
-    faults.sim.trace().record(Record::Call(call.clone()));
-    Ok((call, Request::from_parts(head, Body::new(Full::new(body)))))
+    sim.trace().record(Record::Call(call.clone()));
+    call
 }
 
-async fn serve(
-    faults: &Faults,
+/// Who chose an answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Driver,
+    Injected,
+    Crash,
+}
+
+/// One call on its way.
+struct Serving<'a> {
+    faults: &'a Faults,
+    locks: Locks,
     call: Arc<Call>,
-    work: impl Future<Output = Result<Response<Body>, Infallible>>,
-    caller: &oneshot::Sender<Response<Body>>,
-) -> Response<Body> {
-    let (trace, rule) = (faults.sim.trace(), faults.take(&call));
-    let reply = |status: &Status, injected| {
-        let mut reply = Reply::new(call.clone(), status.code().into(), status.message().into());
-        (reply.injected, reply.abandoned) = (injected, caller.is_closed());
-        tracing::debug!(id = call.id, code = %reply.code, injected, "{} answered", call.method);
-        trace.record(Record::Reply(reply));
-    };
-    let refuse = |status: Status| {
-        reply(&status, true);
-        status.into_http()
-    };
-
-    if let Err(status) = strike(faults, rule.as_ref(), When::Before).await {
-        return refuse(status);
-    }
-    let Ok(response) = work.await;
-    let (status, message, response) = buffer(response).await;
-    let message = message.map(|bytes| Payload::response(call.method, bytes));
-    trace.record(Record::Work(Work::new(call.clone(), status.code().into(), message, caller.is_closed())));
-    if status.code() == Code::Ok
-        && let Err(status) = strike(faults, rule.as_ref(), When::After).await
-    {
-        return refuse(status);
-    }
-    reply(&status, false);
-    response
+    caller: &'a oneshot::Sender<Response<Body>>,
 }
 
-async fn strike(faults: &Faults, rule: Option<&Fault>, now: When) -> Result<(), Status> {
-    let Some(rule) = rule.filter(|rule| rule.when.unwrap_or_default() == now) else { return Ok(()) };
-    if let Some(delay) = rule.delay {
-        tokio::time::sleep(delay.0).await;
-    }
-    if let Some(gate) = &rule.hold {
-        faults.sim.gates().pass(gate).await;
-    }
-    match rule.error {
-        Some(code) if code.0 != Code::Ok => {
-            Err(Status::new(code.0, rule.message.as_deref().unwrap_or("injected fault")))
+impl Serving<'_> {
+    async fn decide(&self, work: impl Future<Output = Result<Response<Body>, Infallible>>) -> (Answer, Source) {
+        if let Some(answer) = self.faults.intercepted(&self.call) {
+            return (answer.map_or_else(Answer::error, |message| Answer::ok(&message)), Source::Injected);
         }
-        _ => Ok(()),
-    }
-}
+        let rule = self.faults.take(&self.call);
+        let rule = rule.as_deref();
+        if let Some(ended) = self.strike(rule, When::Before).await {
+            return ended;
+        }
+        let holds_lock = rule.is_some_and(|rule| rule.fault.when == Some(When::During));
+        let lock = match self.locks.enter(self.faults, &self.call, holds_lock) {
+            Ok(lock) => lock,
+            Err(aborted) => return (Answer::error(aborted), Source::Injected),
+        };
+        if let Some(ended) = self.strike(rule, When::During).await {
+            return ended;
+        }
+        let Ok(response) = work.await;
+        let mut answer = Answer::read(response).await;
+        drop(lock);
+        let work =
+            Work::new(self.call.clone(), answer.status.code().into(), self.payload(&answer), self.is_abandoned());
+        self.faults.0.sim.trace().record(Record::Work(work));
 
-/// Reads a response to its end. Gives its status, its first message, and an equal response.
-async fn buffer(response: Response<Body>) -> (Status, Option<Bytes>, Response<Body>) {
-    let (head, body) = response.into_parts();
-    if let Some(status) = Status::from_header_map(&head.headers) {
-        return (status, None, Response::from_parts(head, body));
+        if !answer.is_ok() {
+            return (answer, Source::Driver);
+        } else if let Some(ended) = self.strike(rule, When::After).await {
+            return ended;
+        } else if let Some(Rule { ending: Some(Ending::Rewrite(fields)), .. }) = rule
+            && answer.rewrite(|message| fields.apply_to(message)).is_some()
+        {
+            return (answer, Source::Injected);
+        }
+        (answer, Source::Driver)
     }
-    let body = match body.collect().await {
-        Ok(body) => body,
-        Err(status) => return (status.clone(), None, status.into_http()),
-    };
-    let (trailers, bytes) = (body.trailers().cloned(), body.to_bytes());
-    let status = trailers.as_ref().and_then(Status::from_header_map);
-    let status = status.unwrap_or_else(|| Status::internal("server closed the stream without sending trailers"));
-    let message = first_message(&bytes);
-    (status, message, Response::from_parts(head, Body::new(Full::new(bytes).with_trailers(ready(trailers.map(Ok))))))
-}
 
-fn first_message(frames: &Bytes) -> Option<Bytes> {
-    let [_compressed, length @ ..] = *frames.first_chunk::<FRAME_HEADER>()?;
-    let end = FRAME_HEADER.checked_add(u32::from_be_bytes(length) as usize)?;
-    (end <= frames.len()).then(|| frames.slice(FRAME_HEADER..end))
+    /// Does what the rule says, if this is its moment. Gives the answer if that ends the call.
+    async fn strike(&self, rule: Option<&Rule>, now: When) -> Option<(Answer, Source)> {
+        let rule = rule.filter(|rule| rule.fault.when.unwrap_or_default() == now)?;
+        if let Some(delay) = rule.fault.delay {
+            tokio::time::sleep(delay.0).await;
+        }
+        if let Some(gate) = &rule.fault.hold {
+            self.faults.0.sim.gates().pass(gate).await;
+        }
+        Some(match rule.ending.as_ref()? {
+            Ending::Error(status) => (Answer::error(status.clone()), Source::Injected),
+            Ending::Reply(fields) => (Answer::ok(&fields.apply_to(Bytes::new())?), Source::Injected),
+            Ending::Rewrite(_) => return None,
+            Ending::Malformed => (Answer::malformed(), Source::Injected),
+            Ending::Disconnect => (Answer::lost(), Source::Injected),
+            Ending::Crash => (Answer::lost(), Source::Crash),
+        })
+    }
+
+    fn record_reply(&self, answer: &Answer, source: Source) {
+        let mut reply = Reply::new(self.call.clone(), answer.status.code().into(), answer.status.message().into());
+        (reply.injected, reply.abandoned) = (source != Source::Driver, self.is_abandoned());
+        reply.response = self.payload(answer).filter(|_| answer.is_ok());
+        tracing::debug!(id = self.call.id, code = %reply.code, reply.injected, "{} answered", self.call.method);
+        self.faults.0.sim.trace().record(Record::Reply(reply));
+    }
+
+    fn payload(&self, answer: &Answer) -> Option<Payload> {
+        answer.first_message().map(|bytes| Payload::response(self.call.method, bytes))
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.caller.is_closed()
+    }
 }

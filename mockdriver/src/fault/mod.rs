@@ -1,36 +1,117 @@
 //! Fault rules as a tower layer. It works on encoded calls, and knows nothing of the service behind it.
 
 mod layer;
+mod locks;
 mod rule;
+mod wire;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytes::Bytes;
+use csilab_proto::{Fields, Rpc};
 use csilab_sim::trace::Call;
-use csilab_sim::{Rules, Sim};
+use csilab_sim::{Rng, Rules, Sim, Times};
 pub use layer::{FaultLayer, FaultService};
-pub use rule::{Fault, When};
+use parking_lot::Mutex;
+use prost::Message;
+use rule::Ending;
+pub use rule::{Fault, RuleError, When};
+use tonic::Status;
+pub(crate) use wire::ConnectionLost;
+
+type Interceptor = Arc<dyn Fn(&Call) -> Option<Result<Bytes, Status>> + Send + Sync>;
+type Names = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
 /// The fault rules of a driver. They are shared by its processes, and outlive them.
 #[derive(Clone)]
-pub struct Faults {
+pub struct Faults(Arc<Shared>);
+
+struct Shared {
     sim: Sim,
-    rules: Arc<Rules<Fault>>,
+    rules: Rules<Arc<Rule>>,
+    rules_added: AtomicU64,
+    interceptors: Mutex<Vec<Interceptor>>,
+    names: Names,
+}
+
+/// A checked [`Fault`].
+struct Rule {
+    id: u64,
+    fault: Fault,
+    pattern: Option<Fields>,
+    ending: Option<Ending>,
+    chance: Option<(f64, Mutex<Rng>)>,
 }
 
 impl Faults {
     /// No rules yet. Calls are recorded in the run's trace, and held at its gates.
     pub fn new(sim: &Sim) -> Faults {
-        Faults { sim: sim.clone(), rules: Arc::default() }
+        Faults::with_names(sim, |_| None)
+    }
+
+    /// `names` gives the name under which a volume was created, so that rules can use it in place of the ID.
+    pub(crate) fn with_names(sim: &Sim, names: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Faults {
+        Faults(Arc::new(Shared {
+            sim: sim.clone(),
+            rules: Rules::default(),
+            rules_added: AtomicU64::new(0),
+            interceptors: Mutex::default(),
+            names: Box::new(names),
+        }))
     }
 
     /// Appends a rule. The first rule that matches a call and is not used up applies to it.
+    ///
+    /// # Panics
+    ///
+    /// If the rule fails its [check](Fault::check).
+    #[track_caller]
     pub fn add(&self, fault: Fault) {
-        self.rules.add(fault.clone(), fault.skip, fault.times);
+        if let Err(error) = self.try_add(fault) {
+            panic!("bad fault rule: {error}");
+        }
     }
 
-    /// Removes every rule. Calls that are already held stay held.
+    /// Appends a rule if it is sound, and gives its ID.
+    pub fn try_add(&self, fault: Fault) -> Result<u64, RuleError> {
+        fault.check()?;
+        // A stream named after the rule itself, so that adding or removing another does not change its draws.
+        let stream = || self.0.sim.rng(&format!("fault {}", serde_json::json!(fault)));
+        let chance = fault.probability.map(|probability| (probability, Mutex::new(stream())));
+        let id = self.0.rules_added.fetch_add(1, Ordering::Relaxed) + 1;
+        let (skip, times) = (fault.skip, fault.times);
+        let rule = Rule { id, pattern: fault.pattern()?, ending: fault.ending()?, chance, fault };
+        self.0.rules.add(Arc::new(rule), skip, times);
+        Ok(id)
+    }
+
+    /// Shows each request of type `R` to `answer`, ahead of the rules. `None` lets the call go on.
+    pub fn intercept<R: Rpc>(&self, answer: impl FnMut(R) -> Option<Result<R::Response, Status>> + Send + 'static) {
+        let answer = Mutex::new(answer);
+        self.0.interceptors.lock().push(Arc::new(move |call| {
+            let request = (call.method == R::METHOD).then(|| call.request.decode().ok())??;
+            Some(answer.lock()(request)?.map(|response| response.encode_to_vec().into()))
+        }));
+    }
+
+    /// The rules that are not used up, by ID, with `skip` and `times` counted down to what is left.
+    pub fn list(&self) -> Vec<(u64, Fault)> {
+        let left = |(rule, skip, times): (Arc<Rule>, u32, Times)| {
+            (rule.id, Fault { skip: (skip > 0).then_some(skip), times: Some(times), ..rule.fault.clone() })
+        };
+        self.0.rules.list().into_iter().map(left).collect()
+    }
+
+    /// Removes one rule, and says whether it was still there.
+    pub fn remove(&self, id: u64) -> bool {
+        self.0.rules.remove(|rule| rule.id == id)
+    }
+
+    /// Removes every rule and closure. Calls that are already held stay held.
     pub fn clear(&self) {
-        self.rules.clear();
+        self.0.rules.clear();
+        self.0.interceptors.lock().clear();
     }
 
     /// The layer for one process of the driver, on `node`.
@@ -38,11 +119,33 @@ impl Faults {
         FaultLayer::new(self.clone(), node)
     }
 
-    fn take(&self, call: &Call) -> Option<Fault> {
-        self.rules.take(|rule| {
-            rule.call == call.method
-                && self.sim.admits(rule.node.as_deref(), Some(&call.node))
-                && self.sim.admits(rule.volume.as_deref(), call.volume.as_deref())
+    /// The name of the volume with this ID, as far as it is known.
+    fn name_of(&self, id: &str) -> String {
+        (self.0.names)(id).unwrap_or_else(|| self.0.sim.name_of(id))
+    }
+
+    /// Whether `volume` is the ID or the name of the volume `id`.
+    pub(crate) fn names(&self, volume: &str, id: Option<&str>) -> bool {
+        id.is_some_and(|id| id == volume || self.name_of(id) == volume)
+    }
+
+    fn intercepted(&self, call: &Call) -> Option<Result<Bytes, Status>> {
+        // A copy, so that a closure may add or clear rules.
+        let interceptors = self.0.interceptors.lock().clone();
+        interceptors.iter().find_map(|answer| answer(call))
+    }
+
+    fn take(&self, call: &Call) -> Option<Arc<Rule>> {
+        const STEPS: u64 = 1 << 53;
+        self.0.rules.take(|rule| {
+            rule.fault.call == call.method
+                && self.0.sim.admits(rule.fault.node.as_deref(), Some(&call.node))
+                && rule.fault.volume.as_ref().is_none_or(|volume| self.names(volume, call.volume.as_deref()))
+                && rule.pattern.as_ref().is_none_or(|pattern| pattern.are_in(&call.request))
+                && rule
+                    .chance
+                    .as_ref()
+                    .is_none_or(|(p, rng)| (rng.lock().pick(0..=STEPS - 1) as f64) < p * STEPS as f64)
         })
     }
 }

@@ -1,10 +1,10 @@
 //! The Identity service.
 
-use csilab_proto::csi::plugin_capability::{self, service};
+use csilab_proto::csi::plugin_capability::{self, service, volume_expansion};
 use csilab_proto::csi::*;
 use tonic::Request;
 
-use super::{Answer, MockDriver};
+use super::{Answer, Capability, MockDriver};
 
 #[tonic::async_trait]
 impl identity_server::Identity for MockDriver {
@@ -17,8 +17,24 @@ impl identity_server::Identity for MockDriver {
         &self,
         _: Request<GetPluginCapabilitiesRequest>,
     ) -> Answer<GetPluginCapabilitiesResponse> {
-        let controller = plugin_capability::Service { r#type: service::Type::ControllerService.into() };
-        let capabilities = vec![PluginCapability { r#type: Some(plugin_capability::Type::Service(controller)) }];
+        let services = self.0.config.offered([
+            (Capability::ControllerService, service::Type::ControllerService),
+            (Capability::VolumeAccessibilityConstraints, service::Type::VolumeAccessibilityConstraints),
+            (Capability::GroupControllerService, service::Type::GroupControllerService),
+            (Capability::SnapshotMetadataService, service::Type::SnapshotMetadataService),
+        ]);
+        let services =
+            services.map(|kind| plugin_capability::Type::Service(plugin_capability::Service { r#type: kind.into() }));
+        // An expansion on the node alone is always online: the volume has to be mounted for it.
+        let expansion = match (self.has(Capability::ControllerExpandVolume), self.has(Capability::OnlineExpansion)) {
+            (true, true) => Some(volume_expansion::Type::Online),
+            (true, false) => Some(volume_expansion::Type::Offline),
+            (false, _) => self.has(Capability::NodeExpandVolume).then_some(volume_expansion::Type::Online),
+        };
+        let expansion = expansion.map(|kind| {
+            plugin_capability::Type::VolumeExpansion(plugin_capability::VolumeExpansion { r#type: kind.into() })
+        });
+        let capabilities = services.chain(expansion).map(|kind| PluginCapability { r#type: Some(kind) }).collect();
         Ok(GetPluginCapabilitiesResponse { capabilities }.into())
     }
 

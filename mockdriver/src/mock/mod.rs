@@ -1,77 +1,57 @@
-//! The mock driver. Its volumes are plain directories and emulated devices on the [`Host`].
+//! The mock driver. Its volumes are plain directories and files, on emulated hosts or on this machine.
 
+mod attach;
+mod builder;
+mod capability;
 mod controller;
+mod groups;
 mod identity;
+mod journal;
+mod listing;
+mod machine;
+mod metadata;
 mod node;
+mod provision;
+mod publish;
+mod snapshots;
+mod standalone;
 mod store;
+mod topology;
 mod validate;
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::future::ready;
 use std::sync::Arc;
+use std::time::Duration;
 
+use csilab_proto::Method;
 use csilab_proto::csi::controller_server::ControllerServer;
+use csilab_proto::csi::group_controller_server::GroupControllerServer;
 use csilab_proto::csi::identity_server::IdentityServer;
 use csilab_proto::csi::node_server::NodeServer;
+use csilab_proto::csi::snapshot_metadata_server::SnapshotMetadataServer;
 use csilab_sim::host::{Hosts, PathError};
 use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Channel, Host, Sim};
 use parking_lot::Mutex;
 use tonic::Status;
 use tonic::body::Body;
+use tonic::codegen::BoxFuture;
 use tower::Service;
 
+pub use self::builder::MockBuilder;
+pub use self::capability::{Capability, UnknownCapability};
+use self::journal::Journal;
+pub use self::journal::StateError;
+use self::machine::{Mounter, Storage, emulated};
+pub(crate) use self::standalone::Placement;
 use self::store::{Store, Volume};
 
 type Answer<T> = Result<tonic::Response<T>, Status>;
 
-/// Chooses what a [`MockDriver`] is called and what it can do.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct MockBuilder {
-    name: String,
-    attach: bool,
-    stage: bool,
-    mount_group: bool,
-    single_node_multi_writer: bool,
-    strict: bool,
-}
-
-impl MockBuilder {
-    /// The driver's name; [`MockDriver::DEFAULT_NAME`] by default.
-    pub fn name(self, name: impl Into<String>) -> MockBuilder {
-        MockBuilder { name: name.into(), ..self }
-    }
-
-    /// The capability `PUBLISH_UNPUBLISH_VOLUME`; on by default.
-    pub fn attach(self, attach: bool) -> MockBuilder {
-        MockBuilder { attach, ..self }
-    }
-
-    /// The capability `STAGE_UNSTAGE_VOLUME`; on by default.
-    pub fn stage(self, stage: bool) -> MockBuilder {
-        MockBuilder { stage, ..self }
-    }
-
-    /// The capability `VOLUME_MOUNT_GROUP`; off by default.
-    pub fn mount_group(self, mount_group: bool) -> MockBuilder {
-        MockBuilder { mount_group, ..self }
-    }
-
-    /// The capability `SINGLE_NODE_MULTI_WRITER`; off by default.
-    pub fn single_node_multi_writer(self, single_node_multi_writer: bool) -> MockBuilder {
-        MockBuilder { single_node_multi_writer, ..self }
-    }
-
-    /// Refuses the breaches of the life cycle that it would otherwise only report; off by default.
-    pub fn strict(self, strict: bool) -> MockBuilder {
-        MockBuilder { strict, ..self }
-    }
-
-    /// Makes the driver, with no volumes.
-    pub fn build(self, sim: &Sim, hosts: &Hosts) -> MockDriver {
-        MockDriver(Arc::new(Shared { config: self, sim: sim.clone(), hosts: hosts.clone(), store: Mutex::default() }))
-    }
-}
+/// The date at which an emulated run begins, as time since 1970: any fixed one keeps traces the same.
+const EMULATED_EPOCH: Duration = Duration::from_secs(1_735_689_600);
 
 /// An idempotent CSI driver that keeps its state in memory and makes bind mounts.
 ///
@@ -83,62 +63,156 @@ pub struct MockDriver(Arc<Shared>);
 struct Shared {
     config: MockBuilder,
     sim: Sim,
-    hosts: Hosts,
-    store: Mutex<Store>,
+    /// The date at which the run's clock started.
+    epoch: Duration,
+    storage: Box<dyn Storage>,
+    /// The nodes whose mounts this process can see.
+    mounters: BTreeMap<String, Arc<dyn Mounter>>,
+    state: Mutex<(Store, Option<Journal>)>,
+    /// Outside the emulator no invariants judge the order of calls, so the mock has to do it all.
+    sole_judge: bool,
 }
 
 impl MockDriver {
     /// The name that it has unless it is given another.
     pub const DEFAULT_NAME: &str = "mock.csilab.test";
+    /// The zone of a node that is given no other.
+    pub const DEFAULT_ZONE: &str = "zone-1";
 
     /// Starts from the defaults.
     pub fn builder() -> MockBuilder {
-        MockBuilder {
-            name: MockDriver::DEFAULT_NAME.into(),
-            attach: true,
-            stage: true,
-            mount_group: false,
-            single_node_multi_writer: false,
-            strict: false,
-        }
+        MockBuilder::new()
     }
 
-    /// The Identity, Controller and Node services, as the driver's process on `host` serves them.
+    fn emulated(config: MockBuilder, sim: &Sim, hosts: &Hosts) -> MockDriver {
+        let mounters = hosts.nodes().map(|host| (host.name().into(), Arc::new(host) as Arc<dyn Mounter>)).collect();
+        MockDriver(Arc::new(Shared {
+            config,
+            sim: sim.clone(),
+            epoch: EMULATED_EPOCH,
+            storage: Box::new(hosts.clone()),
+            mounters,
+            state: Mutex::default(),
+            sole_judge: false,
+        }))
+    }
+
+    /// Every CSI service, as the driver's process on `host` serves them.
     pub fn service(&self, host: &Host) -> Channel {
-        let identity = IdentityServer::new(self.clone());
-        let controller = ControllerServer::new(self.clone());
-        let node = NodeServer::new(node::NodePlugin { driver: self.clone(), host: host.for_actor(Actor::Driver) });
-        Channel::new(tower::service_fn(
-            move |request: http::Request<Body>| -> tonic::codegen::BoxFuture<_, Infallible> {
-                match request.uri().path().split('/').nth(1) {
-                    Some("csi.v1.Identity") => identity.clone().call(request),
-                    Some("csi.v1.Controller") => controller.clone().call(request),
-                    _ => node.clone().call(request),
-                }
-            },
-        ))
+        self.service_on(host.name(), Arc::new(host.for_actor(Actor::Driver)))
+    }
+
+    fn service_on(&self, node: &str, mounter: Arc<dyn Mounter>) -> Channel {
+        let services = Arc::new((
+            IdentityServer::new(self.clone()),
+            ControllerServer::new(self.clone()),
+            GroupControllerServer::new(self.clone()),
+            SnapshotMetadataServer::new(self.clone()),
+            NodeServer::new(node::NodePlugin { driver: self.clone(), node: node.into(), mounter }),
+            self.clone(),
+        ));
+        Channel::new(tower::service_fn(move |request: http::Request<Body>| -> BoxFuture<_, Infallible> {
+            let (identity, controller, groups, metadata, node, driver) = &*services;
+            let method = Method::from_path(request.uri().path());
+            if let Some(off) = method.and_then(Capability::needed_for).and_then(|c| driver.0.config.lacks(c)) {
+                return Box::pin(ready(Ok(Status::unimplemented(format!("{off} is switched off")).into_http())));
+            }
+            match method.map(Method::service) {
+                Some("csi.v1.Identity") => identity.clone().call(request),
+                Some("csi.v1.Controller") => controller.clone().call(request),
+                Some("csi.v1.GroupController") => groups.clone().call(request),
+                Some("csi.v1.SnapshotMetadata") => metadata.clone().call(request),
+                _ => node.clone().call(request),
+            }
+        }))
     }
 
     /// Adds a volume that exists without having been provisioned.
     pub fn add_volume(&self, id: &str, block: bool) -> Result<(), PathError> {
-        self.0.store.lock().insert(&self.0.hosts, id, Volume { block, ..Volume::default() })
+        self.0.storage.create(id, block)?;
+        self.0.state.lock().0.insert_volume(id, Volume { block, ..Volume::default() });
+        Ok(())
     }
 
-    /// Where a volume's data lives: a directory, or a device.
+    /// Where a volume's data lives on emulated hosts: a directory, or a device.
     pub fn backing_path(id: &str) -> String {
-        store::backing_path(id)
+        emulated::backing_path(id)
     }
 
-    /// Reports a breach of the life cycle or, if strict, refuses it.
+    /// Makes a volume's condition abnormal, with this message, or normal again. Fails if there is no such volume.
+    pub fn set_condition(&self, id: &str, problem: Option<&str>) -> Result<(), Status> {
+        self.transact(|store| {
+            store.volume_mut(id)?.problem = problem.map(String::from);
+            Ok(())
+        })
+    }
+
+    /// Runs `work` alone on the newest state, and saves what it changed, even if it then failed.
+    fn transact<T>(&self, work: impl FnOnce(&mut Store) -> Result<T, Status>) -> Result<T, Status> {
+        match &mut *self.0.state.lock() {
+            (store, None) => work(store),
+            (store, Some(journal)) => journal.transact(store, work).map_err(internal)?,
+        }
+    }
+
+    fn has(&self, capability: Capability) -> bool {
+        self.0.config.has(capability)
+    }
+
+    fn authenticate(&self, secrets: &BTreeMap<String, String>) -> Result<(), Status> {
+        match self.0.config.secrets.iter().find(|(key, wanted)| secrets.get(*key) != Some(&wanted.0)) {
+            Some((key, _)) => Err(Status::unauthenticated(format!("the secret `{key}` is missing or wrong"))),
+            None => Ok(()),
+        }
+    }
+
+    /// A breach of the life cycle that Kubernetes may commit: reports it or, if strict, refuses it.
     fn breach(&self, volume: &str, refusal: Status) -> Result<(), Status> {
         if self.0.config.strict {
-            return Err(refusal);
+            return Err(self.refuse(volume, refusal));
         }
-        self.0.sim.trace().record(Record::Breach { volume: volume.into(), message: refusal.message().into() });
+        self.report(volume, &refusal);
         Ok(())
+    }
+
+    /// A breach that the specification leaves no choice but to refuse, though the emulator's invariants need to see it.
+    fn grave_breach(&self, volume: &str, refusal: Status) -> Result<(), Status> {
+        if self.0.sole_judge { Err(self.refuse(volume, refusal)) } else { self.breach(volume, refusal) }
+    }
+
+    /// A call that is out of order and cannot be served.
+    fn refuse(&self, volume: &str, refusal: Status) -> Status {
+        if self.0.sole_judge {
+            self.report(volume, &refusal);
+        }
+        refusal
+    }
+
+    fn report(&self, volume: &str, breach: &Status) {
+        self.0.sim.trace().record(Record::Breach { volume: volume.into(), message: breach.message().into() });
+    }
+
+    /// A new ID that follows from the seed and the name.
+    fn new_id(&self, store: &Store, kind: &str, prefix: &str, name: &str) -> String {
+        let mut stream = format!("mock {kind} {name}");
+        loop {
+            let id = format!("{prefix}-{:016x}", self.0.sim.rng(&stream).pick(0..=u64::MAX));
+            if !store.ever_existed(&id) {
+                return id;
+            }
+            // Not the stream's next number: a name that is used again and again would make that quadratic.
+            stream = format!("{stream} {}", store.deletions());
+        }
+    }
+
+    /// Forgets what a power cut or a stranger has unmounted. The mount table is the truth, as for any sound driver.
+    fn forget_lost_mounts(&self, volume: &mut Volume) {
+        let mounted = |node: &str, path: &str| self.0.mounters.get(node).is_none_or(|host| host.is_mounted(path));
+        volume.stages.retain(|node, stage| stage.access.block || mounted(node, &stage.path));
+        volume.publications.retain(|publication| mounted(&publication.node, &publication.path));
     }
 }
 
-fn internal(error: PathError) -> Status {
+fn internal(error: impl std::fmt::Display) -> Status {
     Status::internal(error.to_string())
 }

@@ -1,40 +1,51 @@
-//! The Node service. What is mounted decides what is left to do, so every call can be repeated, even after a reboot.
+//! The Node service.
+
+use std::sync::Arc;
 
 use csilab_proto::csi::node_service_capability::{self, rpc};
-use csilab_proto::csi::volume_capability::AccessType;
+use csilab_proto::csi::volume_usage::Unit;
 use csilab_proto::csi::*;
-use csilab_sim::Host;
-use csilab_sim::host::{IfExists, Ownership};
 use tonic::{Request, Status};
 
-use super::store::{self, Store, Use, backing_path};
-use super::validate::{Access, absolute_path, required};
-use super::{Answer, MockDriver, internal};
+use super::machine::Mounter;
+use super::provision::check_optional_capability;
+use super::store::{self, Store};
+use super::validate::{self, absolute_path, required};
+use super::{Answer, Capability, MockDriver};
 
-const EPHEMERAL_KEY: &str = "csi.storage.k8s.io/ephemeral";
+/// The ratio that `mkfs.ext4` uses.
+const BYTES_PER_INODE: i64 = 16_384;
 
 pub(super) struct NodePlugin {
     pub driver: MockDriver,
-    pub host: Host,
+    pub node: String,
+    pub mounter: Arc<dyn Mounter>,
 }
 
 #[tonic::async_trait]
 impl node_server::Node for NodePlugin {
     async fn node_get_info(&self, _: Request<NodeGetInfoRequest>) -> Answer<NodeGetInfoResponse> {
-        Ok(NodeGetInfoResponse { node_id: self.host.name().into(), ..Default::default() }.into())
+        Ok(NodeGetInfoResponse {
+            node_id: self.node.clone(),
+            max_volumes_per_node: self.driver.0.config.max_volumes_per_node.into(),
+            accessible_topology: self.driver.topology(self.driver.configured_zone(&self.node)),
+        }
+        .into())
     }
 
     async fn node_get_capabilities(
         &self,
         _: Request<NodeGetCapabilitiesRequest>,
     ) -> Answer<NodeGetCapabilitiesResponse> {
-        let config = &self.driver.0.config;
-        let offers = [
-            (rpc::Type::StageUnstageVolume, config.stage),
-            (rpc::Type::VolumeMountGroup, config.mount_group),
-            (rpc::Type::SingleNodeMultiWriter, config.single_node_multi_writer),
-        ];
-        let capabilities = offers.into_iter().filter(|(_, offered)| *offered).map(|(kind, _)| {
+        let offered = self.driver.0.config.offered([
+            (Capability::StageUnstageVolume, rpc::Type::StageUnstageVolume),
+            (Capability::VolumeMountGroup, rpc::Type::VolumeMountGroup),
+            (Capability::SingleNodeMultiWriter, rpc::Type::SingleNodeMultiWriter),
+            (Capability::GetVolumeStats, rpc::Type::GetVolumeStats),
+            (Capability::NodeExpandVolume, rpc::Type::ExpandVolume),
+            (Capability::VolumeCondition, rpc::Type::VolumeCondition),
+        ]);
+        let capabilities = offered.map(|kind| {
             let rpc = node_service_capability::Rpc { r#type: kind.into() };
             NodeServiceCapability { r#type: Some(node_service_capability::Type::Rpc(rpc)) }
         });
@@ -42,27 +53,8 @@ impl node_server::Node for NodePlugin {
     }
 
     async fn node_stage_volume(&self, request: Request<NodeStageVolumeRequest>) -> Answer<NodeStageVolumeResponse> {
-        self.require_stage()?;
-        let NodeStageVolumeRequest { volume_id: id, staging_target_path, volume_capability, .. } = request.into_inner();
-        required("volume_id", &id)?;
-        let path = absolute_path("staging_target_path", &staging_target_path)?;
-        let access = Access::of(volume_capability.as_ref())?;
-
-        let mut store = self.driver.0.store.lock();
-        let volume = store.get(&id)?;
-        let repeated = volume.stages.get(self.host.name()) == Some(&path);
-        volume.check_access_type(access).map_err(if repeated {
-            Status::already_exists
-        } else {
-            Status::failed_precondition
-        })?;
-        // A raw device needs nothing done once for the node.
-        if !access.block {
-            if !self.holds(&path, &id)? {
-                self.host.bind(&backing_path(&id), &path, false).map_err(internal)?;
-            }
-            volume.stages.insert(self.host.name().into(), path);
-        }
+        self.driver.authenticate(&request.get_ref().secrets)?;
+        self.driver.transact(|store| self.stage(store, request.get_ref()))?;
         Ok(NodeStageVolumeResponse {}.into())
     }
 
@@ -70,22 +62,7 @@ impl node_server::Node for NodePlugin {
         &self,
         request: Request<NodeUnstageVolumeRequest>,
     ) -> Answer<NodeUnstageVolumeResponse> {
-        self.require_stage()?;
-        let NodeUnstageVolumeRequest { volume_id: id, staging_target_path } = request.into_inner();
-        required("volume_id", &id)?;
-        let path = absolute_path("staging_target_path", &staging_target_path)?;
-        let mut store = self.driver.0.store.lock();
-        if !store.ever_existed(&id) {
-            store.get(&id)?;
-        }
-        if let Ok(volume) = store.get(&id) {
-            volume.forget_lost_mounts(&self.driver.0.hosts);
-            if let Some((_, target)) = volume.publications.keys().find(|(node, _)| node == self.host.name()) {
-                self.driver
-                    .breach(&id, Status::failed_precondition(format!("volume {id} is still published at {target}")))?;
-            }
-        }
-        self.unmount(&path)?;
+        self.driver.transact(|store| self.unstage(store, request.get_ref()))?;
         Ok(NodeUnstageVolumeResponse {}.into())
     }
 
@@ -93,33 +70,8 @@ impl node_server::Node for NodePlugin {
         &self,
         request: Request<NodePublishVolumeRequest>,
     ) -> Answer<NodePublishVolumeResponse> {
-        let request = request.into_inner();
-        let id = &request.volume_id;
-        required("volume_id", id)?;
-        let target = absolute_path("target_path", &request.target_path)?;
-        let wanted = Use { access: Access::of(request.volume_capability.as_ref())?, read_only: request.readonly };
-
-        let mut store = self.driver.0.store.lock();
-        self.create_if_inline(&mut store, &request, wanted.access)?;
-        let volume = store.get(id)?;
-        volume.forget_lost_mounts(&self.driver.0.hosts);
-        let key = (self.host.name().to_owned(), target.clone());
-        if volume.publications.get(&key).is_some_and(|existing| *existing != wanted) {
-            return Err(Status::already_exists(format!("volume {id} is published at {target} in another way")));
-        }
-        volume.check_access_type(wanted.access).map_err(Status::failed_precondition)?;
-        if !self.holds(&target, id)? {
-            let source = self.source(&request, volume)?;
-            if let Some((_, other)) =
-                volume.publications.keys().find(|other| **other != key && !wanted.access.spans_targets())
-            {
-                let message = format!("volume {id} has a single writer, and is published at {other}");
-                self.driver.breach(id, Status::failed_precondition(message))?;
-            }
-            self.apply_mount_group(&request)?;
-            self.mount_target(&source, &target, wanted)?;
-        }
-        volume.publications.insert(key, wanted);
+        self.driver.authenticate(&request.get_ref().secrets)?;
+        self.driver.transact(|store| self.publish(store, request.get_ref()))?;
         Ok(NodePublishVolumeResponse {}.into())
     }
 
@@ -127,121 +79,65 @@ impl node_server::Node for NodePlugin {
         &self,
         request: Request<NodeUnpublishVolumeRequest>,
     ) -> Answer<NodeUnpublishVolumeResponse> {
-        let NodeUnpublishVolumeRequest { volume_id: id, target_path } = request.into_inner();
-        required("volume_id", &id)?;
-        let target = absolute_path("target_path", &target_path)?;
-        let mut store = self.driver.0.store.lock();
-        // The kubelet also unpublishes an inline volume whose publish never reached the driver.
-        if !store.ever_existed(&id) && !is_inline_id(&id) {
-            store.get(&id)?;
-        }
-        self.unmount(&target)?;
-        self.host.remove(&target).if_exists().map_err(|error| {
-            let cause = error.errno.to_string();
-            Status::internal(format!("cannot remove the target path: {}{}", cause[..1].to_uppercase(), &cause[1..]))
-        })?;
-        if let Ok(volume) = store.get(&id) {
-            volume.forget_lost_mounts(&self.driver.0.hosts);
-            if volume.ephemeral && volume.publications.is_empty() {
-                store.remove(&self.driver.0.hosts, &id).map_err(internal)?;
-            }
-        }
+        self.driver.transact(|store| self.unpublish(store, request.get_ref()))?;
         Ok(NodeUnpublishVolumeResponse {}.into())
+    }
+
+    async fn node_get_volume_stats(
+        &self,
+        request: Request<NodeGetVolumeStatsRequest>,
+    ) -> Answer<NodeGetVolumeStatsResponse> {
+        let NodeGetVolumeStatsRequest { volume_id: id, volume_path, .. } = request.into_inner();
+        self.driver.transact(|store| {
+            let (volume, path) = self.volume_at(store, &id, &volume_path)?;
+            let expects_mount = !volume.block || volume.publication(&self.node, &path).is_some();
+            let lost = expects_mount && !self.mounter.is_mounted(&path);
+            let problem = lost.then_some("the volume is no longer mounted").or(volume.problem.as_deref());
+            let volume_condition = self.driver.condition(problem);
+            Ok(NodeGetVolumeStatsResponse { usage: self.usage(&id, volume)?, volume_condition }.into())
+        })
+    }
+
+    async fn node_expand_volume(&self, request: Request<NodeExpandVolumeRequest>) -> Answer<NodeExpandVolumeResponse> {
+        let request = request.into_inner();
+        self.driver.authenticate(&request.secrets)?;
+        let (id, sizes) = (&request.volume_id, validate::sizes(request.capacity_range.unwrap_or_default())?);
+        self.driver.transact(|store| {
+            let (volume, _) = self.volume_at(store, id, &request.volume_path)?;
+            check_optional_capability(volume, request.volume_capability.as_ref())?;
+            if self.driver.has(Capability::ControllerExpandVolume) && *sizes.start() > volume.capacity {
+                let message = format!("volume {id} has only {} bytes until ControllerExpandVolume", volume.capacity);
+                return Err(self.driver.refuse(id, Status::out_of_range(message)));
+            }
+            Ok(NodeExpandVolumeResponse { capacity_bytes: self.driver.grow(store, id, &sizes)? }.into())
+        })
     }
 }
 
 impl NodePlugin {
-    fn require_stage(&self) -> Result<(), Status> {
-        if self.driver.0.config.stage {
-            Ok(())
-        } else {
-            Err(Status::unimplemented("STAGE_UNSTAGE_VOLUME is switched off"))
+    fn volume_at<'a>(&self, store: &'a Store, id: &str, path: &str) -> Result<(&'a store::Volume, String), Status> {
+        required("volume_id", id)?;
+        required("volume_path", path)?;
+        let volume = store.volume(id)?;
+        // csi-sanity wants "not found" for a relative path too.
+        match absolute_path("volume_path", path) {
+            Ok(path) if volume.is_at(&self.node, &path) => Ok((volume, path)),
+            _ => Err(Status::not_found(format!("volume {id} is neither staged nor published at {path}"))),
         }
     }
 
-    /// Whether the volume is mounted at `path` already. A stale mount is removed, so that it is made anew.
-    fn holds(&self, path: &str, id: &str) -> Result<bool, Status> {
-        if self.host.mount_depth(path).map_err(internal)? == 0 {
-            return Ok(false);
+    fn usage(&self, id: &str, volume: &store::Volume) -> Result<Vec<VolumeUsage>, Status> {
+        if volume.block {
+            return Ok(vec![VolumeUsage { total: volume.capacity, unit: Unit::Bytes.into(), ..Default::default() }]);
         }
-        match self.host.stat(path) {
-            Err(error) if error.errno.is_corrupted_mount() => self.unmount(path).map(|()| false),
-            Err(error) => Err(internal(error)),
-            Ok(mounted) if self.host.stat(&backing_path(id)).is_ok_and(|ours| ours.id == mounted.id) => Ok(true),
-            Ok(_) => Err(Status::already_exists(format!("something other than volume {id} is mounted at {path}"))),
-        }
+        let entries = self.driver.0.storage.entries(id)?;
+        let bytes = entries.iter().fold(0_i64, |sum, (_, length)| sum.saturating_add_unsigned(*length));
+        // Nothing enforces the capacity, so the data can outgrow it.
+        let usage = |unit: Unit, total: i64, used: i64| {
+            let total = total.max(used);
+            VolumeUsage { total, used, available: total - used, unit: unit.into() }
+        };
+        let inodes = usage(Unit::Inodes, volume.capacity / BYTES_PER_INODE, entries.len() as i64);
+        Ok(vec![usage(Unit::Bytes, volume.capacity, bytes), inodes])
     }
-
-    fn unmount(&self, path: &str) -> Result<(), Status> {
-        match self.host.mount_depth(path).map_err(internal)? {
-            0 => Ok(()),
-            _ => self.host.unmount(path).map_err(internal),
-        }
-    }
-
-    /// An unknown ID with no staging path is an inline volume, which its publish creates.
-    fn create_if_inline(
-        &self,
-        store: &mut Store,
-        request: &NodePublishVolumeRequest,
-        access: Access,
-    ) -> Result<(), Status> {
-        let id = &request.volume_id;
-        let declared = request.volume_context.get(EPHEMERAL_KEY).map(String::as_str);
-        if !request.staging_target_path.is_empty() || declared == Some("false") || store.get(id).is_ok() {
-            return Ok(());
-        }
-        if declared != Some("true") {
-            let message = format!("volume {id} does not exist, and {EPHEMERAL_KEY} does not say that it is inline");
-            self.driver.breach(id, Status::not_found(message))?;
-        }
-        let volume = store::Volume { block: access.block, ephemeral: true, ..Default::default() };
-        store.insert(&self.driver.0.hosts, id, volume).map_err(internal)
-    }
-
-    /// What to bind at the target.
-    fn source(&self, request: &NodePublishVolumeRequest, volume: &store::Volume) -> Result<String, Status> {
-        let stages = self.driver.0.config.stage && !volume.ephemeral;
-        if stages && request.staging_target_path.is_empty() {
-            return Err(Status::failed_precondition("staging_target_path is required"));
-        } else if !stages || volume.block {
-            return Ok(backing_path(&request.volume_id));
-        }
-        let staging = absolute_path("staging_target_path", &request.staging_target_path)?;
-        match volume.stages.get(self.host.name()) {
-            Some(staged) if *staged == staging => Ok(staging),
-            _ => Err(Status::failed_precondition("volume is not staged")),
-        }
-    }
-
-    fn mount_target(&self, source: &str, target: &str, wanted: Use) -> Result<(), Status> {
-        let is_new = self.host.stat(target).if_exists().map_err(internal)?.is_none();
-        if is_new {
-            if wanted.access.block { self.host.write(target, b"") } else { self.host.mkdir(target) }
-                .map_err(internal)?;
-        }
-        self.host.bind(source, target, wanted.read_only).map_err(|error| {
-            // After a final error no unpublish follows, so leave nothing behind.
-            if is_new {
-                let _ = self.host.remove(target);
-            }
-            internal(error)
-        })
-    }
-
-    fn apply_mount_group(&self, request: &NodePublishVolumeRequest) -> Result<(), Status> {
-        let access_type = request.volume_capability.as_ref().and_then(|capability| capability.access_type.as_ref());
-        let Some(AccessType::Mount(mount)) = access_type else { return Ok(()) };
-        if !self.driver.0.config.mount_group || mount.volume_mount_group.is_empty() {
-            return Ok(());
-        }
-        let group = mount.volume_mount_group.parse();
-        let group = group.map_err(|_| Status::invalid_argument("volume_mount_group must be a numeric group ID"))?;
-        self.host.set_ownership(&backing_path(&request.volume_id), Ownership { group, mode: 0o2775 }).map_err(internal)
-    }
-}
-
-/// The kubelet makes these from a SHA-256 hash.
-fn is_inline_id(id: &str) -> bool {
-    id.strip_prefix("csi-").is_some_and(|hash| hash.len() == 64)
 }

@@ -1,0 +1,138 @@
+//! gRPC's framing of messages and statuses in HTTP/2.
+
+use std::future::ready;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Response, header};
+use http_body_util::{BodyExt, Full, Limited};
+use tonic::body::Body;
+use tonic::{Code, Status};
+
+/// A gRPC message begins with a compression flag and a four-byte length.
+const FRAME_HEADER: usize = 5;
+/// Four times what gRPC servers accept by default, so that the driver's own limit is the one that shows.
+const LARGEST_REQUEST: usize = 16 << 20;
+
+/// Marks a response that must not be sent: a server on a socket closes the connection instead.
+#[derive(Clone, Copy)]
+pub(crate) struct ConnectionLost;
+
+/// A response that has been read to its end.
+pub(super) struct Answer {
+    pub status: Status,
+    head: http::response::Parts,
+    frames: Bytes,
+    trailers: Option<HeaderMap>,
+}
+
+impl Answer {
+    pub async fn read(response: Response<Body>) -> Answer {
+        let (head, body) = response.into_parts();
+        if let Some(status) = status_in(&head.headers) {
+            return Answer { status, head, frames: Bytes::new(), trailers: None };
+        }
+        let (mut body, mut chunks, mut trailers) = (body, Vec::new(), None);
+        while let Some(frame) = body.frame().await {
+            match frame.map(|frame| frame.into_data()) {
+                Ok(Ok(chunk)) => chunks.push(chunk),
+                Ok(Err(other)) => trailers = other.into_trailers().ok(),
+                // What a stream had sent before it broke still counts.
+                Err(status) => {
+                    let _ = status.add_header(trailers.insert(HeaderMap::new()));
+                    break;
+                }
+            }
+        }
+        let status = trailers.as_ref().and_then(status_in);
+        let status = status.unwrap_or_else(|| Status::internal("server closed the stream without sending trailers"));
+        Answer { status, head, frames: chunks.concat().into(), trailers }
+    }
+
+    pub fn error(status: Status) -> Answer {
+        let (head, _) = status.clone().into_http::<Body>().into_parts();
+        Answer { status, head, frames: Bytes::new(), trailers: None }
+    }
+
+    pub fn ok(message: &[u8]) -> Answer {
+        let (mut head, ()) = Response::new(()).into_parts();
+        head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+        let mut trailers = HeaderMap::new();
+        trailers.insert(Status::GRPC_STATUS, HeaderValue::from_static("0"));
+        Answer { status: Status::ok(""), head, frames: frame(message).into(), trailers: Some(trailers) }
+    }
+
+    /// An OK whose message ends in the middle of a field. Clients report that as `Internal`.
+    pub fn malformed() -> Answer {
+        Answer { status: Status::internal(""), ..Answer::ok(&[0x0a, 0x7f, 0xff]) }
+    }
+
+    /// What a caller sees when its connection goes.
+    pub fn lost() -> Answer {
+        // The text depends on the server's gRPC library; this is the one in the recordings.
+        let mut answer = Answer::error(Status::unavailable("Cancelling all calls"));
+        answer.head.extensions.insert(ConnectionLost);
+        answer
+    }
+
+    pub fn is_ok(&self) -> bool {
+        self.status.code() == Code::Ok
+    }
+
+    pub fn first_message(&self) -> Option<Bytes> {
+        first_message(&self.frames)
+    }
+
+    /// Passes each message through `change`, unless one is compressed or `change` gives nothing for it.
+    pub fn rewrite(&mut self, change: impl Fn(Bytes) -> Option<Bytes>) -> Option<()> {
+        let (mut rest, mut frames) = (self.frames.clone(), Vec::new());
+        while !rest.is_empty() {
+            let message = first_message(&rest)?;
+            rest = rest.slice(FRAME_HEADER + message.len()..);
+            frames.extend(frame(&change(message)?));
+        }
+        self.head.headers.remove(header::CONTENT_LENGTH);
+        self.frames = frames.into();
+        Some(())
+    }
+
+    pub fn into_http(self) -> Response<Body> {
+        let body = match (self.frames, self.trailers) {
+            (frames, None) if frames.is_empty() => Body::empty(),
+            (frames, trailers) => Body::new(Full::new(frames).with_trailers(ready(trailers.map(Ok)))),
+        };
+        Response::from_parts(self.head, body)
+    }
+}
+
+fn status_in(headers: &HeaderMap) -> Option<Status> {
+    // tonic panics on details that are not base64, and a driver can send anything.
+    let wanted = [Status::GRPC_STATUS, Status::GRPC_MESSAGE];
+    match headers.get(Status::GRPC_STATUS)? {
+        code if code == "0" => Some(Status::ok("")),
+        _ => Status::from_header_map(
+            &wanted.into_iter().filter_map(|name| Some((name.clone(), headers.get(name)?.clone()))).collect(),
+        ),
+    }
+}
+
+/// Reads a request's frames into memory of their own: a slice of the connection's buffer would keep all of it alive.
+pub(super) async fn read_request(body: Body) -> Result<Bytes, Status> {
+    match Limited::new(body, LARGEST_REQUEST).collect().await {
+        Ok(body) => Ok(Bytes::copy_from_slice(&body.to_bytes())),
+        Err(error) => Err(error.downcast::<Status>().map_or_else(
+            |_| Status::resource_exhausted(format!("the request is larger than {LARGEST_REQUEST} bytes")),
+            |status| *status,
+        )),
+    }
+}
+
+/// Gives nothing for a message that is cut short or compressed.
+pub(super) fn first_message(frames: &Bytes) -> Option<Bytes> {
+    let [compressed, length @ ..] = *frames.first_chunk::<FRAME_HEADER>()?;
+    let end = FRAME_HEADER.checked_add(u32::from_be_bytes(length) as usize)?;
+    (compressed == 0 && end <= frames.len()).then(|| frames.slice(FRAME_HEADER..end))
+}
+
+fn frame(message: &[u8]) -> Vec<u8> {
+    [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat()
+}

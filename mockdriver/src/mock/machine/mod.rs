@@ -1,0 +1,67 @@
+//! What the mock needs of the machines that it runs on: a place for data, and mounts.
+
+pub(super) mod directory;
+pub(super) mod emulated;
+#[cfg(target_os = "linux")]
+pub(super) mod kernel;
+pub(super) mod paths;
+
+use csilab_sim::host::PathError;
+use tonic::Status;
+
+/// The unit of snapshot metadata, in bytes.
+pub(super) const BLOCK: usize = 4096;
+/// A directory that belongs to its group: setgid, and writable by the group.
+const GROUP_MODE: u32 = 0o2775;
+
+/// Holds the data of volumes and snapshots, by ID: a directory, or a file for a block volume.
+///
+/// Neither is a mount of its own, which would be a reference that blocks every unstage.
+pub(super) trait Storage: Send + Sync {
+    fn path(&self, id: &str) -> String;
+    /// Makes blank data, or leaves that to [`Storage::prepare`].
+    fn create(&self, id: &str, block: bool) -> Result<(), PathError>;
+    /// Makes the data ready to be mounted.
+    fn prepare(&self, id: &str, block: bool, size: i64) -> Result<(), Status>;
+    fn resize(&self, id: &str, size: i64) -> Result<(), Status>;
+    /// Leaves nothing at `to` if it fails.
+    fn copy(&self, from: &str, to: &str, block: bool) -> Result<(), Status>;
+    fn remove(&self, id: &str) -> Result<(), Status>;
+    /// Every path in the data, in order, with its length; 0 for anything but a file.
+    fn entries(&self, id: &str) -> Result<Vec<(String, u64)>, Status>;
+    /// Shows each [`BLOCK`] of a file with its offset. It may leave out holes.
+    fn read_blocks(&self, path: &str, visit: &mut dyn FnMut(u64, &[u8])) -> Result<(), Status>;
+}
+
+/// What is mounted at a path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Found {
+    Nothing,
+    Volume,
+    Other,
+}
+
+/// One node's mounts. `backing` is the [path](Storage::path) of the volume in question.
+pub(super) trait Mounter: Send + Sync {
+    /// True if in doubt.
+    fn is_mounted(&self, path: &str) -> bool;
+    /// A mount of the volume that is stale or half made is removed, so that it is made anew.
+    fn examine(&self, path: &str, backing: &str, read_only: bool) -> Result<Found, Status>;
+    fn bind(&self, source: &str, target: &str, read_only: bool) -> Result<(), Status>;
+    /// Says [`Found::Other`] if it left a stranger's mount alone.
+    fn unmount(&self, path: &str, backing: &str) -> Result<Found, Status>;
+    /// Says whether it had to be made.
+    fn make_target(&self, path: &str, block: bool) -> Result<bool, Status>;
+    fn remove_target(&self, path: &str) -> Result<(), Status>;
+    fn give_to_group(&self, backing: &str, group: u32) -> Result<(), Status>;
+}
+
+/// Callers choose the IDs of inline volumes, and an ID must not lead out of the directory.
+fn file_name(id: &str) -> String {
+    id.replace('%', "%25").replace('/', "%2F").replace('.', "%2E")
+}
+
+/// Turns a failure of this machine into the driver's answer.
+fn failed<E: Into<std::io::Error>>(action: &str, path: impl AsRef<std::path::Path>) -> impl FnOnce(E) -> Status {
+    move |error| Status::internal(format!("{action} {}: {}", path.as_ref().display(), error.into()))
+}

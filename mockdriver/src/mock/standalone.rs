@@ -1,0 +1,146 @@
+//! The mock as one node's process on this machine, outside any emulated run.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use csilab_sim::{Channel, Sim};
+use parking_lot::Mutex;
+use tonic::Status;
+
+use super::journal::Journal;
+use super::machine::directory::Directory;
+use super::machine::paths::PathsOnly;
+use super::machine::{Found, Mounter};
+use super::store::{Change, Store};
+use super::{MockBuilder, MockDriver, Shared, StateError, internal};
+use crate::ServeError;
+
+/// Where the process runs.
+pub(crate) struct Placement {
+    pub node: String,
+    /// Holds the volumes' data.
+    pub directory: PathBuf,
+    /// Whether the state is saved there too.
+    pub saved: bool,
+    pub kernel_mounts: bool,
+}
+
+impl MockDriver {
+    pub(crate) fn standalone(
+        config: MockBuilder,
+        sim: &Sim,
+        at: &Placement,
+    ) -> Result<(MockDriver, Channel), ServeError> {
+        let root =
+            data_directory(&at.directory).map_err(|source| StateError::Io { path: at.directory.clone(), source })?;
+        let mounter = if at.kernel_mounts { kernel(&root)? } else { Arc::new(PathsOnly::default()) };
+        let journal = at.saved.then(|| Journal::open(&at.directory)).transpose()?;
+        #[allow(clippy::disallowed_types, reason = "outside the emulator, snapshots carry the real date")]
+        let epoch = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(sim.clock().now());
+        let driver = MockDriver(Arc::new(Shared {
+            config,
+            sim: sim.clone(),
+            epoch,
+            storage: Box::new(Directory { root, mounts: at.kernel_mounts }),
+            mounters: [(at.node.clone(), mounter.clone())].into(),
+            state: Mutex::new((Store::default(), journal)),
+            sole_judge: true,
+        }));
+        if let (store, Some(journal)) = &mut *driver.0.state.lock() {
+            journal.transact(store, |store| driver.resume(store, at, &*mounter))?;
+        }
+        let service = driver.service_on(&at.node, mounter);
+        Ok((driver, service))
+    }
+
+    /// Announces the node to the other processes, and squares its saved mounts with the machine.
+    fn resume(&self, store: &mut Store, at: &Placement, mounter: &dyn Mounter) {
+        store.apply(Change::Node(at.node.clone(), self.configured_zone(&at.node).into()));
+        let in_use = store.volumes().iter().filter(|(_, volume)| volume.mounted_on().any(|node| *node == at.node));
+        for id in in_use.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
+            let Ok(volume) = store.volume_mut(&id) else { continue };
+            if !at.kernel_mounts {
+                // These mounts were only ever remembered. One counts while its path is there.
+                let stage = volume.stages.get(&at.node).filter(|_| !volume.block).map(|stage| &stage.path);
+                let targets = volume.publications.iter().filter(|p| p.node == at.node && Path::new(&p.path).exists());
+                for path in targets.map(|publication| &publication.path).chain(stage) {
+                    let _ = mounter.bind(&self.0.storage.path(&id), path, false);
+                }
+            }
+            self.forget_lost_mounts(volume);
+        }
+    }
+
+    /// Makes a volume that exists without having been provisioned, unless its ID is in use.
+    pub(crate) fn adopt(&self, id: &str, block: bool) -> Result<(), Status> {
+        self.transact(|store| {
+            if store.volume(id).is_ok() || store.snapshot(id).is_ok() {
+                return Err(Status::already_exists(format!("the ID {id} is in use")));
+            }
+            store.insert_volume(id, super::store::Volume { block, capacity: 1 << 30, ..Default::default() });
+            Ok(())
+        })
+    }
+
+    /// The name under which a volume, a snapshot or a group snapshot was created.
+    pub(crate) fn name_of(&self, id: &str) -> Option<String> {
+        let name = self.transact(|store| {
+            let volume = store.volumes().get(id).map(|volume| &volume.name);
+            let snapshot = store.snapshots().get(id).map(|snapshot| &snapshot.name);
+            Ok(volume.or(snapshot).or(store.groups().get(id).map(|group| &group.name)).cloned())
+        });
+        name.ok()?.filter(|name| !name.is_empty())
+    }
+
+    pub(crate) fn state(&self) -> Result<serde_json::Value, Status> {
+        self.transact(|store| serde_json::to_value(&*store).map_err(internal))
+    }
+
+    /// Undoes this process's mounts, and destroys every volume and snapshot. It goes on past an error.
+    pub(crate) fn wipe(&self) -> Result<(), Status> {
+        self.transact(|store| {
+            let mut outcome = Ok(());
+            for id in store.volumes().keys().cloned().collect::<Vec<_>>() {
+                outcome = outcome.and(self.tear_down(store, &id).and_then(|()| self.destroy(store, &id)));
+            }
+            for id in store.snapshots().keys().cloned().collect::<Vec<_>>() {
+                outcome = outcome.and(self.destroy_snapshot(store, &id));
+            }
+            for id in store.groups().keys().cloned().collect::<Vec<_>>() {
+                store.apply(Change::Group(id, None));
+            }
+            outcome
+        })
+    }
+
+    fn tear_down(&self, store: &Store, id: &str) -> Result<(), Status> {
+        let (volume, backing) = (store.volume(id)?, self.0.storage.path(id));
+        for (node, mounter) in &self.0.mounters {
+            for publication in volume.publications.iter().filter(|publication| publication.node == *node) {
+                if mounter.unmount(&publication.path, &backing)? == Found::Volume {
+                    // If the caller has put files there, they are its own.
+                    let _ = mounter.remove_target(&publication.path);
+                }
+            }
+            volume.stages.get(node).map(|stage| mounter.unmount(&stage.path, &backing)).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+fn data_directory(directory: &Path) -> io::Result<String> {
+    let root = directory.join("volumes");
+    fs::create_dir_all(&root)?;
+    root.canonicalize()?.into_os_string().into_string().map_err(|_| io::Error::other("its path is not UTF-8"))
+}
+
+#[cfg(target_os = "linux")]
+fn kernel(directory: &str) -> Result<Arc<dyn Mounter>, ServeError> {
+    Ok(Arc::new(super::machine::kernel::Kernel::new(directory).map_err(ServeError::CannotMount)?))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn kernel(_: &str) -> Result<Arc<dyn Mounter>, ServeError> {
+    Err(ServeError::CannotMount(io::Error::other("real mounts need Linux")))
+}

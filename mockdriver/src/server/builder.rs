@@ -1,0 +1,119 @@
+//! A server's settings.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use csilab_sim::{Channel, Signal, Sim};
+use tower::Layer;
+
+use super::log::CallLog;
+use super::{Mock, ServeError, Server, Shared};
+use crate::mock::Placement;
+use crate::{Endpoint, Faults, MockBuilder, MockDriver, StateError, dial};
+
+/// Chooses where a [`Server`] keeps things. [`mock`](Self::mock) or [`proxy`](Self::proxy) then makes it.
+#[must_use]
+pub struct ServerBuilder {
+    seed: u64,
+    node_id: String,
+    state_dir: Option<PathBuf>,
+    kernel_mounts: bool,
+    keep_calls: usize,
+    call_log: Option<Box<dyn Write + Send>>,
+    on_crash: Box<dyn Fn() + Send + Sync>,
+}
+
+impl ServerBuilder {
+    pub(super) fn new() -> ServerBuilder {
+        ServerBuilder {
+            seed: 0,
+            node_id: Server::DEFAULT_NODE.into(),
+            state_dir: None,
+            kernel_mounts: false,
+            keep_calls: Server::DEFAULT_KEPT_CALLS,
+            call_log: None,
+            on_crash: Box::new(|| ()),
+        }
+    }
+
+    /// Decides the IDs that the mock gives out, and which calls a rule with a probability strikes; 0 by default.
+    pub fn seed(self, seed: u64) -> ServerBuilder {
+        ServerBuilder { seed, ..self }
+    }
+
+    /// The ID of the node that it serves; [`Server::DEFAULT_NODE`] by default.
+    pub fn node_id(self, node_id: impl Into<String>) -> ServerBuilder {
+        ServerBuilder { node_id: node_id.into(), ..self }
+    }
+
+    /// Keeps the mock's state and data in this directory, which several servers may share.
+    ///
+    /// Without one they are temporary: when the server is dropped, it undoes its mounts and removes the data.
+    pub fn state_dir(self, directory: impl Into<PathBuf>) -> ServerBuilder {
+        ServerBuilder { state_dir: Some(directory.into()), ..self }
+    }
+
+    /// Makes real bind mounts, in this process's own mount namespace. By default it only makes the target paths.
+    pub fn kernel_mounts(self, kernel_mounts: bool) -> ServerBuilder {
+        ServerBuilder { kernel_mounts, ..self }
+    }
+
+    /// How many of the latest calls to keep in memory; [`Server::DEFAULT_KEPT_CALLS`] by default.
+    pub fn keep_calls(self, keep_calls: usize) -> ServerBuilder {
+        ServerBuilder { keep_calls, ..self }
+    }
+
+    /// Writes each call, reply and breach here as a line of JSON.
+    pub fn call_log(self, writer: impl Write + Send + 'static) -> ServerBuilder {
+        ServerBuilder { call_log: Some(Box::new(writer)), ..self }
+    }
+
+    /// Calls `notify` when a rule has crashed the server, before it comes back.
+    pub fn on_crash(self, notify: impl Fn() + Send + Sync + 'static) -> ServerBuilder {
+        ServerBuilder { on_crash: Box::new(notify), ..self }
+    }
+
+    /// Serves the mock driver.
+    pub fn mock(self, driver: MockBuilder) -> Result<Server, ServeError> {
+        let (directory, temporary) = match &self.state_dir {
+            Some(directory) => (directory.clone(), None),
+            None => {
+                let made = tempfile::TempDir::with_prefix("csilab-");
+                let made = made.map_err(|source| StateError::Io { path: std::env::temp_dir(), source })?;
+                (made.path().into(), Some(made))
+            }
+        };
+        let (node, kernel_mounts) = (self.node_id.clone(), self.kernel_mounts);
+        let sim = Sim::new(self.seed, []);
+        let placement = Placement { node, directory, saved: temporary.is_none(), kernel_mounts };
+        let (driver, service) = MockDriver::standalone(driver, &sim, &placement)?;
+        Ok(self.build(sim, service, Some(Mock { driver, kernel_mounts, temporary })))
+    }
+
+    /// Stands in front of the driver at `to`, which need not be running yet.
+    pub fn proxy(self, to: Endpoint) -> Server {
+        let sim = Sim::new(self.seed, []);
+        self.build(sim, dial(to), None)
+    }
+
+    fn build(self, sim: Sim, service: Channel, mock: Option<Mock>) -> Server {
+        let log = Arc::new(CallLog::new(self.keep_calls, self.call_log));
+        let observer = log.clone();
+        sim.trace().keep_nothing();
+        sim.trace().start();
+        sim.trace().observe(move |entry| observer.observe(entry));
+
+        let driver = mock.as_ref().map(|mock| mock.driver.clone());
+        let faults = Faults::with_names(&sim, move |id| driver.as_ref()?.name_of(id));
+        let (process, crashes) = (faults.layer(&self.node_id), Signal::default());
+        let (connections, notify) = (crashes.clone(), self.on_crash);
+        process.on_crash(move |process| {
+            notify();
+            connections.notify();
+            process.restart();
+        });
+        let channel = Channel::new(process.layer(service));
+        Server(Arc::new(Shared { sim, faults, process, crashes, log, channel, mock }))
+    }
+}

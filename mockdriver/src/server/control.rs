@@ -1,0 +1,192 @@
+//! The control API: HTTP and JSON. Every answer is a JSON document, and a failure is `{"error": "…"}`.
+
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::{Path, Query, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, get, post, put};
+use axum::{Json, Router};
+use csilab_proto::{Code, Method};
+use csilab_sim::Span;
+use http::{StatusCode, header};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::Server;
+use crate::{Fault, MockDriver};
+
+const DEFAULT_WAIT: Span = Span(Duration::from_secs(30));
+const PATHS: &str = "the paths are /faults, /faults/ID, /gates, /gates/NAME/wait, /gates/NAME/release, /calls, \
+    /breaches, /state, /volumes/ID, /volumes/ID/condition and /reset";
+
+type Answer = Result<Json<Value>, (StatusCode, String)>;
+
+pub(super) fn router(server: Server) -> Router {
+    Router::new()
+        .route("/faults", get(list_faults).post(add_faults).delete(clear_faults))
+        .route("/faults/{id}", delete(remove_fault))
+        .route("/gates", get(list_gates))
+        .route("/gates/{name}/wait", get(wait_at_gate).post(wait_at_gate))
+        .route("/gates/{name}/release", post(release_gate))
+        .route("/calls", get(list_calls))
+        .route("/breaches", get(async |State(server): State<Server>| Json(server.breaches())))
+        .route("/state", get(state))
+        .route("/volumes/{id}", put(add_volume))
+        .route("/volumes/{id}/condition", put(set_condition))
+        .route("/reset", post(reset))
+        .fallback(async || (StatusCode::NOT_FOUND, format!("no such path; {PATHS}")))
+        .layer(axum::middleware::map_response(error_as_json))
+        .with_state(server)
+}
+
+/// Handlers and axum's own extractors both fail with plain text.
+async fn error_as_json(response: Response) -> Response {
+    if response.status().is_success() {
+        return response;
+    }
+    let (mut head, body) = response.into_parts();
+    let text = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let error = if text.is_empty() { head.status.to_string() } else { String::from_utf8_lossy(&text).into() };
+    for stale in [header::CONTENT_TYPE, header::CONTENT_LENGTH] {
+        head.headers.remove(stale);
+    }
+    (head, Json(json!({ "error": error }))).into_response()
+}
+
+/// Whatever the content type says, since `curl -d` says that it is a form.
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, (StatusCode, String)> {
+    serde_json::from_slice(body).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))
+}
+
+fn done(result: Result<(), tonic::Status>) -> Answer {
+    result.map(|()| Json(json!({}))).map_err(failed)
+}
+
+fn failed(status: tonic::Status) -> (StatusCode, String) {
+    let code = match status.code() {
+        tonic::Code::NotFound => StatusCode::NOT_FOUND,
+        tonic::Code::AlreadyExists => StatusCode::CONFLICT,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
+    };
+    (code, status.message().into())
+}
+
+fn mock(server: &Server) -> Result<&MockDriver, (StatusCode, String)> {
+    server.mock().ok_or((StatusCode::NOT_FOUND, "a proxy has no volumes of its own".into()))
+}
+
+fn with_id(id: u64, fault: &Fault) -> Value {
+    let mut rule = json!(fault);
+    rule["id"] = id.into();
+    rule
+}
+
+async fn list_faults(State(server): State<Server>) -> Json<Value> {
+    Json(server.faults().list().iter().map(|(id, fault)| with_id(*id, fault)).collect())
+}
+
+/// One rule, or a list that is added whole or not at all.
+async fn add_faults(State(server): State<Server>, body: Bytes) -> Answer {
+    let add = |fault: Fault| match server.faults().try_add(fault.clone()) {
+        Ok(id) => Ok(with_id(id, &fault)),
+        Err(error) => Err((StatusCode::BAD_REQUEST, error.to_string())),
+    };
+    if body.trim_ascii_start().starts_with(b"[") {
+        parse::<Vec<Fault>>(&body)?.into_iter().map(add).collect::<Result<_, _>>().map(Json)
+    } else {
+        add(parse(&body)?).map(Json)
+    }
+}
+
+async fn clear_faults(State(server): State<Server>) -> Answer {
+    server.faults().clear();
+    done(Ok(()))
+}
+
+async fn remove_fault(State(server): State<Server>, Path(id): Path<u64>) -> Answer {
+    let missing = || tonic::Status::not_found(format!("there is no rule {id}; it may be used up"));
+    done(server.faults().remove(id).then_some(()).ok_or_else(missing))
+}
+
+fn gate(server: &Server, name: &str) -> Value {
+    let gates = server.0.sim.gates();
+    json!({ "name": name, "reached": gates.was_reached(name), "open": gates.is_open(name) })
+}
+
+async fn list_gates(State(server): State<Server>) -> Json<Value> {
+    Json(server.0.sim.gates().names().iter().map(|name| gate(&server, name)).collect())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wait {
+    timeout: Option<Span>,
+}
+
+async fn wait_at_gate(State(server): State<Server>, Path(name): Path<String>, Query(wait): Query<Wait>) -> Answer {
+    let limit = wait.timeout.unwrap_or(DEFAULT_WAIT);
+    match tokio::time::timeout(limit.0, server.held(&name)).await {
+        Ok(()) => Ok(Json(gate(&server, &name))),
+        Err(_) => Err((StatusCode::GATEWAY_TIMEOUT, format!("no call reached the gate `{name}` within {limit}"))),
+    }
+}
+
+async fn release_gate(State(server): State<Server>, Path(name): Path<String>) -> Json<Value> {
+    server.release(&name);
+    Json(gate(&server, &name))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CallFilter {
+    method: Option<Method>,
+    volume: Option<String>,
+    code: Option<Code>,
+    #[serde(default)]
+    after: u64,
+}
+
+async fn list_calls(State(server): State<Server>, Query(filter): Query<CallFilter>) -> Json<Value> {
+    let mut calls = server.0.log.calls(|call| call.id > filter.after && filter.method.is_none_or(|m| m == call.method));
+    calls.retain(|call| {
+        filter.code.is_none_or(|code| call.code == Some(code))
+            && filter.volume.as_ref().is_none_or(|volume| server.faults().names(volume, call.volume.as_deref()))
+    });
+    Json(json!(calls))
+}
+
+async fn state(State(server): State<Server>) -> Answer {
+    let mut state = server.mock().map_or(Ok(json!({})), MockDriver::state).map_err(failed)?;
+    state["droppedCalls"] = server.dropped_calls().into();
+    Ok(Json(state))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NewVolume {
+    #[serde(default)]
+    block: bool,
+}
+
+async fn add_volume(State(server): State<Server>, Path(id): Path<String>, body: Bytes) -> Answer {
+    let NewVolume { block } = if body.is_empty() { NewVolume::default() } else { parse(&body)? };
+    done(mock(&server)?.adopt(&id, block))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Condition {
+    abnormal: bool,
+    message: Option<String>,
+}
+
+async fn set_condition(State(server): State<Server>, Path(id): Path<String>, body: Bytes) -> Answer {
+    let Condition { abnormal, message } = parse(&body)?;
+    done(mock(&server)?.set_condition(&id, abnormal.then(|| message.as_deref().unwrap_or("injected fault"))))
+}
+
+async fn reset(State(server): State<Server>) -> Answer {
+    done(server.reset())
+}
