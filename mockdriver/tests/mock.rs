@@ -210,3 +210,18 @@ async fn a_crash_ends_held_calls_as_unavailable() {
     rig.sim.gates().release("gate");
     assert_eq!((call.await.unwrap(), rig.mounts().len()), (Code::Unavailable, 0));
 }
+
+#[tokio::test]
+async fn a_clone_on_emulated_hosts_has_its_own_copy_of_the_data() {
+    let mut rig = Rig::new(MockDriver::builder().all_capabilities()).await;
+    rig.stage().await;
+    rig.host.mkdir(&format!("{STAGING}/deep")).unwrap();
+    rig.host.write(&format!("{STAGING}/deep/file"), b"old").unwrap();
+    let source = volume_content_source::Type::Volume(volume_content_source::VolumeSource { volume_id: rig.id.clone() });
+    let volume_content_source = Some(VolumeContentSource { r#type: Some(source) });
+    let clone = rig.controller.create_volume(CreateVolumeRequest { volume_content_source, ..create("clone", 0, 0) });
+    let clone = clone.await.unwrap().into_inner().volume.unwrap();
+    rig.host.write(&format!("{STAGING}/deep/file"), b"new").unwrap();
+    let copy = rig.host.read(&format!("{}/deep/file", MockDriver::backing_path(&clone.volume_id))).unwrap();
+    assert_eq!((clone.capacity_bytes, &copy[..]), (100, &b"old"[..]));
+}

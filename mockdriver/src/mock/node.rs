@@ -103,13 +103,15 @@ impl node_server::Node for NodePlugin {
         self.driver.authenticate(&request.secrets)?;
         let (id, sizes) = (&request.volume_id, validate::sizes(request.capacity_range.unwrap_or_default())?);
         self.driver.transact(|store| {
-            let (volume, _) = self.volume_at(store, id, &request.volume_path)?;
+            let (volume, path) = self.volume_at(store, id, &request.volume_path)?;
             check_optional_capability(volume, request.volume_capability.as_ref())?;
             if self.driver.has(Capability::ControllerExpandVolume) && *sizes.start() > volume.capacity {
                 let message = format!("volume {id} has only {} bytes until ControllerExpandVolume", volume.capacity);
                 return Err(self.driver.refuse(id, Status::out_of_range(message)));
             }
-            Ok(NodeExpandVolumeResponse { capacity_bytes: self.driver.grow(store, id, &sizes)? }.into())
+            let capacity_bytes = self.driver.grow(store, id, &sizes)?;
+            self.mounter.refresh_size(&path)?;
+            Ok(NodeExpandVolumeResponse { capacity_bytes }.into())
         })
     }
 }

@@ -105,7 +105,7 @@ impl MockDriver {
             let message = format!("volume {id} is in use on node {node}, and can be expanded only offline");
             return Err(self.refuse(id, Status::failed_precondition(message)));
         }
-        let node_expansion_required = !volume.block && self.has(Capability::NodeExpandVolume);
+        let node_expansion_required = self.has(Capability::NodeExpandVolume);
         Ok(ControllerExpandVolumeResponse { capacity_bytes: self.grow(store, id, &sizes)?, node_expansion_required })
     }
 

@@ -24,6 +24,7 @@ pub(crate) struct Placement {
     /// Whether the state is saved there too.
     pub saved: bool,
     pub kernel_mounts: bool,
+    pub loop_devices: bool,
 }
 
 impl MockDriver {
@@ -34,7 +35,7 @@ impl MockDriver {
     ) -> Result<(MockDriver, Channel), ServeError> {
         let root =
             data_directory(&at.directory).map_err(|source| StateError::Io { path: at.directory.clone(), source })?;
-        let mounter = if at.kernel_mounts { kernel(&root)? } else { Arc::new(PathsOnly::default()) };
+        let mounter = if at.kernel_mounts { kernel(&root, at.loop_devices)? } else { Arc::new(PathsOnly::default()) };
         let journal = at.saved.then(|| Journal::open(&at.directory)).transpose()?;
         #[allow(clippy::disallowed_types, reason = "outside the emulator, snapshots carry the real date")]
         let epoch = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(sim.clock().now());
@@ -136,11 +137,11 @@ fn data_directory(directory: &Path) -> io::Result<String> {
 }
 
 #[cfg(target_os = "linux")]
-fn kernel(directory: &str) -> Result<Arc<dyn Mounter>, ServeError> {
-    Ok(Arc::new(super::machine::kernel::Kernel::new(directory).map_err(ServeError::CannotMount)?))
+fn kernel(directory: &str, loop_devices: bool) -> Result<Arc<dyn Mounter>, ServeError> {
+    Ok(Arc::new(super::machine::kernel::Kernel::new(directory, loop_devices).map_err(ServeError::CannotMount)?))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn kernel(_: &str) -> Result<Arc<dyn Mounter>, ServeError> {
+fn kernel(_: &str, _: bool) -> Result<Arc<dyn Mounter>, ServeError> {
     Err(ServeError::CannotMount(io::Error::other("real mounts need Linux")))
 }

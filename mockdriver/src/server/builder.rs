@@ -19,6 +19,7 @@ pub struct ServerBuilder {
     node_id: String,
     state_dir: Option<PathBuf>,
     kernel_mounts: bool,
+    loop_devices: bool,
     keep_calls: usize,
     call_log: Option<Box<dyn Write + Send>>,
     on_crash: Box<dyn Fn() + Send + Sync>,
@@ -31,6 +32,7 @@ impl ServerBuilder {
             node_id: Server::DEFAULT_NODE.into(),
             state_dir: None,
             kernel_mounts: false,
+            loop_devices: false,
             keep_calls: Server::DEFAULT_KEPT_CALLS,
             call_log: None,
             on_crash: Box::new(|| ()),
@@ -57,6 +59,11 @@ impl ServerBuilder {
     /// Makes real bind mounts, in this process's own mount namespace. By default it only makes the target paths.
     pub fn kernel_mounts(self, kernel_mounts: bool) -> ServerBuilder {
         ServerBuilder { kernel_mounts, ..self }
+    }
+
+    /// With kernel mounts, publishes a block volume as a loop device, which needs real root, and not as a plain file.
+    pub fn loop_devices(self, loop_devices: bool) -> ServerBuilder {
+        ServerBuilder { loop_devices, ..self }
     }
 
     /// How many of the latest calls to keep in memory; [`Server::DEFAULT_KEPT_CALLS`] by default.
@@ -86,7 +93,8 @@ impl ServerBuilder {
         };
         let (node, kernel_mounts) = (self.node_id.clone(), self.kernel_mounts);
         let sim = Sim::new(self.seed, []);
-        let placement = Placement { node, directory, saved: temporary.is_none(), kernel_mounts };
+        let placement =
+            Placement { node, directory, saved: temporary.is_none(), kernel_mounts, loop_devices: self.loop_devices };
         let (driver, service) = MockDriver::standalone(driver, &sim, &placement)?;
         Ok(self.build(sim, service, Some(Mock { driver, kernel_mounts, temporary })))
     }

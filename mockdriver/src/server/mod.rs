@@ -16,7 +16,7 @@ pub use log::{Breach, RecordedCall};
 pub use routes::Role;
 use tonic::Status;
 
-use crate::{Endpoint, FaultLayer, Faults, Listener, MockDriver, StateError};
+use crate::{Endpoint, FaultLayer, Faults, Listener, Method, MockDriver, StateError};
 
 /// The mock driver, or a proxy to a real one, ready to be put on sockets. Clones are handles to the same server.
 ///
@@ -163,6 +163,10 @@ impl Server {
     /// Waits until a write to the [call log](ServerBuilder::call_log) fails. Nothing is written after that.
     pub async fn call_log_error(&self) -> io::Error {
         self.0.log.write_error().await
+    }
+
+    pub(crate) fn calls_of(&self, method: Method) -> Vec<RecordedCall> {
+        self.0.log.calls(|call| call.method == method)
     }
 
     /// Notified after each call's arrival and after its answer.

@@ -11,6 +11,7 @@ pub struct Expectation<'a> {
     driver: &'a TestDriver,
     method: Method,
     volume: Option<String>,
+    answered: bool,
     code: Option<Code>,
     fields: Vec<Fields>,
     /// The conditions in words.
@@ -19,13 +20,26 @@ pub struct Expectation<'a> {
 
 impl Expectation<'_> {
     pub(super) fn new(driver: &TestDriver, method: Method) -> Expectation<'_> {
-        Expectation { driver, method, volume: None, code: None, fields: Vec::new(), conditions: String::new() }
+        Expectation {
+            driver,
+            method,
+            volume: None,
+            answered: false,
+            code: None,
+            fields: Vec::new(),
+            conditions: String::new(),
+        }
     }
 
     /// Only calls about the volume of this ID or name.
     pub fn volume(self, volume: impl Into<String>) -> Self {
         let volume = volume.into();
         Expectation { conditions: format!("{} about {volume}", self.conditions), volume: Some(volume), ..self }
+    }
+
+    /// Only calls that were answered, in whatever way.
+    pub fn answered(self) -> Self {
+        Expectation { conditions: format!("{} answered", self.conditions), answered: true, ..self }
     }
 
     /// Only calls that were answered with this code.
@@ -75,11 +89,11 @@ impl Expectation<'_> {
     fn count(&self) -> usize {
         let faults = self.driver.server.faults();
         let counts = |call: &&RecordedCall| {
-            call.method == self.method
+            (call.code.is_some() || !self.answered)
                 && self.code.is_none_or(|code| call.code == Some(code))
                 && self.volume.as_ref().is_none_or(|volume| faults.names(volume, call.volume.as_deref()))
                 && self.fields.iter().all(|fields| fields.are_in(&call.request))
         };
-        self.driver.calls().iter().filter(counts).count()
+        self.driver.server.calls_of(self.method).iter().filter(counts).count()
     }
 }

@@ -69,7 +69,8 @@ impl TestDriver {
 
     /// Puts it on a temporary unix socket, which its own clients then use too.
     ///
-    /// Do not pause the clock: tokio would skip ahead while bytes are on their way.
+    /// The test's runtime serves the socket, so wait for a client process with `tokio::process`, not by blocking. Do
+    /// not pause the clock: tokio would skip ahead while bytes are on their way.
     pub async fn on_socket(self) -> TestDriver {
         let directory = TempDir::with_prefix("csilab-").expect("cannot make a temporary directory");
         let endpoint = Endpoint::Unix(directory.path().join("csi.sock"));
@@ -146,7 +147,7 @@ impl TestDriver {
 
     /// The requests of type `R`, oldest first, with their secrets.
     pub fn requests<R: Rpc>(&self) -> Vec<R> {
-        let calls = self.calls().into_iter().filter(|call| call.method == R::METHOD);
+        let calls = self.server.calls_of(R::METHOD).into_iter();
         calls.filter_map(|call| call.request.decode().ok()).collect()
     }
 

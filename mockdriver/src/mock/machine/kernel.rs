@@ -11,23 +11,29 @@ use rustix::io::Errno;
 use rustix::mount::{self, MountFlags, OpenTreeFlags, UnmountFlags};
 use tonic::Status;
 
-use super::{Found, GROUP_MODE, Mounter, failed, paths};
+use super::{Found, GROUP_MODE, Mounter, failed, loops, paths};
 
-pub(in crate::mock) struct Kernel;
+pub(in crate::mock) struct Kernel {
+    /// Whether a block volume is published as a loop device, or as its plain file.
+    loop_devices: bool,
+}
 
 impl Kernel {
     /// Fails unless this process may mount, without mounting anything where others could see it.
-    pub fn new(directory: &str) -> io::Result<Kernel> {
+    pub fn new(directory: &str, loop_devices: bool) -> io::Result<Kernel> {
         mount::open_tree(CWD, directory, OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
         if !stat(directory)?.stx_attributes_mask.contains(StatxAttributes::MOUNT_ROOT) {
             return Err(io::Error::other("Linux 5.8 or later is needed"));
         }
-        Ok(Kernel)
+        if loop_devices {
+            loops::check()?;
+        }
+        Ok(Kernel { loop_devices })
     }
 }
 
 fn stat(path: &str) -> Result<Statx, Errno> {
-    rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::INO)
+    rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::INO | StatxFlags::TYPE)
 }
 
 /// The root of the top mount at `path`, if there is one.
@@ -41,11 +47,10 @@ fn mount_at(path: &str) -> Result<Option<Statx>, Status> {
 
 fn found_at(path: &str, backing: &str) -> Result<Found, Status> {
     let identity = |file: Statx| (file.stx_dev_major, file.stx_dev_minor, file.stx_ino);
-    Ok(match mount_at(path)?.map(identity) {
-        None => Found::Nothing,
-        mounted if mounted == stat(backing).ok().map(identity) => Found::Volume,
-        Some(_) => Found::Other,
-    })
+    let Some(mounted) = mount_at(path)? else { return Ok(Found::Nothing) };
+    let is_ours = stat(backing).ok().map(identity) == Some(identity(mounted))
+        || loops::behind(&mounted).is_some_and(|device| device.file == backing);
+    Ok(if is_ours { Found::Volume } else { Found::Other })
 }
 
 fn flags_at(path: &str) -> Result<StatVfsMountFlags, Status> {
@@ -62,6 +67,18 @@ fn make_read_only(path: &str) -> Result<(), Status> {
     ];
     let kept: MountFlags = kept.into_iter().filter(|(has, _)| current.contains(*has)).map(|(_, flag)| flag).collect();
     mount::mount_remount(path, MountFlags::BIND | MountFlags::RDONLY | kept, "").map_err(failed("remount", path))
+}
+
+fn bind(source: &str, target: &str, read_only: bool) -> Result<(), Status> {
+    mount::mount_bind(source, target).map_err(failed("mount", target))?;
+    if read_only {
+        make_read_only(target).inspect_err(|_| _ = mount::unmount(target, UnmountFlags::DETACH))?;
+    }
+    Ok(())
+}
+
+fn loop_at(path: &str) -> Result<Option<loops::Device>, Status> {
+    Ok(mount_at(path)?.as_ref().and_then(loops::behind))
 }
 
 impl Mounter for Kernel {
@@ -83,17 +100,19 @@ impl Mounter for Kernel {
         if fs::symlink_metadata(target).is_ok_and(|target| target.is_symlink()) {
             return Err(Status::invalid_argument(format!("{target} is a symbolic link")));
         }
-        mount::mount_bind(source, target).map_err(failed("mount", target))?;
-        if read_only {
-            make_read_only(target).inspect_err(|_| _ = mount::unmount(target, UnmountFlags::DETACH))?;
+        if !(self.loop_devices && std::path::Path::new(source).is_file()) {
+            return bind(source, target, read_only);
         }
-        Ok(())
+        let device = loops::attach(source, read_only)?;
+        bind(&device, target, read_only).inspect_err(|_| drop(loops::detach(&device)))
     }
 
     fn unmount(&self, path: &str, backing: &str) -> Result<Found, Status> {
         let found = found_at(path, backing)?;
         if found == Found::Volume {
+            let device = loop_at(path)?;
             mount::unmount(path, UnmountFlags::NOFOLLOW).map_err(failed("umount", path))?;
+            device.map(|device| loops::detach(&device.path)).transpose()?;
         }
         Ok(found)
     }
@@ -104,6 +123,10 @@ impl Mounter for Kernel {
 
     fn remove_target(&self, path: &str) -> Result<(), Status> {
         paths::remove_target(path)
+    }
+
+    fn refresh_size(&self, path: &str) -> Result<(), Status> {
+        loop_at(path)?.map_or(Ok(()), |device| loops::refresh_size(&device.path))
     }
 
     fn give_to_group(&self, backing: &str, group: u32) -> Result<(), Status> {

@@ -4,6 +4,8 @@ pub(super) mod directory;
 pub(super) mod emulated;
 #[cfg(target_os = "linux")]
 pub(super) mod kernel;
+#[cfg(target_os = "linux")]
+mod loops;
 pub(super) mod paths;
 
 use csilab_sim::host::PathError;
@@ -54,6 +56,10 @@ pub(super) trait Mounter: Send + Sync {
     fn make_target(&self, path: &str, block: bool) -> Result<bool, Status>;
     fn remove_target(&self, path: &str) -> Result<(), Status>;
     fn give_to_group(&self, backing: &str, group: u32) -> Result<(), Status>;
+    /// Makes what is at `path` show the volume's new size.
+    fn refresh_size(&self, _path: &str) -> Result<(), Status> {
+        Ok(())
+    }
 }
 
 /// Callers choose the IDs of inline volumes, and an ID must not lead out of the directory.
