@@ -15,6 +15,7 @@ use log::CallLog;
 pub use log::{Breach, RecordedCall};
 pub use routes::Role;
 use tonic::Status;
+use tower::Layer;
 
 use crate::{Endpoint, FaultLayer, Faults, Listener, Method, MockDriver, StateError};
 
@@ -112,6 +113,11 @@ impl Server {
         // Behind a proxy, reflection is the driver's business, as any other unknown service is.
         let service = routes::route(self.channel(), role, self.0.mock.is_some());
         Listener::grpc_until(endpoint, service, self.0.crashes.clone()).await
+    }
+
+    /// Serves another service of the same process, such as plugin registration, under the same rules and call log.
+    pub async fn listen_with(&self, endpoint: &Endpoint, service: Channel) -> Result<Listener, ServeError> {
+        Listener::grpc_until(endpoint, Channel::new(self.0.process.layer(service)), self.0.crashes.clone()).await
     }
 
     /// Serves the control API on a unix socket that only its owner can open.

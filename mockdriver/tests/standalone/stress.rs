@@ -97,8 +97,9 @@ fn sixty_four_rude_clients_leave_no_panic_no_lock_and_no_mount() {
 
         server.faults().clear();
         let driver = TestDriver::from(server);
+        let calls = driver.calls();
         for &method in Method::ALL {
-            let arrived = driver.calls().iter().filter(|call| call.method == method).count();
+            let arrived = calls.iter().filter(|call| call.method == method).count();
             driver.expect(method).answered().wait_for(arrived).await;
         }
         driver.expect(Method::NodePublishVolume).code(Code::Ok).at_least(20);
