@@ -38,7 +38,8 @@ impl MockDriver {
             self.grave_breach(&id, Status::failed_precondition(format!("volume {id} is attached to node {other}")))?;
         }
         let limit = self.0.config.max_volumes_per_node as usize;
-        let attached = || store.volumes().values().filter(|volume| volume.attachments.contains_key(&node_id)).count();
+        let attached =
+            || store.volumes().iter().filter(|(_, volume)| volume.attachments.contains_key(&node_id)).count();
         if existing.is_none() && limit > 0 && attached() >= limit {
             return Err(Status::resource_exhausted(format!("node {node_id} is at its limit of {limit} volumes")));
         }

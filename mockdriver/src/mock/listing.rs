@@ -1,6 +1,5 @@
 //! The controller's answers about what exists.
 
-use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use csilab_proto::csi::validate_volume_capabilities_response::Confirmed;
@@ -9,6 +8,7 @@ use csilab_proto::csi::*;
 use tonic::Status;
 
 use super::store::{self, Source, Store};
+use super::table::Table;
 use super::validate::{self, Access, required};
 use super::{Capability, MockDriver, snapshots};
 
@@ -124,7 +124,7 @@ type Page<'a, T> = (Vec<(&'a str, &'a T)>, String);
 
 /// A token names the last entry given, so paging neither skips nor repeats while entries come and go.
 fn page<'a, T>(
-    table: &'a BTreeMap<String, T>,
+    table: &'a Table<T>,
     max_entries: i32,
     token: &str,
     wanted: impl Fn(&str, &T) -> bool,
@@ -135,7 +135,7 @@ fn page<'a, T>(
         None if token.is_empty() => Bound::Unbounded,
         None => return Err(Status::aborted("starting_token is not one that this driver gave")),
     };
-    let rest = table.range::<str, _>((start, Bound::Unbounded)).map(|(id, entry)| (id.as_str(), entry));
+    let rest = table.starting(start).map(|(id, entry)| (id.as_str(), entry));
     let mut rest = rest.filter(|(id, entry)| wanted(id, entry));
     let page: Vec<_> = rest.by_ref().take(limit).collect();
     let next_token = rest.next().and(page.last()).map(|(last, _)| format!("{TOKEN_PREFIX}{last}"));

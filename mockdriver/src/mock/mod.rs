@@ -16,6 +16,7 @@ mod publish;
 mod snapshots;
 mod standalone;
 mod store;
+mod table;
 mod topology;
 mod validate;
 

@@ -7,7 +7,7 @@ use csilab_proto::csi::volume_usage::Unit;
 use csilab_proto::csi::*;
 use tonic::{Request, Status};
 
-use super::machine::Mounter;
+use super::machine::{Found, Mounter};
 use super::provision::check_optional_capability;
 use super::store::{self, Store};
 use super::validate::{self, absolute_path, required};
@@ -121,9 +121,13 @@ impl NodePlugin {
         required("volume_id", id)?;
         required("volume_path", path)?;
         let volume = store.volume(id)?;
+        // The kubelet asks about a block volume at a bind mount of its own.
+        let backing = self.driver.0.storage.path(id);
+        let has_device =
+            |path: &str| volume.block && self.mounter.examine(path, &backing, false).ok() == Some(Found::Volume);
         // csi-sanity wants "not found" for a relative path too.
         match absolute_path("volume_path", path) {
-            Ok(path) if volume.is_at(&self.node, &path) => Ok((volume, path)),
+            Ok(path) if volume.is_at(&self.node, &path) || has_device(&path) => Ok((volume, path)),
             _ => Err(Status::not_found(format!("volume {id} is neither staged nor published at {path}"))),
         }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tonic::Status;
 
+use super::table::Table;
 use super::validate::Access;
 
 pub(super) type Strings = BTreeMap<String, String>;
@@ -13,16 +14,16 @@ pub(super) type Strings = BTreeMap<String, String>;
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Store {
-    volumes: BTreeMap<String, Volume>,
-    snapshots: BTreeMap<String, Snapshot>,
-    group_snapshots: BTreeMap<String, Group>,
+    volumes: Table<Box<Volume>>,
+    snapshots: Table<Snapshot>,
+    group_snapshots: Table<Group>,
     /// The zone of each node whose process shares this state.
-    nodes: Strings,
+    nodes: Table<String>,
     /// Kubernetes repeats a tear-down until it succeeds, so these must not become "not found".
     #[serde(skip)]
-    deleted: BTreeSet<String>,
+    deleted: Table<()>,
     #[serde(skip)]
-    ids_by_name: [Strings; 3],
+    ids_by_name: [Table<String>; 3],
     #[serde(skip)]
     claimed: i64,
     /// What has changed since the last save, if there is a journal to save it in.
@@ -135,24 +136,24 @@ impl Store {
         Store { unsaved: Some(BTreeSet::new()), ..Store::default() }
     }
 
-    pub fn volumes(&self) -> &BTreeMap<String, Volume> {
+    pub fn volumes(&self) -> &Table<Box<Volume>> {
         &self.volumes
     }
 
-    pub fn snapshots(&self) -> &BTreeMap<String, Snapshot> {
+    pub fn snapshots(&self) -> &Table<Snapshot> {
         &self.snapshots
     }
 
-    pub fn groups(&self) -> &BTreeMap<String, Group> {
+    pub fn groups(&self) -> &Table<Group> {
         &self.group_snapshots
     }
 
-    pub fn nodes(&self) -> &Strings {
+    pub fn nodes(&self) -> &Table<String> {
         &self.nodes
     }
 
     pub fn volume(&self, id: &str) -> Result<&Volume, Status> {
-        self.volumes.get(id).ok_or_else(|| not_found("volume", id))
+        self.volumes.get(id).map(Box::as_ref).ok_or_else(|| not_found("volume", id))
     }
 
     pub fn volume_mut(&mut self, id: &str) -> Result<&mut Volume, Status> {
@@ -177,7 +178,7 @@ impl Store {
 
     pub fn ever_existed(&self, id: &str) -> bool {
         self.volumes.contains_key(id)
-            || self.deleted.contains(id)
+            || self.deleted.contains_key(id)
             || self.snapshots.contains_key(id)
             || self.group_snapshots.contains_key(id)
     }
@@ -209,7 +210,7 @@ impl Store {
     pub fn apply(&mut self, change: Change) {
         type Summary = Option<(String, i64)>;
         fn set<T>(
-            table: &mut BTreeMap<String, T>,
+            table: &mut Table<T>,
             id: &str,
             value: Option<T>,
             summary: fn(&T) -> (String, i64),
@@ -224,7 +225,7 @@ impl Store {
 
         let (kind, (old, new), id) = match change {
             Change::Volume(id, volume) => {
-                (Kind::Volume, set(&mut self.volumes, &id, volume.map(|v| *v), |v| (v.name.clone(), v.capacity)), id)
+                (Kind::Volume, set(&mut self.volumes, &id, volume, |v| (v.name.clone(), v.capacity)), id)
             }
             Change::Snapshot(id, snapshot) => {
                 (Kind::Snapshot, set(&mut self.snapshots, &id, snapshot, |s| (s.name.clone(), s.size)), id)
@@ -253,7 +254,7 @@ impl Store {
                     names.insert(name, id);
                 }
             }
-            None => drop(self.deleted.insert(id)),
+            None => _ = self.deleted.insert(id, ()),
         }
     }
 
@@ -270,7 +271,7 @@ impl Store {
 
     /// The changes that make this store from an empty one.
     pub fn all_changes(&self) -> impl Iterator<Item = Change> {
-        let volumes = self.volumes.keys().chain(&self.deleted).map(|id| (Kind::Volume, id));
+        let volumes = self.volumes.keys().chain(self.deleted.keys()).map(|id| (Kind::Volume, id));
         let snapshots = self.snapshots.keys().map(|id| (Kind::Snapshot, id));
         let groups = self.group_snapshots.keys().map(|id| (Kind::Group, id));
         let nodes = self.nodes.keys().map(|id| (Kind::Node, id));
@@ -279,7 +280,7 @@ impl Store {
 
     fn change(&self, kind: Kind, id: String) -> Change {
         match kind {
-            Kind::Volume => Change::Volume(id.clone(), self.volumes.get(&id).cloned().map(Box::new)),
+            Kind::Volume => Change::Volume(id.clone(), self.volumes.get(&id).cloned()),
             Kind::Snapshot => Change::Snapshot(id.clone(), self.snapshots.get(&id).cloned()),
             Kind::Group => Change::Group(id.clone(), self.group_snapshots.get(&id).cloned()),
             Kind::Node => Change::Node(id.clone(), self.nodes.get(&id).cloned().unwrap_or_default()),

@@ -115,3 +115,16 @@ fn without_saved_state_its_mounts_go_with_it() {
         assert!(mounts().is_empty());
     });
 }
+
+#[test]
+fn a_block_volume_has_stats_where_the_kubelet_binds_it_again() {
+    sandboxed(async |base, _| {
+        let (disk, map) = (Disk::of(&start(base).channel(), "a", true, json!({})).await, base.join("map"));
+        let stats = async || disk.ask::<NodeGetVolumeStatsRequest>(json!({ "volume_path": map })).await;
+        let [_, target] = disk.bring_up(base).await;
+        fs::write(&map, "").unwrap();
+        assert_eq!(code(stats().await), Code::NotFound);
+        rustix::mount::mount_bind(target, &map).unwrap();
+        assert_eq!(stats().await.unwrap().usage[0].total, 1 << 30);
+    });
+}
