@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use csilab_proto::{Code, FieldError, Fields, Method};
 use csilab_sim::{Span, Times};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// What to do to matching calls: wait `delay`, wait at the gate `hold`, then end the call in one way at most.
@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 /// assert!(rule.check().is_ok());
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(remote = "Self", deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 #[must_use = "a rule does nothing until it is added"]
 pub struct Fault {
@@ -99,12 +99,30 @@ pub enum RuleError {
     /// It ends the call in two ways.
     #[error("a rule can have `{0}` or `{1}`, but not both")]
     TwoEndings(&'static str, &'static str),
-    /// Its probability is none.
+    /// Its probability is out of range.
     #[error("`probability` must be from 0 to 1, not {0}")]
     Probability(f64),
     /// The fields under this key do not fit the method's message.
     #[error("in `{0}`, {1}")]
     Field(&'static str, FieldError),
+    /// It has a `volume`, which this method's requests have not.
+    #[error("a request of {0} names no volume")]
+    NoVolume(Method),
+    /// Its `error` is `OK`.
+    #[error("`OK` is no error")]
+    OkAsError,
+}
+
+impl RuleError {
+    /// The key of the rule that is at fault, as files spell it.
+    pub fn key(&self) -> &'static str {
+        match self {
+            RuleError::TwoEndings(_, key) | RuleError::Field(key, _) => key,
+            RuleError::Probability(_) => "probability",
+            RuleError::NoVolume(_) => "volume",
+            RuleError::OkAsError => "error",
+        }
+    }
 }
 
 /// How a rule ends a call.
@@ -231,11 +249,13 @@ impl Fault {
         Fault { crash: true, ..self }
     }
 
-    /// Finds what is wrong with the rule. One that was deserialized has passed already.
+    /// Finds what is wrong with the rule.
     pub fn check(&self) -> Result<(), RuleError> {
         self.pattern().and(self.ending())?;
         match self.probability {
             Some(probability) if !(0.0..=1.0).contains(&probability) => Err(RuleError::Probability(probability)),
+            _ if self.volume.is_some() && !self.call.names_a_volume() => Err(RuleError::NoVolume(self.call)),
+            _ if self.error == Some(Code::OK) => Err(RuleError::OkAsError),
             _ => Ok(()),
         }
     }
@@ -252,7 +272,7 @@ impl Fault {
         };
         let status = |code: Code| tonic::Status::new(code.0, self.message.as_deref().unwrap_or("injected fault"));
         let endings = [
-            ("error", self.error.filter(|code| *code != Code::OK).map(status).map(Ending::Error)),
+            ("error", self.error.map(status).map(Ending::Error)),
             ("reply", response("reply", &self.reply)?.map(Ending::Reply)),
             ("rewrite", response("rewrite", &self.rewrite)?.map(Ending::Rewrite)),
             ("malformed", self.malformed.then_some(Ending::Malformed)),
@@ -264,33 +284,5 @@ impl Fault {
             (Some((first, _)), Some((second, _))) => Err(RuleError::TwoEndings(first, second)),
             (only, _) => Ok(only.map(|(_, ending)| ending)),
         }
-    }
-}
-
-impl Serialize for Fault {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Fault::serialize(self, serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Fault {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Fault, D::Error> {
-        struct Visitor;
-
-        // Checked inside the mapping, so that a parser reports the rule's own place.
-        impl<'de> de::Visitor<'de> for Visitor {
-            type Value = Fault;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a fault rule, such as {call: CreateVolume, error: Unavailable}")
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Fault, A::Error> {
-                let fault = Fault::deserialize(de::value::MapAccessDeserializer::new(map))?;
-                fault.check().map(|()| fault).map_err(de::Error::custom)
-            }
-        }
-
-        deserializer.deserialize_map(Visitor)
     }
 }

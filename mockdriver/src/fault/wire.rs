@@ -45,7 +45,7 @@ impl Answer {
         }
         let status = trailers.as_ref().and_then(status_in);
         let status = status.unwrap_or_else(|| Status::internal("server closed the stream without sending trailers"));
-        Answer { status, head, frames: Bytes::from(chunks.concat()), trailers }
+        Answer { status, head, frames: chunks.concat().into(), trailers }
     }
 
     pub fn error(status: Status) -> Answer {

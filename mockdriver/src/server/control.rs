@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Server;
-use crate::{Fault, MockDriver};
+use crate::{Fault, MockDriver, RuleError};
 
 const DEFAULT_WAIT: Span = Span(Duration::from_secs(30));
 const PATHS: &str = "the paths are /faults, /faults/ID, /gates, /gates/NAME/wait, /gates/NAME/release, /calls, \
@@ -89,15 +89,16 @@ async fn list_faults(State(server): State<Server>) -> Json<Value> {
 
 /// One rule, or a list that is added whole or not at all.
 async fn add_faults(State(server): State<Server>, body: Bytes) -> Answer {
-    let add = |fault: Fault| match server.faults().try_add(fault.clone()) {
-        Ok(id) => Ok(with_id(id, &fault)),
-        Err(error) => Err((StatusCode::BAD_REQUEST, error.to_string())),
-    };
-    if body.trim_ascii_start().starts_with(b"[") {
-        parse::<Vec<Fault>>(&body)?.into_iter().map(add).collect::<Result<_, _>>().map(Json)
-    } else {
-        add(parse(&body)?).map(Json)
+    let refused = |error: RuleError| (StatusCode::BAD_REQUEST, error.to_string());
+    let add = |fault: &Fault| server.faults().try_add(fault.clone()).map(|id| with_id(id, fault)).map_err(refused);
+    if !body.trim_ascii_start().starts_with(b"[") {
+        return add(&parse(&body)?).map(Json);
     }
+    let faults: Vec<Fault> = parse(&body)?;
+    for (number, fault) in (1..).zip(&faults) {
+        fault.check().map_err(|error| (StatusCode::BAD_REQUEST, format!("rule {number}: {error}")))?;
+    }
+    faults.iter().map(add).collect::<Result<_, _>>().map(Json)
 }
 
 async fn clear_faults(State(server): State<Server>) -> Answer {

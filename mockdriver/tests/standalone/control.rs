@@ -94,6 +94,7 @@ async fn a_bad_request_gets_its_cause_and_changes_nothing() {
     for (line, body, status, wanted) in [
         ("POST /faults", r#"[{"call": "Probe"}, {"call": "Prob"}]"#, 400, "unknown variant `Prob`"),
         ("POST /faults", "{\n\"call\"", 400, "line 2"),
+        ("POST /faults", r#"[{"call": "Probe"}, {"call": "Probe", "probability": 2}]"#, 400, "rule 2: `probability`"),
         ("DELETE /faults/first", "", 400, "`first`"),
         ("GET /calls?methd=Probe", "", 400, "unknown field `methd`"),
         ("GET /gates/g/wait?timeout=5", "", 400, "not a duration"),

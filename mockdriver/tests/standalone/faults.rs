@@ -98,7 +98,7 @@ async fn a_disconnect_ends_one_connection_and_a_crash_ends_all() {
 }
 
 #[test]
-fn a_senseless_rule_is_refused_when_it_is_read() {
+fn a_senseless_rule_is_refused() {
     for (rule, wanted) in [
         (json!({"call": "Probe", "error": 13, "crash": true}), "`error` or `crash`, but not both"),
         (json!({"call": "Probe", "probability": 50}), "from 0 to 1, not 50"),
@@ -107,9 +107,10 @@ fn a_senseless_rule_is_refused_when_it_is_read() {
             "in `reply`, ProbeResponse: no field `redy`; it has ready",
         ),
         (json!({"call": "Probe", "match": 3}), "in `match`, ProbeRequest: expected a mapping"),
-        (json!({"call": "Probe", "wen": "after"}), "unknown field `wen`"),
+        (json!({"call": "Probe", "volume": "a"}), "names no volume"),
+        (json!({"call": "Probe", "error": 0}), "`OK` is no error"),
     ] {
-        let error = serde_json::from_value::<Fault>(rule).unwrap_err().to_string();
+        let error = serde_json::from_value::<Fault>(rule).unwrap().check().unwrap_err().to_string();
         assert!(error.contains(wanted), "{error}");
     }
 }
