@@ -4,7 +4,10 @@ mod browse;
 mod files;
 mod output;
 mod parallel;
+mod proxy;
 mod run;
+mod serve;
+mod server;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -30,6 +33,10 @@ const EXIT_STATUS: &str =
 enum Command {
     /// Play scenarios: files, directories, or names from `list`
     Run(run::Arguments),
+    /// Serve the mock CSI driver on a socket
+    Serve(Box<serve::Arguments>),
+    /// Put fault rules, a call log and the control API in front of any driver
+    Proxy(Box<proxy::Arguments>),
     /// List the built-in scenarios, bug switches, pause points, invariants and known flaws
     List,
     /// Print a built-in scenario, or describe another name from `list`
@@ -48,6 +55,8 @@ enum CliError {
     Usage(String),
     #[error(transparent)]
     Start(#[from] StartError),
+    #[error("{0}")]
+    Serve(String),
     #[error("cannot write {0}: {1}")]
     Output(String, io::Error),
 }
@@ -64,6 +73,8 @@ pub fn main() -> ExitCode {
     start_logging();
     let passed = match cli.command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Serve(arguments) => arguments.run().map(|()| true),
+        Command::Proxy(arguments) => arguments.run().map(|()| true),
         Command::List => browse::list().map(|()| true),
         Command::Show { name } => browse::show(&name).map(|()| true),
     };
@@ -71,7 +82,7 @@ pub fn main() -> ExitCode {
         Ok(passed) => u8::from(!passed),
         Err(error) => {
             note(format_args!("error: {error}"));
-            if matches!(error, CliError::Start(_)) { 3 } else { 2 }
+            if matches!(error, CliError::Start(_) | CliError::Serve(_)) { 3 } else { 2 }
         }
     })
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_cluster::objects::Strings;
 use csilab_mockdriver::Fault;
-use csilab_proto::{Code, Method};
+use csilab_proto::Method;
 use csilab_sim::trace::Actor;
 
 use super::{
@@ -336,8 +336,8 @@ impl<'a> Names<'a> {
     }
 
     fn fault(&self, fault: &Fault, at: &Place) -> Verdict {
-        require(fault.error != Some(Code::OK), &at.join("error"), "`OK` is no error")?;
         method_fits(fault.call, fault.volume.as_ref(), at)?;
+        fault.check().or_else(|error| require(false, &at.join(error.key()), error.to_string()))?;
         self.filters(fault.volume.as_ref(), fault.node.as_ref(), at)
     }
 

@@ -52,7 +52,20 @@ impl Server {
     /// Makes the socket anew.
     pub fn listen(&self, service: Channel) {
         let layer = self.process.lock().get_or_insert_with(|| self.faults.layer(self.host.name())).clone();
+        // No step starts a controller or a registrar, so they come back by themselves, as their containers would.
+        layer.on_crash(FaultLayer::restart);
         self.host.sockets().listen(&self.socket, Channel::new(layer.layer(service)));
+    }
+
+    /// Makes a crash by a fault rule last until the next [`Server::listen`].
+    fn stay_down_after_a_crash(self: &Arc<Server>, notify: impl Fn(&Server) + Send + Sync + 'static) {
+        let (server, Some(process)) = (Arc::downgrade(self), self.process.lock().clone()) else { return };
+        process.on_crash(move |_| {
+            if let Some(server) = server.upgrade() {
+                server.kill();
+                notify(&server);
+            }
+        });
     }
 
     /// The socket's file stays, and refuses connections.
@@ -73,14 +86,14 @@ impl Drop for Server {
 pub(crate) struct NodeDriver {
     sim: Sim,
     services: Services,
-    plugin: Server,
+    plugin: Arc<Server>,
     pub registration: Server,
     pub registrar: Registrar,
 }
 
 impl NodeDriver {
     pub fn new(sim: &Sim, host: &Host, layout: &Layout, name: &str, services: Services, faults: &Faults) -> NodeDriver {
-        let plugin = Server::new(host, faults, format!("{}/plugins/{name}/csi.sock", layout.root()));
+        let plugin = Arc::new(Server::new(host, faults, format!("{}/plugins/{name}/csi.sock", layout.root())));
         let registration = Server::new(host, faults, format!("{}/{name}-reg.sock", layout.registry()));
         NodeDriver { sim: sim.clone(), services, registrar: Registrar::new(name, &plugin.socket), plugin, registration }
     }
@@ -88,14 +101,16 @@ impl NodeDriver {
     pub fn start(&self) {
         if !self.plugin.is_running() {
             self.plugin.listen((self.services)(&self.plugin.host));
-            self.record(true);
+            let sim = self.sim.clone();
+            self.plugin.stay_down_after_a_crash(move |plugin| record(&sim, plugin, false));
+            record(&self.sim, &self.plugin, true);
         }
     }
 
     pub fn stop(&self) {
         if self.plugin.is_running() {
             self.plugin.kill();
-            self.record(false);
+            record(&self.sim, &self.plugin, false);
         }
     }
 
@@ -108,8 +123,8 @@ impl NodeDriver {
         self.registration.host.sockets().remove(&self.registration.socket);
         self.registrar.forget();
     }
+}
 
-    fn record(&self, running: bool) {
-        self.sim.trace().record(Record::Process { node: self.plugin.host.name().into(), name: Actor::Driver, running });
-    }
+fn record(sim: &Sim, plugin: &Server, running: bool) {
+    sim.trace().record(Record::Process { node: plugin.host.name().into(), name: Actor::Driver, running });
 }
