@@ -88,7 +88,7 @@ async fn it_serves_logs_and_stops_cleanly() {
     assert_eq!(lines[3]["response"]["volume"]["volume_id"], id);
     #[allow(clippy::disallowed_methods, reason = "only counted")]
     let files_left = fs::read_dir(here).unwrap().count();
-    assert_eq!(files_left, 3, "sockets and temporary data are gone");
+    assert_eq!(files_left, 3, "the sockets are gone");
 }
 
 #[tokio::test]

@@ -137,6 +137,9 @@ impl NodePlugin {
             if volume.ephemeral && volume.publications.is_empty() {
                 self.driver.destroy(store, id)?;
             }
+        } else if is_inline_id(id) {
+            // A kill can come after a publish has made the data, and before it has saved the volume.
+            self.driver.0.storage.remove(id)?;
         }
         Ok(())
     }

@@ -10,8 +10,9 @@ use tonic::Status;
 
 use super::journal::Journal;
 use super::machine::directory::Directory;
+use super::machine::nowhere::Nowhere;
 use super::machine::paths::PathsOnly;
-use super::machine::{Found, Mounter};
+use super::machine::{Found, Mounter, Storage};
 use super::store::{Change, Store};
 use super::{MockBuilder, MockDriver, Shared, StateError, internal};
 use crate::ServeError;
@@ -19,11 +20,10 @@ use crate::ServeError;
 /// Where the process runs.
 pub(crate) struct Placement {
     pub node: String,
-    /// Holds the volumes' data.
-    pub directory: PathBuf,
-    /// Whether the state is saved there too.
-    pub saved: bool,
-    pub kernel_mounts: bool,
+    /// Where the state is saved, if it is.
+    pub state: Option<PathBuf>,
+    /// Where the volumes' data is, if they are really mounted.
+    pub data: Option<PathBuf>,
     pub loop_devices: bool,
 }
 
@@ -33,17 +33,27 @@ impl MockDriver {
         sim: &Sim,
         at: &Placement,
     ) -> Result<(MockDriver, Channel), ServeError> {
-        let root =
-            data_directory(&at.directory).map_err(|source| StateError::Io { path: at.directory.clone(), source })?;
-        let mounter = if at.kernel_mounts { kernel(&root, at.loop_devices)? } else { Arc::new(PathsOnly::default()) };
-        let journal = at.saved.then(|| Journal::open(&at.directory)).transpose()?;
+        let unusable = |path: &Path| {
+            let path = path.into();
+            |source| StateError::Io { path, source }
+        };
+        let (storage, mounter): (Box<dyn Storage>, _) = match &at.data {
+            Some(directory) => {
+                let root = data_directory(directory).map_err(unusable(directory))?;
+                let mounter = kernel(&root, at.loop_devices)?;
+                (Box::new(Directory { root }), mounter)
+            }
+            None => (Box::new(Nowhere), Arc::new(PathsOnly::default()) as Arc<dyn Mounter>),
+        };
+        let open = |path: &Path| fs::create_dir_all(path).map_err(unusable(path)).and_then(|()| Journal::open(path));
+        let journal = at.state.as_deref().map(open).transpose()?;
         #[allow(clippy::disallowed_types, reason = "outside the emulator, snapshots carry the real date")]
         let epoch = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(sim.clock().now());
         let driver = MockDriver(Arc::new(Shared {
             config,
             sim: sim.clone(),
             epoch,
-            storage: Box::new(Directory { root, mounts: at.kernel_mounts }),
+            storage,
             mounters: [(at.node.clone(), mounter.clone())].into(),
             state: Mutex::new((Store::default(), journal)),
             sole_judge: true,
@@ -61,7 +71,7 @@ impl MockDriver {
         let in_use = store.volumes().iter().filter(|(_, volume)| volume.mounted_on().any(|node| *node == at.node));
         for id in in_use.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             let Ok(volume) = store.volume_mut(&id) else { continue };
-            if !at.kernel_mounts {
+            if at.data.is_none() {
                 // These mounts were only ever remembered. One counts while its path is there.
                 let stage = volume.stages.get(&at.node).filter(|_| !volume.block).map(|stage| &stage.path);
                 let targets = volume.publications.iter().filter(|p| p.node == at.node && Path::new(&p.path).exists());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use csilab_sim::{Channel, Signal, Sim};
+use tempfile::TempDir;
 use tower::Layer;
 
 use super::log::CallLog;
@@ -83,20 +84,19 @@ impl ServerBuilder {
 
     /// Serves the mock driver.
     pub fn mock(self, driver: MockBuilder) -> Result<Server, ServeError> {
-        let (directory, temporary) = match &self.state_dir {
-            Some(directory) => (directory.clone(), None),
-            None => {
-                let made = tempfile::TempDir::with_prefix("csilab-");
-                let made = made.map_err(|source| StateError::Io { path: std::env::temp_dir(), source })?;
-                (made.path().into(), Some(made))
-            }
+        let temporary = (self.kernel_mounts && self.state_dir.is_none()).then(|| TempDir::with_prefix("csilab-"));
+        let temporary =
+            temporary.transpose().map_err(|source| StateError::Io { path: std::env::temp_dir(), source })?;
+        let data = self.state_dir.as_deref().or(temporary.as_ref().map(TempDir::path)).filter(|_| self.kernel_mounts);
+        let placement = Placement {
+            node: self.node_id.clone(),
+            state: self.state_dir.clone(),
+            data: data.map(PathBuf::from),
+            loop_devices: self.loop_devices,
         };
-        let (node, kernel_mounts) = (self.node_id.clone(), self.kernel_mounts);
         let sim = Sim::new(self.seed, []);
-        let placement =
-            Placement { node, directory, saved: temporary.is_none(), kernel_mounts, loop_devices: self.loop_devices };
         let (driver, service) = MockDriver::standalone(driver, &sim, &placement)?;
-        Ok(self.build(sim, service, Some(Mock { driver, kernel_mounts, temporary })))
+        Ok(self.build(sim, service, Some(Mock { driver, temporary })))
     }
 
     /// Stands in front of the driver at `to`, which need not be running yet.

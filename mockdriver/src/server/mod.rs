@@ -55,16 +55,14 @@ struct Shared {
 
 struct Mock {
     driver: MockDriver,
-    kernel_mounts: bool,
-    /// Holds the data if no state is saved.
+    /// Holds the data if there are real mounts and no state is saved.
     temporary: Option<tempfile::TempDir>,
 }
 
 impl Drop for Mock {
     fn drop(&mut self) {
         // No later process would know of these mounts.
-        if self.kernel_mounts
-            && self.temporary.is_some()
+        if self.temporary.is_some()
             && let Err(status) = self.driver.wipe()
         {
             tracing::warn!("a mount is left behind: {}", status.message());

@@ -128,3 +128,18 @@ fn a_block_volume_has_stats_where_the_kubelet_binds_it_again() {
         assert_eq!(stats().await.unwrap().usage[0].total, 1 << 30);
     });
 }
+
+#[test]
+fn an_inline_volume_that_a_kill_kept_from_being_saved_still_goes_with_its_unpublish() {
+    sandboxed(async |base, mounts| {
+        let disk = Disk { channel: start(base).channel(), id: format!("csi-{:064}", 0), block: false };
+        let (file, target) = (base.join("state/state.jsonl"), base.join("target"));
+        let before = fs::read(&file).unwrap();
+        assert_eq!(disk.publish(Path::new(""), &target, json!({})).await, Code::Ok);
+        fs::write(file, before).unwrap();
+
+        let disk = Disk { channel: start(base).channel(), ..disk };
+        assert_eq!(disk.unpublish(&target).await, Code::Ok);
+        assert!(mounts().is_empty() && !target.exists() && !base.join("state/volumes").join(&disk.id).exists());
+    });
+}

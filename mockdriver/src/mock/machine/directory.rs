@@ -12,8 +12,6 @@ use super::{BLOCK, Storage, failed, file_name};
 
 pub(in crate::mock) struct Directory {
     pub root: String,
-    /// Whether anything is ever mounted. If not, volumes can get no data and need no entries.
-    pub mounts: bool,
 }
 
 impl Storage for Directory {
@@ -27,9 +25,7 @@ impl Storage for Directory {
 
     fn prepare(&self, id: &str, block: bool, size: i64) -> Result<(), Status> {
         let path = self.path(id);
-        if !self.mounts {
-            return Ok(());
-        } else if block {
+        if block {
             File::options().append(true).create(true).open(&path).map_err(failed("create", &path))?;
             return self.resize(id, size);
         } else if Path::new(&path).is_dir() {
