@@ -94,7 +94,7 @@ impl Lab {
 
     /// The same, with a runner's seed, bug switches, mounts and driver.
     pub fn with(runner: Runner, set_up: &str) -> Result<Lab, LabError> {
-        let scenario = Scenario::without_steps("lab", set_up)?;
+        let scenario = runner.fit(&Scenario::without_steps("lab", set_up)?)?.map_err(StartError::SetUp)?;
         let ((orders, received), (answer, answers), (started, start)) =
             (mpsc::channel(), mpsc::channel(), mpsc::channel());
         let file = scenario.file.clone();

@@ -20,6 +20,7 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod external;
 mod invariants;
 mod lab;
 mod outcome;
@@ -34,6 +35,7 @@ pub use csilab_mockdriver::Fault;
 pub use csilab_nodeemu::{Pause, PausePoint};
 pub use csilab_proto::{Method, csi};
 pub use csilab_sim::{Bug, Times, host, sandbox, trace};
+pub use external::ExternalDriver;
 pub use invariants::{Blame, Excuse, Invariant, KnownFlaw, Violation};
 pub use lab::{Lab, LabError};
 pub use outcome::Outcome;

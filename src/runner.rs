@@ -15,9 +15,10 @@ use tonic::body::Body;
 use tonic::codegen::http::{Request, Response};
 use tower::Service;
 
+use crate::external::{Processes, start_error, unused_helper, watched};
 use crate::scenario::ScenarioFile;
 use crate::world::{Services, Settings, StepFailure, World};
-use crate::{Outcome, Scenario};
+use crate::{ExternalDriver, Outcome, Scenario};
 
 /// Where a run's files and mounts live. The trace is the same either way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -42,6 +43,9 @@ pub enum StartError {
     /// The cluster did not get as far as the first step.
     #[error("the cluster could not be set up: {0}")]
     SetUp(String),
+    /// A real driver did not get that far. The text ends with its last output.
+    #[error("{0}")]
+    Driver(String),
 }
 
 impl StartError {
@@ -70,6 +74,7 @@ pub struct Runner {
     pub(crate) mounts: Mounts,
     pub(crate) skips_invariants: bool,
     pub(crate) services: Option<Services>,
+    pub(crate) external: Option<ExternalDriver>,
 }
 
 thread_local! {
@@ -124,8 +129,17 @@ impl Runner {
         }
     }
 
+    /// Uses a real driver in place of the mock. It needs real mounts, whatever [`Runner::mounts`] says.
+    pub fn driver(self, driver: ExternalDriver) -> Runner {
+        Runner { external: Some(driver), ..self }
+    }
+
     /// Plays a scenario. A scenario that fails is an [`Outcome`], not an error.
     pub fn run(&self, scenario: &Scenario) -> Result<Outcome, StartError> {
+        let scenario = &match self.fit(scenario)? {
+            Ok(fitted) => fitted,
+            Err(reason) => return Ok(Outcome::of_skipped(scenario, self, reason)),
+        };
         self.on_run_thread(|host| {
             let _span = tracing::info_span!("run", scenario = scenario.name()).entered();
             self.with_world(&scenario.file, host, async |world| {
@@ -147,15 +161,18 @@ impl Runner {
         scenario: &Scenario,
         world: &mut World,
         host: HostKind,
-        failure: Option<(usize, StepFailure)>,
+        mut failure: Option<(usize, StepFailure)>,
     ) -> Outcome {
         let duration = world.sim.trace().now();
         if failure.is_none() {
-            world.settle().await;
+            let settled = watched(world.processes.clone().as_ref(), world.settle()).await;
+            failure = settled.err().map(|cause| (scenario.file.steps.len(), StepFailure::because(cause)));
         }
         let mut outcome = Outcome::new(scenario, self, world, host, duration, failure);
-        world.sim.trace().record(Record::End { passed: outcome.passed() });
         outcome.entries = world.sim.trace().entries(0);
+        outcome.skipped = unused_helper(&outcome);
+        world.sim.trace().record(Record::End { passed: outcome.passed() });
+        outcome.entries.extend(world.sim.trace().entries(outcome.entries.len()));
         outcome
     }
 
@@ -164,7 +181,15 @@ impl Runner {
         &self,
         mut work: impl FnMut(HostKind) -> Result<T, StartError> + Send,
     ) -> Result<T, StartError> {
-        if self.mounts != Mounts::Memory {
+        if self.external.is_some() {
+            // The first runtime with I/O makes a socket that all later ones share. A sandbox has its own descriptors.
+            tokio::runtime::Builder::new_current_thread()
+                .enable_io()
+                .build()
+                .map_err(StartError::set_up)?
+                .shutdown_background();
+            return sandbox::run(|| work(HostKind::Kernel))?;
+        } else if self.mounts != Mounts::Memory {
             match sandbox::run(|| work(HostKind::Kernel)).map_err(StartError::from).flatten() {
                 Err(StartError::Sandbox(_)) if self.mounts == Mounts::Auto => {}
                 result => return result,
@@ -183,11 +208,27 @@ impl Runner {
         host: HostKind,
         play: impl AsyncFnOnce(&mut World) -> T,
     ) -> Result<T, StartError> {
-        let result = csilab_sim::runtime().map_err(StartError::set_up)?.block_on(async {
+        let runtime = match self.external {
+            Some(_) => tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build(),
+            None => csilab_sim::runtime(),
+        };
+        let result = runtime.map_err(StartError::set_up)?.block_on(async {
             let sim = Sim::new(self.seed.or(file.seed).unwrap_or(0), self.bugs.iter().chain(&file.bugs).copied());
             CURRENT.set(Some(sim.clone()));
-            let settings = Settings { sim, host, invariants: !self.skips_invariants, services: self.services.clone() };
-            Ok(play(&mut World::start(file, settings).await?).await)
+            let helpers = || file.helper_faults().map(|fault| fault.program.clone()).collect();
+            let processes = self.external.as_ref().map(|driver| Processes::new(&sim, driver, helpers()));
+            let (invariants, services) = (!self.skips_invariants, self.services.clone());
+            let start = World::start(file, Settings { sim, host, invariants, services, processes: processes.clone() });
+            let failed = |cause| start_error(processes.as_ref(), cause);
+            let played = match watched(processes.as_ref(), start).await.map_err(failed).flatten() {
+                Ok(mut world) => Ok(play(&mut world).await),
+                Err(error) => Err(error),
+            };
+            let torn_down = match &processes {
+                Some(processes) => processes.tear_down().await.map_err(failed),
+                None => Ok(()),
+            };
+            played.and_then(|played| torn_down.map(|()| played))
         });
         CURRENT.set(None);
         result

@@ -249,6 +249,10 @@ pub struct CsiSource {
     pub handle: String,
     /// The volume context.
     pub attributes: Strings,
+    /// The secret for `CreateVolume` and `DeleteVolume`.
+    pub provisioner_secret: Option<String>,
+    /// The secret for `ControllerPublishVolume` and `ControllerUnpublishVolume`.
+    pub controller_publish_secret: Option<String>,
     /// The secret for `NodeStageVolume`.
     pub node_stage_secret: Option<String>,
     /// The secret for `NodePublishVolume`.

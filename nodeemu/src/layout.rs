@@ -18,6 +18,10 @@ impl Layout {
         Layout { root: format!("{BASE}/{node}/kubelet") }
     }
 
+    pub(crate) fn at(root: &str) -> Layout {
+        Layout { root: root.into() }
+    }
+
     /// The kubelet's root directory.
     pub fn root(&self) -> &str {
         &self.root

@@ -35,6 +35,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use csilab_cluster::objects::{CsiNode, Node, Pod};
 use csilab_cluster::{ApiError, ApiServer, Object};
+use csilab_sim::host::PathError;
 use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Host, Sim, Tasks};
 pub use layout::Layout;
@@ -73,6 +74,14 @@ impl Machine {
             kubelet: Mutex::default(),
             starts: AtomicU32::new(0),
         })
+    }
+
+    /// Moves the kubelet's root, for a driver that assumes where it is. It needs the kernel host.
+    pub fn with_root(mut self, root: &str) -> Result<Machine, PathError> {
+        self.host.mkdir_all(self.layout.root())?;
+        self.host.graft(self.layout.root(), root)?;
+        self.layout = Layout::at(root);
+        Ok(self)
     }
 
     /// Its files and mounts.

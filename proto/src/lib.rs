@@ -10,6 +10,7 @@
 //! assert!(!format!("{request:?}").contains("hunter2"));
 //! ```
 
+mod capabilities;
 mod code;
 mod fields;
 mod method;
@@ -45,4 +46,13 @@ pub mod csi {
 #[allow(missing_docs, reason = "generated")]
 pub mod registration {
     tonic::include_proto!("pluginregistration");
+}
+
+/// Whether a driver may have this name: at most 63 letters and digits, with `-` and `.` between them.
+pub fn is_driver_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    name.len() <= 63
+        && name.starts_with(is_plain)
+        && name.ends_with(is_plain)
+        && name.chars().all(|c| is_plain(c) || c == '-' || c == '.')
 }

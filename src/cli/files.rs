@@ -24,6 +24,10 @@ pub(super) fn load(arguments: &[PathBuf]) -> Result<Vec<Scenario>, CliError> {
     if errors.is_empty() { Ok(scenarios) } else { Err(CliError::Files(errors)) }
 }
 
+pub(super) fn theme(name: &str) -> Vec<Scenario> {
+    library::ALL.iter().filter(|builtin| builtin.theme == name).map(Builtin::scenario).collect()
+}
+
 fn load_one(path: &Path) -> Vec<Result<Scenario, FileError>> {
     let name = path.display().to_string();
     if path.is_dir() {
@@ -38,8 +42,7 @@ fn load_one(path: &Path) -> Vec<Result<Scenario, FileError>> {
     } else if path.try_exists().unwrap_or(true) {
         return vec![Scenario::from_file(path)];
     }
-    let theme = library::ALL.iter().filter(|builtin| builtin.theme == name.trim_end_matches('/'));
-    let found: Vec<_> = library::find(&name).into_iter().chain(theme).map(|builtin| Ok(builtin.scenario())).collect();
+    let found: Vec<_> = Scenario::builtin(&name).into_iter().chain(theme(name.trim_end_matches('/'))).map(Ok).collect();
     if found.is_empty() {
         let help = suggest(&name, library::ALL.iter().flat_map(|builtin| [builtin.name, builtin.theme]));
         return vec![Err(

@@ -1,6 +1,9 @@
 //! The command line.
 
+mod batch;
 mod browse;
+mod check;
+mod driver;
 mod files;
 mod output;
 mod parallel;
@@ -33,6 +36,8 @@ const EXIT_STATUS: &str =
 enum Command {
     /// Play scenarios: files, directories, or names from `list`
     Run(run::Arguments),
+    /// Put a real driver through restarts, lost replies and busy mounts
+    Check(check::Arguments),
     /// Serve the mock CSI driver on a socket
     Serve(Box<serve::Arguments>),
     /// Put fault rules, a call log and the control API in front of any driver
@@ -75,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Serve(arguments) => arguments.run().map(|()| true),
         Command::Proxy(arguments) => arguments.run().map(|()| true),
+        Command::Check(arguments) => check::check(arguments),
         Command::List => browse::list().map(|()| true),
         Command::Show { name } => browse::show(&name).map(|()| true),
     };

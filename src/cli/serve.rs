@@ -129,14 +129,10 @@ fn read_secrets(path: &Path) -> Result<BTreeMap<String, String>, FileError> {
     })
 }
 
-/// The specification's rule for `GetPluginInfoResponse.name`.
 fn driver_name(name: &str) -> Result<String, &'static str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric();
-    let is_valid = name.len() <= 63
-        && name.starts_with(is_plain)
-        && name.ends_with(is_plain)
-        && name.chars().all(|c| is_plain(c) || c == '-' || c == '.');
-    is_valid.then(|| name.into()).ok_or("use at most 63 letters and digits, with `-` and `.` between them")
+    csilab_proto::is_driver_name(name)
+        .then(|| name.into())
+        .ok_or("use at most 63 letters and digits, with `-` and `.` between them")
 }
 
 /// A whole number of bytes, with a suffix as in Kubernetes.

@@ -101,6 +101,7 @@ impl Checker {
             Method::DeleteVolume => ledger.deletion_refused = failed,
             _ => ledger.driver_failing = failed && !ledger.misordered,
         }
+        self.check_mounts_after(call, id);
         if work.code != Code::OK {
             return;
         }
@@ -157,15 +158,13 @@ impl Checker {
     fn learn_capabilities(&mut self, work: &Work) {
         let Some(response) = &work.response else { return };
         if work.call.method == Method::NodeGetCapabilities && self.capabilities.stages.is_none() {
-            use node_service_capability::{Type::Rpc, rpc::Type::StageUnstageVolume};
-            let offered = response.decode::<csi::NodeGetCapabilitiesResponse>().unwrap_or_default().capabilities;
+            let mut offered = response.decode::<csi::NodeGetCapabilitiesResponse>().unwrap_or_default().offered();
             self.capabilities.stages =
-                Some(offered.iter().any(|c| matches!(c.r#type, Some(Rpc(rpc)) if rpc.r#type() == StageUnstageVolume)));
+                Some(offered.any(|can| can == node_service_capability::rpc::Type::StageUnstageVolume));
         } else if work.call.method == Method::ControllerGetCapabilities {
-            use controller_service_capability::{Type::Rpc, rpc::Type::PublishUnpublishVolume};
-            let offered = response.decode::<csi::ControllerGetCapabilitiesResponse>().unwrap_or_default().capabilities;
+            let mut offered = response.decode::<csi::ControllerGetCapabilitiesResponse>().unwrap_or_default().offered();
             self.capabilities.attaches =
-                offered.iter().any(|c| matches!(c.r#type, Some(Rpc(rpc)) if rpc.r#type() == PublishUnpublishVolume));
+                offered.any(|can| can == controller_service_capability::rpc::Type::PublishUnpublishVolume);
         }
     }
 

@@ -39,6 +39,8 @@ struct Checker {
     unreported: Vec<calls::Unreported>,
     /// The UIDs of pods with a running container.
     running: BTreeSet<String>,
+    /// The targets that were mounts when a running container took them, by its pod's UID. Only for a real driver.
+    targets_in_use: BTreeMap<String, Vec<String>>,
     empty_secrets: BTreeSet<String>,
     violations: Vec<Violation>,
     /// One report for each invariant, volume and excuse is enough.
@@ -102,6 +104,7 @@ impl Judge {
             capabilities: calls::Capabilities::default(),
             unreported: Vec::new(),
             running: BTreeSet::new(),
+            targets_in_use: BTreeMap::new(),
             empty_secrets: BTreeSet::new(),
             violations: Vec::new(),
             reported: BTreeSet::new(),
@@ -151,6 +154,11 @@ impl Judge {
         self.check(|checker| checker.report_stuck(pod, causes));
     }
 
+    /// For what only the driver's process shows.
+    pub fn blame_driver(&self, invariant: Invariant, message: String) {
+        self.check(|checker| checker.violate(invariant, Blame::Driver, Scope { volume: "", node: None }, message));
+    }
+
     pub fn check_data(&self) {
         self.check(Checker::check_all_data);
     }
@@ -187,6 +195,15 @@ impl Checker {
             Record::Container { uid, running, .. } => self.on_container(uid, *running),
             Record::Process { node, running: false, .. } => self.unreported.retain(|failed| failed.call.node != *node),
             Record::PowerOff { node } => {
+                // A real driver may keep an inline volume in memory.
+                for volume in self
+                    .catalog
+                    .volumes()
+                    .iter()
+                    .filter(|volume| volume.inline_in.is_some() && volume.backing.is_none())
+                {
+                    self.ledger(&volume.id).files.clear();
+                }
                 for state in self.ledgers.values_mut().filter_map(|ledger| ledger.nodes.get_mut(node)) {
                     state.staged = false;
                     state.published.clear();

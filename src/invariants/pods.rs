@@ -4,9 +4,10 @@ use csilab_cluster::objects::Pod;
 use csilab_nodeemu::{ContainerMount, Machine};
 use csilab_sim::Host;
 use csilab_sim::host::{PathError, is_within};
-use csilab_sim::trace::Actor;
+use csilab_sim::trace::{Actor, Call};
 
 use super::Invariant::*;
+use super::calls::path_of;
 use super::{Blame, Checker, Ledger, Scope};
 use crate::scenario::Local;
 use crate::world::catalog::Volume;
@@ -27,6 +28,12 @@ fn data_path(host: &Host, volume: &Volume) -> Option<String> {
     }
 }
 
+/// That is what binding a staging path gives when nothing is staged there.
+fn is_bind_of_kubelet_directory(host: &Host, path: &str) -> bool {
+    let top = host.mount_table().unwrap_or_default().into_iter().rfind(|mount| mount.point == path);
+    top.is_some_and(|mount| is_within(&mount.root, &format!("/{}/kubelet", host.name())))
+}
+
 impl Ledger {
     pub(super) fn forget_data(&mut self) {
         (self.exists, self.root) = (false, None);
@@ -37,16 +44,24 @@ impl Ledger {
 impl Checker {
     /// What is wrong, if `path` does not lead to the volume.
     pub(super) fn misplacement(&mut self, host: &Host, volume: &Volume, path: &str) -> Option<String> {
+        // An inline volume may be plain files, and a link may lead to a directory elsewhere.
+        let may_be_unmounted = volume.backing.is_none() && (volume.inline_in.is_some() || host.read_link(path).is_ok());
         let found = match host.stat(path) {
-            Ok(stat) if stat.is_mount_point => stat.id,
+            Ok(stat) if stat.is_mount_point || may_be_unmounted => stat.id,
             Ok(_) => return Some(format!("{path} is on the node's own disk")),
             Err(error) => return Some(format!("{path} cannot be reached: {}", error.errno)),
         };
-        let backing = data_path(host, volume).and_then(|path| host.stat(&path).ok()).map(|stat| stat.id);
-        let is_anothers =
-            |checker: &Checker| checker.ledgers.iter().any(|(id, other)| *id != volume.id && other.root == Some(found));
-        if backing.map_or_else(|| is_anothers(self), |own| own != found) {
-            return Some(format!("{path} shows something other than this volume"));
+        let is_published = |other: &Ledger| other.nodes.values().any(|node| !node.published.is_empty());
+        let is_anothers = || {
+            self.ledgers.iter().any(|(id, other)| *id != volume.id && other.root == Some(found) && is_published(other))
+        };
+        match data_path(host, volume).and_then(|path| host.stat(&path).ok()) {
+            Some(own) if own.id != found => return Some(format!("{path} shows something other than this volume")),
+            None if volume.inline_in.is_none() && is_anothers() => return Some(format!("{path} shows another volume")),
+            None if volume.inline_in.is_none() && is_bind_of_kubelet_directory(host, path) => {
+                return Some(format!("{path} shows a directory of the kubelet's, on the node's own disk"));
+            }
+            _ => {}
         }
         self.ledger(&volume.id).root = Some(found);
         None
@@ -63,6 +78,7 @@ impl Checker {
                 note(&mut self.on_node(&volume.id, &pod.node).users);
             }
         }
+        self.targets_in_use.remove(uid);
         self.check_container(&pod, true);
     }
 
@@ -80,6 +96,11 @@ impl Checker {
                     scope,
                     format!("pod {} got the wrong thing as volume {}: {wrong}", pod.meta.name, volume.name),
                 );
+            }
+            if starting && volume.backing.is_none() && !volume.spec.is_block() {
+                let target = volume.pod_path(machine.layout(), &pod.meta.uid);
+                let mounted = machine.host().stat(&target).is_ok_and(|stat| stat.is_mount_point);
+                self.targets_in_use.entry(pod.meta.uid.clone()).or_default().extend(mounted.then_some(target));
             }
             let prefix = mount.sub_path.as_ref().map(|path| format!("{path}/")).unwrap_or_default();
             self.check_files(&volume, &format!("pod {}", pod.meta.name), |path| {
@@ -123,7 +144,25 @@ impl Checker {
         }
     }
 
+    /// A real driver's mounts and unmounts are not in the trace, so they are looked for after each of its calls.
+    pub(super) fn check_mounts_after(&mut self, call: &Call, id: &str) {
+        if self.catalog.volume(id).is_some_and(|volume| volume.backing.is_none()) {
+            path_of(call).iter().for_each(|path| self.on_mount(&call.node, Actor::Driver, path));
+            self.check_targets_in_use();
+        }
+    }
+
+    fn check_targets_in_use(&mut self) {
+        for (uid, targets) in self.targets_in_use.clone() {
+            let Some(machine) = self.catalog.pod_by_uid(&uid).and_then(|pod| self.machine(&pod.node)) else { continue };
+            for target in targets.iter().filter(|target| machine.host().mount_depth(target) == Ok(0)) {
+                self.on_unmount(machine.host().name(), Actor::Driver, target);
+            }
+        }
+    }
+
     pub(super) fn check_all_data(&mut self) {
+        self.check_targets_in_use();
         for pod in self.running.iter().filter_map(|uid| self.catalog.pod_by_uid(uid)).collect::<Vec<_>>() {
             self.check_container(&pod, false);
         }

@@ -7,6 +7,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::text::{details, summary};
 use crate::Outcome;
+use crate::outcome::Verdict;
 
 /// Each outcome comes with the real time that it took.
 pub(crate) fn write_junit(outcomes: &[(Outcome, Duration)], out: &mut dyn io::Write) -> io::Result<()> {
@@ -17,9 +18,17 @@ pub(crate) fn write_junit(outcomes: &[(Outcome, Duration)], out: &mut dyn io::Wr
             status = TestCaseStatus::non_success(NonSuccessKind::Failure);
             status.set_message(summary(outcome)).set_description(details(outcome));
         }
+        if matches!(outcome.verdict(), Verdict::Skip | Verdict::ExpectedFailure) {
+            status = TestCaseStatus::skipped();
+            let prefix = if outcome.skipped.is_some() { "" } else { "expected failure: " };
+            status.set_message(format!("{prefix}{}", summary(outcome)));
+        }
         let mut case = TestCase::new(outcome.scenario.name(), status);
         case.set_classname("csilab").set_time(*time);
-        if outcome.passed() && !outcome.violations().is_empty() {
+        if outcome.passed()
+            && outcome.skipped.is_none()
+            && (outcome.failure.is_some() || !outcome.violations().is_empty())
+        {
             case.set_system_out(details(outcome));
         }
         suite.add_test_case(case);

@@ -1,5 +1,6 @@
 //! What a run looks like to people and to CI.
 
+mod consequences;
 mod junit;
 mod text;
 mod timeline;

@@ -6,25 +6,43 @@ use std::fmt::Write;
 use csilab_sim::Span;
 use csilab_sim::trace::Record;
 
-use super::printable;
 use super::timeline::Narrator;
+use super::{consequences, printable};
+use crate::outcome::Verdict;
 use crate::world::StepFailure;
-use crate::{Excuse, Mounts, Outcome, Violation};
+use crate::{Blame, Excuse, Mounts, Outcome, Violation};
 
 const RECENT_LINES: usize = 10;
 const MOST_VIOLATIONS_SHOWN: usize = 10;
 
 /// One line, with the name padded to `width`.
 pub(crate) fn headline(outcome: &Outcome, width: usize) -> String {
-    let (verdict, name) = (if outcome.passed() { "PASS" } else { "FAIL" }, printable(outcome.scenario.name()));
-    let line = format!("{verdict}  {name:width$}  {:>7.1}s  {}", outcome.duration.as_secs_f64(), summary(outcome));
+    let verdict = match outcome.verdict() {
+        Verdict::Pass => "PASS",
+        Verdict::Fail => "FAIL",
+        Verdict::Warn => "WARN",
+        Verdict::ExpectedFailure => "KNOWN",
+        Verdict::Skip => "SKIP",
+    };
+    let time =
+        if outcome.skipped.is_some() { String::new() } else { format!("{:.1}s", outcome.duration.as_secs_f64()) };
+    let line = format!("{verdict:<5} {:width$}  {time:>8}  {}", printable(outcome.scenario.name()), summary(outcome));
     line.trim_end().into()
 }
 
 /// Why it failed or, if it passed, what broke all the same.
 pub(super) fn summary(outcome: &Outcome) -> String {
+    if let Some(reason) = &outcome.skipped {
+        return printable(reason);
+    }
     let list = |names: BTreeSet<&str>| Vec::from_iter(names).join(", ");
-    let mut parts = Vec::from_iter(outcome.failure.as_ref().map(|(index, _)| format!("step {} failed", index + 1)));
+    let mut parts = Vec::from_iter(outcome.failure.as_ref().map(|(index, failure)| match outcome.driver_failed {
+        true => printable(&failure.found),
+        false => format!("step {} failed", index + 1),
+    }));
+    if outcome.is_expected_to_fail() && outcome.verdict() == Verdict::Pass {
+        parts.push("it is listed as an expected failure, and need not be".into());
+    }
     let mut groups = BTreeMap::<String, BTreeSet<&str>>::new();
     for violation in outcome.violations() {
         let label = match violation.excuse {
@@ -64,12 +82,20 @@ pub(crate) fn details(outcome: &Outcome) -> String {
     for invariant in outcome.unmet() {
         let _ = writeln!(text, "\n  `violates` names {invariant}, but it held");
     }
+    if !outcome.driver_output.is_empty() {
+        text += &format!("\n{}", outcome.driver_output);
+    }
     text + &replay_command(outcome).map(|command| format!("\n  replay: {command}\n")).unwrap_or_default()
 }
 
 fn failed_step(outcome: &Outcome, narrator: &Narrator<'_>, index: usize, failure: &StepFailure, text: &mut String) {
-    let at = format!("step {} failed at {}", index + 1, Span(outcome.duration));
-    let _ = match outcome.scenario.quote_step(index) {
+    let is_step = index < outcome.scenario.file.steps.len();
+    let at = if is_step {
+        format!("step {} failed at {}", index + 1, Span(outcome.duration))
+    } else {
+        "settling failed".into()
+    };
+    let _ = match outcome.scenario.quote_step(index).filter(|_| is_step) {
         Some((place, lines)) => writeln!(text, "\n  {}: {at}\n{lines}", printable(&place)),
         None => writeln!(text, "\n  {at}"),
     };
@@ -77,6 +103,19 @@ fn failed_step(outcome: &Outcome, narrator: &Narrator<'_>, index: usize, failure
     let labelled = labelled.chain([(if failure.wanted.is_some() { "found:" } else { "error:" }, &failure.found)]);
     for (label, line) in labelled.chain(failure.causes.iter().map(|cause| ("why:", cause))) {
         let _ = writeln!(text, "  {label:<7} {}", narrator.plain(line));
+    }
+    if outcome.runner.external.is_some() {
+        let own_error = outcome.entries.iter().rev().find_map(|entry| match &entry.record {
+            Record::Reply(reply) if reply.code != csilab_proto::Code::OK && !reply.injected => Some(reply),
+            _ => None,
+        });
+        if let Some(reply) = own_error {
+            let message = narrator.plain(&reply.message);
+            let _ = writeln!(text, "  driver: it answered {} with {}: {message}", reply.call.method, reply.code);
+        }
+        if let Some(check) = &outcome.scenario.file.check {
+            let _ = writeln!(text, "  rule:   {}\n  harm:   {}", printable(&check.rule), printable(&check.harm));
+        }
     }
     let telling = outcome.entries.iter().rev().filter(|entry| {
         matches!(entry.record, Record::Call(_) | Record::Event(_) | Record::Operation(_) | Record::Fault { .. })
@@ -94,6 +133,9 @@ fn broken_invariant(outcome: &Outcome, narrator: &Narrator<'_>, violation: &Viol
         Some(Excuse::Tampering) => writeln!(text, "    the scenario's own tampering explains it"),
         None => Ok(()),
     };
+    if let Some((rule, harm)) = consequences::of(*invariant).filter(|_| *blame == Blame::Driver) {
+        let _ = writeln!(text, "    rule: {rule}\n    harm: {harm}");
+    }
     let cited = outcome.trace().filter(|entry| matches!(&entry.record, Record::Call(call) if calls.contains(&call.id)));
     for (index, line) in cited.filter_map(|entry| narrator.line(entry)).enumerate() {
         let _ = writeln!(text, "{}  {line}", if index == 0 { "    calls that led there:\n" } else { "" });
@@ -106,6 +148,7 @@ fn replay_command(outcome: &Outcome) -> Option<String> {
     let argument = if argument.starts_with('-') { format!("./{argument}") } else { argument.clone() };
     let mut words = vec!["csilab".into(), "run".into(), argument];
     words.extend(["--seed".into(), runner.seed.or(scenario.file.seed).unwrap_or(0).to_string()]);
+    words.extend(runner.external.iter().flat_map(|driver| driver.arguments.clone()));
     words.extend(runner.bugs.iter().flat_map(|bug| ["--bug".into(), bug.to_string()]));
     words.extend(
         (outcome.mounts() == Mounts::Memory).then(|| ["--mounts".into(), "memory".into()]).into_iter().flatten(),

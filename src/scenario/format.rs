@@ -17,6 +17,7 @@ pub(crate) struct ScenarioFile {
     pub description: Option<String>,
     /// The address of the report that the scenario replays.
     pub upstream: Option<String>,
+    pub check: Option<CheckSpec>,
     pub seed: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bugs: Vec<Bug>,
@@ -29,6 +30,22 @@ pub(crate) struct ScenarioFile {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub volumes: BTreeMap<String, Option<VolumeSpec>>,
     pub steps: Vec<Step>,
+}
+
+/// What it means when a real driver fails the scenario.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CheckSpec {
+    /// What the driver must do.
+    pub rule: String,
+    /// What a cluster's user would suffer.
+    pub harm: String,
+    /// Whether a failed step is only a warning.
+    #[serde(default)]
+    pub warning: bool,
+    /// Whether an inline volume cannot stand in for its claims.
+    #[serde(default)]
+    pub persistent: bool,
 }
 
 impl ScenarioFile {
@@ -87,6 +104,8 @@ pub(crate) struct VolumeSpec {
     pub fs_type: Option<String>,
     pub mount_options: Option<Vec<String>>,
     pub parameters: Option<Strings>,
+    pub provisioner_secret: Option<String>,
+    pub controller_publish_secret: Option<String>,
     pub node_stage_secret: Option<String>,
     pub node_publish_secret: Option<String>,
     pub local: Option<Local>,

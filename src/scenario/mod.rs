@@ -14,6 +14,7 @@ use std::sync::Arc;
 pub(crate) use condition::{Check, Condition, State};
 pub(crate) use format::{DriverSpec, Local, ScenarioFile, VolumeSpec};
 pub(crate) use step::*;
+pub(crate) use validate::{Mistake, require};
 
 use crate::yaml::{FileError, Place, Source};
 
@@ -71,6 +72,11 @@ impl Scenario {
             file.steps.pop();
             FileError::about(format!("step {number}"), mistake.message).with_help(mistake.help)
         })
+    }
+
+    /// The same scenario, with the same steps in the same places, fitted to a driver.
+    pub(crate) fn with_file(&self, file: ScenarioFile) -> Scenario {
+        Scenario { file: Arc::new(file), ..self.clone() }
     }
 
     /// Its name.

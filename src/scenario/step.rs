@@ -14,6 +14,7 @@ use serde_json::Value;
 
 pub(crate) use super::shorthand::{Named, Shorthand};
 use super::{Condition, DriverSpec, VolumeSpec};
+use crate::external::HelperFault;
 
 /// A node's name, or nothing for the first node.
 type Node = Option<String>;
@@ -75,6 +76,7 @@ steps! {
     "reboot" => Reboot(Node),
     "fault" => Fault(Fault),
     "hostFault" => HostFault(HostFault),
+    "helperFault" => HelperFault(HelperFault),
     "apiFault" => ApiFault(ApiFault),
     "cacheFault" => CacheFault(CacheFault),
     "pause" => Pause(Pause),
@@ -93,6 +95,7 @@ impl Step {
     pub fn gate(&self) -> Option<&str> {
         match self {
             Step::Fault(Fault { hold, .. })
+            | Step::HelperFault(HelperFault { hold, .. })
             | Step::CacheFault(CacheFault { hold, .. })
             | Step::Pause(Pause { hold, .. }) => hold.as_deref(),
             _ => None,
@@ -193,6 +196,8 @@ pub(crate) struct VolumeUse {
     pub sub_path: Option<String>,
     /// The attributes of an inline volume.
     pub inline: Option<Strings>,
+    /// Only for an inline volume.
+    pub node_publish_secret: Option<String>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_cluster::objects::Strings;
-use csilab_mockdriver::Fault;
+use csilab_mockdriver::{Fault, When};
 use csilab_proto::Method;
 use csilab_sim::trace::Actor;
 
@@ -39,7 +39,7 @@ pub(crate) struct Mistake {
 
 type Verdict = Result<(), Mistake>;
 
-fn require(holds: bool, place: &Place, message: impl Into<String>) -> Verdict {
+pub(crate) fn require(holds: bool, place: &Place, message: impl Into<String>) -> Verdict {
     if holds { Ok(()) } else { Err(Mistake { place: place.clone(), message: message.into(), help: None }) }
 }
 
@@ -144,8 +144,15 @@ fn claim(name: &str, volume: &VolumeSpec, place: &Place) -> Verdict {
         &place.join("local"),
         "a directory cannot be a Block volume",
     )?;
-    let for_drivers =
-        [&volume.handle, &volume.node_stage_secret, &volume.node_publish_secret].iter().any(|key| key.is_some());
+    let for_drivers = [
+        &volume.handle,
+        &volume.provisioner_secret,
+        &volume.controller_publish_secret,
+        &volume.node_stage_secret,
+        &volume.node_publish_secret,
+    ]
+    .iter()
+    .any(|key| key.is_some());
     let conflict = volume.local.is_some() && (for_drivers || volume.parameters.is_some());
     require(
         !conflict,
@@ -214,15 +221,7 @@ impl<'a> Names<'a> {
                 require(spec.name.is_some(), at, "the key `name` is missing").and(claim(spec.name(), spec, at))
             }
             DeleteClaim(name) => self.claim(Some(name), at),
-            CreateCsiDriver(Some(spec)) => {
-                let DriverSpec { name, stage, registered, mount_group, single_node_multi_writer, strict, .. } = spec;
-                let foreign = name.is_some()
-                    || [stage, registered, mount_group, single_node_multi_writer, strict]
-                        .iter()
-                        .any(|key| key.is_some());
-                let keys = "attachRequired, podInfoOnMount, requiresRepublish, fsGroupPolicy and volumeLifecycleModes";
-                require(!foreign, at, format!("a CSIDriver object has only {keys}"))
-            }
+            CreateCsiDriver(Some(spec)) => spec.check_is_object(at),
             StopKubelet(node)
             | StartKubelet(node)
             | RestartKubelet(node)
@@ -238,6 +237,27 @@ impl<'a> Names<'a> {
             HostFault(fault) => {
                 let on_a_node = matches!(fault.by, None | Some(Actor::Kubelet | Actor::Driver));
                 require(on_a_node, &at.join("by"), "only the kubelet and the driver make system calls")?;
+                self.filters(None, fault.node.as_ref(), at)
+            }
+            HelperFault(fault) => {
+                let is_name = !fault.program.trim_matches('.').is_empty()
+                    && fault.program.chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c));
+                require(
+                    is_name,
+                    &at.join("program"),
+                    "give the program's bare name, as the driver looks it up on PATH",
+                )?;
+                require(fault.exit != Some(0), &at.join("exit"), "0 is no failure")?;
+                require(
+                    fault.exit.is_some() || fault.delay.is_some() || fault.hold.is_some(),
+                    at,
+                    "a helper fault needs `exit`, `delay` or `hold`",
+                )?;
+                require(
+                    fault.when != Some(When::During),
+                    &at.join("when"),
+                    "a helper fault strikes `before` or `after` the program",
+                )?;
                 self.filters(None, fault.node.as_ref(), at)
             }
             ApiFault(fault) => api_client(fault.by, at).and(self.filters(None, fault.node.as_ref(), at)),
@@ -322,6 +342,12 @@ impl<'a> Names<'a> {
                 Some(_) => object_name(&volume.name, &at.join("name"))?,
                 None => self.claim(Some(&volume.name), &at.join("name"))?,
             }
+            let is_inline = volume.inline.is_some() || volume.node_publish_secret.is_none();
+            require(
+                is_inline,
+                &at.join("nodePublishSecret"),
+                "this goes with `inline`; a claim names its secrets under `volumes`",
+            )?;
             if let Some(sub_path) = volume.sub_path.as_deref().filter(|path| !path.is_empty()) {
                 relative_path(sub_path, &at.join("subPath"))?;
                 require(
@@ -392,6 +418,17 @@ impl<'a> Names<'a> {
             (Check::Path(path, _), _) => relative_path(path, &at.join("path")),
             _ => Ok(()),
         }
+    }
+}
+
+impl DriverSpec {
+    /// Refuses the keys that describe the mock.
+    pub fn check_is_object(&self, at: &Place) -> Result<(), Mistake> {
+        let DriverSpec { name, stage, registered, mount_group, single_node_multi_writer, strict, .. } = self;
+        let foreign = name.is_some()
+            || [stage, registered, mount_group, single_node_multi_writer, strict].iter().any(|key| key.is_some());
+        let keys = "attachRequired, podInfoOnMount, requiresRepublish, fsGroupPolicy and volumeLifecycleModes";
+        require(!foreign, at, format!("a CSIDriver object has only {keys}"))
     }
 }
 

@@ -37,6 +37,8 @@ impl World {
         source.attributes = spec.parameters.clone().unwrap_or_default();
         (source.node_stage_secret, source.node_publish_secret) =
             (spec.node_stage_secret.clone(), spec.node_publish_secret.clone());
+        source.provisioner_secret = spec.provisioner_secret.clone();
+        source.controller_publish_secret = spec.controller_publish_secret.clone();
         let provisioned = spec.local.is_none() && spec.handle.is_none();
 
         let mut claim = PersistentVolumeClaim::named(name);

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use csilab_cluster::Registrar;
 use csilab_mockdriver::{FaultLayer, Faults, MockDriver};
-use csilab_nodeemu::Layout;
+use csilab_nodeemu::Machine;
 use csilab_sim::host::{BASE, Hosts};
 use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Channel, Host, Sim};
 use parking_lot::Mutex;
 use tower::Layer;
 
+use crate::external::Processes;
 use crate::scenario::DriverSpec;
 
 /// Makes the services of a driver's process on a node.
@@ -86,23 +87,43 @@ impl Drop for Server {
 pub(crate) struct NodeDriver {
     sim: Sim,
     services: Services,
+    processes: Option<Arc<Processes>>,
     plugin: Arc<Server>,
     pub registration: Server,
     pub registrar: Registrar,
 }
 
 impl NodeDriver {
-    pub fn new(sim: &Sim, host: &Host, layout: &Layout, name: &str, services: Services, faults: &Faults) -> NodeDriver {
+    pub fn new(
+        sim: &Sim,
+        machine: &Machine,
+        name: &str,
+        services: Services,
+        processes: Option<Arc<Processes>>,
+        faults: &Faults,
+    ) -> NodeDriver {
+        let (host, layout) = (machine.host(), machine.layout());
         let plugin = Arc::new(Server::new(host, faults, format!("{}/plugins/{name}/csi.sock", layout.root())));
         let registration = Server::new(host, faults, format!("{}/{name}-reg.sock", layout.registry()));
-        NodeDriver { sim: sim.clone(), services, registrar: Registrar::new(name, &plugin.socket), plugin, registration }
+        NodeDriver {
+            sim: sim.clone(),
+            services,
+            processes,
+            registrar: Registrar::new(name, &plugin.socket),
+            plugin,
+            registration,
+        }
+    }
+
+    pub fn socket(&self) -> &str {
+        &self.plugin.socket
     }
 
     pub fn start(&self) {
         if !self.plugin.is_running() {
             self.plugin.listen((self.services)(&self.plugin.host));
-            let sim = self.sim.clone();
-            self.plugin.stay_down_after_a_crash(move |plugin| record(&sim, plugin, false));
+            let (sim, processes) = (self.sim.clone(), self.processes.clone());
+            self.plugin.stay_down_after_a_crash(move |plugin| stopped(&sim, plugin, processes.as_deref()));
             record(&self.sim, &self.plugin, true);
         }
     }
@@ -110,7 +131,7 @@ impl NodeDriver {
     pub fn stop(&self) {
         if self.plugin.is_running() {
             self.plugin.kill();
-            record(&self.sim, &self.plugin, false);
+            stopped(&self.sim, &self.plugin, self.processes.as_deref());
         }
     }
 
@@ -123,6 +144,13 @@ impl NodeDriver {
         self.registration.host.sockets().remove(&self.registration.socket);
         self.registrar.forget();
     }
+}
+
+fn stopped(sim: &Sim, plugin: &Server, processes: Option<&Processes>) {
+    if let Some(processes) = processes {
+        processes.stop(plugin.host.name());
+    }
+    record(sim, plugin, false);
 }
 
 fn record(sim: &Sim, plugin: &Server, running: bool) {

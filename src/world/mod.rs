@@ -5,18 +5,20 @@ mod claims;
 mod conditions;
 mod driver;
 pub(crate) mod inspect;
+mod real_driver;
 mod settle;
 mod steps;
 mod tamper;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::objects::{PersistentVolumeClaim, Pod};
-use csilab_cluster::{ApiError, ApiServer, Client, ControlPlane};
+use csilab_cluster::{ApiServer, Client, ControlPlane};
 use csilab_mockdriver::{Faults, MockDriver};
 use csilab_nodeemu::{Machine, Pauses};
+use csilab_proto::is_driver_name;
 use csilab_sim::host::{HostKind, Hosts, OpenFile};
 use csilab_sim::trace::Record;
 use csilab_sim::{Rng, Signal, Sim, Tasks};
@@ -25,6 +27,7 @@ pub(crate) use driver::Services;
 use self::catalog::Catalog;
 use self::driver::{NodeDriver, Server};
 use crate::StartError;
+use crate::external::{Processes, start_error};
 use crate::invariants::Judge;
 use crate::scenario::{DriverSpec, Named, ScenarioFile, Step, VolumeSpec};
 
@@ -35,6 +38,10 @@ pub(crate) struct World {
     pub sim: Sim,
     pub catalog: Catalog,
     pub judge: Option<Judge>,
+    /// The driver's processes, if it has any.
+    pub processes: Option<Arc<Processes>>,
+    /// The secret values that are long enough to look for.
+    secrets: BTreeSet<String>,
     api: ApiServer,
     client: Client,
     hosts: Hosts,
@@ -78,7 +85,7 @@ impl<E: std::error::Error> From<E> for StepFailure {
 }
 
 impl StepFailure {
-    fn because(found: impl Into<String>) -> StepFailure {
+    pub fn because(found: impl Into<String>) -> StepFailure {
         StepFailure { found: found.into(), ..StepFailure::default() }
     }
 }
@@ -90,16 +97,28 @@ pub(crate) struct Settings {
     pub invariants: bool,
     /// In place of the mock.
     pub services: Option<Services>,
+    pub processes: Option<Arc<Processes>>,
 }
 
 impl World {
     /// Brings the cluster to the moment before step 1.
     pub async fn start(file: &ScenarioFile, settings: Settings) -> Result<World, StartError> {
-        let Settings { sim, host, invariants, services } = settings;
+        let Settings { sim, host, invariants, services, processes } = settings;
         let (hosts, api) = (Hosts::new(&sim, host, &file.nodes())?, ApiServer::new(&sim));
         let (faults, pauses, client) = (Faults::new(&sim), Pauses::new(&sim), api.admin(&Tasks::default()));
-        let machines = hosts.nodes().map(|host| Machine::new(&api, &host, &pauses).map(Arc::new));
-        let machines = machines.collect::<Result<Vec<_>, ApiError>>().map_err(StartError::set_up)?;
+        let secrets = declare_secrets(&sim, file);
+        let failed = |cause: String| start_error(processes.as_ref(), cause);
+        let mut machines = Vec::new();
+        for host in hosts.nodes() {
+            let mut machine = Machine::new(&api, &host, &pauses).map_err(StartError::set_up)?;
+            if let Some(processes) = &processes {
+                if let Some(root) = processes.kubelet_root() {
+                    machine = machine.with_root(root).map_err(StartError::set_up)?;
+                }
+                processes.set_up(&host).await.map_err(failed)?;
+            }
+            machines.push(Arc::new(machine));
+        }
         for machine in &machines {
             sim.trace()
                 .record(Record::Node { name: machine.host().name().into(), root: machine.layout().root().into() });
@@ -107,16 +126,27 @@ impl World {
         let (catalog, driver_spec) = (Catalog::default(), file.driver.clone().unwrap_or_default());
         let judge = invariants.then(|| Judge::start(&client, &catalog, &machines));
 
-        let mock = driver::mock(&driver_spec, &sim, &hosts);
-        let (mock, services) = match services {
-            Some(services) => (None, services),
-            None => (Some(mock.clone()), Arc::new(move |host: &_| mock.service(host)) as Services),
+        let (mock, services): (_, Services) = match (processes.clone(), services) {
+            (Some(processes), _) => (None, Arc::new(move |host| processes.start(host))),
+            (None, Some(services)) => (None, services),
+            (None, None) => {
+                let mock = driver::mock(&driver_spec, &sim, &hosts);
+                (Some(mock.clone()), Arc::new(move |host| mock.service(host)))
+            }
         };
         let first = machines[0].host();
         let controller = Server::controller(first, &faults);
-        controller.listen(services(first));
-        let control_plane = ControlPlane::start(&api, first, &controller.socket).await.map_err(StartError::set_up)?;
+        controller.listen(processes.as_ref().map_or_else(|| services(first), |processes| processes.controller(first)));
+        if let Some(processes) = &processes {
+            processes.ready().await;
+        }
+        let control_plane = ControlPlane::start(&api, first, &controller.socket).await;
+        let control_plane =
+            control_plane.map_err(|error| failed(format!("the driver did not describe itself: {error}")))?;
         let driver_name = control_plane.driver_name().to_owned();
+        if !is_driver_name(&driver_name) {
+            return Err(failed(format!("the driver calls itself {driver_name:?}, which is no valid CSI name")));
+        }
 
         let changes = Signal::default();
         [sim.trace().changes(), sim.gates().changes(), client.changes()]
@@ -124,17 +154,8 @@ impl World {
             .for_each(|source| changes.follow(source));
         let nodes = machines.into_iter().map(|machine| {
             changes.follow(machine.host().changes());
-            Node {
-                driver: NodeDriver::new(
-                    &sim,
-                    machine.host(),
-                    machine.layout(),
-                    &driver_name,
-                    services.clone(),
-                    &faults,
-                ),
-                machine,
-            }
+            let driver = NodeDriver::new(&sim, &machine, &driver_name, services.clone(), processes.clone(), &faults);
+            Node { driver, machine }
         });
         let later_claims = file.steps.iter().rev().filter_map(|step| match step {
             Step::CreateClaim(claim) => Some((claim.name().to_owned(), claim.0.clone())),
@@ -148,6 +169,8 @@ impl World {
             steps_begun: 0,
             _control_plane: control_plane,
             _controller: controller,
+            processes: processes.clone(),
+            secrets,
             sim,
             catalog,
             judge,
@@ -161,12 +184,11 @@ impl World {
             mock,
             changes,
         };
-        world.populate(file).await.map_err(|failure| StartError::set_up(failure.found))?;
+        world.populate(file).await.map_err(|failure| failed(failure.found))?;
         Ok(world)
     }
 
     async fn populate(&mut self, file: &ScenarioFile) -> Result<(), StepFailure> {
-        self.declare_secrets(file);
         self.watch_claims();
         self.client.create(self.driver_spec.object(&self.driver_name))?;
         for (name, data) in &file.secrets {
@@ -211,19 +233,6 @@ impl World {
         Ok(())
     }
 
-    /// Even a value that only a later step creates must be masked from the start.
-    fn declare_secrets(&self, file: &ScenarioFile) {
-        let later = file
-            .steps
-            .iter()
-            .filter_map(|step| if let Step::CreateSecret(secret) = step { Some(&secret.data) } else { None });
-        file.secrets
-            .values()
-            .chain(later)
-            .flat_map(|data| data.values())
-            .for_each(|value| self.sim.trace().add_secret(value));
-    }
-
     /// The node of that name, or the first.
     fn node(&self, name: Option<&str>) -> Result<&Node, StepFailure> {
         let found = self.nodes.iter().find(|node| name.is_none_or(|name| node.machine.host().name() == name));
@@ -239,6 +248,21 @@ impl World {
             .ok_or_else(|| StepFailure::because(format!("pod {name} has not been created")))?;
         Ok((pod.clone(), &self.node(Some(&pod.node))?.machine))
     }
+}
+
+/// Even a value that only a later step creates must be masked from the start. Returns those worth looking for.
+fn declare_secrets(sim: &Sim, file: &ScenarioFile) -> BTreeSet<String> {
+    let later = file
+        .steps
+        .iter()
+        .filter_map(|step| if let Step::CreateSecret(secret) = step { Some(&secret.data) } else { None });
+    let values = file
+        .secrets
+        .values()
+        .chain(later)
+        .flat_map(|data| data.values())
+        .inspect(|value| sim.trace().add_secret(value));
+    values.filter(|value| value.len() >= real_driver::SHORTEST_SOUGHT_SECRET).cloned().collect()
 }
 
 /// Tasks and the trace's observer refer to the run, and would keep it alive.

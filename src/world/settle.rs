@@ -48,6 +48,7 @@ impl World {
         };
         self.wait_until(|| is_reclaimed() && judge.volumes_are_gone()).await;
         judge.check_storage();
+        self.find_leaked_helpers();
     }
 
     async fn wait_until(&self, is_done: impl Fn() -> bool) {
@@ -91,7 +92,9 @@ impl World {
         let first_node = self.nodes[0].machine.host();
         let volumes_usable = pod.volumes.iter().all(|(name, usage)| {
             if usage.inline.is_some() {
-                return modes.contains(&VolumeLifecycleMode::Ephemeral);
+                let mut secret = usage.inline.iter().flat_map(|source| &source.node_publish_secret);
+                return modes.contains(&VolumeLifecycleMode::Ephemeral)
+                    && secret.all(|name| self.client.get::<Secret>(name).is_ok());
             }
             let spec = self.claim_specs.get(name);
             let stage_secret = spec.node_stage_secret.iter().filter(|_| self.driver_spec.stage != Some(false));
@@ -99,7 +102,13 @@ impl World {
                 .get::<PersistentVolumeClaim>(name)
                 .is_ok_and(|claim| claim.volume.is_some() || !claim.meta.deleting)
                 && spec.is_block() == pod.devices.contains(name)
-                && stage_secret.chain(&spec.node_publish_secret).all(|secret| self.client.get::<Secret>(secret).is_ok())
+                && stage_secret
+                    .chain(
+                        [&spec.provisioner_secret, &spec.controller_publish_secret, &spec.node_publish_secret]
+                            .into_iter()
+                            .flatten(),
+                    )
+                    .all(|secret| self.client.get::<Secret>(secret).is_ok())
                 && match spec.local {
                     Some(_) => pod.node == first_node.name(),
                     None => spec.is_block() || modes.contains(&VolumeLifecycleMode::Persistent),

@@ -13,10 +13,15 @@ use serde_json::Value;
 
 use super::catalog::Volume;
 use super::{Node, StepFailure, World, join};
+use crate::external::watched;
 use crate::scenario::{Named, PodSpec, Step, VolumeSpec, WriteFile};
 
 impl World {
     pub async fn perform(&mut self, step: &Step) -> Result<(), StepFailure> {
+        watched(self.processes.clone().as_ref(), self.carry_out(step)).await.map_err(StepFailure::because)?
+    }
+
+    async fn carry_out(&mut self, step: &Step) -> Result<(), StepFailure> {
         self.steps_begun += 1;
         let shown = self.masked(step);
         tracing::info!("step {}: {shown}", self.steps_begun);
@@ -54,6 +59,12 @@ impl World {
             Step::Reboot(node) => on(node, Node::power_off).and(on(node, Node::start_all))?,
             Step::Fault(fault) => self.faults.add(fault.clone()),
             Step::HostFault(fault) => self.hosts.add_fault(fault.clone()),
+            Step::HelperFault(fault) => {
+                self.processes
+                    .as_ref()
+                    .ok_or_else(|| StepFailure::because("only a real driver runs helpers"))?
+                    .add_fault(fault)?;
+            }
             Step::ApiFault(fault) => self.api.add_fault(fault.clone()),
             Step::CacheFault(fault) => self.api.add_cache_fault(fault.clone()),
             Step::Pause(pause) => self.pauses.add(pause.clone()),
@@ -90,6 +101,7 @@ impl World {
         self.hosts.clear_faults();
         self.api.clear_faults();
         self.pauses.clear();
+        self.processes.iter().for_each(|processes| processes.clear_faults());
     }
 
     pub(super) fn create_secret(&self, name: &str, data: &Strings) -> Result<(), ApiError> {
@@ -123,7 +135,7 @@ impl World {
             volume.read_only = usage.read_only.unwrap_or(false);
             volume.inline = usage.inline.clone().map(|attributes| {
                 let mut source = CsiSource::new(&self.driver_name, "");
-                source.attributes = attributes;
+                (source.attributes, source.node_publish_secret) = (attributes, usage.node_publish_secret.clone());
                 source
             });
             if volume.inline.is_none() && self.claim_specs.get(&usage.name).is_block() {
@@ -195,8 +207,8 @@ impl Node {
     }
 
     fn power_off(&self) {
-        self.machine.power_off();
         self.driver.stop();
+        self.machine.power_off();
         self.driver.unregister();
     }
 

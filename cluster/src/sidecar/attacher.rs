@@ -8,7 +8,7 @@ use csilab_proto::csi::controller_service_capability::rpc;
 use csilab_proto::csi::{ControllerPublishVolumeRequest, ControllerUnpublishVolumeRequest};
 
 use super::queue::Queue;
-use super::{Driver, SyncError};
+use super::{Driver, SyncError, credentials};
 use crate::objects::{CsiNode, CsiSource, PersistentVolume, Strings, VolumeAttachment};
 use crate::{ApiError, Client, Informer, Kind};
 
@@ -79,6 +79,7 @@ impl Attacher {
 
     async fn publish(&self, attachment: &VolumeAttachment) -> Result<Strings, SyncError> {
         let ((volume, source), node_id) = (self.volume(attachment)?, self.node_id(attachment)?);
+        let secrets = credentials(&self.client, source.controller_publish_secret.as_ref())?;
         // With the finalizer on, even a failed attach is followed by a detach.
         if attachment.node_id.as_ref() != Some(&node_id) {
             self.client.update(&attachment.meta.name, |stored: &mut VolumeAttachment| {
@@ -91,6 +92,7 @@ impl Attacher {
             node_id,
             volume_capability: Some(volume.usage.capability(self.driver.can(rpc::Type::SingleNodeMultiWriter), None)),
             volume_context: source.attributes,
+            secrets,
             ..Default::default()
         };
         let reply =
@@ -101,7 +103,8 @@ impl Attacher {
     async fn detach(&self, attachment: &VolumeAttachment) -> Result<(), SyncError> {
         let (_, source) = self.volume(attachment)?;
         let node_id = self.node_id(attachment).or_else(|error| attachment.node_id.clone().ok_or(error))?;
-        let request = ControllerUnpublishVolumeRequest { volume_id: source.handle, node_id, ..Default::default() };
+        let secrets = credentials(&self.client, source.controller_publish_secret.as_ref())?;
+        let request = ControllerUnpublishVolumeRequest { volume_id: source.handle, node_id, secrets };
         self.driver
             .call(TIMEOUT, |mut client| async move { client.controller_unpublish_volume(request).await })
             .await?;

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub(crate) use attacher::start as start_attacher;
 use csilab_proto::RpcError;
 use csilab_proto::csi::controller_client::ControllerClient;
-use csilab_proto::csi::controller_service_capability::{self, rpc};
+use csilab_proto::csi::controller_service_capability::rpc;
 use csilab_proto::csi::identity_client::IdentityClient;
 use csilab_proto::csi::plugin_capability::{self, service};
 use csilab_proto::csi::*;
@@ -21,7 +21,8 @@ pub(crate) use provisioner::start as start_provisioner;
 pub use registrar::Registrar;
 use tonic::{Response, Status};
 
-use crate::ApiError;
+use crate::objects::{Secret, Strings};
+use crate::{ApiError, Client};
 
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
@@ -35,6 +36,10 @@ enum SyncError {
     Rpc(#[from] RpcError),
     #[error("{0}")]
     Precondition(String),
+}
+
+fn credentials(client: &Client, secret: Option<&String>) -> Result<Strings, ApiError> {
+    secret.map_or(Ok(Strings::new()), |name| Ok(client.get::<Secret>(name)?.data.clone()))
 }
 
 /// The driver's controller endpoint, and what it said of itself at start-up.
@@ -66,8 +71,7 @@ impl Driver {
             let request = ControllerGetCapabilitiesRequest {};
             let reply = driver
                 .call(START_TIMEOUT, |mut client| async move { client.controller_get_capabilities(request).await });
-            let offered = reply.await?.capabilities.into_iter().filter_map(|capability| capability.r#type);
-            driver.capabilities = offered.map(|controller_service_capability::Type::Rpc(rpc)| rpc.r#type()).collect();
+            driver.capabilities = reply.await?.offered().collect();
         }
         Ok(driver)
     }

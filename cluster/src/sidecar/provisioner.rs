@@ -11,8 +11,8 @@ use csilab_sim::Signal;
 use parking_lot::Mutex;
 
 use super::queue::Queue;
-use super::{Driver, SyncError};
-use crate::objects::{CsiSource, PersistentVolume, PersistentVolumeClaim, VolumeAttachment, VolumeSource};
+use super::{Driver, SyncError, credentials};
+use crate::objects::{CsiSource, PersistentVolume, PersistentVolumeClaim, Strings, VolumeAttachment, VolumeSource};
 use crate::{ApiError, Client, Informer, Object};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -83,7 +83,9 @@ impl Provisioner {
             }
             _ => {}
         }
-        let created = self.create_volume(&claim, &name).await;
+        let secrets =
+            credentials(&self.client, claim.class.as_ref().and_then(|class| class.provisioner_secret.as_ref()))?;
+        let created = self.create_volume(&claim, &name, secrets).await;
         match &created {
             Err(error) if !error.code.is_final() => self.attempts.lock().insert(uid.clone(), Attempt::InProgress),
             Err(error) if error.code == Code(tonic::Code::InvalidArgument) => {
@@ -95,9 +97,15 @@ impl Provisioner {
         Ok(())
     }
 
-    async fn create_volume(&self, claim: &PersistentVolumeClaim, name: &str) -> Result<Volume, RpcError> {
+    async fn create_volume(
+        &self,
+        claim: &PersistentVolumeClaim,
+        name: &str,
+        secrets: Strings,
+    ) -> Result<Volume, RpcError> {
         let request = CreateVolumeRequest {
             name: name.into(),
+            secrets: secrets.clone(),
             capacity_range: Some(CapacityRange { required_bytes: claim.request, limit_bytes: 0 }),
             volume_capabilities: vec![claim.usage.capability(self.driver.can(rpc::Type::SingleNodeMultiWriter), None)],
             parameters: claim.class.as_ref().map(|class| class.attributes.clone()).unwrap_or_default(),
@@ -108,7 +116,7 @@ impl Provisioner {
         if volume.volume_id.is_empty() {
             return Err(RpcError::new(tonic::Code::Internal, "the reply names no volume"));
         } else if (1..claim.request).contains(&volume.capacity_bytes) {
-            self.delete_volume(&volume.volume_id).await.ok();
+            self.delete_volume(&volume.volume_id, secrets).await.ok();
             return Err(RpcError::new(tonic::Code::Aborted, "the volume is smaller than requested"));
         }
         Ok(volume)
@@ -149,15 +157,17 @@ impl Provisioner {
             let node = &attachment.node;
             return Err(SyncError::Precondition(format!("persistentvolume {name} is still attached to node {node}")));
         }
-        self.delete_volume(&source.handle).await?;
+        // An unreadable secret is only logged, and the call goes out without it.
+        let secrets = credentials(&self.client, source.provisioner_secret.as_ref()).unwrap_or_default();
+        self.delete_volume(&source.handle, secrets).await?;
         match self.client.delete::<PersistentVolume>(&name) {
             Err(ApiError::NotFound(..)) => Ok(()),
             outcome => Ok(outcome?),
         }
     }
 
-    async fn delete_volume(&self, id: &str) -> Result<(), RpcError> {
-        let request = DeleteVolumeRequest { volume_id: id.into(), ..Default::default() };
+    async fn delete_volume(&self, id: &str, secrets: Strings) -> Result<(), RpcError> {
+        let request = DeleteVolumeRequest { volume_id: id.into(), secrets };
         self.driver.call(TIMEOUT, |mut client| async move { client.delete_volume(request).await }).await.map(drop)
     }
 }

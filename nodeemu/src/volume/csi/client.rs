@@ -6,7 +6,7 @@ use std::time::Duration;
 use csilab_cluster::objects::Usage;
 use csilab_proto::RpcError;
 use csilab_proto::csi::node_client::NodeClient;
-use csilab_proto::csi::node_service_capability::{self, rpc};
+use csilab_proto::csi::node_service_capability::rpc;
 use csilab_proto::csi::*;
 use csilab_sim::Channel;
 use tonic::{Response, Status};
@@ -53,8 +53,7 @@ impl CsiClient {
     pub async fn supports(&self, wanted: rpc::Type) -> Result<bool, RpcError> {
         let reply =
             self.call(|mut node| async move { node.node_get_capabilities(NodeGetCapabilitiesRequest {}).await });
-        let mut offered = reply.await?.capabilities.into_iter().filter_map(|capability| capability.r#type);
-        Ok(offered.any(|node_service_capability::Type::Rpc(rpc)| rpc.r#type() == wanted))
+        Ok(reply.await?.offered().any(|offered| offered == wanted))
     }
 
     /// Asks which access modes the driver understands. A failure is final, whatever its code.

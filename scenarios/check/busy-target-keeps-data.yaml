@@ -1,0 +1,16 @@
+description: An unpublish that cannot unmount must not go on to remove what is at the target.
+check:
+  rule: Only DeleteVolume may destroy a volume's data.
+  harm: A failed unmount followed by a recursive removal empties the volume.
+volumes: {data: {}}
+steps:
+  - createPod: {name: web, volumes: [data]}
+  - await: {pod: web, is: Running}
+  - writeFile: {pod: web, volume: data, path: note, content: kept}
+  - tamper: {pod: web, volume: data, open: mount}
+  - deletePod: web
+  - await: {call: NodeUnpublishVolume}
+  - tamper: {pod: web, volume: data, close: mount}
+  - await: {pod: web, is: Gone}
+  - createPod: {name: reader, volumes: [data]}
+  - await: {pod: reader, is: Running}

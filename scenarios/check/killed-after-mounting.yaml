@@ -1,0 +1,13 @@
+description: The driver is killed just after its mount program has run, before it can note that or answer.
+check:
+  rule: A retry must find the mount that is there, and finish the job, read-only flag included.
+  harm: After a crash or an upgrade of the driver, mounts are stacked, or a read-only volume is writable.
+volumes: {data: {}}
+steps:
+  - helperFault: {program: mount, call: NodePublishVolume, when: after, hold: mounted}
+  - createPod: {name: web, volumes: [{name: data, readOnly: true}]}
+  - await: {held: mounted}
+  - restartDriver
+  - await: {pod: web, is: Running}
+  - deletePod: web
+  - await: {pod: web, is: Gone}

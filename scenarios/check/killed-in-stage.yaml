@@ -1,0 +1,11 @@
+description: The driver is killed in the middle of NodeStageVolume, just as it is about to mount.
+check:
+  rule: A retry must finish half-done work. A directory or a saved record does not prove that the mount was made.
+  harm: After a crash or an upgrade of the driver, the pod starts on an empty directory of the node's disk.
+volumes: {data: {}}
+steps:
+  - helperFault: {program: mount, call: NodeStageVolume, hold: mounting}
+  - createPod: {name: web, volumes: [data]}
+  - await: {held: mounting}
+  - restartDriver
+  - await: {pod: web, is: Running}

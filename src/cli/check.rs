@@ -1,0 +1,82 @@
+//! `csilab check`: the built-in suite, on a real driver.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::batch::{Batch, Reports, choose_mounts};
+use super::output::print;
+use super::{CliError, driver, files};
+use crate::report::printable;
+use crate::yaml::suggest;
+use crate::{Mounts, Runner};
+
+/// If the driver exits or hangs in this one, it would in all.
+const FIRST: &str = "mounts-the-volume";
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Only these scenarios, by name or path [default: the theme `check`]
+    #[arg(value_name = "SCENARIO")]
+    paths: Vec<PathBuf>,
+    /// A scenario that is known to fail, and should not fail the run; may be repeated
+    #[arg(long, value_name = "NAME")]
+    expect_failure: Vec<String>,
+    /// The schedule
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How many scenarios to play at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    reports: Reports,
+    #[command(flatten)]
+    driver: driver::Arguments,
+}
+
+/// Returns whether the driver passed.
+pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
+    let example = "csilab check --driver-cmd 'mydriver --endpoint {endpoint} --nodeid {node}'";
+    let missing = || CliError::Usage(format!("`check` needs --driver-cmd or --driver\n  help: {example}"));
+    let mut driver = arguments.driver.load()?.ok_or_else(missing)?;
+    driver.only_declared = arguments.paths.is_empty();
+    let mut scenarios = if arguments.paths.is_empty() { files::theme("check") } else { files::load(&arguments.paths)? };
+    scenarios.sort_by_key(|scenario| scenario.name() != FIRST);
+
+    let known = files::theme("check").into_iter().chain(scenarios.clone()).map(|scenario| scenario.name().to_owned());
+    let known: std::collections::BTreeSet<String> = known.collect();
+    if let Some(name) = arguments.expect_failure.iter().find(|name| !known.contains(*name)) {
+        let help = suggest(name, &known).unwrap_or("`csilab show check` lists the suite".into());
+        return Err(CliError::Usage(format!("--expect-failure: there is no scenario `{name}`\n  help: {help}")));
+    }
+    std::sync::Arc::make_mut(&mut driver.file).expected_failures.extend(arguments.expect_failure);
+
+    let mut batch = Batch::new(&arguments.reports, &scenarios)?;
+    let runner =
+        Runner { seed: arguments.seed, ..Runner::new() }.mounts(choose_mounts(Mounts::Kernel)?).driver(driver.clone());
+    let profile = runner.profile(&driver)?;
+    if !profile.provisions() && driver.file.volumes.is_empty() && driver.file.inline.is_none() {
+        let cure = "list `volumes` or `inline` in a driver file, and pass it with --driver";
+        return Err(CliError::Usage(format!(
+            "{} cannot provision volumes, so nothing can be checked\n  help: {cure}",
+            printable(&profile.name)
+        )));
+    }
+    let capabilities =
+        profile.controller.iter().map(|can| can.as_str_name()).chain(profile.node.iter().map(|can| can.as_str_name()));
+    let capabilities: std::collections::BTreeSet<&str> = capabilities.collect();
+    let title = printable(format!("{} {}", profile.name, profile.version).trim_end());
+    print(&format!(
+        "Checking {title}\nCapabilities: {}\n\n",
+        Some(Vec::from_iter(capabilities).join(", ")).filter(|all| !all.is_empty()).unwrap_or("none".into())
+    ))?;
+
+    batch.shows_progress = true;
+    let (first, rest) = scenarios.split_at(usize::from(scenarios[0].name() == FIRST));
+    batch.play(&runner, first, None)?;
+    let is_hopeless = batch.outcomes().any(|outcome| outcome.driver_failed);
+    match is_hopeless {
+        true => batch.skip(&runner, rest, &format!("the driver did not survive {FIRST}"))?,
+        false => batch.play(&runner, rest, arguments.jobs)?,
+    }
+    batch.finish(Mounts::Kernel)
+}

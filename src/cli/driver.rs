@@ -1,0 +1,59 @@
+//! The options that put a real driver in place of the mock.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use csilab_sim::Span;
+
+use super::CliError;
+use super::batch::choose_mounts;
+use crate::{ExternalDriver, Mounts, Runner};
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "A real driver")]
+pub(super) struct Arguments {
+    /// The command that starts it on a node, with {endpoint}, {node}, {state} and {shared} filled in
+    #[arg(long, value_name = "CMD", group = "real_driver")]
+    driver_cmd: Option<String>,
+    /// A driver file, for what a command cannot say
+    #[arg(long, value_name = "FILE", group = "real_driver")]
+    driver: Option<PathBuf>,
+    /// How long it may take to start [default: 15s]
+    #[arg(long, value_name = "TIME", requires = "real_driver")]
+    start_timeout: Option<Span>,
+    /// How long a call may take before the driver counts as hung [default: 20s]
+    #[arg(long, value_name = "TIME", requires = "real_driver")]
+    call_timeout: Option<Span>,
+    /// The real time that it gets to finish background work after an error of its own [default: 2s]
+    #[arg(long, value_name = "TIME", requires = "real_driver")]
+    grace: Option<Span>,
+}
+
+impl Arguments {
+    /// Gives a runner its driver and its mounts. It may enter a user namespace, so no thread must have been started.
+    pub fn equip(&self, runner: Runner, mounts: Mounts) -> Result<Runner, CliError> {
+        match self.load()? {
+            None => Ok(runner.mounts(choose_mounts(mounts)?)),
+            Some(_) if mounts == Mounts::Memory => {
+                Err(CliError::Usage("a real driver needs real mounts, not --mounts memory".into()))
+            }
+            Some(driver) => Ok(runner.mounts(choose_mounts(Mounts::Kernel)?).driver(driver)),
+        }
+    }
+
+    pub fn load(&self) -> Result<Option<ExternalDriver>, CliError> {
+        let mut driver = match (&self.driver_cmd, &self.driver) {
+            (Some(command), _) => ExternalDriver::from_command(command)?,
+            (None, Some(path)) => ExternalDriver::from_file(path)?,
+            (None, None) => return Ok(None),
+        };
+        Arc::make_mut(&mut driver.file).set_limits(self.start_timeout, self.call_timeout, self.grace);
+        let limits =
+            [("--start-timeout", self.start_timeout), ("--call-timeout", self.call_timeout), ("--grace", self.grace)];
+        driver
+            .arguments
+            .extend(limits.into_iter().filter_map(|(flag, span)| Some([flag.into(), span?.to_string()])).flatten());
+        Ok(Some(driver))
+    }
+}

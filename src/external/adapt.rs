@@ -1,0 +1,252 @@
+//! Fits a scenario to what a real driver can do, or says why it cannot be played.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use csilab_cluster::objects::Strings;
+use csilab_proto::csi::controller_service_capability::rpc::Type as ControllerCan;
+use csilab_proto::csi::node_service_capability::rpc::Type as NodeCan;
+use csilab_proto::{Method, csi};
+use csilab_sim::trace::{Entry, Record};
+
+use super::ExternalDriver;
+use super::file::{DriverFile, Placement};
+use crate::scenario::{Condition, DriverSpec, Named, ScenarioFile, Step, VolumeSpec, VolumeUse};
+
+/// What a driver says of itself.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Profile {
+    pub name: String,
+    pub version: String,
+    pub controller: BTreeSet<ControllerCan>,
+    pub node: BTreeSet<NodeCan>,
+}
+
+impl Profile {
+    /// From the answers in a trace.
+    pub fn of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Profile {
+        let mut profile = Profile::default();
+        for entry in entries {
+            let Record::Work(work) = &entry.record else { continue };
+            let Some(response) = &work.response else { continue };
+            match work.call.method {
+                Method::GetPluginInfo => {
+                    let info: csi::GetPluginInfoResponse = response.decode().unwrap_or_default();
+                    (profile.name, profile.version) = (info.name, info.vendor_version);
+                }
+                Method::ControllerGetCapabilities => {
+                    profile.controller = response
+                        .decode::<csi::ControllerGetCapabilitiesResponse>()
+                        .unwrap_or_default()
+                        .offered()
+                        .collect();
+                }
+                Method::NodeGetCapabilities => {
+                    profile.node =
+                        response.decode::<csi::NodeGetCapabilitiesResponse>().unwrap_or_default().offered().collect();
+                }
+                _ => {}
+            }
+        }
+        profile
+    }
+
+    pub fn provisions(&self) -> bool {
+        self.controller.contains(&ControllerCan::CreateDeleteVolume)
+    }
+
+    fn attaches(&self) -> bool {
+        self.controller.contains(&ControllerCan::PublishUnpublishVolume)
+    }
+
+    fn stages(&self) -> bool {
+        self.node.contains(&NodeCan::StageUnstageVolume)
+    }
+}
+
+/// The error is the reason to skip the scenario.
+pub(crate) fn adapt(
+    scenario: &ScenarioFile,
+    driver: &ExternalDriver,
+    profile: &Profile,
+) -> Result<ScenarioFile, String> {
+    let (file, mut scenario) = (&*driver.file, scenario.clone());
+    if driver.only_declared {
+        check_declared(&scenario, file)?;
+    }
+    let goes_inline = !profile.provisions() && file.volumes.is_empty() && claims(&mut scenario).next().is_some();
+    let settings = settings(scenario.driver.take().unwrap_or_default(), file, profile)?;
+    check_calls(&scenario, profile, settings.attach_required == Some(true), goes_inline)?;
+    scenario.driver = Some(settings);
+
+    let placement = Placement::new(file, &scenario.nodes()[0], "");
+    let under = |own: &Strings, defaults: &Strings| -> Strings {
+        defaults.iter().map(|(key, value)| (key.clone(), placement.expand(value))).chain(own.clone()).collect()
+    };
+    if goes_inline {
+        make_inline(&mut scenario, file)?;
+    }
+    let (mut secrets, mut existing) = (std::mem::take(&mut scenario.secrets), file.volumes.iter());
+    for claim in claims(&mut scenario) {
+        let mut defaults = &file.parameters;
+        if claim.handle.is_some() || !profile.provisions() {
+            let volume = existing.next().ok_or("it needs more existing volumes than the driver file lists")?;
+            (claim.handle, defaults) = (Some(volume.handle.clone()), &volume.attributes);
+        }
+        claim.parameters = Some(under(&claim.parameters.take().unwrap_or_default(), defaults));
+        claim.fs_type = claim.fs_type.take().or(file.fs_type.clone());
+        claim.mount_options = claim.mount_options.take().or(file.mount_options.clone());
+        add_secret(&mut secrets, &mut claim.provisioner_secret, "provisioner", &file.secrets.provisioner);
+        add_secret(
+            &mut secrets,
+            &mut claim.controller_publish_secret,
+            "controller-publish",
+            &file.secrets.controller_publish,
+        );
+        add_secret(&mut secrets, &mut claim.node_stage_secret, "node-stage", &file.secrets.node_stage);
+        add_secret(&mut secrets, &mut claim.node_publish_secret, "node-publish", &file.secrets.node_publish);
+    }
+    let inline = file.inline.clone().unwrap_or_default();
+    for usage in uses(&mut scenario).filter(|usage| usage.inline.is_some()) {
+        usage.inline = usage.inline.as_ref().map(|own| under(own, &inline.attributes));
+        usage.read_only = inline.read_only.then_some(true).or(usage.read_only);
+        add_secret(&mut secrets, &mut usage.node_publish_secret, "node-publish", &file.secrets.node_publish);
+    }
+    Ok(ScenarioFile { secrets, ..scenario })
+}
+
+/// The claims that the driver serves.
+fn claims(scenario: &mut ScenarioFile) -> impl Iterator<Item = &mut VolumeSpec> {
+    let later = scenario
+        .steps
+        .iter_mut()
+        .filter_map(|step| if let Step::CreateClaim(claim) = step { Some(&mut claim.0) } else { None });
+    scenario.volumes.values_mut().map(Option::get_or_insert_default).chain(later).filter(|claim| claim.local.is_none())
+}
+
+fn uses(scenario: &mut ScenarioFile) -> impl Iterator<Item = &mut VolumeUse> {
+    let pods =
+        scenario.steps.iter_mut().filter_map(|step| if let Step::CreatePod(pod) = step { Some(pod) } else { None });
+    pods.flat_map(|pod| &mut pod.volumes).map(|usage| &mut usage.0)
+}
+
+fn conditions(step: &Step) -> Option<&Condition> {
+    if let Step::Await(condition) | Step::Expect(condition) | Step::Never(condition) = step {
+        Some(condition)
+    } else {
+        None
+    }
+}
+
+fn check_declared(scenario: &ScenarioFile, file: &DriverFile) -> Result<(), String> {
+    let scenario = &mut scenario.clone();
+    let needs = [
+        ("multiNode", scenario.nodes().len() > 1 && !file.multi_node),
+        ("block", claims(scenario).any(|claim| claim.is_block()) && !file.block),
+        ("inline", uses(scenario).any(|usage| usage.inline.is_some()) && file.inline.is_none()),
+    ];
+    needs
+        .iter()
+        .find(|(_, lacking)| *lacking)
+        .map_or(Ok(()), |(key, _)| Err(format!("it needs `{key}` in a driver file")))
+}
+
+/// The scenario's own settings win, then the driver file's, then what the capabilities imply.
+fn settings(own: DriverSpec, file: &DriverFile, profile: &Profile) -> Result<DriverSpec, String> {
+    let capabilities = [
+        (own.stage, NodeCan::StageUnstageVolume),
+        (own.mount_group, NodeCan::VolumeMountGroup),
+        (own.single_node_multi_writer, NodeCan::SingleNodeMultiWriter),
+    ];
+    for (wanted, capability) in capabilities {
+        if let Some(wanted) = wanted.filter(|wanted| *wanted != profile.node.contains(&capability)) {
+            return Err(format!(
+                "it needs a driver {} {}",
+                if wanted { "with" } else { "without" },
+                capability.as_str_name()
+            ));
+        }
+    }
+    let theirs = file.csi_driver.clone();
+    Ok(DriverSpec {
+        attach_required: own.attach_required.or(theirs.attach_required).or(Some(profile.attaches())),
+        // A driver learns from the pod's details that a volume is inline.
+        pod_info_on_mount: own.pod_info_on_mount.or(theirs.pod_info_on_mount).or(Some(file.inline.is_some())),
+        requires_republish: own.requires_republish.or(theirs.requires_republish),
+        fs_group_policy: own.fs_group_policy.or(theirs.fs_group_policy),
+        volume_lifecycle_modes: own.volume_lifecycle_modes.clone().or(theirs.volume_lifecycle_modes),
+        stage: Some(profile.stages()),
+        ..own
+    })
+}
+
+/// A scenario that fails or waits for a call which this driver never gets cannot show anything.
+fn check_calls(scenario: &ScenarioFile, profile: &Profile, attach_required: bool, inline: bool) -> Result<(), String> {
+    let methods = scenario.steps.iter().flat_map(|step| match step {
+        Step::Fault(fault) => vec![fault.call],
+        Step::HelperFault(fault) => Vec::from_iter(fault.call),
+        Step::Await(condition) => {
+            condition.call.into_iter().chain(condition.calls.iter().flatten().map(|pattern| pattern.call)).collect()
+        }
+        _ => Vec::new(),
+    });
+    for method in methods {
+        let (served, capability) = match method {
+            Method::CreateVolume | Method::DeleteVolume => (profile.provisions(), "CREATE_DELETE_VOLUME"),
+            Method::NodeStageVolume | Method::NodeUnstageVolume => {
+                (profile.stages() && !inline, "STAGE_UNSTAGE_VOLUME")
+            }
+            Method::ControllerPublishVolume | Method::ControllerUnpublishVolume => {
+                (profile.attaches() && attach_required && !inline, "PUBLISH_UNPUBLISH_VOLUME")
+            }
+            _ => continue,
+        };
+        if !served {
+            return Err(format!("it needs {capability}"));
+        }
+    }
+    Ok(())
+}
+
+/// For a driver with inline volumes only. They start empty for each pod, so nothing is written or read back.
+fn make_inline(scenario: &mut ScenarioFile, file: &DriverFile) -> Result<(), String> {
+    if file.inline.is_none() {
+        return Err("the driver cannot provision; list `volumes` or `inline` in a driver file".into());
+    }
+    let mut users = BTreeMap::<String, usize>::new();
+    uses(scenario)
+        .filter(|usage| usage.inline.is_none())
+        .for_each(|usage| *users.entry(usage.name.clone()).or_default() += 1);
+    let about_claims = |step: &Step| {
+        matches!(step, Step::CreateClaim(_) | Step::DeleteClaim(_))
+            || conditions(step).is_some_and(|c| c.claim.is_some())
+    };
+    let needs_persistence = scenario.check.as_ref().is_some_and(|check| check.persistent)
+        || users.values().any(|count| *count > 1)
+        || scenario.steps.iter().any(about_claims)
+        || claims(scenario).any(|claim| claim.is_block());
+    if needs_persistence {
+        return Err("it needs a persistent volume".into());
+    }
+    let claims: BTreeMap<_, _> =
+        scenario.volumes.extract_if(.., |_, spec| spec.as_ref().is_none_or(|spec| spec.local.is_none())).collect();
+    for usage in uses(scenario) {
+        if let Some(claim) = claims.get(usage.name()).map(|claim| claim.clone().unwrap_or_default()) {
+            (usage.inline, usage.node_publish_secret) =
+                (Some(claim.parameters.unwrap_or_default()), claim.node_publish_secret);
+        }
+    }
+    // Each step keeps its place, so that a failure points at the right line.
+    let about_files =
+        |step: &&mut Step| matches!(step, Step::WriteFile(_)) || conditions(step).is_some_and(|c| c.file.is_some());
+    scenario.steps.iter_mut().filter(about_files).for_each(|step| *step = Step::Sleep(Default::default()));
+    Ok(())
+}
+
+/// Gives a volume the driver's credentials, in the scenario's own secret if it names one.
+fn add_secret(secrets: &mut BTreeMap<String, Strings>, reference: &mut Option<String>, role: &str, data: &Strings) {
+    match reference {
+        _ if data.is_empty() => {}
+        Some(name) => secrets.get_mut(name).into_iter().for_each(|own| own.extend(data.clone())),
+        None => drop(secrets.insert(reference.insert(format!("driver-{role}")).clone(), data.clone())),
+    }
+}
