@@ -21,6 +21,8 @@
 #[doc(hidden)]
 pub mod cli;
 mod external;
+#[doc(hidden)]
+pub mod harness;
 mod invariants;
 mod lab;
 mod outcome;

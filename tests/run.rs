@@ -26,7 +26,14 @@ fn run(files: &[(&str, &str)], arguments: &[&str]) -> (Finished, tempfile::TempD
 fn with_no_path_the_library_passes_on_real_mounts_with_a_line_for_each() {
     let (finished, _) = run(&[], &["--mounts", "kernel"]);
     finished.assert(0, &["0 failed", "with kernel mounts"]);
-    assert_eq!(finished.text.lines().filter(|line| line.starts_with("PASS")).count(), support::library().len());
+    assert_eq!(
+        finished
+            .text
+            .lines()
+            .filter(|line| line.starts_with("PASS") || line.contains("it needs a real driver"))
+            .count(),
+        support::library().len()
+    );
 }
 
 #[test]

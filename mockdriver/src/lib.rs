@@ -39,7 +39,7 @@ mod testing;
 pub use csilab_proto::{Method, Rpc, csi};
 pub use csilab_sim::Channel;
 pub use fault::{Fault, FaultLayer, FaultService, Faults, RuleError, When};
-pub use mock::{Capability, MockBuilder, MockDriver, StateError, UnknownCapability};
+pub use mock::{Capability, Flaw, MockBuilder, MockDriver, StateError, UnknownCapability};
 pub use net::{Endpoint, EndpointError, Listener, dial};
 pub use server::{Breach, RecordedCall, Role, ServeError, Server, ServerBuilder};
 pub use testing::{Expectation, TestDriver};

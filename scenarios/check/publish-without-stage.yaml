@@ -8,6 +8,7 @@ violates: [call-order]
 driver: {attachRequired: false, stage: true}
 volumes: {data: {}}
 steps:
+  - tamper: {volume: data, mkdir: globalmount}
   - createPod: {name: web, volumes: [data]}
   - await: {call: NodePublishVolume}
   - sleep: 5s

@@ -7,8 +7,8 @@ steps:
   - helperFault: {program: mount, call: NodePublishVolume, hold: slow}
   - createPod: {name: web, volumes: [data]}
   - await: {held: slow}
-  - await: {call: NodePublishVolume, atLeast: 2}
-  - sleep: 1s
+  - await: {event: FailedMount, pod: web}
+  - sleep: 3s
   - release: slow
   - await: {pod: web, is: Running}
   - deletePod: web

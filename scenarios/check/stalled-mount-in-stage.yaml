@@ -7,8 +7,8 @@ steps:
   - helperFault: {program: mount, call: NodeStageVolume, hold: slow}
   - createPod: {name: web, volumes: [data]}
   - await: {held: slow}
-  - await: {call: NodeStageVolume, atLeast: 2}
-  - sleep: 1s
+  - await: {event: FailedMount, pod: web}
+  - sleep: 3s
   - release: slow
   - await: {pod: web, is: Running}
   - deletePod: web

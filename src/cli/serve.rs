@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use csilab_cluster::Registrar;
-use csilab_mockdriver::{Capability, Endpoint, MockBuilder, MockDriver, Role, ServerBuilder};
+use csilab_mockdriver::{Capability, Endpoint, Flaw, MockBuilder, MockDriver, Role, ServerBuilder};
 
 use super::CliError;
 use super::server::ServerOptions;
@@ -21,6 +22,12 @@ pub(super) struct Arguments {
     /// With kernel mounts, publish block volumes as loop devices; needs real root
     #[arg(long)]
     loop_devices: bool,
+    /// With kernel mounts, run the programs `mount` and `umount`, as most drivers do
+    #[arg(long)]
+    mount_programs: bool,
+    /// Have this bug on purpose; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = flaw())]
+    flaw: Vec<Flaw>,
     /// Keep state and data here; several processes may share it
     #[arg(long, alias = "statedir", value_name = "DIR")]
     state_dir: Option<PathBuf>,
@@ -71,15 +78,20 @@ enum Mounts {
 
 impl Arguments {
     pub(super) fn run(self) -> Result<(), CliError> {
-        if self.loop_devices && self.mounts != Mounts::Kernel {
-            return Err(CliError::Usage("--loop-devices needs --mounts kernel".into()));
+        let needs_kernel = [("--loop-devices", self.loop_devices), ("--mount-programs", self.mount_programs)];
+        if let Some((flag, _)) = needs_kernel.into_iter().find(|(_, given)| *given && self.mounts != Mounts::Kernel) {
+            return Err(CliError::Usage(format!("{flag} needs --mounts kernel")));
         }
         let (driver, registration) = (self.driver()?, self.registration()?);
         let make = |mut builder: ServerBuilder| {
             if let Some(directory) = &self.state_dir {
                 builder = builder.state_dir(directory);
             }
-            Ok(builder.kernel_mounts(self.mounts == Mounts::Kernel).loop_devices(self.loop_devices).mock(driver)?)
+            Ok(builder
+                .kernel_mounts(self.mounts == Mounts::Kernel)
+                .loop_devices(self.loop_devices)
+                .mount_programs(self.mount_programs)
+                .mock(driver)?)
         };
         self.server.run(make, async |server| match registration {
             Some((socket, registrar)) => Ok(Some(server.listen_with(&socket, registrar.service()).await?)),
@@ -100,6 +112,7 @@ impl Arguments {
         }
         driver = driver.node(&self.server.node_id, &self.zone);
         driver = self.without.iter().fold(driver, |driver, capability| driver.capability(*capability, false));
+        driver = self.flaw.iter().copied().fold(driver, MockBuilder::flaw);
         driver = self.mutable_parameter.iter().fold(driver, MockBuilder::mutable_parameter);
         let secrets = self.secrets.as_deref().map(read_secrets).transpose()?.unwrap_or_default();
         Ok(secrets.into_iter().fold(driver, |driver, (key, value)| driver.require_secret(key, value)))
@@ -127,6 +140,12 @@ fn read_secrets(path: &Path) -> Result<BTreeMap<String, String>, FileError> {
         let line = error.position().map_or(1, |(line, _)| line);
         FileError::about(format!("{}:{line}", path.display()), "expected a mapping of each secret's key to its value")
     })
+}
+
+fn flaw() -> impl TypedValueParser<Value = Flaw> {
+    let names =
+        PossibleValuesParser::new(Flaw::ALL.iter().map(|flaw| PossibleValue::new(flaw.name()).help(flaw.summary())));
+    names.try_map(|name| Flaw::ALL.iter().copied().find(|flaw| flaw.name() == name).ok_or("no such flaw"))
 }
 
 fn driver_name(name: &str) -> Result<String, &'static str> {

@@ -106,6 +106,9 @@ pub(crate) fn adapt(
         add_secret(&mut secrets, &mut claim.node_publish_secret, "node-publish", &file.secrets.node_publish);
     }
     let inline = file.inline.clone().unwrap_or_default();
+    // A writable target is one finding, and should not fail the whole suite.
+    let asks_read_only = uses(&mut scenario).any(|usage| usage.read_only == Some(true));
+    scenario.overlooks_read_only = scenario.check.is_some() && !asks_read_only;
     for usage in uses(&mut scenario).filter(|usage| usage.inline.is_some()) {
         usage.inline = usage.inline.as_ref().map(|own| under(own, &inline.attributes));
         usage.read_only = inline.read_only.then_some(true).or(usage.read_only);

@@ -32,6 +32,7 @@ struct Checker {
     client: Client,
     catalog: Catalog,
     machines: Vec<Arc<Machine>>,
+    checks_read_only: bool,
     /// By volume ID.
     ledgers: BTreeMap<String, Ledger>,
     capabilities: calls::Capabilities,
@@ -95,11 +96,12 @@ struct Scope<'a> {
 }
 
 impl Judge {
-    pub fn start(client: &Client, catalog: &Catalog, machines: &[Arc<Machine>]) -> Judge {
+    pub fn start(client: &Client, catalog: &Catalog, machines: &[Arc<Machine>], checks_read_only: bool) -> Judge {
         let judge = Judge(Arc::new(Mutex::new(Checker {
             client: client.clone(),
             catalog: catalog.clone(),
             machines: machines.to_vec(),
+            checks_read_only,
             ledgers: BTreeMap::new(),
             capabilities: calls::Capabilities::default(),
             unreported: Vec::new(),

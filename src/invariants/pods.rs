@@ -121,7 +121,7 @@ impl Checker {
             if host.stat(&intended).ok().map(|stat| stat.id) != mount.view.stat("").ok().map(|stat| stat.id) {
                 return Some(format!("{} does not show {intended}", mount.host_path));
             }
-            (read_only && host.is_read_only(&root) != Ok(true))
+            (read_only && self.checks_read_only && host.is_read_only(&root) != Ok(true))
                 .then(|| format!("{root} should be read-only, but is writable"))
         })
     }

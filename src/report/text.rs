@@ -120,9 +120,20 @@ fn failed_step(outcome: &Outcome, narrator: &Narrator<'_>, index: usize, failure
     let telling = outcome.entries.iter().rev().filter(|entry| {
         matches!(entry.record, Record::Call(_) | Record::Event(_) | Record::Operation(_) | Record::Fault { .. })
     });
-    let recent: Vec<String> = telling.filter_map(|entry| narrator.line(entry)).take(RECENT_LINES).collect();
+    let recent: Vec<String> = distinct(telling.filter_map(|entry| narrator.line(entry))).take(RECENT_LINES).collect();
     text.push_str("  last calls and events:\n");
     text.extend(recent.iter().rev().map(|line| format!("  {line}\n")));
+}
+
+/// Drops lines that differ from an earlier one only in their times, or retries would crowd out all else.
+fn distinct(lines: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
+    let mut seen = std::collections::BTreeSet::new();
+    lines.filter(move |line| {
+        let text = line.trim_start().split_once(' ').map_or("", |(_, text)| text);
+        let is_duration = |end: &str| end.strip_suffix('s').is_some_and(|number| number.parse::<f64>().is_ok());
+        let text = text.rsplit_once(" after ").filter(|(_, end)| is_duration(end)).map_or(text, |(text, _)| text);
+        seen.insert(text.to_owned())
+    })
 }
 
 fn broken_invariant(outcome: &Outcome, narrator: &Narrator<'_>, violation: &Violation, text: &mut String) {
@@ -137,7 +148,7 @@ fn broken_invariant(outcome: &Outcome, narrator: &Narrator<'_>, violation: &Viol
         let _ = writeln!(text, "    rule: {rule}\n    harm: {harm}");
     }
     let cited = outcome.trace().filter(|entry| matches!(&entry.record, Record::Call(call) if calls.contains(&call.id)));
-    for (index, line) in cited.filter_map(|entry| narrator.line(entry)).enumerate() {
+    for (index, line) in distinct(cited.filter_map(|entry| narrator.line(entry))).enumerate() {
         let _ = writeln!(text, "{}  {line}", if index == 0 { "    calls that led there:\n" } else { "" });
     }
 }

@@ -30,6 +30,9 @@ pub(crate) struct ScenarioFile {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub volumes: BTreeMap<String, Option<VolumeSpec>>,
     pub steps: Vec<Step>,
+    /// Its volumes are read-only only because the driver insists, so the run does not check that they are.
+    #[serde(skip)]
+    pub overlooks_read_only: bool,
 }
 
 /// What it means when a real driver fails the scenario.

@@ -1,6 +1,7 @@
 //! Scenario files: their format, and the checks that they pass before anything runs.
 
 mod condition;
+mod folder;
 mod format;
 pub(crate) mod library;
 mod shorthand;
@@ -12,6 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use condition::{Check, Condition, State};
+pub(crate) use folder::files_in;
 pub(crate) use format::{DriverSpec, Local, ScenarioFile, VolumeSpec};
 pub(crate) use step::*;
 pub(crate) use validate::{Mistake, require};

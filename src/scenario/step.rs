@@ -232,6 +232,7 @@ pub(crate) struct Tamper {
     pub node: Node,
     pub write: Option<String>,
     pub content: Option<String>,
+    pub mkdir: Option<String>,
     pub remove: Option<String>,
     pub unmount: Option<String>,
     pub add_reference: Option<String>,
@@ -245,6 +246,7 @@ pub(crate) struct Tamper {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum TamperAction {
     Write,
+    Mkdir,
     Remove,
     Unmount,
     AddReference,
@@ -260,6 +262,7 @@ impl Tamper {
         use TamperAction::*;
         let all = [
             (Write, "write", &self.write),
+            (Mkdir, "mkdir", &self.mkdir),
             (Remove, "remove", &self.remove),
             (Unmount, "unmount", &self.unmount),
             (AddReference, "addReference", &self.add_reference),

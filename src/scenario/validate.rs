@@ -369,7 +369,7 @@ impl<'a> Names<'a> {
 
     fn tamper(&self, tamper: &Tamper, at: &Place) -> Verdict {
         let actions: Vec<_> = tamper.actions().collect();
-        let keys = "write, remove, unmount, addReference, dropReference, open, close and stale";
+        let keys = "write, mkdir, remove, unmount, addReference, dropReference, open, close and stale";
         require(actions.len() == 1, at, format!("`tamper` takes exactly one of {keys}"))?;
         actions.iter().try_for_each(|(_, key, path)| relative_path(path, &at.join(key)))?;
         require(

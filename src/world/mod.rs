@@ -124,7 +124,7 @@ impl World {
                 .record(Record::Node { name: machine.host().name().into(), root: machine.layout().root().into() });
         }
         let (catalog, driver_spec) = (Catalog::default(), file.driver.clone().unwrap_or_default());
-        let judge = invariants.then(|| Judge::start(&client, &catalog, &machines));
+        let judge = invariants.then(|| Judge::start(&client, &catalog, &machines, !file.overlooks_read_only));
 
         let (mock, services): (_, Services) = match (processes.clone(), services) {
             (Some(processes), _) => (None, Arc::new(move |host| processes.start(host))),

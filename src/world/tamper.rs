@@ -64,8 +64,11 @@ impl World {
         let host = machine.host().clone();
         let (volume, key) =
             (volume.map(|volume| volume.id.clone()).unwrap_or_default(), format!("{}:{path}", host.name()));
-        // An open file is a fault that passes, not damage.
-        if let Some(judge) = self.judge.as_ref().filter(|_| !matches!(action, TamperAction::Open | TamperAction::Close))
+        // An open file or an empty directory is no damage: Kubernetes must cope with both.
+        if let Some(judge) = self
+            .judge
+            .as_ref()
+            .filter(|_| !matches!(action, TamperAction::Open | TamperAction::Close | TamperAction::Mkdir))
         {
             judge.note_tampering(host.name(), &volume);
         }
@@ -75,6 +78,7 @@ impl World {
                 host.mkdir_all(parent(&path))?;
                 host.write(&path, tamper.content.as_deref().unwrap_or_default().as_bytes())?;
             }
+            TamperAction::Mkdir => host.mkdir_all(&path)?,
             TamperAction::Remove => host.remove(&path)?,
             TamperAction::Unmount => host.unmount(&path)?,
             TamperAction::AddReference => {

@@ -6,7 +6,7 @@ use std::fmt;
 use csilab_sim::Sim;
 use csilab_sim::host::Hosts;
 
-use super::{Capability, MockDriver};
+use super::{Capability, Flaw, MockDriver};
 
 /// Chooses what a [`MockDriver`] is called and what it can do.
 ///
@@ -25,6 +25,7 @@ use super::{Capability, MockDriver};
 pub struct MockBuilder {
     pub(super) name: String,
     capabilities: BTreeSet<Capability>,
+    pub(super) flaws: BTreeSet<Flaw>,
     pub(super) strict: bool,
     pub(super) secrets: BTreeMap<String, Hidden>,
     pub(super) capacity: i64,
@@ -48,6 +49,7 @@ impl MockBuilder {
         MockBuilder {
             name: MockDriver::DEFAULT_NAME.into(),
             capabilities: [ControllerService, CreateDeleteVolume, PublishUnpublishVolume, StageUnstageVolume].into(),
+            flaws: BTreeSet::new(),
             strict: false,
             secrets: BTreeMap::new(),
             capacity: 1 << 60,
@@ -66,6 +68,12 @@ impl MockBuilder {
     pub fn capability(mut self, capability: Capability, on: bool) -> MockBuilder {
         self.capabilities.remove(&capability);
         self.capabilities.extend(on.then_some(capability));
+        self
+    }
+
+    /// Gives it a bug.
+    pub fn flaw(mut self, flaw: Flaw) -> MockBuilder {
+        self.flaws.insert(flaw);
         self
     }
 

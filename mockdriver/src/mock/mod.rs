@@ -4,6 +4,7 @@ mod attach;
 mod builder;
 mod capability;
 mod controller;
+mod flaws;
 mod groups;
 mod identity;
 mod journal;
@@ -43,6 +44,8 @@ use tower::Service;
 
 pub use self::builder::MockBuilder;
 pub use self::capability::{Capability, UnknownCapability};
+pub use self::flaws::Flaw;
+use self::flaws::FlawedNode;
 use self::journal::Journal;
 pub use self::journal::StateError;
 use self::machine::{Mounter, Storage, emulated};
@@ -109,7 +112,7 @@ impl MockDriver {
             ControllerServer::new(self.clone()),
             GroupControllerServer::new(self.clone()),
             SnapshotMetadataServer::new(self.clone()),
-            NodeServer::new(node::NodePlugin { driver: self.clone(), node: node.into(), mounter }),
+            NodeServer::new(FlawedNode::new(node::NodePlugin { driver: self.clone(), node: node.into(), mounter })),
             self.clone(),
         ));
         Channel::new(tower::service_fn(move |request: http::Request<Body>| -> BoxFuture<_, Infallible> {

@@ -7,7 +7,7 @@ use tonic::Status;
 
 use super::store::{self, Change, Kind, Source, Store, Strings};
 use super::validate::{self, Access, missing, required};
-use super::{Capability, MockDriver, internal};
+use super::{Capability, Flaw, MockDriver, internal};
 
 const DEFAULT_CAPACITY: i64 = 1 << 30;
 
@@ -19,6 +19,11 @@ impl MockDriver {
     ) -> Result<CreateVolumeResponse, Status> {
         let CreateVolumeRequest { name, parameters, mutable_parameters, accessibility_requirements, .. } = request;
         validate::name(&name)?;
+        let name = if self.0.config.flaws.contains(&Flaw::DuplicatesVolumes) {
+            format!("{name}-{}", store.len())
+        } else {
+            name
+        };
         let accesses = Access::of_each(&request.volume_capabilities)?;
         let block = accesses[0].block;
         if accesses.iter().any(|access| access.block != block) {

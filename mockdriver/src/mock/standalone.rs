@@ -14,7 +14,7 @@ use super::machine::nowhere::Nowhere;
 use super::machine::paths::PathsOnly;
 use super::machine::{Found, Mounter, Storage};
 use super::store::{Change, Store};
-use super::{MockBuilder, MockDriver, Shared, StateError, internal};
+use super::{Flaw, MockBuilder, MockDriver, Shared, StateError, internal};
 use crate::ServeError;
 
 /// Where the process runs.
@@ -25,6 +25,7 @@ pub(crate) struct Placement {
     /// Where the volumes' data is, if they are really mounted.
     pub data: Option<PathBuf>,
     pub loop_devices: bool,
+    pub mount_programs: bool,
 }
 
 impl MockDriver {
@@ -40,13 +41,14 @@ impl MockDriver {
         let (storage, mounter): (Box<dyn Storage>, _) = match &at.data {
             Some(directory) => {
                 let root = data_directory(directory).map_err(unusable(directory))?;
-                let mounter = kernel(&root, at.loop_devices)?;
+                let mounter = kernel(&root, at)?;
                 (Box::new(Directory { root }), mounter)
             }
             None => (Box::new(Nowhere), Arc::new(PathsOnly::default()) as Arc<dyn Mounter>),
         };
         let open = |path: &Path| fs::create_dir_all(path).map_err(unusable(path)).and_then(|()| Journal::open(path));
-        let journal = at.state.as_deref().map(open).transpose()?;
+        let journal =
+            at.state.as_deref().filter(|_| !config.flaws.contains(&Flaw::ForgetsState)).map(open).transpose()?;
         #[allow(clippy::disallowed_types, reason = "outside the emulator, snapshots carry the real date")]
         let epoch = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(sim.clock().now());
         let driver = MockDriver(Arc::new(Shared {
@@ -79,7 +81,9 @@ impl MockDriver {
                     let _ = mounter.bind(&self.0.storage.path(&id), path, false);
                 }
             }
-            self.forget_lost_mounts(volume);
+            if !self.0.config.flaws.contains(&Flaw::TrustsState) {
+                self.forget_lost_mounts(volume);
+            }
         }
     }
 
@@ -147,11 +151,14 @@ fn data_directory(directory: &Path) -> io::Result<String> {
 }
 
 #[cfg(target_os = "linux")]
-fn kernel(directory: &str, loop_devices: bool) -> Result<Arc<dyn Mounter>, ServeError> {
-    Ok(Arc::new(super::machine::kernel::Kernel::new(directory, loop_devices).map_err(ServeError::CannotMount)?))
+fn kernel(directory: &str, at: &Placement) -> Result<Arc<dyn Mounter>, ServeError> {
+    Ok(Arc::new(
+        super::machine::kernel::Kernel::new(directory, at.loop_devices, at.mount_programs)
+            .map_err(ServeError::CannotMount)?,
+    ))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn kernel(_: &str, _: bool) -> Result<Arc<dyn Mounter>, ServeError> {
+fn kernel(_: &str, _: &Placement) -> Result<Arc<dyn Mounter>, ServeError> {
     Err(ServeError::CannotMount(io::Error::other("real mounts need Linux")))
 }

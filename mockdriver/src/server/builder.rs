@@ -21,6 +21,7 @@ pub struct ServerBuilder {
     state_dir: Option<PathBuf>,
     kernel_mounts: bool,
     loop_devices: bool,
+    mount_programs: bool,
     keep_calls: usize,
     call_log: Option<Box<dyn Write + Send>>,
     on_crash: Box<dyn Fn() + Send + Sync>,
@@ -34,6 +35,7 @@ impl ServerBuilder {
             state_dir: None,
             kernel_mounts: false,
             loop_devices: false,
+            mount_programs: false,
             keep_calls: Server::DEFAULT_KEPT_CALLS,
             call_log: None,
             on_crash: Box::new(|| ()),
@@ -67,6 +69,11 @@ impl ServerBuilder {
         ServerBuilder { loop_devices, ..self }
     }
 
+    /// With kernel mounts, runs the programs `mount` and `umount`, as most drivers do, and not the system calls.
+    pub fn mount_programs(self, mount_programs: bool) -> ServerBuilder {
+        ServerBuilder { mount_programs, ..self }
+    }
+
     /// How many of the latest calls to keep in memory; [`Server::DEFAULT_KEPT_CALLS`] by default.
     pub fn keep_calls(self, keep_calls: usize) -> ServerBuilder {
         ServerBuilder { keep_calls, ..self }
@@ -93,6 +100,7 @@ impl ServerBuilder {
             state: self.state_dir.clone(),
             data: data.map(PathBuf::from),
             loop_devices: self.loop_devices,
+            mount_programs: self.mount_programs,
         };
         let sim = Sim::new(self.seed, []);
         let (driver, service) = MockDriver::standalone(driver, &sim, &placement)?;

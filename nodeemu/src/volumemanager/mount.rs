@@ -123,7 +123,8 @@ impl Kubelet {
         if existing.is_none() {
             host.write(bound, b"")?;
         }
-        if existing.is_none_or(|stat| stat.kind != FileKind::Device) {
+        // Without root a real driver can only publish a plain file, so a mounted one counts as a device.
+        if existing.is_none_or(|stat| stat.kind != FileKind::Device && !stat.is_mount_point) {
             bind(host, device, bound, false)?;
         }
         host.mkdir_all(parent(link))?;

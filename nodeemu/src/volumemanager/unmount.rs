@@ -111,7 +111,9 @@ impl Kubelet {
 
     fn check_no_pod_devices(&self, global: &str) -> Result<()> {
         let mut devices = self.env.host.children(global)?;
-        devices.retain(|path| self.env.host.lstat(path).is_ok_and(|stat| stat.kind == FileKind::Device));
+        devices.retain(|path| {
+            self.env.host.lstat(path).is_ok_and(|stat| stat.kind == FileKind::Device || stat.is_mount_point)
+        });
         if devices.is_empty() {
             return Ok(());
         }

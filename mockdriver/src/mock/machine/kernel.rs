@@ -16,11 +16,13 @@ use super::{Found, GROUP_MODE, Mounter, failed, loops, paths};
 pub(in crate::mock) struct Kernel {
     /// Whether a block volume is published as a loop device, or as its plain file.
     loop_devices: bool,
+    /// Whether to run `mount` and `umount`, or to make their system calls.
+    programs: bool,
 }
 
 impl Kernel {
     /// Fails unless this process may mount, without mounting anything where others could see it.
-    pub fn new(directory: &str, loop_devices: bool) -> io::Result<Kernel> {
+    pub fn new(directory: &str, loop_devices: bool, programs: bool) -> io::Result<Kernel> {
         mount::open_tree(CWD, directory, OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
         if !stat(directory)?.stx_attributes_mask.contains(StatxAttributes::MOUNT_ROOT) {
             return Err(io::Error::other("Linux 5.8 or later is needed"));
@@ -28,7 +30,18 @@ impl Kernel {
         if loop_devices {
             loops::check()?;
         }
-        Ok(Kernel { loop_devices })
+        Ok(Kernel { loop_devices, programs })
+    }
+
+    fn bind_path(&self, source: &str, target: &str, read_only: bool) -> Result<(), Status> {
+        match self.programs {
+            true => run("mount", &["--bind", "--", source, target])?,
+            false => mount::mount_bind(source, target).map_err(failed("mount", target))?,
+        }
+        if read_only {
+            make_read_only(target).inspect_err(|_| _ = mount::unmount(target, UnmountFlags::DETACH))?;
+        }
+        Ok(())
     }
 }
 
@@ -69,12 +82,11 @@ fn make_read_only(path: &str) -> Result<(), Status> {
     mount::mount_remount(path, MountFlags::BIND | MountFlags::RDONLY | kept, "").map_err(failed("remount", path))
 }
 
-fn bind(source: &str, target: &str, read_only: bool) -> Result<(), Status> {
-    mount::mount_bind(source, target).map_err(failed("mount", target))?;
-    if read_only {
-        make_read_only(target).inspect_err(|_| _ = mount::unmount(target, UnmountFlags::DETACH))?;
-    }
-    Ok(())
+fn run(program: &str, arguments: &[&str]) -> Result<(), Status> {
+    let output = std::process::Command::new(program).args(arguments).output().map_err(failed("run", program))?;
+    let failure =
+        || format!("{program} failed ({}): {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
+    if output.status.success() { Ok(()) } else { Err(Status::internal(failure())) }
 }
 
 fn loop_at(path: &str) -> Result<Option<loops::Device>, Status> {
@@ -101,17 +113,20 @@ impl Mounter for Kernel {
             return Err(Status::invalid_argument(format!("{target} is a symbolic link")));
         }
         if !(self.loop_devices && std::path::Path::new(source).is_file()) {
-            return bind(source, target, read_only);
+            return self.bind_path(source, target, read_only);
         }
         let device = loops::attach(source, read_only)?;
-        bind(&device, target, read_only).inspect_err(|_| drop(loops::detach(&device)))
+        self.bind_path(&device, target, read_only).inspect_err(|_| drop(loops::detach(&device)))
     }
 
     fn unmount(&self, path: &str, backing: &str) -> Result<Found, Status> {
         let found = found_at(path, backing)?;
         if found == Found::Volume {
             let device = loop_at(path)?;
-            mount::unmount(path, UnmountFlags::NOFOLLOW).map_err(failed("umount", path))?;
+            match self.programs {
+                true => run("umount", &["--", path])?,
+                false => mount::unmount(path, UnmountFlags::NOFOLLOW).map_err(failed("umount", path))?,
+            }
             device.map(|device| loops::detach(&device.path)).transpose()?;
         }
         Ok(found)

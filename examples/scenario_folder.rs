@@ -1,0 +1,3 @@
+//! A folder of scenario files, as one test each: `cargo test --example scenario_folder`.
+
+csilab::scenario_tests!("examples/scenarios");

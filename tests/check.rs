@@ -1,0 +1,144 @@
+//! `csilab check`, with the mock as a separate process.
+
+mod support;
+
+use std::fs;
+
+use csilab_mockdriver::Flaw;
+use support::{Finished, csilab};
+
+fn mock(flags: &str) -> String {
+    let program = shlex::try_quote(env!("CARGO_BIN_EXE_csilab")).unwrap();
+    format!("{program} serve --endpoint {{endpoint}} --node-id {{node}} --mounts kernel --mount-programs {flags}")
+}
+
+fn check(command: &str, arguments: &[&str]) -> Finished {
+    Finished::of(csilab().args(["check", "--driver-cmd", command]).args(arguments))
+}
+
+fn check_flawed(flaw: &str, arguments: &[&str]) -> Finished {
+    check(&mock(&format!("--state-dir {{state}} --flaw {flaw}")), arguments)
+}
+
+/// In `text`, `MOCK` stands for the mock's command.
+fn with_file(subcommand: &str, text: &str, arguments: &[&str]) -> (Finished, tempfile::TempDir) {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("driver.yaml"), text.replace("MOCK", &mock(""))).unwrap();
+    let mut command = csilab();
+    command.args([subcommand, "--driver", "driver.yaml"]).args(arguments).current_dir(&directory);
+    (Finished::of(&mut command), directory)
+}
+
+#[test]
+fn a_sound_driver_passes_the_whole_suite() {
+    let file = "command: MOCK --state-dir {shared} --strict\ninline: {}\nblock: true\nmultiNode: true";
+    let suite = support::entries("scenarios/check").len();
+    with_file("check", file, &[]).0.assert(0, &[&format!("\n{suite} passed, 0 failed;"), "Checking mock.csilab.test"]);
+}
+
+#[test]
+fn each_flaw_is_caught_and_blamed_on_the_driver() {
+    for flaw in Flaw::ALL {
+        let (scenario, finding) = match flaw {
+            Flaw::MountsNothing => ("mounts-the-volume", "is on the node's own disk"),
+            Flaw::WrongVolume => ("keeps-volumes-apart", "shows another volume"),
+            Flaw::StacksMounts => ("repeated-publish", "is mounted 2 times"),
+            Flaw::RefusesRepeats => ("repeated-publish", "is already mounted"),
+            Flaw::DuplicatesVolumes => ("repeated-create", "made a second volume"),
+            Flaw::IgnoresBusy => ("busy-target-path", "NodeUnpublishVolume for volume data answered OK, but"),
+            Flaw::LeavesTarget => ("mounts-the-volume", "mount still exists"),
+            Flaw::WipesData => ("busy-target-keeps-data", "note cannot be read"),
+            Flaw::ForgetsState => ("remembers-volumes", "with NotFound"),
+            Flaw::TrustsState => ("survives-a-reboot", "is on the node's own disk"),
+            Flaw::AcceptsHalfDone => ("killed-in-publish", "is on the node's own disk"),
+            Flaw::KeepsLock => ("recovers-from-a-failed-publish", "with Aborted"),
+            Flaw::OverlapsCalls => ("stalled-mount-in-publish", "is mounted 2 times"),
+            Flaw::SkipsStageCheck => ("publish-without-stage", "shows a directory of the kubelet's"),
+            Flaw::IgnoresReadOnly => ("enforces-read-only", "should be read-only"),
+            Flaw::LogsSecrets => ("keeps-secrets", r#""csilab-canary": "***""#),
+            Flaw::LeaksHelpers => ("mounts-the-volume", "still runs `sleep 3600`"),
+            _ => panic!("no scenario is known to catch {flaw:?}"),
+        };
+        let finished = check_flawed(flaw.name(), &[scenario, "--grace", "100ms"]);
+        finished
+            .assert(1, &[finding, "rule:", "harm:", &format!("replay: csilab run {scenario} --seed 0 --driver-cmd")]);
+        assert!(
+            finished.text.contains("blame: driver") || finished.text.contains("driver: it answered"),
+            "{}",
+            finished.text
+        );
+    }
+}
+
+#[test]
+fn a_known_failure_can_be_expected_and_junit_says_which_failed() {
+    let directory = tempfile::tempdir().unwrap();
+    let junit = directory.path().join("out.xml");
+    let arguments = ["enforces-read-only", "keeps-data", "--junit", junit.to_str().unwrap()];
+    check_flawed("ignores-read-only", &arguments).assert(1, &["1 passed, 1 failed"]);
+    assert_eq!(fs::read_to_string(&junit).unwrap().matches("<failure").count(), 1);
+    let expecting = |name| check_flawed("ignores-read-only", &["enforces-read-only", "--expect-failure", name]);
+    expecting("enforces-read-only").assert(0, &["KNOWN", "1 failed as expected"]);
+    expecting("enforces-readonly").assert(2, &["enforces-read-only"]);
+}
+
+#[test]
+fn what_a_driver_lacks_is_skipped_with_the_reason() {
+    let command = mock("--state-dir {state} --without STAGE_UNSTAGE_VOLUME");
+    check(&command, &["repeated-stage", "keeps-data"]).assert(0, &["it needs STAGE_UNSTAGE_VOLUME", "1 passed"]);
+}
+
+#[test]
+fn a_node_only_driver_is_checked_with_inline_volumes() {
+    let command = "command: MOCK --state-dir {state} --without CONTROLLER_SERVICE";
+    with_file("check", command, &[]).0.assert(2, &["cannot provision volumes", "list `volumes` or `inline`"]);
+    let (finished, _) = with_file("check", &format!("{command}\ninline: {{}}"), &["repeated-publish", "keeps-data"]);
+    finished.assert(0, &["PASS  repeated-publish", "it needs a persistent volume"]);
+}
+
+#[test]
+fn a_driver_file_gives_commands_environment_secrets_and_a_root() {
+    let file = "
+command: MOCK --state-dir {shared} --secrets secrets.yaml
+controllerCommand: MOCK --state-dir {shared} --secrets secrets.yaml
+kubeletRoot: /var/lib/kubelet
+env: {WORD: open-sesame}
+setUp: >-
+  sh -c 'echo \"key: $WORD\" > secrets.yaml'
+tearDown: sh -c 'echo {node} {kubeletRoot} > torn-down'
+secrets:
+  provisioner: &key {key: open-sesame}
+  controllerPublish: *key
+  nodeStage: *key
+  nodePublish: *key
+";
+    let (finished, directory) = with_file("run", file, &["keeps-data", "--trace", "trace.jsonl"]);
+    finished.assert(0, &["1 passed"]);
+    let read = |name| fs::read_to_string(directory.path().join(name)).unwrap();
+    assert_eq!(read("torn-down"), "node-1 /var/lib/kubelet\n");
+    assert!(read("trace.jsonl").contains("/var/lib/kubelet/pods/") && !read("trace.jsonl").contains("open-sesame"));
+}
+
+#[test]
+fn a_driver_that_will_not_start_is_reported_with_its_output() {
+    check("sh -c 'echo no licence >&2; exit 7'", &[])
+        .assert(3, &["exited before it was ready (exit status: 7)", "| no licence"]);
+    check("no-such-driver", &[]).assert(3, &["no-such-driver", "not found"]);
+    check("sleep 600", &["--start-timeout", "200ms"]).assert(3, &["did not listen on {endpoint}", "printed nothing"]);
+    check("driver {endpiont}", &[]).assert(2, &["endpiont", "endpoint"]);
+    with_file("check", "command: x\nmultinode: true", &[]).0.assert(2, &["driver.yaml:2:1", "multiNode"]);
+}
+
+#[test]
+fn a_driver_that_exits_or_hangs_ends_the_suite_at_once() {
+    let directory = tempfile::tempdir().unwrap();
+    for (rule, message) in
+        [("crash: true", "exited by itself"), ("hold: never", "did not answer NodeStageVolume within 1s")]
+    {
+        let faults = directory.path().join("faults.yaml");
+        fs::write(&faults, format!("- {{call: NodeStageVolume, {rule}}}")).unwrap();
+        let command = mock(&format!("--state-dir {{state}} --exit-on-crash --faults {}", faults.display()));
+        check(&command, &["--call-timeout", "1s"])
+            .assert(1, &[message, "last output of", "the driver did not survive"]);
+    }
+}
