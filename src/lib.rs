@@ -20,6 +20,7 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod explore;
 mod external;
 #[doc(hidden)]
 pub mod harness;

@@ -14,7 +14,8 @@ pub struct Rng {
 }
 
 impl Rng {
-    pub(crate) fn new(seed: u64, name: &str) -> Rng {
+    /// The stream of that name, outside a run.
+    pub fn new(seed: u64, name: &str) -> Rng {
         // FNV-1a, because the standard hasher may change between Rust versions.
         let hash =
             name.bytes().fold(0xcbf2_9ce4_8422_2325, |h: u64, b| (h ^ u64::from(b)).wrapping_mul(0x100_0000_01b3));

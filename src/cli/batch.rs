@@ -9,7 +9,7 @@ use csilab_sim::sandbox;
 use super::output::{OutputFile, print};
 use super::{CliError, note, parallel};
 use crate::outcome::Verdict;
-use crate::report::{details, headline, write_junit};
+use crate::report::{PageRun, details, headline, write_junit, write_page};
 use crate::{Mounts, Outcome, Runner, Scenario, StartError};
 
 #[derive(clap::Args)]
@@ -20,6 +20,9 @@ pub(super) struct Reports {
     /// Write a JUnit XML report
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write the timeline as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Print each scenario's timeline
     #[arg(short, long)]
     verbose: bool,
@@ -49,6 +52,7 @@ pub(super) struct Batch {
     pub shows_progress: bool,
     trace: Option<OutputFile>,
     junit: Option<OutputFile>,
+    html: Option<OutputFile>,
     verbose: bool,
     total: usize,
     width: usize,
@@ -65,6 +69,7 @@ impl Batch {
             shows_progress: false,
             trace: file(&reports.trace)?,
             junit: file(&reports.junit)?,
+            html: file(&reports.html)?,
             verbose: reports.verbose,
             total: scenarios.len(),
             width: scenarios.iter().map(|scenario| scenario.name().chars().count()).max().unwrap_or(0).min(48),
@@ -118,6 +123,9 @@ impl Batch {
         }
         if let Some(file) = &self.junit {
             file.write(|out| write_junit(&self.outcomes, out))?;
+        }
+        if let Some(file) = &self.html {
+            file.write(|out| write_page(&self.outcomes().map(PageRun::of).collect::<Result<Vec<_>, _>>()?, out))?;
         }
         let count = |verdict| self.outcomes().filter(|outcome| outcome.verdict() == verdict).count();
         let mut counts = format!("{} passed, {} failed", count(Verdict::Pass), count(Verdict::Fail));

@@ -4,10 +4,12 @@ mod batch;
 mod browse;
 mod check;
 mod driver;
+mod explore;
 mod files;
 mod output;
 mod parallel;
 mod proxy;
+mod report;
 mod run;
 mod serve;
 mod server;
@@ -42,6 +44,10 @@ enum Command {
     Serve(Box<serve::Arguments>),
     /// Put fault rules, a call log and the control API in front of any driver
     Proxy(Box<proxy::Arguments>),
+    /// Search for failures, and shrink each to a short scenario
+    Explore(explore::Arguments),
+    /// Draw a trace as a timeline, in one HTML file
+    Report(report::Arguments),
     /// List the built-in scenarios, bug switches, pause points, invariants and known flaws
     List,
     /// Print a built-in scenario, or describe another name from `list`
@@ -81,6 +87,8 @@ pub fn main() -> ExitCode {
         Command::Serve(arguments) => arguments.run().map(|()| true),
         Command::Proxy(arguments) => arguments.run().map(|()| true),
         Command::Check(arguments) => check::check(arguments),
+        Command::Explore(arguments) => explore::explore(arguments),
+        Command::Report(arguments) => report::report(arguments).map(|()| true),
         Command::List => browse::list().map(|()| true),
         Command::Show { name } => browse::show(&name).map(|()| true),
     };

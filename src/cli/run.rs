@@ -35,7 +35,7 @@ pub(super) struct Arguments {
     driver: driver::Arguments,
 }
 
-fn bug_parser() -> impl TypedValueParser<Value = Bug> {
+pub(super) fn bug_parser() -> impl TypedValueParser<Value = Bug> {
     let names = Bug::ALL.iter().map(|bug| PossibleValue::new(bug.name()).help(bug.summary()));
     PossibleValuesParser::new(names)
         .try_map(|name| Bug::ALL.iter().copied().find(|bug| bug.name() == name).ok_or("no such switch"))

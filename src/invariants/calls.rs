@@ -15,7 +15,7 @@ use super::{Blame, Checker, Scope};
 /// What the driver said that it can do.
 #[derive(Default)]
 pub(super) struct Capabilities {
-    stages: Option<bool>,
+    pub stages: Option<bool>,
     attaches: bool,
 }
 
@@ -51,6 +51,7 @@ pub(super) fn path_of(call: &Call) -> Option<String> {
 
 impl Checker {
     pub(super) fn on_call(&mut self, call: &Call) {
+        self.last_call = call.id;
         let Some(id) = &call.volume else { return };
         self.ledger(id).calls.push((call.id, call.node.clone()));
         let (name, node, stages) = (self.name_of(id), &call.node, self.capabilities.stages == Some(true));
@@ -176,6 +177,7 @@ impl Checker {
         }
         if reply.code != Code::OK
             && !reply.abandoned
+            && !self.is_orphaned(call)
             && matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume)
         {
             self.unreported.push(Unreported {

@@ -7,6 +7,7 @@ mod flaws;
 mod kinds;
 mod leaks;
 mod pods;
+mod recognise;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use csilab_cluster::Client;
 use csilab_cluster::objects::Pod;
 use csilab_nodeemu::Machine;
 use csilab_sim::host::FileId;
-use csilab_sim::trace::{Entry, Record};
+use csilab_sim::trace::{Actor, Call, Entry, Record};
 pub use flaws::KnownFlaw;
 pub use kinds::{Blame, Excuse, Invariant, Violation};
 use parking_lot::Mutex;
@@ -38,6 +39,13 @@ struct Checker {
     capabilities: calls::Capabilities,
     /// Failed calls whose events are due.
     unreported: Vec<calls::Unreported>,
+    /// By call ID.
+    outstanding: BTreeMap<u64, recognise::Outstanding>,
+    last_call: u64,
+    /// Whether the previous record was of a fault in one of a kubelet's system calls.
+    system_call_just_failed: bool,
+    /// By node: the last call before its kubelet was killed.
+    last_orphaned_call: BTreeMap<String, u64>,
     /// The UIDs of pods with a running container.
     running: BTreeSet<String>,
     /// The targets that were mounts when a running container took them, by its pod's UID. Only for a real driver.
@@ -83,6 +91,13 @@ struct OnNode {
     users: BTreeSet<String>,
     /// The path of the last unpublish or unstage.
     last_tear_down: Option<String>,
+    /// Whether a stage or a publish was ever sent.
+    set_up_sent: bool,
+    /// The UIDs of the pods whose directories for it a starting kubelet could not read.
+    unreconstructed: BTreeSet<String>,
+    /// Since the last detach: whether one was given up as unsafe, and whether a kubelet started with it mounted.
+    detach_refused: bool,
+    mounted_at_restart: bool,
     tampered: bool,
     causes: BTreeSet<flaws::Cause>,
 }
@@ -105,6 +120,10 @@ impl Judge {
             ledgers: BTreeMap::new(),
             capabilities: calls::Capabilities::default(),
             unreported: Vec::new(),
+            outstanding: BTreeMap::new(),
+            last_call: 0,
+            system_call_just_failed: false,
+            last_orphaned_call: BTreeMap::new(),
             running: BTreeSet::new(),
             targets_in_use: BTreeMap::new(),
             empty_secrets: BTreeSet::new(),
@@ -195,7 +214,10 @@ impl Checker {
             Record::Mount { node, by, path, .. } => self.on_mount(node, *by, path),
             Record::Unmount { node, by, path } => self.on_unmount(node, *by, path),
             Record::Container { uid, running, .. } => self.on_container(uid, *running),
-            Record::Process { node, running: false, .. } => self.unreported.retain(|failed| failed.call.node != *node),
+            Record::Process { node, name, running: false } => {
+                self.unreported.retain(|failed| failed.call.node != *node);
+                self.last_orphaned_call.extend((*name == Actor::Kubelet).then(|| (node.clone(), self.last_call)));
+            }
             Record::PowerOff { node } => {
                 // A real driver may keep an inline volume in memory.
                 for volume in self
@@ -213,6 +235,11 @@ impl Checker {
             }
             _ => {}
         }
+    }
+
+    /// Whether the kubelet that made a call has been killed. For an instant the driver's side does not know.
+    fn is_orphaned(&self, call: &Call) -> bool {
+        self.last_orphaned_call.get(&call.node).is_some_and(|last| call.id <= *last)
     }
 
     fn ledger(&mut self, volume: &str) -> &mut Ledger {

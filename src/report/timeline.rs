@@ -83,9 +83,10 @@ impl<'a> Narrator<'a> {
             Record::Operation(failed)
                 if !failed.phase.starts_with("MountVolume") && !failed.phase.starts_with("MapVolume") =>
             {
+                let by = if failed.phase.starts_with("DetachVolume") { "controller" } else { "kubelet" };
                 (
                     failed.node.clone(),
-                    self.plain(&format!("kubelet log: {} for {}: {}", failed.phase, failed.volume, failed.error)),
+                    self.plain(&format!("{by} log: {} for {}: {}", failed.phase, failed.volume, failed.error)),
                 )
             }
             Record::Mount { node, by, path, read_only, .. } => (

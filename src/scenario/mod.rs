@@ -81,6 +81,16 @@ impl Scenario {
         Scenario { file: Arc::new(file), ..self.clone() }
     }
 
+    /// A scenario that no file holds. It must be [valid](Scenario::is_valid).
+    pub(crate) fn assemble(file: ScenarioFile) -> Scenario {
+        let source = Arc::new(Source::new("generated.yaml", ""));
+        Scenario { name: "generated".into(), file: Arc::new(file), argument: None, source }
+    }
+
+    pub(crate) fn is_valid(file: &ScenarioFile) -> bool {
+        validate::check(file).is_ok()
+    }
+
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name

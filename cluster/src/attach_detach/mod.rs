@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use csilab_sim::trace::{Operation, Record};
 use csilab_sim::{Rng, Signal, Ticker};
 use parking_lot::Mutex;
 
@@ -199,6 +200,9 @@ impl Controller {
                 let node =
                     this.client.get::<Node>(&key.node).map_err(|error| AttachError::Api("fetching the node", error))?;
                 if node.volumes_in_use.contains(&key.volume) {
+                    let (name, error) = (volume.meta.name.clone(), AttachError::InUse.to_string());
+                    let refusal = Operation::new(key.node.clone(), name, "DetachVolume.Detach failed", error);
+                    this.client.sim().trace().record(Record::Operation(refusal));
                     return Err(AttachError::InUse);
                 }
                 this.attacher.detach(&volume, &key.node).await

@@ -61,7 +61,7 @@ pub enum Record {
     Mount { node: String, by: Actor, source: String, path: String, read_only: bool },
     /// The top mount at `path` was removed.
     Unmount { node: String, by: Actor, path: String },
-    /// An operation of the kubelet failed. Most of these raise no event.
+    /// An operation of the kubelet failed, or the controller found a volume in use. Most of these raise no event.
     Operation(Operation),
     /// A pod's container started or stopped.
     Container { node: String, pod: String, uid: String, running: bool },

@@ -1,0 +1,203 @@
+//! Turns the symptoms of many runs into one small scenario for each cause.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::play::{self, Played};
+use super::shrink::{hide_secrets, shrink};
+use super::yaml::{to_json, to_yaml};
+use super::{Explorer, Group, Symptom};
+use crate::scenario::ScenarioFile;
+use crate::{Bug, Outcome, Scenario, StartError};
+
+/// A cause, and the smallest scenario found that shows it.
+pub(crate) struct Finding {
+    /// What the scenario shows, and then the other symptoms that have the same cause.
+    pub symptoms: Vec<Symptom>,
+    pub runs: u64,
+    /// The length of the scenario before it was shrunk.
+    pub steps_before: usize,
+    /// The switches without any one of which the symptom goes away.
+    pub needs: Vec<Bug>,
+    file: ScenarioFile,
+}
+
+impl Explorer {
+    /// Shrinks the samples of one symptom, and keeps the smallest. When told to `hurry`, it keeps what it has.
+    pub fn shrink(&self, symptom: &Symptom, group: &Group, hurry: impl Fn() -> bool) -> Result<Finding, StartError> {
+        let mut findings = Vec::new();
+        for (_, case) in &group.samples {
+            let file = self.play(*case)?.file;
+            let (steps_before, file) = (file.steps.len(), self.minimise(symptom, file, group, &hurry));
+            let needs = if symptom.is_new() && self.needs_its_switches(&file) { file.bugs.clone() } else { Vec::new() };
+            findings.push(Finding { symptoms: vec![symptom.clone()], runs: group.runs, steps_before, needs, file });
+        }
+        Ok(findings.into_iter().min_by_key(Finding::size).expect("a group has a sample"))
+    }
+
+    fn run_file(&self, file: &ScenarioFile) -> Option<Played> {
+        play::strictly(&self.runner, file.clone()).ok()
+    }
+
+    fn passes(&self, file: &ScenarioFile) -> bool {
+        self.run_file(file).and_then(|played| played.outcome).is_some_and(|outcome| outcome.passed())
+    }
+
+    /// Takes out what a finding should not carry: what follows a failed step, and the keys that describe the original.
+    fn trim(&self, symptom: &Symptom, mut file: ScenarioFile) -> ScenarioFile {
+        (file.description, file.upstream) = (None, None);
+        if let Symptom::StepFailed(index) = symptom {
+            file.steps.truncate(index + 1);
+        }
+        let plain = ScenarioFile { violates: Vec::new(), ..file.clone() };
+        if self.run_file(&plain).is_some_and(|played| played.symptoms.contains(symptom)) { plain } else { file }
+    }
+
+    fn minimise(&self, symptom: &Symptom, file: ScenarioFile, group: &Group, hurry: impl Fn() -> bool) -> ScenarioFile {
+        let mut file = self.trim(symptom, file);
+        let Some(original) = self.run_file(&file) else { return file };
+        let still_shows = |file: &ScenarioFile| self.run_file(file).is_some_and(|run| shows(symptom, &run, &original));
+        file = hide_secrets(file, still_shows);
+        for bug in file.bugs.clone() {
+            let mut without = file.clone();
+            without.bugs.retain(|other| *other != bug);
+            file = if still_shows(&without) { without } else { file };
+        }
+
+        // Anything fails once enough is taken out of it. So what made this pass must go on making it pass.
+        let reseeded = |file: &ScenarioFile| ScenarioFile { seed: group.passing_seed, ..file.clone() };
+        let is_check = matches!(symptom, Symptom::StepFailed(_) | Symptom::Held(_));
+        let is_flaky = is_check && group.passing_seed.is_some() && self.passes(&reseeded(&file));
+        for _ in 0..2 {
+            // A step may succeed only thanks to the bug, as a wait does for a pod that should never run.
+            if !is_check && !file.bugs.is_empty() && !self.needs_its_switches(&file) {
+                let repaired = play::leniently(&self.runner, unswitched(&file)).ok();
+                let repaired = repaired.map(|played| ScenarioFile { bugs: file.bugs.clone(), ..played.file });
+                file = repaired.filter(still_shows).unwrap_or(file);
+            }
+            let is_switched = self.needs_its_switches(&file);
+            if is_switched || is_flaky || !is_check {
+                file = shrink(file, |file| {
+                    !hurry()
+                        && still_shows(file)
+                        && (!is_switched || self.needs_its_switches(file))
+                        && (!is_flaky || self.passes(&reseeded(file)))
+                });
+            }
+            if is_switched || file.bugs.is_empty() {
+                break;
+            }
+        }
+        if let (Symptom::Known(_), Some(outcome)) = (symptom, self.run_file(&file).and_then(|played| played.outcome)) {
+            let broken: BTreeSet<_> = outcome.violations().iter().map(|violation| violation.invariant).collect();
+            file.violates = broken.into_iter().collect();
+        }
+        file
+    }
+
+    fn needs_its_switches(&self, file: &ScenarioFile) -> bool {
+        !file.bugs.is_empty() && self.passes(&unswitched(file))
+    }
+
+    /// A finding's file as it will be saved at `path`, and its run. There is none if it panics.
+    pub fn replay(&self, name: &str, path: &str, text: &str) -> Result<Option<Outcome>, StartError> {
+        let mut scenario = Scenario::from_yaml(name, text).map_err(StartError::set_up)?;
+        scenario.argument = Some(path.into());
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.runner.run(&scenario))).ok().transpose()
+    }
+}
+
+fn unswitched(file: &ScenarioFile) -> ScenarioFile {
+    ScenarioFile { bugs: Vec::new(), ..file.clone() }
+}
+
+/// Whether a run shows a symptom as the `original` did.
+fn shows(symptom: &Symptom, played: &Played, original: &Played) -> bool {
+    let last_step_fails = |played: &Played| {
+        let (index, failure) = played.outcome.as_ref()?.failure.as_ref()?;
+        let is_only_fault = played.symptoms.contains(&Symptom::StepFailed(*index));
+        (is_only_fault && index + 1 == played.file.steps.len()).then(|| (failure.wanted.clone(), failure.found.clone()))
+    };
+    match symptom {
+        Symptom::StepFailed(_) => last_step_fails(played).is_some_and(|how| Some(how) == last_step_fails(original)),
+        Symptom::Known(_) => {
+            played.symptoms.contains(symptom) && played.symptoms.is_subset(&original.symptoms) && no_step_fails(played)
+        }
+        _ => played.symptoms.contains(symptom) && (no_step_fails(played) || !no_step_fails(original)),
+    }
+}
+
+fn no_step_fails(played: &Played) -> bool {
+    played.outcome.as_ref().is_none_or(|outcome| outcome.failure.is_none())
+}
+
+impl Finding {
+    /// Joins the findings that have one cause: the same bug switches, and the same kinds of mishap.
+    pub fn merge(mut findings: Vec<Finding>) -> Vec<Finding> {
+        findings.sort_by_key(|finding| (!finding.symptoms[0].is_new(), finding.size()));
+        let mut merged: Vec<Finding> = Vec::new();
+        for finding in findings {
+            match merged.iter_mut().find(|other| other.has_the_cause_of(&finding)) {
+                Some(other) => {
+                    other.runs += finding.runs;
+                    other.symptoms.extend(finding.symptoms);
+                }
+                None => merged.push(finding),
+            }
+        }
+        merged
+    }
+
+    fn has_the_cause_of(&self, other: &Finding) -> bool {
+        let (ours, theirs) = (self.mishaps(), other.mishaps());
+        let are_broken = [self, other].iter().all(|finding| matches!(finding.symptoms[0], Symptom::Broken { .. }));
+        self.needs == other.needs && ours == theirs && (!self.needs.is_empty() || (are_broken && !ours.is_empty()))
+    }
+
+    /// What the scenario does beside using volumes and waiting. A switch says so much that less else has to agree.
+    fn mishaps(&self) -> BTreeSet<String> {
+        let mishaps = self.file.steps.iter().filter_map(|step| {
+            let kind = match step.key() {
+                "createPod" | "deletePod" | "createClaim" | "sleep" | "await" | "expect" | "release"
+                | "clearFaults" => None,
+                "stopKubelet" | "startKubelet" | "restartKubelet" => Some("kubelet kill"),
+                "stopDriver" | "startDriver" | "restartDriver" => Some("driver kill"),
+                "powerOff" | "reboot" => Some("power cut"),
+                other => Some(other),
+            }?;
+            let argument = &step.to_json()[step.key()];
+            let traits = ["call", "when", "at", "op", "kind"].iter().filter(|_| self.needs.is_empty());
+            Some(format!("{kind} {}", traits.map(|key| argument[key].clone()).collect::<Value>()))
+        });
+        mishaps.collect()
+    }
+
+    /// The first part puts last a file that has switches, but would fail in some other way without them.
+    fn size(&self) -> (bool, usize, bool, usize) {
+        let Finding { file, needs, .. } = self;
+        (*needs != file.bugs, file.steps.len(), file.seed != Some(0), to_json(file).to_string().len())
+    }
+
+    pub fn steps(&self) -> usize {
+        self.file.steps.len()
+    }
+
+    /// A file's stem.
+    pub fn slug(&self) -> String {
+        match &self.needs[..] {
+            [] => self.symptoms[0].slug(),
+            bugs => bugs.iter().map(|bug| bug.name()).collect::<Vec<_>>().join("-and-"),
+        }
+    }
+
+    /// The scenario file.
+    pub fn yaml(&self) -> String {
+        let description = match &self.symptoms[0] {
+            Symptom::Known(flaw) => flaw.summary().into(),
+            Symptom::StepFailed(_) => "Found by csilab explore: the last step fails.".into(),
+            symptom => format!("Found by csilab explore: {symptom}."),
+        };
+        to_yaml(&ScenarioFile { description: Some(description), ..self.file.clone() })
+    }
+}

@@ -1,0 +1,160 @@
+//! Looks for failures: under many schedules of one scenario, at each of its calls, or in generated workloads.
+//!
+//! A *case* is one run, named by a number: its seed or, in a sweep, its mishap. Since a case can always be played
+//! again, a [`Tally`] keeps only counts and a few numbers, however long the search goes on.
+
+mod finding;
+mod play;
+mod shrink;
+mod sweep;
+mod symptom;
+mod workload;
+mod yaml;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use finding::Finding;
+pub(crate) use symptom::Symptom;
+
+use self::play::Played;
+use crate::scenario::ScenarioFile;
+use crate::{Bug, Runner, Scenario, StartError};
+
+/// Shrinking can end in a local minimum, so it starts from several cases.
+const SAMPLES: usize = 4;
+
+pub(crate) struct Explorer {
+    /// Without a seed or switches: each case's file carries its own.
+    runner: Runner,
+    bugs: BTreeSet<Bug>,
+    source: Source,
+}
+
+enum Source {
+    Workloads,
+    Schedules(ScenarioFile),
+    Sweep(ScenarioFile, Vec<sweep::Mishap>),
+}
+
+/// What one case showed.
+pub(crate) struct Sighting {
+    case: u64,
+    steps: usize,
+    symptoms: BTreeSet<Symptom>,
+}
+
+/// The cases that showed one symptom.
+#[derive(Clone, Default)]
+pub(crate) struct Group {
+    pub runs: u64,
+    pub first: u64,
+    /// The shortest few, each with its number of steps.
+    samples: BTreeSet<(usize, u64)>,
+    /// A case that did not fail, if there was one.
+    passing_seed: Option<u64>,
+}
+
+/// What all the cases so far showed.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub runs: u64,
+    pub failures: u64,
+    pub groups: BTreeMap<Symptom, Group>,
+    passing_seed: Option<u64>,
+}
+
+impl Explorer {
+    fn new(runner: &Runner, source: Source) -> Explorer {
+        let plain = Runner { seed: None, bugs: BTreeSet::new(), ..runner.clone() };
+        Explorer { runner: plain.invariants(true), bugs: runner.bugs.clone(), source }
+    }
+
+    /// Each case is the workload of that seed.
+    pub fn workloads(runner: &Runner) -> Explorer {
+        Explorer::new(runner, Source::Workloads)
+    }
+
+    /// Each case is the scenario at that seed.
+    pub fn schedules(runner: &Runner, scenario: &Scenario) -> Explorer {
+        Explorer::new(runner, Source::Schedules((*scenario.file).clone()))
+    }
+
+    /// Each case is the scenario with one mishap, at the runner's seed or else its own.
+    pub fn sweep(runner: &Runner, scenario: &Scenario) -> Result<Explorer, StartError> {
+        let mut explorer = Explorer::new(runner, Source::Workloads);
+        let seed = runner.seed.or(scenario.file.seed).unwrap_or(0);
+        let file = sweep::with_tear_down(explorer.arm((*scenario.file).clone(), seed));
+        let mishaps = sweep::mishaps(&explorer.runner, &file)?;
+        explorer.source = Source::Sweep(file, mishaps);
+        Ok(explorer)
+    }
+
+    /// How many cases there are, unless there is one for every seed.
+    pub fn cases(&self) -> Option<u64> {
+        if let Source::Sweep(_, mishaps) = &self.source { Some(mishaps.len() as u64) } else { None }
+    }
+
+    pub fn label(&self, case: u64) -> String {
+        match &self.source {
+            Source::Sweep(_, mishaps) => mishaps[case as usize].label.clone(),
+            _ => format!("seed {case}"),
+        }
+    }
+
+    pub fn run(&self, case: u64) -> Result<Sighting, StartError> {
+        let Played { file, symptoms, .. } = self.play(case)?;
+        Ok(Sighting { case, steps: file.steps.len(), symptoms })
+    }
+
+    /// A case as a scenario file.
+    pub fn yaml(&self, case: u64) -> Result<String, StartError> {
+        Ok(yaml::to_yaml(&self.play(case)?.file))
+    }
+
+    fn arm(&self, file: ScenarioFile, seed: u64) -> ScenarioFile {
+        let bugs: BTreeSet<Bug> = self.bugs.iter().chain(&file.bugs).copied().collect();
+        ScenarioFile { seed: Some(seed), bugs: bugs.into_iter().collect(), ..file }
+    }
+
+    fn play(&self, case: u64) -> Result<Played, StartError> {
+        match &self.source {
+            Source::Workloads => play::leniently(&self.runner, self.arm(workload::generate(case), case)),
+            Source::Schedules(file) => play::strictly(&self.runner, self.arm(file.clone(), case)),
+            Source::Sweep(file, mishaps) => {
+                let mut played = play::leniently(&self.runner, mishaps[case as usize].befall(file.clone()))?;
+                // A mishap may well prevent what the scenario expects to break.
+                played.symptoms.retain(|symptom| !matches!(symptom, Symptom::Held(_)));
+                played.symptoms.extend(played.symptoms.is_empty().then_some(Symptom::Passed));
+                Ok(played)
+            }
+        }
+    }
+}
+
+impl Tally {
+    /// Cases must come in order.
+    pub fn add(&mut self, Sighting { case, steps, symptoms }: Sighting) {
+        self.runs += 1;
+        match symptoms.iter().any(Symptom::is_new) {
+            true => self.failures += 1,
+            false => self.passing_seed = self.passing_seed.or(Some(case)),
+        }
+        for symptom in symptoms {
+            let group = self.groups.entry(symptom).or_insert_with(|| Group { first: case, ..Group::default() });
+            group.runs += 1;
+            group.samples.insert((steps, case));
+            if group.samples.len() > SAMPLES {
+                group.samples.pop_last();
+            }
+        }
+    }
+
+    /// What is worth a file: everything new and, if asked for, the known flaws.
+    pub fn worth_shrinking(&self, known: bool) -> Vec<(Symptom, Group)> {
+        let wanted = |symptom: &Symptom| symptom.is_new() || (known && matches!(symptom, Symptom::Known(_)));
+        let groups = self.groups.iter().filter(|(symptom, _)| wanted(symptom));
+        groups
+            .map(|(symptom, group)| (symptom.clone(), Group { passing_seed: self.passing_seed, ..group.clone() }))
+            .collect()
+    }
+}
