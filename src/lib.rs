@@ -20,6 +20,8 @@
 
 #[doc(hidden)]
 pub mod cli;
+#[cfg(doctest)]
+mod docs;
 mod explore;
 mod external;
 #[doc(hidden)]

@@ -3,6 +3,9 @@
 mod support;
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
 
 use csilab_mockdriver::Flaw;
 use support::{Finished, csilab};
@@ -141,4 +144,107 @@ fn a_driver_that_exits_or_hangs_ends_the_suite_at_once() {
         check(&command, &["--call-timeout", "1s"])
             .assert(1, &[message, "last output of", "the driver did not survive"]);
     }
+}
+
+#[test]
+fn a_controller_that_already_runs_serves_every_scenario() {
+    let directory = tempfile::tempdir().unwrap();
+    let (state, log) = (directory.path().join("state"), directory.path().join("calls.jsonl"));
+    let endpoint = format!("unix://{}/controller.sock", directory.path().display());
+    let mut command = csilab();
+    command.args(["serve", "--endpoint", &endpoint, "--state-dir"]).arg(&state).arg("--call-log").arg(&log);
+    let mut controller = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut notes = BufReader::new(controller.stderr.take().unwrap());
+    notes.read_line(&mut String::new()).unwrap();
+
+    let file = format!("command: MOCK --state-dir {}\ncontrollerEndpoint: {endpoint}", state.display());
+    let (finished, _) = with_file("check", &file, &["keeps-data", "repeated-create", "-j1"]);
+    controller.kill().and_then(|()| controller.wait()).unwrap();
+    finished.assert(0, &["2 passed, 0 failed"]);
+    let calls = fs::read_to_string(log).unwrap();
+    assert!(calls.contains("\"DeleteVolume\"") && !calls.contains("\"NodePublishVolume\""), "{calls}");
+    with_file("check", &file, &[]).0.assert(3, &["controller.sock"]);
+}
+
+#[test]
+fn a_node_only_driver_is_checked_with_existing_volumes() {
+    // The mock's own CreateVolume is off, so `setUp` leaves a state directory that already has the volume.
+    let directory = tempfile::tempdir().unwrap();
+    let control = directory.path().join("control.sock");
+    let mut command = csilab();
+    command.args(["serve", "--endpoint", "tcp://127.0.0.1:0", "--state-dir"]).arg(directory.path().join("state"));
+    let mut server =
+        command.arg(format!("--control=unix://{}", control.display())).stderr(Stdio::piped()).spawn().unwrap();
+    let mut notes = BufReader::new(server.stderr.take().unwrap());
+    notes.read_line(&mut String::new()).unwrap();
+    let mut socket = UnixStream::connect(control).unwrap();
+    let request = "PUT /volumes/disk-1 HTTP/1.0\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{}";
+    socket.write_all(request.as_bytes()).unwrap();
+    let answer = std::io::read_to_string(socket).unwrap();
+    server.kill().and_then(|()| server.wait()).unwrap();
+    assert!(answer.contains("200 OK"), "{answer}");
+
+    let file = format!(
+        "command: MOCK --state-dir {{state}} --without CONTROLLER_SERVICE
+setUp: cp -R {}/state/. {{state}}
+volumes: [{{handle: disk-1, attributes: {{node: '{{node}}'}}}}]",
+        directory.path().display()
+    );
+    let arguments = ["keeps-data", "survives-a-reboot", "keeps-volumes-apart", "--trace", "trace.jsonl"];
+    let (finished, run) = with_file("check", &file, &arguments);
+    finished.assert(0, &["2 passed, 0 failed, 1 skipped", "it needs more existing volumes"]);
+    let trace = fs::read_to_string(run.path().join("trace.jsonl")).unwrap();
+    assert!(trace.contains(r#""volume_context":{"node":"node-1"},"volume_id":"disk-1""#), "{trace}");
+    assert!(!trace.contains("CreateVolume") && !trace.contains("DeleteVolume"));
+}
+
+#[test]
+fn what_the_spec_allows_is_only_a_warning() {
+    let command = mock("--state-dir {state} --strict --without SINGLE_NODE_MULTI_WRITER");
+    check(&command, &["shares-on-one-node", "--grace", "100ms"])
+        .assert(0, &["WARN  shares-on-one-node", "FailedPrecondition", "0 failed, 1 with a warning"]);
+}
+
+#[test]
+fn kill_9_leaves_no_driver_process_and_no_mount() {
+    // The driver and all its children hold this pipe open, so its end shows that the last of them has gone.
+    let directory = tempfile::tempdir().unwrap();
+    let pipe = directory.path().join("pipe");
+    rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::from(0o600)).unwrap();
+    fs::write(directory.path().join("faults.yaml"), "- {call: NodePublishVolume, hold: never}").unwrap();
+    let driver = mock("--state-dir {state} --faults faults.yaml --call-log -");
+    let script = format!("exec >pipe; setsid sleep 600 & exec {driver}");
+    let command = format!("sh -c {}", shlex::try_quote(&script).unwrap());
+    let mut run = csilab();
+    run.args(["run", "mounts-the-volume", "--call-timeout", "10m", "--driver-cmd", &command]);
+    let mut run = run.current_dir(&directory).stdout(Stdio::null()).spawn().unwrap();
+
+    // The driver starts twice: once to describe itself, and once to stage and then hang.
+    let mut calls = loop {
+        let mut calls = BufReader::new(fs::File::open(&pipe).unwrap()).lines();
+        if calls.any(|line| line.unwrap().contains("NodePublishVolume")) {
+            break calls;
+        }
+    };
+    run.kill().and_then(|()| run.wait()).unwrap();
+    assert!(calls.all(|line| line.is_ok()));
+    assert!(!fs::read_to_string("/proc/self/mountinfo").unwrap().contains("/run/csilab"));
+}
+
+#[test]
+fn explore_finds_a_real_drivers_flaw_and_shrinks_it() {
+    let directory = tempfile::tempdir().unwrap();
+    let explore = |flags: &str, arguments: &[&str]| {
+        let driver =
+            ["--grace", "10ms", "--driver-cmd", &mock(&format!("--state-dir {{state}} {flags}"))].map(String::from);
+        Finished::of(csilab().args(arguments).args(driver).current_dir(&directory))
+    };
+    explore("", &["explore", "--seeds", "12"]).assert(0, &["12 runs, 0 failed", "passed", "skipped: it needs `"]);
+    explore("--without STAGE_UNSTAGE_VOLUME", &["explore", "repeated-stage"]).assert(2, &["it needs STAGE_UNSTAGE"]);
+    explore("", &["explore", "--mounts", "memory"]).assert(2, &["needs real mounts"]);
+
+    let flaw = "--flaw stacks-mounts";
+    explore(flaw, &["explore", "repeated-publish", "--seeds", "1"]).assert(1, &["no-stacked-mounts (driver)"]);
+    explore(flaw, &["run", "findings/no-stacked-mounts.yaml"]).assert(1, &["is mounted 2 times"]);
+    explore("", &["run", "findings/no-stacked-mounts.yaml"]).assert(0, &["1 passed"]);
 }

@@ -42,6 +42,10 @@ impl Arguments {
         }
     }
 
+    pub fn names_a_driver(&self) -> bool {
+        self.driver_cmd.is_some() || self.driver.is_some()
+    }
+
     pub fn load(&self) -> Result<Option<ExternalDriver>, CliError> {
         let mut driver = match (&self.driver_cmd, &self.driver) {
             (Some(command), _) => ExternalDriver::from_command(command)?,

@@ -14,10 +14,9 @@ use csilab_sim::trace::Record;
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::batch::choose_mounts;
 use super::output::{OutputFile, print};
 use super::run::bug_parser;
-use super::{CliError, files, note, parallel};
+use super::{CliError, driver, files, note, parallel};
 use crate::explore::{Explorer, Finding, Symptom, Tally};
 use crate::report::{PageRun, flow, printable, write_page};
 use crate::{Bug, Mounts, Runner, StartError};
@@ -58,12 +57,14 @@ pub(super) struct Arguments {
     /// How many runs to play at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Where files and mounts live; memory is much the fastest
-    #[arg(long, value_enum, default_value = "memory")]
-    mounts: Mounts,
+    /// Where files and mounts live [default: memory, which is much the fastest; kernel with a real driver]
+    #[arg(long, value_enum)]
+    mounts: Option<Mounts>,
     /// Print each run's scenario, instead of judging it
     #[arg(long, conflicts_with_all = ["out", "known", "time"])]
     print: bool,
+    #[command(flatten)]
+    driver: driver::Arguments,
 }
 
 #[derive(Clone, Copy)]
@@ -143,7 +144,14 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
         output_file(out, "finding.yaml")?;
     }
     let runner = Runner { seed: arguments.seed, bugs: arguments.bugs.iter().copied().collect(), ..Runner::new() };
-    let runner = runner.mounts(choose_mounts(arguments.mounts)?);
+    let usual = if arguments.driver.names_a_driver() { Mounts::Kernel } else { Mounts::Memory };
+    let mut runner = arguments.driver.equip(runner, arguments.mounts.unwrap_or(usual))?;
+    runner.external.iter_mut().for_each(|driver| driver.only_declared = scenario.is_none());
+    if let Some(scenario) = &scenario
+        && let Err(reason) = runner.fit(scenario)?
+    {
+        return Err(CliError::Usage(printable(&format!("{} cannot be played: {reason}", scenario.name()))));
+    }
     let explorer = match &scenario {
         None => Explorer::workloads(&runner),
         Some(scenario) if arguments.sweep => Explorer::sweep(&runner, scenario)?,
@@ -159,6 +167,9 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
     let interrupt = Interrupt::catch()?;
     let tally = search(&arguments, &explorer, cases, &interrupt)?;
     print(&table(&explorer, &tally))?;
+    if tally.runs > 0 && tally.skipped == tally.runs {
+        return Err(CliError::Usage("the driver could play none of the runs".into()));
+    }
     let findings = shrink(&arguments, &explorer, &tally, &interrupt)?;
     let mut slugs = BTreeMap::<String, usize>::new();
     for finding in &findings {

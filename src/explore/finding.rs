@@ -27,7 +27,8 @@ impl Explorer {
     /// Shrinks the samples of one symptom, and keeps the smallest. When told to `hurry`, it keeps what it has.
     pub fn shrink(&self, symptom: &Symptom, group: &Group, hurry: impl Fn() -> bool) -> Result<Finding, StartError> {
         let mut findings = Vec::new();
-        for (_, case) in &group.samples {
+        // A run on a real driver takes a thousand times as long.
+        for (_, case) in group.samples.iter().take(if self.runner.external.is_some() { 1 } else { usize::MAX }) {
             let file = self.play(*case)?.file;
             let (steps_before, file) = (file.steps.len(), self.minimise(symptom, file, group, &hurry));
             let needs = if symptom.is_new() && self.needs_its_switches(&file) { file.bugs.clone() } else { Vec::new() };

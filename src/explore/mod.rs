@@ -8,6 +8,7 @@ mod play;
 mod shrink;
 mod sweep;
 mod symptom;
+mod tailor;
 mod workload;
 mod yaml;
 
@@ -59,6 +60,7 @@ pub(crate) struct Group {
 pub(crate) struct Tally {
     pub runs: u64,
     pub failures: u64,
+    pub skipped: u64,
     pub groups: BTreeMap<Symptom, Group>,
     passing_seed: Option<u64>,
 }
@@ -118,7 +120,11 @@ impl Explorer {
 
     fn play(&self, case: u64) -> Result<Played, StartError> {
         match &self.source {
-            Source::Workloads => play::leniently(&self.runner, self.arm(workload::generate(case), case)),
+            Source::Workloads => {
+                let mut file = self.arm(workload::generate(case), case);
+                self.runner.external.iter().for_each(|driver| tailor::to_driver(&mut file, &driver.file));
+                play::leniently(&self.runner, file)
+            }
             Source::Schedules(file) => play::strictly(&self.runner, self.arm(file.clone(), case)),
             Source::Sweep(file, mishaps) => {
                 let mut played = play::leniently(&self.runner, mishaps[case as usize].befall(file.clone()))?;
@@ -137,6 +143,7 @@ impl Tally {
         self.runs += 1;
         match symptoms.iter().any(Symptom::is_new) {
             true => self.failures += 1,
+            false if matches!(symptoms.first(), Some(Symptom::Skipped(_))) => self.skipped += 1,
             false => self.passing_seed = self.passing_seed.or(Some(case)),
         }
         for symptom in symptoms {

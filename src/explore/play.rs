@@ -28,24 +28,35 @@ pub(super) fn strictly(runner: &Runner, file: ScenarioFile) -> Result<Played, St
 pub(super) fn leniently(runner: &Runner, file: ScenarioFile) -> Result<Played, StartError> {
     let scenario = Scenario::assemble(file.clone());
     judge(file, |file| {
-        let steps = runner.on_run_thread(|host| {
-            runner.with_world(&scenario.file, host, async |world| {
-                let mut steps = Vec::new();
-                for step in &scenario.file.steps {
+        // Fitting keeps each step in its place. The result has the steps as they were, so that it fits again.
+        let fitted = match runner.fit(&scenario)? {
+            Ok(fitted) => fitted,
+            Err(reason) => return Ok(Outcome::of_skipped(&scenario, runner, reason)),
+        };
+        let (waits, outcome) = runner.on_run_thread(|host| {
+            runner.with_world(&fitted.file, host, async |world| {
+                let (mut waits, mut failure) = (Vec::new(), None);
+                for (index, step) in fitted.file.steps.iter().enumerate() {
                     let start = world.sim.clock().now();
-                    match (world.perform(step).await, world.sim.clock().now() - start) {
-                        (Ok(()), _) => steps.push(step.clone()),
-                        (Err(_), waited) if waited.is_zero() => {}
-                        (Err(_), waited) => steps.push(Step::Sleep(csilab_sim::Span(waited))),
+                    match world.perform(step).await {
+                        Ok(()) => waits.push(None),
+                        Err(failed) if world.processes.as_ref().is_some_and(|processes| processes.has_failed()) => {
+                            waits.push(None);
+                            failure = Some((index, failed));
+                            break;
+                        }
+                        Err(_) => waits.push(Some(world.sim.clock().now() - start)),
                     }
                 }
-                (steps, runner.finish(&scenario, world, host, None).await)
+                (waits, runner.finish(&fitted, world, host, failure).await)
             })
+        })?;
+        let kept = std::mem::take(&mut file.steps).into_iter().zip(waits).filter_map(|(step, in_vain)| match in_vain {
+            None => Some(step),
+            Some(waited) => (!waited.is_zero()).then_some(Step::Sleep(csilab_sim::Span(waited))),
         });
-        steps.map(|(steps, outcome)| {
-            file.steps = steps;
-            outcome
-        })
+        file.steps = kept.collect();
+        Ok(outcome)
     })
 }
 

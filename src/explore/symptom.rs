@@ -19,16 +19,25 @@ pub(crate) enum Symptom {
     StepFailed(usize),
     /// The scenario's `violates` names an invariant that held.
     Held(Invariant),
+    /// A real driver exited or hung.
+    DriverFailed(String),
     /// csilab itself panicked.
     Panic(String),
     Known(KnownFlaw),
     Tampering,
+    /// A real driver cannot play the scenario, for this reason.
+    Skipped(String),
     Passed,
 }
 
 impl Symptom {
     pub fn all_of(outcome: &Outcome) -> BTreeSet<Symptom> {
-        let failure = (outcome.unexpected().next().map(Symptom::broken))
+        if let Some(reason) = outcome.skipped() {
+            return [Symptom::Skipped(reason.into())].into();
+        }
+        let driver_failure = outcome.failure.as_ref().filter(|_| outcome.driver_failed);
+        let failure = (driver_failure.map(|(_, failure)| Symptom::DriverFailed(failure.found.clone())))
+            .or_else(|| outcome.unexpected().next().map(Symptom::broken))
             .or(outcome.failure.as_ref().map(|(index, _)| Symptom::StepFailed(*index)))
             .or(outcome.unmet().first().copied().map(Symptom::Held));
         let excused = outcome.violations().iter().filter_map(|violation| {
@@ -48,7 +57,7 @@ impl Symptom {
 
     /// Whether it fails the exploration.
     pub fn is_new(&self) -> bool {
-        !matches!(self, Symptom::Known(_) | Symptom::Tampering | Symptom::Passed)
+        !matches!(self, Symptom::Known(_) | Symptom::Tampering | Symptom::Skipped(_) | Symptom::Passed)
     }
 
     /// A file's stem.
@@ -57,6 +66,8 @@ impl Symptom {
             Symptom::Broken { invariant, .. } => invariant.name().into(),
             Symptom::StepFailed(index) => format!("step-{}-fails", index + 1),
             Symptom::Held(invariant) => format!("{invariant}-holds"),
+            Symptom::DriverFailed(_) => "driver-fails".into(),
+            Symptom::Skipped(_) => "skipped".into(),
             Symptom::Panic(_) => "panic".into(),
             Symptom::Known(flaw) => format!("known-{flaw}"),
             Symptom::Tampering => "tampering".into(),
@@ -71,6 +82,8 @@ impl fmt::Display for Symptom {
             Symptom::Broken { invariant, blame, pattern } => write!(f, "{invariant} ({blame}): {}", printable(pattern)),
             Symptom::StepFailed(index) => write!(f, "step {} fails", index + 1),
             Symptom::Held(invariant) => write!(f, "`violates` names {invariant}, but it holds"),
+            Symptom::DriverFailed(how) => f.write_str(&printable(how)),
+            Symptom::Skipped(reason) => write!(f, "skipped: {}", printable(reason)),
             Symptom::Panic(message) => write!(f, "csilab panics: {}", printable(message)),
             Symptom::Known(flaw) => write!(f, "known flaw {flaw}"),
             Symptom::Tampering => f.write_str("damage that a `tamper` step explains"),

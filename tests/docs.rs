@@ -1,0 +1,153 @@
+//! Runs the examples of the README and of `docs/`: each page in order, in one shell and a directory of its own.
+//!
+//! | Block | Must |
+//! |---|---|
+//! | `sh` | Succeed |
+//! | `console` | Print what follows each `$ ` line, where `…` stands for any text |
+//! | `yaml` | Pass if it is a scenario, or load if it is a driver file or a list of fault rules |
+//! | `rust` | Pass as a doctest; see `src/docs.rs` |
+//!
+//! A comment on the line before a block changes that: `<!-- file: NAME -->` saves it for later blocks,
+//! `<!-- needs: PROGRAM… -->` leaves it out where a program is missing, and `<!-- not run: REASON -->` always does.
+
+mod support;
+
+use std::fmt::Write;
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use csilab::{ExternalDriver, Fault, Scenario};
+use rustix::process::{Pid, Signal, kill_process_group};
+use support::{entries, in_memory};
+
+fn pages() -> Vec<PathBuf> {
+    let mut pages = entries("docs");
+    pages.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages.push(Path::new(env!("CARGO_MANIFEST_DIR")).join("README.md"));
+    pages
+}
+
+struct Block<'a> {
+    marker: &'a str,
+    language: &'a str,
+    text: &'a str,
+}
+
+fn blocks(page: &str) -> Vec<Block<'_>> {
+    let parts: Vec<&str> = page.split("\n```").collect();
+    let blocks = parts.chunks_exact(2).map(|pair| {
+        let before = pair[0].rsplit('\n').next().unwrap();
+        let marker = before.strip_prefix("<!-- ").and_then(|rest| rest.strip_suffix(" -->")).unwrap_or("");
+        let (language, text) = pair[1].split_once('\n').unwrap();
+        Block { marker, language, text }
+    });
+    blocks.collect()
+}
+
+fn is_installed(program: &str) -> bool {
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|path| path.join(program).exists());
+    if !found {
+        eprintln!("an example is left out: {program} is not installed");
+    }
+    found
+}
+
+fn fits(pattern: &str, text: &str) -> bool {
+    match pattern.split_once('…') {
+        None => pattern == text,
+        Some((head, tail)) => text
+            .strip_prefix(head)
+            .is_some_and(|rest| (0..=rest.len()).any(|start| rest.get(start..).is_some_and(|rest| fits(tail, rest)))),
+    }
+}
+
+fn check_yaml(text: &str, directory: &Path) {
+    let has = |key| text.lines().any(|line| line.starts_with(key));
+    if has("steps:") {
+        let outcome = in_memory().run(&Scenario::from_yaml("example", text).unwrap()).unwrap();
+        assert!(outcome.passed(), "{outcome}");
+    } else if has("command:") {
+        fs::write(directory.join("driver.yaml"), text).unwrap();
+        ExternalDriver::from_file(directory.join("driver.yaml")).unwrap();
+    } else {
+        assert!(has("- {call:"), "nothing checks this example:\n{text}");
+        serde_saphyr::from_str::<Vec<Fault>>(text).unwrap();
+    }
+}
+
+fn run_page(page: &Path) {
+    let scratch = tempfile::tempdir().unwrap();
+    let (directory, text) = (scratch.path(), fs::read_to_string(page).unwrap());
+    let (mut script, mut expected) = ("exec >.log 2>&1; set -e\n".to_string(), Vec::new());
+    for block in blocks(&text) {
+        match (block.marker.split_once(": "), block.language) {
+            (Some(("not run", _)), _) => {}
+            (Some(("needs", programs)), _) if !programs.split(' ').all(is_installed) => {}
+            (Some(("file", name)), _) => fs::write(directory.join(name), format!("{}\n", block.text)).unwrap(),
+            (_, "sh") => writeln!(script, "{}", block.text).unwrap(),
+            (_, "console") => {
+                for exchange in format!("\n{}", block.text).split("\n$ ").skip(1) {
+                    let (command, output) = exchange.split_once('\n').unwrap_or((exchange, ""));
+                    writeln!(script, "{{ {command}\n}} >.output-{} 2>&1 || true", expected.len()).unwrap();
+                    expected.push(output.to_string());
+                }
+            }
+            (_, "yaml") => check_yaml(block.text, directory),
+            (_, "rust") => {
+                let name = page.file_name().unwrap().to_str().unwrap();
+                assert!(include_str!("../src/docs.rs").contains(name), "src/docs.rs does not include {name}");
+            }
+            (_, language) => assert_eq!(language, "text", "nothing checks an example of {}", page.display()),
+        }
+    }
+
+    let script =
+        script.replace("cargo run --release --", "csilab").replace("/tmp/", &format!("{}/", directory.display()));
+    let programs = Path::new(env!("CARGO_BIN_EXE_csilab")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("bash");
+    shell.args(["-c", &script]).current_dir(directory).env("PATH", path).env_remove("RUST_LOG").process_group(0);
+    let mut shell = shell.spawn().unwrap();
+    let status = shell.wait().unwrap();
+    // An example may leave servers running.
+    kill_process_group(Pid::from_child(&shell), Signal::KILL).ok();
+
+    let read = |name: &str| fs::read_to_string(directory.join(name)).unwrap();
+    assert!(status.success(), "{}:\n{}", page.display(), read(".log"));
+    for (index, pattern) in expected.iter().enumerate() {
+        let output = read(&format!(".output-{index}"));
+        assert!(fits(pattern.trim(), output.trim()), "{} shows:\n{pattern}\nbut it prints:\n{output}", page.display());
+    }
+}
+
+#[test]
+fn every_example_does_what_its_page_says() {
+    pages().iter().for_each(|page| run_page(page));
+}
+
+#[test]
+fn an_ellipsis_stands_for_any_text_and_nothing_else_does() {
+    assert!(fits("a…c…", "a\nb\nc"));
+    assert!(!fits("a…c", "abcd") && !fits("a…c", "xac") && !fits("ab", "abc"));
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|letter: char| !letter.is_alphanumeric() && letter != '-', "")
+    };
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_section = |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == section);
+            let found = target.exists() && (section.is_empty() || fs::read_to_string(target).is_ok_and(has_section));
+            assert!(found, "{} links to {link}", page.display());
+        }
+    }
+}
