@@ -267,3 +267,60 @@ fn violates_must_name_exactly_what_breaks() {
         assert!(in_memory().invariants(false).run(&scenario).unwrap().passed());
     }
 }
+
+#[test]
+fn a_pod_that_keeps_failing_does_not_starve_another_on_its_volume() {
+    let scenario = "
+        volumes: {data: {accessMode: ReadWriteOncePod}}
+        steps:
+          - createPod: {name: pod-2, volumes: [data]}
+          - await: {pod: pod-2, is: Running}
+          - createPod: {name: pod-8, volumes: [data]}
+          - reboot
+          - await: {call: NodePublishVolume, code: OK, atLeast: 2, within: 1m}";
+    let outcome = in_memory().run(&Scenario::from_yaml("rivals", scenario).unwrap()).unwrap();
+    assert!(outcome.passed(), "{outcome}");
+}
+
+#[test]
+fn a_known_flaw_is_recognised_when_it_comes_by_a_rare_route() {
+    let late_while_an_answer_is_held = "
+        driver: {attachRequired: false}
+        volumes: {data: {}}
+        steps:
+          - fault: {call: NodePublishVolume, delay: 20s}
+          - createPod: {name: web, volumes: [data]}
+          - sleep: 1s
+          - restartKubelet
+          - fault: {call: NodeUnpublishVolume, when: after, delay: 20s}
+          - deletePod: web
+          - sleep: 2s";
+    let inline_and_forgotten = "
+        steps:
+          - createPod: {name: web, volumes: [{name: scratch, inline: {}}]}
+          - await: {pod: web, is: Running}
+          - fault: {call: NodePublishVolume, error: NotFound}
+          - reboot
+          - sleep: 2s
+          - deletePod: web
+          - powerOff";
+    let unmounted_after_another_pod_is_served = "
+        volumes: {data: {}}
+        steps:
+          - createPod: {name: pod-1, volumes: [data]}
+          - await: {pod: pod-1, is: Running}
+          - apiFault: {kind: PersistentVolume}
+          - hostFault: {op: readMountTable, errno: EIO}
+          - restartKubelet
+          - createPod: {name: pod-2, volumes: [data]}
+          - await: {pod: pod-2, is: Running}";
+    for (scenario, flaw) in [
+        (late_while_an_answer_is_held, KnownFlaw::LateCall),
+        (inline_and_forgotten, KnownFlaw::RestartForgetsVolume),
+        (unmounted_after_another_pod_is_served, KnownFlaw::RestartUnmountsRunningPod),
+    ] {
+        let outcome = in_memory().run(&Scenario::from_yaml("rare", scenario).unwrap()).unwrap();
+        assert!(outcome.passed(), "{outcome}");
+        assert!(outcome.violations().iter().any(|found| found.excuse == Some(Excuse::KnownFlaw(flaw))), "{outcome}");
+    }
+}

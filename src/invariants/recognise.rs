@@ -99,6 +99,8 @@ impl Checker {
     fn after_work(&mut self, work: &Work) {
         let (call, open) = (&*work.call, self.outstanding.remove(&work.call.id));
         let Some(id) = call.volume.as_ref().filter(|_| work.code == Code::OK) else { return };
+        // A fault may hold the answer back, but the work already stands.
+        self.overtake(id, &call.node, call.id);
         let path = path_of(call).unwrap_or_default();
         let pod = self.catalog.owners_of(&path).1.map(|pod| Part::Pod(pod.meta.uid.clone()));
         let abandoned = work.abandoned || (!path.is_empty() && self.is_orphaned(call));
@@ -188,7 +190,10 @@ impl Checker {
                 continue;
             } else if volume.is_csi_filesystem() && machine.host().lstat(&format!("{entry}/vol_data.json")).is_ok() {
                 self.note(&volume.id, node, KnownFlaw::LostMetadataBlocksUnmount, Some(uid));
-            } else if has_remains(&machine, &volume, uid) || self.is_setting_up(&volume, node, uid) {
+            } else if has_remains(&machine, &volume, uid)
+                || self.is_setting_up(&volume, node, uid)
+                || (volume.inline_in.is_some() && self.ledger(&volume.id).exists)
+            {
                 self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, Some(uid));
             }
         }
@@ -234,7 +239,9 @@ impl Checker {
             if let Some(volume) =
                 self.catalog.volume_of(None, name).filter(|_| resource.starts_with("persistentvolume"))
             {
-                self.note(&volume.id, node, KnownFlaw::RestartUnmountsRunningPod, None);
+                for uid in self.on_node(&volume.id, node).users.clone() {
+                    self.note(&volume.id, node, KnownFlaw::RestartUnmountsRunningPod, Some(&uid));
+                }
             }
         } else if let (Some(volume), pod) = self.catalog.owners_of(subject)
             && ["remove", "umount"].iter().any(|call| effect.starts_with(call))

@@ -1,5 +1,6 @@
 //! Starts the operations that bring the actual state to the desired one: unmounts, then mounts, then device unmounts.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +29,8 @@ pub(super) struct Reconciler {
     wake_at: Option<Duration>,
     /// Whether an operation cannot start until a file changes.
     waits_for_files: bool,
+    /// For each volume that is not mounted yet, and each pod that wants it: when it last had an operation started.
+    turns: BTreeMap<(String, String), Duration>,
 }
 
 pub(super) async fn run(kubelet: Arc<Kubelet>) {
@@ -43,6 +46,7 @@ pub(super) async fn run(kubelet: Arc<Kubelet>) {
         rng,
         wake_at: None,
         waits_for_files: false,
+        turns: BTreeMap::new(),
     };
     let mut scans_late = old_reconstruct::is_switched_on(kubelet.env.sim());
     if !scans_late {
@@ -123,9 +127,15 @@ impl Reconciler {
         };
         let mut wishes: Vec<_> = world.desired.wishes().filter(|wish| !is_done(wish)).cloned().collect();
         drop(world);
+        // Pods share a volume's back-off, and Go's map order lets none starve. Seed 0 does not shuffle, so take turns.
+        let key = |wish: &VolumeToMount| (wish.volume.clone(), wish.pod.meta.uid.clone());
+        let turns = std::mem::take(&mut self.turns);
+        wishes.sort_by_cached_key(|wish| turns.get(&key(wish)));
         self.rng.shuffle(&mut wishes);
         for wish in wishes {
-            let started = self.advance(wish);
+            let (key, started) = (key(&wish), self.advance(wish));
+            let turn = if started.is_ok() { Some(self.kubelet.clock().now()) } else { turns.get(&key).copied() };
+            self.turns.extend(turn.map(|turn| (key, turn)));
             self.note(started);
         }
     }
@@ -136,7 +146,7 @@ impl Reconciler {
         let (attachable, reported, known) =
             (wanted.attachable, wanted.reported_in_use, world.actual.volume(&wish.volume).is_some());
         if world.operations.is_running(&wish.volume, kubelet.subject_of(&wish, None).part()) {
-            return Ok(());
+            return Err(NotStarted::Refused(Refusal::Running));
         }
         drop(world);
         if known {
