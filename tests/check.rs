@@ -126,7 +126,7 @@ secrets:
 fn a_driver_that_will_not_start_is_reported_with_its_output() {
     check("sh -c 'echo no licence >&2; exit 7'", &[])
         .assert(3, &["exited before it was ready (exit status: 7)", "| no licence"]);
-    check("no-such-driver", &[]).assert(3, &["no-such-driver", "not found"]);
+    check("no-such-driver", &[]).assert(3, &["no-such-driver", "exit status: 127"]);
     check("sleep 600", &["--start-timeout", "200ms"]).assert(3, &["did not listen on {endpoint}", "printed nothing"]);
     check("driver {endpiont}", &[]).assert(2, &["endpiont", "endpoint"]);
     with_file("check", "command: x\nmultinode: true", &[]).0.assert(2, &["driver.yaml:2:1", "multiNode"]);
