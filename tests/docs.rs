@@ -20,7 +20,7 @@ use std::process::Command;
 
 use csilab::{ExternalDriver, Fault, Scenario};
 use rustix::process::{Pid, Signal, kill_process_group};
-use support::{entries, in_memory};
+use support::{entries, in_memory, is_installed};
 
 fn pages() -> Vec<PathBuf> {
     let mut pages = entries("docs");
@@ -44,14 +44,6 @@ fn blocks(page: &str) -> Vec<Block<'_>> {
         Block { marker, language, text }
     });
     blocks.collect()
-}
-
-fn is_installed(program: &str) -> bool {
-    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|path| path.join(program).exists());
-    if !found {
-        eprintln!("an example is left out: {program} is not installed");
-    }
-    found
 }
 
 fn fits(pattern: &str, text: &str) -> bool {

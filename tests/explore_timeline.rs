@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
-use support::{Finished, csilab};
+use support::{Finished, csilab, is_installed};
 
 const HOSTILE: &str = "</script><img src=x onerror=document.title='owned'><!-- & {data}";
 
@@ -36,6 +36,9 @@ document.documentElement.textContent = "SEEN" + encodeURIComponent(JSON.stringif
 
 /// What a visitor sees of a page; nothing if there is no browser.
 fn visit(page: &Path, dark: bool) -> Option<Value> {
+    if !is_installed("chromium") {
+        return None;
+    }
     let profile = tempfile::tempdir().unwrap();
     let copy = profile.path().join("page.html");
     fs::write(&copy, fs::read_to_string(page).unwrap() + VISITOR).unwrap();
@@ -44,15 +47,8 @@ fn visit(page: &Path, dark: bool) -> Option<Value> {
     chromium.args(["--disable-background-networking", "--disable-component-update", "--disable-sync"]);
     chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     chromium.arg(format!("--blink-settings=preferredColorScheme={}", u8::from(!dark)));
-    let output = match chromium.arg(format!("--user-data-dir={}", profile.path().display())).arg(&copy).output() {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-            // Not `eprintln`, which the test harness would swallow.
-            std::io::Write::write_all(&mut std::io::stderr(), b"SKIPPED in the browser: no chromium on PATH\n")
-                .unwrap();
-            return None;
-        }
-        output => String::from_utf8(output.unwrap().stdout).unwrap(),
-    };
+    chromium.arg(format!("--user-data-dir={}", profile.path().display())).arg(&copy);
+    let output = String::from_utf8(chromium.output().unwrap().stdout).unwrap();
     let mut pieces = output.split("SEEN").nth(1).expect("the page's scripts ran").split(' ');
     let mut bytes = Vec::from(pieces.next().unwrap());
     for piece in pieces {

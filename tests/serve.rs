@@ -1,5 +1,7 @@
 //! `csilab serve` and `csilab proxy` as processes, and the fault keys that need a process in a scenario.
 
+mod support;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -192,9 +194,8 @@ fn it_mounts_in_its_callers_namespace_and_only_when_told() {
 
 #[test]
 fn csi_sanity_passes_directly_and_through_the_proxy() {
-    if Command::new("csi-sanity").arg("--version").output().is_err() {
-        // Not `eprintln!`, which the test harness would hide.
-        return writeln!(std::io::stderr(), "csi-sanity is not on PATH, so its specs were not run").unwrap();
+    if !support::is_installed("csi-sanity") {
+        return;
     }
     let directory = tempfile::tempdir().unwrap();
     let here = directory.path();

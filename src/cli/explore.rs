@@ -244,8 +244,8 @@ fn shrink(
     tally: &Tally,
     interrupt: &Interrupt,
 ) -> Result<Vec<Finding>, StartError> {
-    let (groups, mut findings) = (tally.worth_shrinking(arguments.known), Vec::new());
-    let bar = progress_bar(Some(groups.len())).with_message("shrinking");
+    let (symptoms, mut findings) = (tally.worth_shrinking(arguments.known), Vec::new());
+    let bar = progress_bar(Some(symptoms.len())).with_message("shrinking");
     // `timeout` and its like send a signal twice, and the echo of the one that ended the search must not end this too.
     let hurry = || {
         if bar.elapsed() < ECHO_TIME {
@@ -254,9 +254,9 @@ fn shrink(
         interrupt.is_set()
     };
     let shrunk = parallel::in_order(
-        groups.len(),
+        symptoms.len(),
         arguments.jobs,
-        |index| explorer.shrink(&groups[index].0, &groups[index].1, hurry),
+        |index| explorer.shrink(symptoms[index], tally, hurry),
         |finding| finding.map(|finding| findings.push(finding)).inspect(|()| bar.inc(1)),
     );
     bar.finish_and_clear();

@@ -51,7 +51,7 @@ fn read(path: &Path) -> Result<Vec<PageRun>, FileError> {
             .map_err(|error| refuse(format!("line {number} is not JSON (column {})", error.column())))?;
         match (record["t"].is_number(), record["type"].as_str()) {
             (true, Some("scenario")) => runs.push((record["name"].as_str().unwrap_or_default().into(), Vec::new())),
-            (true, Some(_)) => runs.last_mut().into_iter().for_each(|(_, records)| records.push(record.clone())),
+            (true, Some(_)) => runs.last_mut().expect("it starts with one run").1.push(record),
             _ => return Err(refuse(format!("line {number} is no trace record: it needs a number `t` and a `type`"))),
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::play::{self, Played};
 use super::shrink::{hide_secrets, shrink};
 use super::yaml::{to_json, to_yaml};
-use super::{Explorer, Group, Symptom};
+use super::{Explorer, Symptom, Tally};
 use crate::scenario::ScenarioFile;
 use crate::{Bug, Outcome, Scenario, StartError};
 
@@ -25,12 +25,12 @@ pub(crate) struct Finding {
 
 impl Explorer {
     /// Shrinks the samples of one symptom, and keeps the smallest. When told to `hurry`, it keeps what it has.
-    pub fn shrink(&self, symptom: &Symptom, group: &Group, hurry: impl Fn() -> bool) -> Result<Finding, StartError> {
-        let mut findings = Vec::new();
+    pub fn shrink(&self, symptom: &Symptom, tally: &Tally, hurry: impl Fn() -> bool) -> Result<Finding, StartError> {
+        let (group, mut findings) = (&tally.groups[symptom], Vec::new());
         // A run on a real driver takes a thousand times as long.
         for (_, case) in group.samples.iter().take(if self.runner.external.is_some() { 1 } else { usize::MAX }) {
             let file = self.play(*case)?.file;
-            let (steps_before, file) = (file.steps.len(), self.minimise(symptom, file, group, &hurry));
+            let (steps_before, file) = (file.steps.len(), self.minimise(symptom, file, tally, &hurry));
             let needs = if symptom.is_new() && self.needs_its_switches(&file) { file.bugs.clone() } else { Vec::new() };
             findings.push(Finding { symptoms: vec![symptom.clone()], runs: group.runs, steps_before, needs, file });
         }
@@ -55,7 +55,7 @@ impl Explorer {
         if self.run_file(&plain).is_some_and(|played| played.symptoms.contains(symptom)) { plain } else { file }
     }
 
-    fn minimise(&self, symptom: &Symptom, file: ScenarioFile, group: &Group, hurry: impl Fn() -> bool) -> ScenarioFile {
+    fn minimise(&self, symptom: &Symptom, file: ScenarioFile, tally: &Tally, hurry: impl Fn() -> bool) -> ScenarioFile {
         let mut file = self.trim(symptom, file);
         let Some(original) = self.run_file(&file) else { return file };
         let still_shows = |file: &ScenarioFile| self.run_file(file).is_some_and(|run| shows(symptom, &run, &original));
@@ -67,9 +67,9 @@ impl Explorer {
         }
 
         // Anything fails once enough is taken out of it. So what made this pass must go on making it pass.
-        let reseeded = |file: &ScenarioFile| ScenarioFile { seed: group.passing_seed, ..file.clone() };
+        let reseeded = |file: &ScenarioFile| ScenarioFile { seed: tally.passing_seed, ..file.clone() };
         let is_check = matches!(symptom, Symptom::StepFailed(_) | Symptom::Held(_));
-        let is_flaky = is_check && group.passing_seed.is_some() && self.passes(&reseeded(&file));
+        let is_flaky = is_check && tally.passing_seed.is_some() && self.passes(&reseeded(&file));
         for _ in 0..2 {
             // A step may succeed only thanks to the bug, as a wait does for a pod that should never run.
             if !is_check && !file.bugs.is_empty() && !self.needs_its_switches(&file) {
@@ -105,7 +105,7 @@ impl Explorer {
     pub fn replay(&self, name: &str, path: &str, text: &str) -> Result<Option<Outcome>, StartError> {
         let mut scenario = Scenario::from_yaml(name, text).map_err(StartError::set_up)?;
         scenario.argument = Some(path.into());
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.runner.run(&scenario))).ok().transpose()
+        Ok(play::judge((*scenario.file).clone(), |_| self.runner.run(&scenario))?.outcome)
     }
 }
 

@@ -45,14 +45,12 @@ pub(crate) struct Sighting {
 }
 
 /// The cases that showed one symptom.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Group {
     pub runs: u64,
     pub first: u64,
     /// The shortest few, each with its number of steps.
     samples: BTreeSet<(usize, u64)>,
-    /// A case that did not fail, if there was one.
-    passing_seed: Option<u64>,
 }
 
 /// What all the cases so far showed.
@@ -62,6 +60,7 @@ pub(crate) struct Tally {
     pub failures: u64,
     pub skipped: u64,
     pub groups: BTreeMap<Symptom, Group>,
+    /// A case that did not fail, if there was one.
     passing_seed: Option<u64>,
 }
 
@@ -157,11 +156,8 @@ impl Tally {
     }
 
     /// What is worth a file: everything new and, if asked for, the known flaws.
-    pub fn worth_shrinking(&self, known: bool) -> Vec<(Symptom, Group)> {
-        let wanted = |symptom: &Symptom| symptom.is_new() || (known && matches!(symptom, Symptom::Known(_)));
-        let groups = self.groups.iter().filter(|(symptom, _)| wanted(symptom));
-        groups
-            .map(|(symptom, group)| (symptom.clone(), Group { passing_seed: self.passing_seed, ..group.clone() }))
-            .collect()
+    pub fn worth_shrinking(&self, known: bool) -> Vec<&Symptom> {
+        let wanted = |symptom: &&Symptom| symptom.is_new() || (known && matches!(symptom, Symptom::Known(_)));
+        self.groups.keys().filter(wanted).collect()
     }
 }

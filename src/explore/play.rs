@@ -60,7 +60,8 @@ pub(super) fn leniently(runner: &Runner, file: ScenarioFile) -> Result<Played, S
     })
 }
 
-fn judge(
+/// Turns a run into symptoms, of which a panic is one.
+pub(super) fn judge(
     mut file: ScenarioFile,
     play: impl FnOnce(&mut ScenarioFile) -> Result<Outcome, StartError>,
 ) -> Result<Played, StartError> {

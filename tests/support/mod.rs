@@ -4,6 +4,7 @@
 
 pub mod compare;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -39,6 +40,15 @@ pub fn stem(path: &Path) -> &str {
 /// Every built-in scenario.
 pub fn library() -> Vec<Scenario> {
     entries("scenarios").iter().flat_map(entries).map(|path| builtin(stem(&path))).collect()
+}
+
+/// Whether a program is on `PATH`. If not, it says so where the test harness cannot hide it.
+pub fn is_installed(program: &str) -> bool {
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|path| path.join(program).exists());
+    if !found {
+        writeln!(std::io::stderr(), "SKIPPED: {program} is not on PATH, so what needs it was not run").ok();
+    }
+    found
 }
 
 pub fn csilab() -> Command {
