@@ -34,7 +34,8 @@ fn with_file(subcommand: &str, text: &str, arguments: &[&str]) -> (Finished, tem
 
 #[test]
 fn a_sound_driver_passes_the_whole_suite() {
-    let file = "command: MOCK --state-dir {shared} --strict\ninline: {}\nblock: true\nmultiNode: true";
+    let file = "command: MOCK --state-dir {shared} --strict\ninline: {}\nblock: true\nmultiNode: true\n\
+                mutableParameters: {tier: gold}";
     let suite = support::entries("scenarios/check").len();
     with_file("check", file, &[]).0.assert(0, &[&format!("\n{suite} passed, 0 failed;"), "Checking mock.csilab.test"]);
 }
@@ -60,6 +61,10 @@ fn each_flaw_is_caught_and_blamed_on_the_driver() {
             Flaw::IgnoresReadOnly => ("enforces-read-only", "should be read-only"),
             Flaw::LogsSecrets => ("keeps-secrets", r#""csilab-canary": "***""#),
             Flaw::LeaksHelpers => ("mounts-the-volume", "still runs `sleep 3600`"),
+            Flaw::LogsContext => ("keeps-tokens", "shows a secret's value"),
+            Flaw::ExpandsNothing => ("expands-offline", "but 2147483648 were required"),
+            Flaw::IgnoresSource => ("restores-a-snapshot", "note cannot be read"),
+            Flaw::DuplicatesSnapshots => ("repeated-snapshot", "made a second snapshot"),
             _ => panic!("no scenario is known to catch {flaw:?}"),
         };
         let finished = check_flawed(flaw.name(), &[scenario, "--grace", "100ms"]);

@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::Client;
-use crate::objects::{PersistentVolume, PersistentVolumeClaim, Pod};
+use crate::objects::{DataSource, PersistentVolume, PersistentVolumeClaim, Pod, VolumeSnapshot};
 
 pub(crate) fn start(client: Client) {
     let pods = client.informer::<Pod>(Duration::ZERO);
     let claims = client.informer::<PersistentVolumeClaim>(Duration::ZERO);
     let volumes = client.informer::<PersistentVolume>(Duration::ZERO);
+    let snapshots = client.informer::<VolumeSnapshot>(Duration::ZERO);
     let mut rng = client.sim().rng("binder");
     let work = csilab_sim::Signal::default();
-    [pods.changes(), claims.changes(), volumes.changes()].into_iter().for_each(|source| work.follow(source));
+    [pods.changes(), claims.changes(), volumes.changes(), snapshots.changes()]
+        .into_iter()
+        .for_each(|source| work.follow(source));
     client.tasks().clone().spawn(async move {
         loop {
             let watch = work.watch();
@@ -20,7 +23,10 @@ pub(crate) fn start(client: Client) {
             for volume in volumes.list() {
                 match claims.get(&volume.claim).filter(|claim| claim.meta.uid == volume.claim_uid) {
                     Some(claim) if claim.volume.is_none() => {
-                        let bind = |claim: &mut PersistentVolumeClaim| claim.volume = Some(volume.meta.name.clone());
+                        let bind = |claim: &mut PersistentVolumeClaim| {
+                            (claim.volume, claim.status.capacity) = (Some(volume.meta.name.clone()), volume.capacity);
+                            claim.status.attributes_class = volume.attributes_class.clone();
+                        };
                         client.update(&claim.meta.name, bind).ok();
                     }
                     None if !volume.released => {
@@ -29,10 +35,25 @@ pub(crate) fn start(client: Client) {
                     _ => {}
                 }
             }
-            let (pods, deleted) = (pods.list(), claims.list().into_iter().filter(|claim| claim.meta.deleting));
-            let in_use: BTreeSet<&String> = pods.iter().flat_map(|pod| pod.claims()).collect();
-            for claim in deleted.filter(|claim| !in_use.contains(&claim.meta.name)) {
-                client.finalize::<PersistentVolumeClaim>(&claim.meta.name, PersistentVolumeClaim::PROTECTION).ok();
+            let deleted: Vec<_> = claims.list().into_iter().filter(|claim| claim.meta.deleting).collect();
+            let pods = if deleted.is_empty() { Vec::new() } else { pods.list() };
+            let in_use: BTreeSet<&String> =
+                pods.iter().filter(|pod| !pod.awaits_scheduler).flat_map(|pod| pod.claims()).collect();
+            for claim in deleted {
+                let name = &claim.meta.name;
+                let is_needed = |finalizer: &str| match finalizer {
+                    PersistentVolumeClaim::PROTECTION => in_use.contains(name),
+                    PersistentVolumeClaim::CLONING_PROTECTION => {
+                        claims.find(|clone| clone.is_pending_on(&DataSource::Claim(name.clone()))).is_some()
+                    }
+                    PersistentVolumeClaim::SNAPSHOT_PROTECTION => snapshots
+                        .find(|snapshot| snapshot.claim == *name && snapshot.source.is_some() && !snapshot.ready)
+                        .is_some(),
+                    _ => true,
+                };
+                for finalizer in claim.meta.finalizers.iter().filter(|finalizer| !is_needed(finalizer)) {
+                    client.finalize::<PersistentVolumeClaim>(name, finalizer).ok();
+                }
             }
             watch.changed().await;
             tokio::time::sleep(rng.latency(10, 2..=50)).await;

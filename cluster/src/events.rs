@@ -7,17 +7,17 @@ use csilab_sim::Sim;
 use csilab_sim::trace::{Event, Record};
 use parking_lot::Mutex;
 
-use crate::objects::Pod;
+use crate::objects::{Meta, PersistentVolumeClaim, Pod, VolumeSnapshot};
 
 const BURST: u32 = 25;
 const REFILL: Duration = Duration::from_secs(300);
 const SIMILAR_MESSAGES: usize = 10;
 const SIMILAR_WINDOW: Duration = Duration::from_secs(600);
 
-/// One process's recorder of events on pods.
+/// One process's recorder of events.
 pub struct EventRecorder {
     sim: Sim,
-    /// When the token bucket will be full again, by pod UID and whether it is for warnings.
+    /// When the token bucket will be full again, by the object's UID and whether it is for warnings.
     buckets: Mutex<BTreeMap<(String, bool), Duration>>,
     similar: Mutex<BTreeMap<(String, &'static str), Similar>>,
 }
@@ -44,17 +44,35 @@ impl EventRecorder {
         self.record(pod, true, reason, as_go_format(message));
     }
 
-    fn record(&self, pod: &Pod, warning: bool, reason: &'static str, message: String) {
-        let message = self.aggregate(pod, reason, message);
-        let event = Event::new(pod.meta.name.clone(), reason, message);
-        tracing::info!(pod = event.pod, "{reason}: {}", self.sim.trace().mask(&event.message));
-        let record = if self.take_token(pod, warning) { Record::Event } else { Record::DroppedEvent };
-        self.sim.trace().record(record(event));
+    /// Records an event on a claim.
+    pub fn on_claim(&self, claim: &PersistentVolumeClaim, warning: bool, reason: &'static str, message: String) {
+        if let (message, true) = self.admit(&claim.meta, warning, reason, message) {
+            self.sim.trace().record(Record::ClaimEvent { claim: claim.meta.name.clone(), reason, message });
+        }
     }
 
-    fn aggregate(&self, pod: &Pod, reason: &'static str, message: String) -> String {
+    pub(crate) fn on_snapshot(&self, snapshot: &VolumeSnapshot, warning: bool, reason: &'static str, message: String) {
+        if let (message, true) = self.admit(&snapshot.meta, warning, reason, message) {
+            self.sim.trace().record(Record::SnapshotEvent { snapshot: snapshot.meta.name.clone(), reason, message });
+        }
+    }
+
+    fn record(&self, pod: &Pod, warning: bool, reason: &'static str, message: String) {
+        let (message, is_sent) = self.admit(&pod.meta, warning, reason, message);
+        let record = if is_sent { Record::Event } else { Record::DroppedEvent };
+        self.sim.trace().record(record(Event::new(pod.meta.name.clone(), reason, message)));
+    }
+
+    /// The message as it would be sent, and whether it is.
+    fn admit(&self, object: &Meta, warning: bool, reason: &'static str, message: String) -> (String, bool) {
+        let message = self.aggregate(object, reason, message);
+        tracing::info!(object = object.name, "{reason}: {}", self.sim.trace().mask(&message));
+        (message, self.take_token(object, warning))
+    }
+
+    fn aggregate(&self, object: &Meta, reason: &'static str, message: String) -> String {
         let (now, mut all) = (self.sim.clock().now(), self.similar.lock());
-        let similar = all.entry((pod.meta.uid.clone(), reason)).or_default();
+        let similar = all.entry((object.uid.clone(), reason)).or_default();
         if now - std::mem::replace(&mut similar.last, now) > SIMILAR_WINDOW {
             similar.messages.clear();
         }
@@ -66,9 +84,9 @@ impl EventRecorder {
         format!("(combined from similar events): {message}")
     }
 
-    fn take_token(&self, pod: &Pod, warning: bool) -> bool {
+    fn take_token(&self, object: &Meta, warning: bool) -> bool {
         let (now, mut buckets) = (self.sim.clock().now(), self.buckets.lock());
-        let full_at = buckets.entry((pod.meta.uid.clone(), warning)).or_default();
+        let full_at = buckets.entry((object.uid.clone(), warning)).or_default();
         let has_token = *full_at <= now + REFILL * (BURST - 1);
         if has_token {
             *full_at = now.max(*full_at) + REFILL;

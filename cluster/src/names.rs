@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-/// Every pod, claim and secret is in this namespace.
+/// Every pod and claim is in this namespace.
 pub const NAMESPACE: &str = "default";
 
 /// The lower-case hex SHA-256 of the parts, joined with no separator.
@@ -25,4 +25,19 @@ pub fn inline_handle(pod_uid: &str, volume: &str) -> String {
 /// How a Node's status names a CSI volume.
 pub fn unique_volume(driver: &str, handle: &str) -> String {
     format!("kubernetes.io/csi/{driver}^{handle}")
+}
+
+/// The namespace and the bare name of an object that is stored under this name.
+pub fn split(name: &str) -> (&str, &str) {
+    name.split_once('/').unwrap_or((NAMESPACE, name))
+}
+
+/// Whether a name is made of DNS labels, as Kubernetes wants of most objects. Its length is not checked.
+pub fn is_valid(name: &str) -> bool {
+    let alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    name.split('.').all(|label| {
+        label.starts_with(alphanumeric)
+            && label.ends_with(alphanumeric)
+            && label.chars().all(|c| alphanumeric(c) || c == '-')
+    })
 }

@@ -1,9 +1,10 @@
 //! One life of a kubelet: what it holds in memory, and the order in which its loops start.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use csilab_cluster::objects::Node;
+use csilab_cluster::objects::{Node, PersistentVolume};
 use csilab_cluster::{EventRecorder, Informer};
 use csilab_sim::trace::Actor;
 use csilab_sim::{Clock, Rng, Signal, Tasks, Ticker};
@@ -13,12 +14,14 @@ use crate::pods::PodManager;
 use crate::pods::runtime::Runtime;
 use crate::volume::{Plugins, VolumeHost};
 use crate::volumemanager::{self, World};
-use crate::{Machine, node_status, plugin_manager, pods};
+use crate::{Machine, node_status, plugin_manager, pods, stats};
 
 pub(crate) struct Kubelet {
     pub env: Arc<VolumeHost>,
     pub plugins: Plugins,
     pub nodes: Informer<Node>,
+    /// No part of a real kubelet: it tells when the periodic sync of an idle pod would find a volume grown.
+    pub volumes: Informer<PersistentVolume>,
     pub runtime: Arc<Runtime>,
     /// The moments at which it learns what its containers are doing.
     pub relist: Ticker,
@@ -46,12 +49,15 @@ impl Kubelet {
             events: EventRecorder::new(sim),
             csi_drivers: client.informer(boot + rng.latency(45, 10..=200)),
             drivers: Mutex::default(),
+            tokens: Mutex::default(),
+            stats_offered: AtomicBool::new(false),
             rng: Mutex::new(sim.rng(&format!("{life} calls"))),
             client,
         });
         let kubelet = Arc::new(Kubelet {
             plugins: Plugins::new(&env),
             nodes: env.client.informer(boot),
+            volumes: machine.api.admin(env.client.tasks()).informer(Duration::ZERO),
             runtime: machine.runtime.clone(),
             relist: sim.clock().ticker(boot + rng.latency(80, 20..=300), Duration::from_secs(1)),
             pods: Mutex::default(),
@@ -69,6 +75,7 @@ impl Kubelet {
             volumemanager::start(&this);
             this.tasks().spawn(plugin_manager::run(this.clone()));
             this.tasks().spawn(node_status::run(this.clone()));
+            this.tasks().spawn(stats::run(this.clone()));
             pods::start(&this);
         });
         kubelet

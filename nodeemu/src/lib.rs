@@ -27,13 +27,14 @@ mod node_status;
 mod pause;
 mod plugin_manager;
 mod pods;
+mod stats;
 mod volume;
 mod volumemanager;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use csilab_cluster::objects::{CsiNode, Node, Pod};
+use csilab_cluster::objects::{CsiNode, Lease, Node, Pod};
 use csilab_cluster::{ApiError, ApiServer, Object};
 use csilab_sim::host::PathError;
 use csilab_sim::trace::{Actor, Record};
@@ -64,6 +65,7 @@ impl Machine {
         let client = api.admin(&Tasks::default());
         client.create(Node::named(host.name()))?;
         client.create(CsiNode::named(host.name()))?;
+        client.create(Lease::named(host.name()))?;
         Ok(Machine {
             sim: client.sim().clone(),
             api: api.clone(),
@@ -127,9 +129,14 @@ impl Machine {
         self.runtime.container(uid)
     }
 
-    /// Makes that container exit, so that the kubelet starts it again. Returns whether there was one.
+    /// Kills that container, which a kubelet starts again if its pod allows. Returns whether there was one.
     pub fn kill_container(&self, uid: &str) -> bool {
-        self.runtime.stop_container(uid)
+        self.exit_container(uid, 137)
+    }
+
+    /// Makes that container exit with this code, and leaves the rest to its pod's restart policy.
+    pub fn exit_container(&self, uid: &str, code: u8) -> bool {
+        self.runtime.exit_container(uid, code)
     }
 
     /// What the kubelet is waiting for on a pod's behalf, a line for each cause.
@@ -141,6 +148,8 @@ impl Machine {
     }
 
     fn record_kubelet(&self, running: bool) {
+        let lapse = |lease: &mut Lease| lease.lapsed_at = (!running).then(|| self.sim.clock().now());
+        self.api.admin(&Tasks::default()).update(self.host.name(), lapse).ok();
         self.sim.trace().record(Record::Process { node: self.host.name().into(), name: Actor::Kubelet, running });
     }
 }

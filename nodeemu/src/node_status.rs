@@ -1,4 +1,4 @@
-//! Reports `volumesInUse`, which is all that keeps the controller from detaching a mounted volume.
+//! Reports that the node is ready, and `volumesInUse`, which is all that keeps the controller from detaching a mounted volume.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use csilab_cluster::ApiError;
 use csilab_cluster::objects::Node;
 use csilab_sim::Signal;
+use csilab_sim::trace::Record;
 
 use crate::kubelet::Kubelet;
 
@@ -47,9 +48,15 @@ fn update(kubelet: &Kubelet, heartbeat: bool) -> Result<bool, ApiError> {
     let (client, name) = (&kubelet.env.client, kubelet.node());
     let known = kubelet.nodes.get(name).map_or_else(|| client.get::<Node>(name), Ok)?;
     let in_use = kubelet.world.lock().volumes_in_use().unwrap_or_else(|| known.volumes_in_use.clone());
-    let changed = in_use != known.volumes_in_use;
+    let changed = in_use != known.volumes_in_use || known.not_ready;
     if changed {
-        client.update(name, |node: &mut Node| node.volumes_in_use = in_use.clone())?;
+        let mut was_not_ready = false;
+        client.update(name, |node: &mut Node| {
+            (node.volumes_in_use, was_not_ready) = (in_use.clone(), std::mem::take(&mut node.not_ready));
+        })?;
+        if was_not_ready {
+            client.sim().trace().record(Record::Readiness { node: name.into(), ready: true });
+        }
     } else if heartbeat {
         client.touch::<Node>(name)?;
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use csilab_cluster::objects::{CsiNode, Node};
 use csilab_cluster::{ApiError, Operations, Refusal};
 use csilab_proto::RpcError;
+use csilab_proto::csi::NodeGetInfoResponse;
 use csilab_proto::registration::registration_client::RegistrationClient;
 use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus};
 use csilab_sim::Signal;
@@ -149,14 +150,14 @@ impl PluginManager {
     async fn install(&self, name: &str) -> Result<(), RegisterError> {
         let client =
             CsiClient::new(&self.kubelet.env, name).map_err(|error| RegisterError::Invalid(error.to_string()))?;
-        let node_id = client.node_get_info().await?.node_id;
-        if node_id.is_empty() {
+        let info = client.node_get_info().await?;
+        if info.node_id.is_empty() {
             return Err(RegisterError::Invalid(
                 "error adding CSI driver node info: driverNodeID must not be empty".into(),
             ));
         }
-        self.kubelet.env.sim().alias(&node_id, self.kubelet.node());
-        Ok(self.write_node_info(name, Some(node_id)).await?)
+        self.kubelet.env.sim().alias(&info.node_id, self.kubelet.node());
+        Ok(self.write_node_info(name, Some(&info)).await?)
     }
 
     async fn remove_driver(&self, name: &str) {
@@ -165,14 +166,20 @@ impl PluginManager {
         self.write_node_info(name, None).await.ok();
     }
 
-    /// Writes the Node's annotation and the CSINode's entry, in up to four tries.
-    async fn write_node_info(&self, driver: &str, node_id: Option<String>) -> Result<(), ApiError> {
+    /// Writes the Node's annotation and labels and the CSINode's entry, in up to four tries. Labels are never removed.
+    async fn write_node_info(&self, driver: &str, info: Option<&NodeGetInfoResponse>) -> Result<(), ApiError> {
         let (client, node) = (&self.kubelet.env.client, self.kubelet.node());
+        let topology = info.and_then(|info| info.accessible_topology.as_ref()).map(|topology| &topology.segments);
+        let limit = info.map(|info| info.max_volumes_per_node).filter(|limit| *limit > 0);
         let write = || {
-            client.touch::<Node>(node)?;
+            match topology {
+                Some(labels) => client.update(node, |node: &mut Node| node.labels.extend(labels.clone()))?,
+                None => client.touch::<Node>(node)?,
+            }
             client.update(node, |csi_node: &mut CsiNode| {
-                csi_node.drivers.remove(driver);
-                csi_node.drivers.extend(node_id.clone().map(|id| (driver.into(), id)));
+                set(&mut csi_node.drivers, driver, info.map(|info| info.node_id.clone()));
+                set(&mut csi_node.topology_keys, driver, topology.map(|labels| labels.keys().cloned().collect()));
+                set(&mut csi_node.allocatable, driver, limit);
             })
         };
         for pause_ms in [10, 50, 250] {
@@ -194,4 +201,9 @@ impl PluginManager {
         let notify = |channel| async { RegistrationClient::new(channel).notify_registration_status(status).await };
         Ok(env.host.sockets().call(path, NOTIFY_TIMEOUT, notify).await.map(drop)?)
     }
+}
+
+fn set<T>(entries: &mut BTreeMap<String, T>, driver: &str, value: Option<T>) {
+    entries.remove(driver);
+    entries.extend(value.map(|value| (driver.into(), value)));
 }

@@ -155,25 +155,6 @@ fn driver_name(name: &str) -> Result<String, &'static str> {
 }
 
 /// A whole number of bytes, with a suffix as in Kubernetes.
-fn size(text: &str) -> Result<u64, &'static str> {
-    let (number, suffix) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let (prefix, base) = suffix
-        .strip_suffix('i')
-        .filter(|prefix| !prefix.is_empty())
-        .map_or((suffix, 1000_u64), |prefix| (prefix, 1024));
-    let power =
-        ["", "K", "M", "G", "T", "P", "E"].iter().position(|known| known.eq_ignore_ascii_case(prefix) && prefix != "m");
-    let bytes =
-        number.parse::<u64>().ok().zip(power).and_then(|(number, power)| number.checked_mul(base.pow(power as u32)));
-    bytes.ok_or("write a whole number of bytes below 16Ei, such as 4096, 500M or 100Gi")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn sizes_are_read_as_kubernetes_writes_them() {
-        let read =
-            ["7", "2k", "3Mi", "1Ei", "16Ei", "1m", "1i", "Gi", "-1", "1.5Gi"].map(|text| super::size(text).ok());
-        assert_eq!(read, [Some(7), Some(2000), Some(3 << 20), Some(1 << 60), None, None, None, None, None, None]);
-    }
+fn size(text: &str) -> Result<u64, String> {
+    text.parse().map(|crate::scenario::Quantity(bytes)| bytes)
 }

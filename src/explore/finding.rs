@@ -165,6 +165,8 @@ impl Finding {
                 "stopKubelet" | "startKubelet" | "restartKubelet" => Some("kubelet kill"),
                 "stopDriver" | "startDriver" | "restartDriver" => Some("driver kill"),
                 "powerOff" | "reboot" => Some("power cut"),
+                "stopController" | "startController" | "restartController" => Some("controller kill"),
+                "stopSidecar" | "startSidecar" | "restartSidecar" => Some("sidecar kill"),
                 other => Some(other),
             }?;
             let argument = &step.to_json()[step.key()];

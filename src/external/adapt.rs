@@ -1,67 +1,13 @@
 //! Fits a scenario to what a real driver can do, or says why it cannot be played.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use csilab_cluster::objects::Strings;
-use csilab_proto::csi::controller_service_capability::rpc::Type as ControllerCan;
-use csilab_proto::csi::node_service_capability::rpc::Type as NodeCan;
-use csilab_proto::{Method, csi};
-use csilab_sim::trace::{Entry, Record};
 
 use super::ExternalDriver;
 use super::file::{DriverFile, Placement};
+use super::profile::{Profile, check_calls, check_declared, check_features, check_settings};
 use crate::scenario::{Condition, DriverSpec, Named, ScenarioFile, Step, VolumeSpec, VolumeUse};
-
-/// What a driver says of itself.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Profile {
-    pub name: String,
-    pub version: String,
-    pub controller: BTreeSet<ControllerCan>,
-    pub node: BTreeSet<NodeCan>,
-}
-
-impl Profile {
-    /// From the answers in a trace.
-    pub fn of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Profile {
-        let mut profile = Profile::default();
-        for entry in entries {
-            let Record::Work(work) = &entry.record else { continue };
-            let Some(response) = &work.response else { continue };
-            match work.call.method {
-                Method::GetPluginInfo => {
-                    let info: csi::GetPluginInfoResponse = response.decode().unwrap_or_default();
-                    (profile.name, profile.version) = (info.name, info.vendor_version);
-                }
-                Method::ControllerGetCapabilities => {
-                    profile.controller = response
-                        .decode::<csi::ControllerGetCapabilitiesResponse>()
-                        .unwrap_or_default()
-                        .offered()
-                        .collect();
-                }
-                Method::NodeGetCapabilities => {
-                    profile.node =
-                        response.decode::<csi::NodeGetCapabilitiesResponse>().unwrap_or_default().offered().collect();
-                }
-                _ => {}
-            }
-        }
-        profile
-    }
-
-    pub fn provisions(&self) -> bool {
-        self.controller.contains(&ControllerCan::CreateDeleteVolume)
-    }
-
-    fn attaches(&self) -> bool {
-        self.controller.contains(&ControllerCan::PublishUnpublishVolume)
-    }
-
-    fn stages(&self) -> bool {
-        self.node.contains(&NodeCan::StageUnstageVolume)
-    }
-}
 
 /// The error is the reason to skip the scenario.
 pub(crate) fn adapt(
@@ -76,7 +22,11 @@ pub(crate) fn adapt(
     let goes_inline = !profile.provisions() && file.volumes.is_empty() && claims(&mut scenario).next().is_some();
     let settings = settings(scenario.driver.take().unwrap_or_default(), file, profile)?;
     check_calls(&scenario, profile, settings.attach_required == Some(true), goes_inline)?;
+    check_features(&mut scenario, profile)?;
     scenario.driver = Some(settings);
+    if driver.only_declared || scenario.check.is_some() && !file.mutable_parameters.is_empty() {
+        scenario.attributes_classes.values_mut().for_each(|class| *class = file.mutable_parameters.clone());
+    }
 
     let placement = Placement::new(file, &scenario.nodes()[0], "");
     let under = |own: &Strings, defaults: &Strings| -> Strings {
@@ -104,6 +54,20 @@ pub(crate) fn adapt(
         );
         add_secret(&mut secrets, &mut claim.node_stage_secret, "node-stage", &file.secrets.node_stage);
         add_secret(&mut secrets, &mut claim.node_publish_secret, "node-publish", &file.secrets.node_publish);
+        add_secret(
+            &mut secrets,
+            &mut claim.controller_expand_secret,
+            "controller-expand",
+            &file.secrets.controller_expand,
+        );
+        add_secret(&mut secrets, &mut claim.node_expand_secret, "node-expand", &file.secrets.node_expand);
+    }
+    for step in &mut scenario.steps {
+        if let Step::CreateSnapshot(snapshot) = step {
+            snapshot.parameters =
+                Some(under(&snapshot.parameters.take().unwrap_or_default(), &file.snapshot_parameters));
+            add_secret(&mut secrets, &mut snapshot.secret, "snapshotter", &file.secrets.snapshotter);
+        }
     }
     let inline = file.inline.clone().unwrap_or_default();
     // A writable target is one finding, and should not fail the whole suite.
@@ -118,7 +82,7 @@ pub(crate) fn adapt(
 }
 
 /// The claims that the driver serves.
-fn claims(scenario: &mut ScenarioFile) -> impl Iterator<Item = &mut VolumeSpec> {
+pub(super) fn claims(scenario: &mut ScenarioFile) -> impl Iterator<Item = &mut VolumeSpec> {
     let later = scenario
         .steps
         .iter_mut()
@@ -126,7 +90,7 @@ fn claims(scenario: &mut ScenarioFile) -> impl Iterator<Item = &mut VolumeSpec> 
     scenario.volumes.values_mut().map(Option::get_or_insert_default).chain(later).filter(|claim| claim.local.is_none())
 }
 
-fn uses(scenario: &mut ScenarioFile) -> impl Iterator<Item = &mut VolumeUse> {
+pub(super) fn uses(scenario: &mut ScenarioFile) -> impl Iterator<Item = &mut VolumeUse> {
     let pods =
         scenario.steps.iter_mut().filter_map(|step| if let Step::CreatePod(pod) = step { Some(pod) } else { None });
     pods.flat_map(|pod| &mut pod.volumes).map(|usage| &mut usage.0)
@@ -140,35 +104,9 @@ fn conditions(step: &Step) -> Option<&Condition> {
     }
 }
 
-fn check_declared(scenario: &ScenarioFile, file: &DriverFile) -> Result<(), String> {
-    let scenario = &mut scenario.clone();
-    let needs = [
-        ("multiNode", scenario.nodes().len() > 1 && !file.multi_node),
-        ("block", claims(scenario).any(|claim| claim.is_block()) && !file.block),
-        ("inline", uses(scenario).any(|usage| usage.inline.is_some()) && file.inline.is_none()),
-    ];
-    needs
-        .iter()
-        .find(|(_, lacking)| *lacking)
-        .map_or(Ok(()), |(key, _)| Err(format!("it needs `{key}` in a driver file")))
-}
-
 /// The scenario's own settings win, then the driver file's, then what the capabilities imply.
 fn settings(own: DriverSpec, file: &DriverFile, profile: &Profile) -> Result<DriverSpec, String> {
-    let capabilities = [
-        (own.stage, NodeCan::StageUnstageVolume),
-        (own.mount_group, NodeCan::VolumeMountGroup),
-        (own.single_node_multi_writer, NodeCan::SingleNodeMultiWriter),
-    ];
-    for (wanted, capability) in capabilities {
-        if let Some(wanted) = wanted.filter(|wanted| *wanted != profile.node.contains(&capability)) {
-            return Err(format!(
-                "it needs a driver {} {}",
-                if wanted { "with" } else { "without" },
-                capability.as_str_name()
-            ));
-        }
-    }
+    check_settings(&own, profile)?;
     let theirs = file.csi_driver.clone();
     Ok(DriverSpec {
         attach_required: own.attach_required.or(theirs.attach_required).or(Some(profile.attaches())),
@@ -177,37 +115,10 @@ fn settings(own: DriverSpec, file: &DriverFile, profile: &Profile) -> Result<Dri
         requires_republish: own.requires_republish.or(theirs.requires_republish),
         fs_group_policy: own.fs_group_policy.or(theirs.fs_group_policy),
         volume_lifecycle_modes: own.volume_lifecycle_modes.clone().or(theirs.volume_lifecycle_modes),
+        token_requests: own.token_requests.clone().or(theirs.token_requests),
         stage: Some(profile.stages()),
         ..own
     })
-}
-
-/// A scenario that fails or waits for a call which this driver never gets cannot show anything.
-fn check_calls(scenario: &ScenarioFile, profile: &Profile, attach_required: bool, inline: bool) -> Result<(), String> {
-    let methods = scenario.steps.iter().flat_map(|step| match step {
-        Step::Fault(fault) => vec![fault.call],
-        Step::HelperFault(fault) => Vec::from_iter(fault.call),
-        Step::Await(condition) => {
-            condition.call.into_iter().chain(condition.calls.iter().flatten().map(|pattern| pattern.call)).collect()
-        }
-        _ => Vec::new(),
-    });
-    for method in methods {
-        let (served, capability) = match method {
-            Method::CreateVolume | Method::DeleteVolume => (profile.provisions(), "CREATE_DELETE_VOLUME"),
-            Method::NodeStageVolume | Method::NodeUnstageVolume => {
-                (profile.stages() && !inline, "STAGE_UNSTAGE_VOLUME")
-            }
-            Method::ControllerPublishVolume | Method::ControllerUnpublishVolume => {
-                (profile.attaches() && attach_required && !inline, "PUBLISH_UNPUBLISH_VOLUME")
-            }
-            _ => continue,
-        };
-        if !served {
-            return Err(format!("it needs {capability}"));
-        }
-    }
-    Ok(())
 }
 
 /// For a driver with inline volumes only. They start empty for each pod, so nothing is written or read back.
@@ -220,7 +131,7 @@ fn make_inline(scenario: &mut ScenarioFile, file: &DriverFile) -> Result<(), Str
         .filter(|usage| usage.inline.is_none())
         .for_each(|usage| *users.entry(usage.name.clone()).or_default() += 1);
     let about_claims = |step: &Step| {
-        matches!(step, Step::CreateClaim(_) | Step::DeleteClaim(_))
+        matches!(step, Step::CreateClaim(_) | Step::DeleteClaim(_) | Step::ExpandClaim(_) | Step::CreateSnapshot(_))
             || conditions(step).is_some_and(|c| c.claim.is_some())
     };
     let needs_persistence = scenario.check.as_ref().is_some_and(|check| check.persistent)

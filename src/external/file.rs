@@ -29,6 +29,11 @@ pub(crate) struct DriverFile {
     pub csi_driver: DriverSpec,
     #[serde(default)]
     pub parameters: Strings,
+    #[serde(default)]
+    pub snapshot_parameters: Strings,
+    /// An attributes class that the driver accepts.
+    #[serde(default)]
+    pub mutable_parameters: Strings,
     pub fs_type: Option<String>,
     pub mount_options: Option<Vec<String>>,
     #[serde(default)]
@@ -55,6 +60,9 @@ pub(crate) struct Secrets {
     pub controller_publish: Strings,
     pub node_stage: Strings,
     pub node_publish: Strings,
+    pub controller_expand: Strings,
+    pub node_expand: Strings,
+    pub snapshotter: Strings,
 }
 
 #[derive(Clone, Deserialize)]

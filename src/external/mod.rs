@@ -6,16 +6,18 @@ mod helpers;
 mod pace;
 mod play;
 mod processes;
+mod profile;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use adapt::{Profile, adapt};
+pub(crate) use adapt::adapt;
 pub(crate) use file::DriverFile;
 pub(crate) use helpers::HelperFault;
 use parking_lot::Mutex;
 pub(crate) use play::{last_output, start_error, unused_helper, watched};
 pub(crate) use processes::Processes;
+pub(crate) use profile::Profile;
 
 use crate::FileError;
 use crate::yaml::Source;

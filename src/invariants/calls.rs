@@ -32,6 +32,16 @@ fn scope(call: &Call) -> Scope<'_> {
     Scope { volume: call.volume.as_deref().unwrap_or_default(), node: Some(&call.node) }
 }
 
+/// The volume that a call moves on or, for one that makes something, the name that it gives.
+pub(super) fn subject(call: &Call) -> Option<String> {
+    match call.method {
+        Method::CreateSnapshot => call.request.decode().map(|r: csi::CreateSnapshotRequest| r.name).ok(),
+        Method::DeleteSnapshot => call.request.decode().map(|r: csi::DeleteSnapshotRequest| r.snapshot_id).ok(),
+        Method::NodeGetVolumeStats | Method::ControllerExpandVolume | Method::ControllerModifyVolume => None,
+        _ => call.volume.clone(),
+    }
+}
+
 /// The staging or target path that a node call acts on.
 pub(super) fn path_of(call: &Call) -> Option<String> {
     match call.method {
@@ -52,7 +62,7 @@ pub(super) fn path_of(call: &Call) -> Option<String> {
 impl Checker {
     pub(super) fn on_call(&mut self, call: &Call) {
         self.last_call = call.id;
-        let Some(id) = &call.volume else { return };
+        let Some(id) = call.volume.as_ref().filter(|_| call.method != Method::NodeGetVolumeStats) else { return };
         self.ledger(id).calls.push((call.id, call.node.clone()));
         let (name, node, stages) = (self.name_of(id), &call.node, self.capabilities.stages == Some(true));
         let is_inline = self.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some());
@@ -96,10 +106,11 @@ impl Checker {
 
     pub(super) fn on_work(&mut self, work: &Work) {
         let call = &*work.call;
-        let Some(id) = &call.volume else { return self.learn_capabilities(work) };
+        self.check_sizes(work);
+        let Some(id) = &subject(call) else { return self.learn_capabilities(work) };
         let (ledger, failed) = (self.ledger(id), work.code != Code::OK);
         match call.method {
-            Method::DeleteVolume => ledger.deletion_refused = failed,
+            Method::DeleteVolume | Method::DeleteSnapshot => ledger.deletion_refused = failed,
             _ => ledger.driver_failing = failed && !ledger.misordered,
         }
         self.check_mounts_after(call, id);
@@ -116,18 +127,8 @@ impl Checker {
             }
             Method::NodePublishVolume => drop(state.published.insert(path.clone())),
             Method::NodeUnpublishVolume => drop(state.published.remove(&path)),
-            Method::DeleteVolume => self.ledger(id).forget_data(),
-            Method::CreateVolume => {
-                let created = work
-                    .response
-                    .as_ref()
-                    .and_then(|response| response.decode::<csi::CreateVolumeResponse>().ok()?.volume);
-                let (created, name) = (created.unwrap_or_default().volume_id, self.name_of(id));
-                self.client.sim().alias(&created, &name);
-                self.ledger(id).created.insert(created.clone());
-                self.ledger(&created).exists = true;
-                self.ledger(&created).calls.push((call.id, call.node.clone()));
-            }
+            Method::DeleteVolume | Method::DeleteSnapshot => self.ledger(id).forget_data(),
+            Method::CreateVolume | Method::CreateSnapshot => self.on_creation(work, id),
             _ => {}
         }
         // An inline volume lives from its publish to its unpublish.

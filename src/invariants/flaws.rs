@@ -64,13 +64,24 @@ flaws! {
         "A restarted kubelet stops reporting a mounted volume that a refused detach took off the Node, so it is detached.",
         CallOrder;
     FinalErrorLeaksVolume, "final-error-leaks-volume",
-        "After a final CreateVolume error the provisioner forgets a deleted claim, even if its volume was made.",
+        "After a final error a sidecar forgets a deleted claim or snapshot, even if the driver made what was asked for.",
         NoLeakedVolumes;
+    RestartLeaksVolume, "restart-leaks-volume",
+        "A restarted provisioner does not know of a volume that it was making for a claim that has been deleted.",
+        NoLeakedVolumes;
+    ForcedDetach, "forced-detach",
+        "The controller detaches a mounted volume from a node that is out of service, or was slow for six minutes.",
+        CallOrder;
 }
 
 impl KnownFlaw {
     pub(super) fn blame(self) -> Blame {
-        if self == KnownFlaw::FinalErrorLeaksVolume { Blame::ControlPlane } else { Blame::Kubelet }
+        match self {
+            KnownFlaw::FinalErrorLeaksVolume | KnownFlaw::RestartLeaksVolume | KnownFlaw::ForcedDetach => {
+                Blame::ControlPlane
+            }
+            _ => Blame::Kubelet,
+        }
     }
 }
 

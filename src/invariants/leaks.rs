@@ -25,7 +25,7 @@ pub(super) fn remains(machine: &Machine) -> Vec<(Invariant, String)> {
 
 impl Ledger {
     pub(super) fn is_in_storage(&self) -> bool {
-        self.exists || self.nodes.values().any(|node| node.attached)
+        (self.exists && !self.retained) || self.nodes.values().any(|node| node.attached)
     }
 }
 
@@ -73,6 +73,7 @@ impl Checker {
     }
 
     pub(super) fn check_storage(&mut self) {
+        self.recognise_forgotten_volumes();
         // A volume that a pod or a mount still holds cannot be deleted, and that is no leak of its own.
         let pods = self.client.list::<Pod>().unwrap_or_default();
         let of_pods = pods
@@ -91,17 +92,22 @@ impl Checker {
 
         let leaked = self.ledgers.iter().filter(|(id, ledger)| ledger.is_in_storage() && !held.contains(*id));
         let findings = leaked.map(|(id, ledger)| match ledger {
+            Ledger { is_snapshot: true, .. } if twins.contains(id) => {
+                (id.clone(), Blame::Driver, "still exists: a repeated CreateSnapshot made a second snapshot")
+            }
             _ if twins.contains(id) => {
                 (id.clone(), Blame::Driver, "still exists: a repeated CreateVolume made a second volume")
             }
             Ledger { deletion_refused: true, .. } => {
                 (id.clone(), Blame::Driver, "still exists: the driver refuses to delete it")
             }
-            Ledger { exists: true, .. } => (id.clone(), Blame::ControlPlane, "still exists"),
+            Ledger { exists: true, retained: false, .. } => (id.clone(), Blame::ControlPlane, "still exists"),
             _ => (id.clone(), Blame::ControlPlane, "is still attached"),
         });
         for (id, blame, state) in findings.collect::<Vec<_>>() {
-            let message = format!("after its claim was deleted, volume {} ({id}) {state}", self.name_of(&id));
+            let (object, kind) =
+                if self.ledger(&id).is_snapshot { ("object", "snapshot") } else { ("claim", "volume") };
+            let message = format!("after its {object} was deleted, {kind} {} ({id}) {state}", self.name_of(&id));
             self.violate(NoLeakedVolumes, blame, Scope { volume: &id, node: None }, message);
         }
     }

@@ -8,6 +8,7 @@ mod kinds;
 mod leaks;
 mod pods;
 mod recognise;
+mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -66,6 +67,12 @@ struct Ledger {
     exists: bool,
     /// For a name given to `CreateVolume`: the IDs that the driver answered with.
     created: BTreeSet<String>,
+    /// Whether it is a snapshot, or the name given to `CreateSnapshot`.
+    is_snapshot: bool,
+    /// Whether its policy is to outlive its claim.
+    retained: bool,
+    /// For a name given to `CreateVolume`: whether a provisioner stopped before there was a PV.
+    interrupted: bool,
     /// The identity of its root, from the first time that it was seen.
     root: Option<FileId>,
     /// What pods wrote, by path.
@@ -164,6 +171,11 @@ impl Judge {
 
     pub fn note_tampering(&self, node: &str, volume: &str) {
         self.0.lock().on_node(volume, node).tampered = true;
+    }
+
+    /// What is made under this name need not be deleted.
+    pub fn note_retained(&self, name: &str) {
+        self.0.lock().ledger(name).retained = true;
     }
 
     /// A call with this secret rightly carries nothing.

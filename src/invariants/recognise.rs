@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use csilab_nodeemu::Machine;
-use csilab_proto::{Code, Method, csi};
+use csilab_proto::{Code, Method};
 use csilab_sim::host::{FileKind, parent};
 use csilab_sim::trace::{Actor, Call, Operation, Record, Reply, Work};
 
-use super::calls::path_of;
+use super::calls::{path_of, subject};
 use super::flaws::{Cause, Part};
+use super::storage::created_id;
 use super::{Checker, KnownFlaw};
 use crate::scenario::Local;
 use crate::world::catalog::Volume;
@@ -19,6 +20,7 @@ const NOT_RECONSTRUCTED: &str = "Could not construct volume information";
 /// A call on a volume that the driver has not carried out yet.
 pub(super) struct Outstanding {
     call: Arc<Call>,
+    subject: String,
     /// Whether Kubernetes has drawn a conclusion about the volume since.
     overtaken: bool,
 }
@@ -36,10 +38,30 @@ impl Checker {
                 self.outstanding.retain(|_, open| open.call.node != *node || path_of(&open.call).is_none());
             }
             Record::Fault { node: Some(node), by, subject, effect } => self.after_fault(node, *by, subject, effect),
+            Record::ForcedDetach { node, volume } => {
+                if let Some(volume) = self.catalog.volume(volume) {
+                    self.note(&volume.id, node, KnownFlaw::ForcedDetach, None);
+                }
+            }
+            Record::Component { name: Actor::Provisioner, running: false } => {
+                let unsaved = self.ledgers.iter_mut().filter(|(name, _)| self.catalog.volume(name).is_none());
+                unsaved.for_each(|(_, ledger)| ledger.interrupted = true);
+            }
             _ => {}
         }
         self.system_call_just_failed =
             matches!(record, Record::Fault { by: Actor::Kubelet, effect, .. } if effect.contains(" fails with "));
+    }
+
+    /// Only in the end is it clear that no later provisioner took the claim up.
+    pub(super) fn recognise_forgotten_volumes(&mut self) {
+        let forgotten = self
+            .ledgers
+            .iter()
+            .filter(|(name, ledger)| ledger.interrupted && !ledger.is_snapshot && self.catalog.volume(name).is_none());
+        for id in forgotten.flat_map(|(_, ledger)| ledger.created.clone()).collect::<Vec<_>>() {
+            self.note_on(&id, "", KnownFlaw::RestartLeaksVolume, Part::Volume);
+        }
     }
 
     fn note(&mut self, volume: &str, node: &str, flaw: KnownFlaw, pod: Option<&str>) {
@@ -51,8 +73,8 @@ impl Checker {
     }
 
     fn at_call(&mut self, call: &Arc<Call>) {
-        let Some(id) = &call.volume else { return };
-        self.outstanding.insert(call.id, Outstanding { call: call.clone(), overtaken: false });
+        let Some(id) = &subject(call) else { return };
+        self.outstanding.insert(call.id, Outstanding { call: call.clone(), subject: id.clone(), overtaken: false });
         if matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume) {
             let (state, path) = (self.on_node(id, &call.node), path_of(call).unwrap_or_default());
             state.set_up_sent = true;
@@ -67,15 +89,19 @@ impl Checker {
 
     fn overtake(&mut self, volume: &str, node: &str, before: u64) {
         for open in self.outstanding.range_mut(..before).map(|(_, open)| open) {
-            open.overtaken |= open.call.node == node && open.call.volume.as_deref() == Some(volume);
+            open.overtaken |= open.call.node == node && open.subject == volume;
         }
     }
 
     fn after_reply(&mut self, Reply { call, code, injected, .. }: &Reply) {
-        let Some(id) = &call.volume else { return };
+        let Some(id) = &subject(call) else { return };
         self.outstanding.remove(&call.id);
         self.overtake(id, &call.node, call.id);
-        if call.method == Method::CreateVolume && *injected && code.is_final() {
+        let forgets = match call.method {
+            Method::CreateVolume => code.is_final() || code.0 == tonic::Code::ResourceExhausted,
+            method => method == Method::CreateSnapshot && code.is_final(),
+        };
+        if forgets && *injected {
             for created in self.ledger(id).created.clone() {
                 self.note_on(&created, &call.node, KnownFlaw::FinalErrorLeaksVolume, Part::Volume);
             }
@@ -98,7 +124,7 @@ impl Checker {
 
     fn after_work(&mut self, work: &Work) {
         let (call, open) = (&*work.call, self.outstanding.remove(&work.call.id));
-        let Some(id) = call.volume.as_ref().filter(|_| work.code == Code::OK) else { return };
+        let Some(id) = &subject(call).filter(|_| work.code == Code::OK) else { return };
         // A fault may hold the answer back, but the work already stands.
         self.overtake(id, &call.node, call.id);
         let path = path_of(call).unwrap_or_default();
@@ -122,9 +148,8 @@ impl Checker {
             Method::NodeUnpublishVolume if state.published.contains(&path) => Part::Volume,
             Method::NodeUnstageVolume if state.staged => Part::Volume,
             Method::ControllerUnpublishVolume if state.attached => Part::Volume,
-            Method::CreateVolume => {
-                let response = work.response.as_ref().and_then(|body| body.decode::<csi::CreateVolumeResponse>().ok());
-                let created = response.and_then(|response| response.volume).unwrap_or_default().volume_id;
+            Method::CreateVolume | Method::CreateSnapshot => {
+                let created = created_id(work);
                 if !self.ledger(&created).exists {
                     self.note_on(&created, &call.node, KnownFlaw::LateCall, Part::Volume);
                 }

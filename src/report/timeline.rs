@@ -80,8 +80,36 @@ impl<'a> Narrator<'a> {
             Record::Event(event) if !matches!(event.reason, "Pulled" | "Created") => {
                 (format!("pod {}", event.pod), format!("{}: {}", event.reason, self.plain(event.message.trim_end())))
             }
+            Record::ClaimEvent { claim, reason, message }
+                if !matches!(*reason, "Provisioning" | "ProvisioningSucceeded") =>
+            {
+                (format!("claim {claim}"), format!("{reason}: {}", self.plain(message)))
+            }
+            Record::SnapshotEvent { snapshot, reason, message } => {
+                (format!("snapshot {snapshot}"), format!("{reason}: {}", self.plain(message)))
+            }
+            Record::Claim { label, name, capacity, resize, .. } => (
+                format!("claim {name}"),
+                format!(
+                    "state at {}: {capacity} {}",
+                    printable(label),
+                    resize.as_deref().unwrap_or("and no expansion under way")
+                ),
+            ),
+            Record::Component { name, running } => {
+                ("cluster".into(), format!("{name} {}", if *running { "starts" } else { "stops" }))
+            }
+            Record::Readiness { node, ready } => {
+                (node.clone(), if *ready { "is ready" } else { "is not ready" }.into())
+            }
+            Record::ForcedDetach { node, volume } => {
+                (node.clone(), self.plain(&format!("controller detaches {volume} by force")))
+            }
+            // A failed set-up or expansion shows as an event on its pod.
             Record::Operation(failed)
-                if !failed.phase.starts_with("MountVolume") && !failed.phase.starts_with("MapVolume") =>
+                if !["MountVolume", "MapVolume", "NodeExpandVolume"]
+                    .iter()
+                    .any(|kind| failed.phase.starts_with(kind)) =>
             {
                 let by = if failed.phase.starts_with("DetachVolume") { "controller" } else { "kubelet" };
                 (

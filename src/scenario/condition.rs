@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use csilab_cluster::objects::ResizeStatus;
 use csilab_proto::{Code, Method};
 use csilab_sim::Span;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize, de};
 
+use super::Quantity;
 use super::shorthand::{Named, Shorthand};
 
 /// A condition as it is written. [`Condition::check`] says which kind it is.
@@ -23,6 +25,10 @@ pub(crate) struct Condition {
     pub path: Option<String>,
     pub mounts: Option<usize>,
     pub claim: Option<String>,
+    pub snapshot: Option<String>,
+    pub size: Option<Quantity>,
+    pub resize: Option<ResizeStatus>,
+    pub attributes_class: Option<String>,
     pub pod: Option<String>,
     pub volume: Option<String>,
     pub node: Option<String>,
@@ -44,7 +50,11 @@ pub(crate) struct Condition {
 pub(crate) enum State {
     Pending,
     Running,
+    Succeeded,
+    Failed,
     Bound,
+    Ready,
+    NotReady,
     Gone,
     Mounted,
     Present,
@@ -84,11 +94,19 @@ pub(crate) enum Check<'a> {
     Logged(&'a str),
     Held(&'a str),
     Registered(&'a str),
-    File { path: &'a str, pod: &'a str, volume: &'a str },
+    File {
+        path: &'a str,
+        pod: &'a str,
+        volume: &'a str,
+    },
     Path(&'a str, State),
     Mounts(usize),
     Claim(&'a str, State),
+    /// Any of `size`, `resize` and `attributesClass`.
+    ClaimStatus(&'a str),
+    Snapshot(&'a str, State),
     Pod(&'a str, State),
+    Node(&'a str, State),
 }
 
 #[derive(Clone, Copy)]
@@ -134,6 +152,11 @@ impl Condition {
                 return Err("`calls` needs at least one call".into());
             }
             Condition { calls: Some(calls), .. } => Check::Calls(calls),
+            Condition { event: Some(_), pod, claim, snapshot, .. }
+                if [pod, claim, snapshot].into_iter().flatten().count() > 1 =>
+            {
+                return Err("an event is on one `pod`, `claim` or `snapshot`".into());
+            }
             Condition { event: Some(reason), .. } => Check::Event(reason),
             Condition { logged: Some(text), .. } => Check::Logged(text),
             Condition { held: Some(gate), .. } => Check::Held(gate),
@@ -149,14 +172,27 @@ impl Condition {
                 Check::Path(path, state("path", &[State::Mounted, State::Present, State::Absent])?)
             }
             Condition { mounts: Some(count), .. } => Check::Mounts(*count),
+            Condition { claim: Some(claim), size, resize, attributes_class, .. }
+                if size.is_some() || resize.is_some() || attributes_class.is_some() =>
+            {
+                Check::ClaimStatus(claim)
+            }
+            Condition { snapshot: Some(snapshot), .. } => {
+                Check::Snapshot(snapshot, state("snapshot", &[State::Pending, State::Ready, State::Gone])?)
+            }
             Condition { claim: Some(claim), .. } => {
                 Check::Claim(claim, state("claim", &[State::Pending, State::Bound, State::Gone])?)
             }
-            Condition { pod: Some(pod), .. } => {
-                Check::Pod(pod, state("pod", &[State::Pending, State::Running, State::Gone])?)
+            Condition { pod: Some(pod), .. } => Check::Pod(
+                pod,
+                state("pod", &[State::Pending, State::Running, State::Succeeded, State::Failed, State::Gone])?,
+            ),
+            Condition { node: Some(node), is: Some(_), .. } => {
+                Check::Node(node, state("node", &[State::Ready, State::NotReady])?)
             }
             _ => {
-                let keys = "pod, call, calls, event, logged, held, registered, file, path, mounts, claim";
+                let keys =
+                    "pod, call, calls, event, logged, held, registered, file, path, mounts, claim, snapshot, node";
                 return Err(format!("a condition needs one of the keys {keys}"));
             }
         })
@@ -169,7 +205,7 @@ impl Check<'_> {
         match self {
             Check::Call(_) => &["call", "volume", "node", "code", "atLeast", "exactly"],
             Check::Calls(_) => &["calls", "volume", "node"],
-            Check::Event(_) => &["event", "pod", "contains", "atLeast", "exactly"],
+            Check::Event(_) => &["event", "pod", "claim", "snapshot", "contains", "atLeast", "exactly"],
             Check::Logged(_) => &["logged", "volume", "node", "atLeast", "exactly"],
             Check::Held(_) => &["held"],
             Check::Registered(_) => &["registered"],
@@ -177,7 +213,10 @@ impl Check<'_> {
             Check::Path(..) => &["path", "is", "pod", "volume", "node"],
             Check::Mounts(_) => &["mounts", "pod", "volume", "node"],
             Check::Claim(..) => &["claim", "is"],
+            Check::ClaimStatus(_) => &["claim", "size", "resize", "attributesClass"],
+            Check::Snapshot(..) => &["snapshot", "is"],
             Check::Pod(..) => &["pod", "is"],
+            Check::Node(..) => &["node", "is"],
         }
     }
 }

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use csilab_cluster::Object;
-use csilab_cluster::objects::{AccessMode, CsiDriver, FsGroupPolicy, Strings, Usage, VolumeLifecycleMode, VolumeMode};
+use csilab_cluster::objects::{
+    AccessMode, CsiDriver, FsGroupPolicy, ReclaimPolicy, StorageClass, Strings, TokenRequest, Usage, VolumeBindingMode,
+    VolumeLifecycleMode, VolumeMode,
+};
 use csilab_mockdriver::MockDriver;
 use csilab_sim::Bug;
 use serde::{Deserialize, Serialize};
 
-use super::Step;
+use super::{Quantity, Step};
 use crate::Invariant;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -27,6 +30,11 @@ pub(crate) struct ScenarioFile {
     pub nodes: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<String, Strings>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub classes: BTreeMap<String, Option<ClassSpec>>,
+    /// The parameters of each VolumeAttributesClass.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes_classes: BTreeMap<String, Strings>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub volumes: BTreeMap<String, Option<VolumeSpec>>,
     pub steps: Vec<Step>,
@@ -71,6 +79,54 @@ pub(crate) struct DriverSpec {
     pub mount_group: Option<bool>,
     pub single_node_multi_writer: Option<bool>,
     pub strict: Option<bool>,
+    pub token_requests: Option<Vec<TokenRequest>>,
+    pub expansion: Option<Expansion>,
+    pub online_expansion: Option<bool>,
+    pub stats: Option<bool>,
+    pub max_volumes_per_node: Option<u32>,
+    /// The zone of each node.
+    pub zones: Option<Strings>,
+    pub registrar_restarts: Option<bool>,
+}
+
+/// Which of a driver's services expand volumes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Expansion {
+    #[default]
+    Both,
+    Controller,
+    Node,
+    None,
+}
+
+impl Expansion {
+    /// Whether the controller does, and whether the node does.
+    pub fn sides(self) -> (bool, bool) {
+        (matches!(self, Expansion::Both | Expansion::Controller), matches!(self, Expansion::Both | Expansion::Node))
+    }
+}
+
+/// A StorageClass.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct ClassSpec {
+    pub parameters: Option<Strings>,
+    pub reclaim_policy: Option<ReclaimPolicy>,
+    pub volume_binding_mode: Option<VolumeBindingMode>,
+    pub allowed_topologies: Option<Vec<Strings>>,
+    pub mount_options: Option<Vec<String>>,
+    pub allow_volume_expansion: Option<bool>,
+}
+
+impl ClassSpec {
+    pub fn object(&self) -> StorageClass {
+        let mut class = StorageClass::default();
+        class.parameters = self.parameters.clone().unwrap_or_default();
+        class.reclaim_policy = self.reclaim_policy.unwrap_or_default();
+        class.volume_binding_mode = self.volume_binding_mode.unwrap_or_default();
+        class.allowed_topologies = self.allowed_topologies.clone().unwrap_or_default();
+        class
+    }
 }
 
 impl DriverSpec {
@@ -86,6 +142,7 @@ impl DriverSpec {
         object.pod_info_on_mount = self.pod_info_on_mount.unwrap_or(false);
         object.requires_republish = self.requires_republish.unwrap_or(false);
         object.fs_group_policy = self.fs_group_policy.unwrap_or_default();
+        object.token_requests = self.token_requests.clone().unwrap_or_default();
         object.volume_lifecycle_modes = match self.volume_lifecycle_modes.as_deref() {
             None => vec![Persistent, Ephemeral],
             // The API server's default.
@@ -111,6 +168,14 @@ pub(crate) struct VolumeSpec {
     pub controller_publish_secret: Option<String>,
     pub node_stage_secret: Option<String>,
     pub node_publish_secret: Option<String>,
+    pub controller_expand_secret: Option<String>,
+    pub node_expand_secret: Option<String>,
+    pub size: Option<Quantity>,
+    pub class: Option<String>,
+    pub attributes_class: Option<String>,
+    pub annotations: Option<Strings>,
+    pub from_snapshot: Option<String>,
+    pub clone_of: Option<String>,
     pub local: Option<Local>,
     /// The ID of a volume that exists already. It is neither provisioned nor deleted.
     pub handle: Option<String>,

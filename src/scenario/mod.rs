@@ -1,9 +1,11 @@
 //! Scenario files: their format, and the checks that they pass before anything runs.
 
+mod argument;
 mod condition;
 mod folder;
 mod format;
 pub(crate) mod library;
+mod quantity;
 mod shorthand;
 mod step;
 mod validate;
@@ -12,9 +14,11 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use argument::*;
 pub(crate) use condition::{Check, Condition, State};
 pub(crate) use folder::files_in;
-pub(crate) use format::{DriverSpec, Local, ScenarioFile, VolumeSpec};
+pub(crate) use format::{ClassSpec, DriverSpec, Local, ScenarioFile, VolumeSpec};
+pub(crate) use quantity::Quantity;
 pub(crate) use step::*;
 pub(crate) use validate::{Mistake, require};
 

@@ -2,22 +2,19 @@
 
 use std::fmt;
 
-use csilab_cluster::objects::Strings;
 use csilab_cluster::{ApiFault, CacheFault};
 use csilab_mockdriver::Fault;
 use csilab_nodeemu::Pause;
 use csilab_sim::Span;
-use csilab_sim::host::{Errno, HostFault};
+use csilab_sim::host::HostFault;
 use serde::de::value::UnitDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
+use super::argument::*;
 pub(crate) use super::shorthand::{Named, Shorthand};
 use super::{Condition, DriverSpec, VolumeSpec};
 use crate::external::HelperFault;
-
-/// A node's name, or nothing for the first node.
-type Node = Option<String>;
 
 macro_rules! steps {
     ($($key:literal => $variant:ident($argument:ty),)*) => {
@@ -57,10 +54,16 @@ steps! {
     "deletePod" => DeletePod(Shorthand<DeletePod>),
     "writeFile" => WriteFile(WriteFile),
     "restartContainer" => RestartContainer(String),
+    "exitContainer" => ExitContainer(Shorthand<Exit>),
     "createSecret" => CreateSecret(SecretSpec),
     "deleteSecret" => DeleteSecret(String),
     "createClaim" => CreateClaim(Shorthand<VolumeSpec>),
     "deleteClaim" => DeleteClaim(String),
+    "expandClaim" => ExpandClaim(ExpandClaim),
+    "modifyClaim" => ModifyClaim(ModifyClaim),
+    "createAttributesClass" => CreateAttributesClass(AttributesClassSpec),
+    "createSnapshot" => CreateSnapshot(SnapshotSpec),
+    "deleteSnapshot" => DeleteSnapshot(String),
     "createCSIDriver" => CreateCsiDriver(Option<DriverSpec>),
     "deleteCSIDriver" => DeleteCsiDriver(()),
     "stopKubelet" => StopKubelet(Node),
@@ -74,6 +77,14 @@ steps! {
     "killRegistrar" => KillRegistrar(Node),
     "powerOff" => PowerOff(Node),
     "reboot" => Reboot(Node),
+    "markOutOfService" => MarkOutOfService(Node),
+    "markInService" => MarkInService(Node),
+    "stopController" => StopController(()),
+    "startController" => StartController(()),
+    "restartController" => RestartController(()),
+    "stopSidecar" => StopSidecar(Sidecar),
+    "startSidecar" => StartSidecar(Sidecar),
+    "restartSidecar" => RestartSidecar(Sidecar),
     "fault" => Fault(Fault),
     "hostFault" => HostFault(HostFault),
     "helperFault" => HelperFault(HelperFault),
@@ -175,132 +186,5 @@ impl<'de> Deserialize<'de> for Step {
         }
 
         deserializer.deserialize_any(Visitor)
-    }
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(crate) struct PodSpec {
-    pub name: String,
-    pub node: Node,
-    pub fs_group: Option<u32>,
-    #[serde(default)]
-    pub volumes: Vec<Shorthand<VolumeUse>>,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(crate) struct VolumeUse {
-    pub name: String,
-    pub read_only: Option<bool>,
-    pub sub_path: Option<String>,
-    /// The attributes of an inline volume.
-    pub inline: Option<Strings>,
-    /// Only for an inline volume.
-    pub node_publish_secret: Option<String>,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct DeletePod {
-    pub name: String,
-    pub force: Option<bool>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct WriteFile {
-    pub pod: String,
-    pub volume: String,
-    pub path: String,
-    pub content: String,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SecretSpec {
-    pub name: String,
-    pub data: Strings,
-}
-
-/// Acts behind the kubelet's back, in a pod's directory for a volume or, without `pod`, in its staging directory.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(crate) struct Tamper {
-    pub volume: String,
-    pub pod: Option<String>,
-    pub node: Node,
-    pub write: Option<String>,
-    pub content: Option<String>,
-    pub mkdir: Option<String>,
-    pub remove: Option<String>,
-    pub unmount: Option<String>,
-    pub add_reference: Option<String>,
-    pub drop_reference: Option<String>,
-    pub open: Option<String>,
-    pub close: Option<String>,
-    pub stale: Option<String>,
-    pub errno: Option<Errno>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum TamperAction {
-    Write,
-    Mkdir,
-    Remove,
-    Unmount,
-    AddReference,
-    DropReference,
-    Open,
-    Close,
-    Stale,
-}
-
-impl Tamper {
-    /// Each action that is given, with its key and its path. A valid step has one.
-    pub fn actions(&self) -> impl Iterator<Item = (TamperAction, &'static str, &str)> {
-        use TamperAction::*;
-        let all = [
-            (Write, "write", &self.write),
-            (Mkdir, "mkdir", &self.mkdir),
-            (Remove, "remove", &self.remove),
-            (Unmount, "unmount", &self.unmount),
-            (AddReference, "addReference", &self.add_reference),
-            (DropReference, "dropReference", &self.drop_reference),
-            (Open, "open", &self.open),
-            (Close, "close", &self.close),
-            (Stale, "stale", &self.stale),
-        ];
-        all.into_iter().filter_map(|(action, key, path)| Some((action, key, path.as_deref()?)))
-    }
-}
-
-impl Named for VolumeUse {
-    fn from_name<E>(name: &str) -> Result<VolumeUse, E> {
-        Ok(VolumeUse { name: name.into(), ..VolumeUse::default() })
-    }
-
-    fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-impl Named for DeletePod {
-    fn from_name<E>(name: &str) -> Result<DeletePod, E> {
-        Ok(DeletePod { name: name.into(), force: None })
-    }
-
-    fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-impl Named for VolumeSpec {
-    fn from_name<E>(name: &str) -> Result<VolumeSpec, E> {
-        Ok(VolumeSpec { name: Some(name.into()), ..VolumeSpec::default() })
-    }
-
-    fn name(&self) -> &str {
-        self.name.as_deref().unwrap_or_default()
     }
 }

@@ -1,21 +1,24 @@
-//! Makes claims and the volumes behind them.
+//! Makes claims and the volumes behind them, and changes them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::Object;
-use csilab_cluster::objects::{CsiSource, PersistentVolume, PersistentVolumeClaim, VolumeSource};
+use csilab_cluster::objects::{
+    CsiSource, DataSource, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeAttributesClass,
+    VolumeSource,
+};
+use csilab_cluster::{ApiError, Object};
 use csilab_mockdriver::MockDriver;
 use csilab_sim::host::{BASE, parent};
-use csilab_sim::trace::Record;
+use csilab_sim::trace::{Actor, Record};
 use parking_lot::Mutex;
 
 use super::catalog::Volume;
 use super::{StepFailure, World};
-use crate::scenario::{Local, VolumeSpec};
+use crate::scenario::{ClassSpec, ExpandClaim, Local, ModifyClaim, Quantity, VolumeSpec};
 
-const SIZE: i64 = 1 << 30;
+const DEFAULT_SIZE: Quantity = Quantity(1 << 30);
 
 /// The scenario's description of each claim, by name and by UID.
 #[derive(Clone)]
@@ -39,21 +42,31 @@ impl World {
             (spec.node_stage_secret.clone(), spec.node_publish_secret.clone());
         source.provisioner_secret = spec.provisioner_secret.clone();
         source.controller_publish_secret = spec.controller_publish_secret.clone();
+        source.controller_expand_secret = spec.controller_expand_secret.clone();
+        source.node_expand_secret = spec.node_expand_secret.clone();
+        let (size, class) = (spec.size.unwrap_or(DEFAULT_SIZE).bytes(), self.class_of(spec));
         let provisioned = spec.local.is_none() && spec.handle.is_none();
 
         let mut claim = PersistentVolumeClaim::named(name);
         claim.meta.finalizers.insert(PersistentVolumeClaim::PROTECTION);
-        (claim.usage, claim.request, claim.class) = (spec.usage(), SIZE, provisioned.then(|| source.clone()));
+        (claim.usage, claim.request, claim.class) = (spec.usage(), size, provisioned.then(|| source.clone()));
+        claim.usage.mount_options.extend(class.iter().flat_map(|class| class.mount_options.clone()).flatten());
+        claim.storage_class = class.as_ref().map(|class| Arc::new(class.object()));
+        (claim.annotations, claim.attributes_class) =
+            (spec.annotations.clone().unwrap_or_default(), spec.attributes_class.clone());
+        claim.data_source =
+            spec.from_snapshot.clone().map(DataSource::Snapshot).or(spec.clone_of.clone().map(DataSource::Claim));
         let uid = self.client.create(claim)?.meta.uid.clone();
         self.claim_specs.0.lock().extend([name, &uid].map(|key| (key.into(), spec.clone())));
         let pv = format!("{}-{uid}", if provisioned { "pvc" } else { "pv" });
         self.sim.alias(&pv, name);
         if provisioned {
+            self.note_policy(&pv, class.and_then(|class| class.reclaim_policy));
             return Ok(());
         }
 
         let mut volume = PersistentVolume::named(&pv);
-        (volume.usage, volume.capacity, volume.claim, volume.claim_uid) = (spec.usage(), SIZE, name.into(), uid);
+        (volume.usage, volume.capacity, volume.claim, volume.claim_uid) = (spec.usage(), size, name.into(), uid);
         volume.source = match spec.local {
             Some(kind) => self.make_local(&pv, kind)?,
             None => {
@@ -64,6 +77,55 @@ impl World {
             }
         };
         Ok(self.client.create(volume).map(drop)?)
+    }
+
+    fn class_of(&self, spec: &VolumeSpec) -> Option<ClassSpec> {
+        Some(self.classes.get(spec.class.as_ref()?)?.clone().unwrap_or_default())
+    }
+
+    /// Tells the judge that what the driver makes under this name may outlive its object.
+    pub(super) fn note_policy(&self, csi_name: &str, policy: Option<ReclaimPolicy>) {
+        if let Some(judge) = self.judge.as_ref().filter(|_| policy == Some(ReclaimPolicy::Retain)) {
+            judge.note_retained(csi_name);
+        }
+    }
+
+    pub(super) fn create_attributes_class(&self, name: &str, parameters: &Strings) -> Result<(), ApiError> {
+        let mut class = VolumeAttributesClass::named(name);
+        class.parameters = parameters.clone();
+        self.client.create(class).map(drop)
+    }
+
+    /// With the API server's checks.
+    pub(super) fn expand_claim(&self, ExpandClaim { name, size }: &ExpandClaim) -> Result<(), StepFailure> {
+        let (claim, bytes) = (self.claim_to_change(name)?, size.bytes());
+        let class = self.class_of(&self.claim_specs.get(name));
+        if bytes > claim.request && class.is_some_and(|class| class.allow_volume_expansion != Some(true)) {
+            return Err(StepFailure::because(format!("the class of claim {name} lacks `allowVolumeExpansion: true`")));
+        } else if bytes < claim.request && bytes <= claim.status.capacity {
+            let capacity = Quantity(claim.status.capacity.unsigned_abs());
+            return Err(StepFailure::because(format!(
+                "claim {name} has {capacity}, so its request can only be lowered to more than that"
+            )));
+        }
+        Ok(self.client.update(name, |claim: &mut PersistentVolumeClaim| claim.request = bytes)?)
+    }
+
+    pub(super) fn modify_claim(&self, ModifyClaim { name, attributes_class }: &ModifyClaim) -> Result<(), StepFailure> {
+        if self.claim_to_change(name)?.status.attributes_class.is_some() && attributes_class.is_none() {
+            return Err(StepFailure::because(format!(
+                "claim {name} has an attributes class, which can only be replaced"
+            )));
+        }
+        Ok(self
+            .client
+            .update(name, |claim: &mut PersistentVolumeClaim| claim.attributes_class = attributes_class.clone())?)
+    }
+
+    fn claim_to_change(&self, name: &str) -> Result<Arc<PersistentVolumeClaim>, StepFailure> {
+        self.control_plane.require(Actor::Resizer);
+        let claim = Some(self.client.get::<PersistentVolumeClaim>(name)?).filter(|claim| claim.volume.is_some());
+        claim.ok_or_else(|| StepFailure::because(format!("claim {name} cannot be changed until it is bound")))
     }
 
     fn make_local(&self, pv: &str, kind: Local) -> Result<VolumeSource, StepFailure> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use csilab_cluster::objects::{PersistentVolumeClaim, Pod, PodPhase};
+use csilab_cluster::objects::{Node, PersistentVolumeClaim, Pod, PodPhase, VolumeSnapshot};
 use csilab_proto::{Code, Method};
 use csilab_sim::Span;
 use csilab_sim::host::{Errno, is_within};
@@ -10,7 +10,7 @@ use csilab_sim::trace::{Call, Record};
 
 use super::steps::first_mount;
 use super::{StepFailure, World, join};
-use crate::scenario::{Check, Condition, State};
+use crate::scenario::{Check, Condition, Quantity, State};
 
 const DEFAULT_WAIT: Span = Span(Duration::from_secs(600));
 const MOST_PODS_EXPLAINED: usize = 5;
@@ -62,6 +62,19 @@ impl World {
         })
     }
 
+    /// The latest event on the claim or the snapshot of this name.
+    fn last_event(&self, name: &str) -> Option<String> {
+        self.sim.trace().entries(0).iter().rev().find_map(|entry| match &entry.record {
+            Record::ClaimEvent { claim: object, reason, message }
+            | Record::SnapshotEvent { snapshot: object, reason, message }
+                if object == name =>
+            {
+                Some(format!("the last event on {name} is {reason}: {message}"))
+            }
+            _ => None,
+        })
+    }
+
     /// Why pods wait: one pod, or the first few that do.
     pub(super) fn causes(&self, only: Option<&str>) -> Vec<String> {
         let pods = self
@@ -73,7 +86,15 @@ impl World {
         let explained = pods.filter_map(|pod| {
             let machine = &self.node(Some(&pod.node)).ok()?.machine;
             let waits = pod.meta.deleting || machine.container(&pod.meta.uid).is_none();
-            let mut causes = if waits || only.is_some() { machine.explain(&pod) } else { return None };
+            let mut causes = match pod.has_ended() && !pod.meta.deleting {
+                false if pod.awaits_scheduler => vec!["the scheduler waits for its claims to be provisioned".into()],
+                false if waits || only.is_some() => machine.explain(&pod),
+                _ => return None,
+            };
+            let is_unbound = |name: &&String| {
+                self.client.get::<PersistentVolumeClaim>(name).is_ok_and(|claim| claim.volume.is_none())
+            };
+            causes.extend(pod.claims().filter(is_unbound).filter_map(|name| self.last_event(name)));
             if waits && causes.is_empty() {
                 causes.push(format!(
                     "its container has not {}",
@@ -93,7 +114,9 @@ impl Probe<'_> {
 
     fn failure(&mut self, prefix: &str, suffix: &str) -> StepFailure {
         let found = self.observe().map_or_else(|failure| failure.found, |(_, found)| found);
-        let causes = self.world.causes(self.condition.pod.as_deref());
+        let Condition { pod, claim, snapshot, .. } = self.condition;
+        let mut causes = self.world.causes(pod.as_deref());
+        causes.extend(claim.iter().chain(snapshot).filter_map(|name| self.world.last_event(name)));
         StepFailure { wanted: Some(format!("{prefix}{}{suffix}", self.wanted())), found, causes }
     }
 
@@ -101,7 +124,12 @@ impl Probe<'_> {
         let Condition { volume, node, pod, code, contains, content, group, .. } = self.condition;
         let clause =
             |words: &str, value: Option<String>| value.map(|value| format!(" {words} {value}")).unwrap_or_default();
-        let place = clause("for volume", volume.clone()) + &clause("of pod", pod.clone()) + &clause("on", node.clone());
+        let object =
+            clause("of claim", self.condition.claim.clone()) + &clause("of snapshot", self.condition.snapshot.clone());
+        let place = clause("for volume", volume.clone())
+            + &clause("of pod", pod.clone())
+            + &object
+            + &clause("on", node.clone());
         let (count, quoted) =
             (self.condition.count(), |text: &Option<String>| text.as_ref().map(|text| format!("{text:?}")));
         match self.check {
@@ -125,6 +153,14 @@ impl Probe<'_> {
             Check::Path(path, state) => format!("the path {path}{place} to be {state:?}"),
             Check::Mounts(count) => format!("{count} mount(s){place}"),
             Check::Claim(name, state) => format!("claim {name} to be {state:?}"),
+            Check::ClaimStatus(name) => format!(
+                "claim {name}{}{}{}",
+                clause("to have the size", self.condition.size.map(|size| size.to_string())),
+                clause("to be in", self.condition.resize.map(|status| format!("{status:?}"))),
+                clause("to have the attributes class", self.condition.attributes_class.clone())
+            ),
+            Check::Snapshot(name, state) => format!("snapshot {name} to be {state:?}"),
+            Check::Node(name, state) => format!("node {name} to be {state:?}"),
             Check::Pod(name, state) => format!("pod {name} to be {state:?}"),
         }
     }
@@ -177,17 +213,45 @@ impl Probe<'_> {
                 let state = bound.map_or(State::Gone, |bound| if bound { State::Bound } else { State::Pending });
                 (state == wanted, format!("it is {state:?}"))
             }
+            Check::ClaimStatus(name) => self.observe_claim(name)?,
+            Check::Snapshot(name, wanted) => {
+                let ready = world.client.get::<VolumeSnapshot>(name).map(|snapshot| snapshot.ready);
+                let state = ready.map_or(State::Gone, |ready| if ready { State::Ready } else { State::Pending });
+                (state == wanted, format!("it is {state:?}"))
+            }
+            Check::Node(name, wanted) => {
+                let state = if world.client.get::<Node>(name)?.not_ready { State::NotReady } else { State::Ready };
+                (state == wanted, format!("it is {state:?}"))
+            }
             Check::Pod(name, wanted) => match world.client.get::<Pod>(name) {
                 Err(_) => (wanted == State::Gone, "it is Gone".into()),
                 Ok(pod) => (
                     matches!(
                         (pod.phase, wanted),
-                        (PodPhase::Pending, State::Pending) | (PodPhase::Running, State::Running)
+                        (PodPhase::Pending, State::Pending)
+                            | (PodPhase::Running, State::Running)
+                            | (PodPhase::Succeeded, State::Succeeded)
+                            | (PodPhase::Failed, State::Failed)
                     ),
                     format!("it is {:?}{}", pod.phase, if pod.meta.deleting { ", and being deleted" } else { "" }),
                 ),
             },
         })
+    }
+
+    fn observe_claim(&self, name: &str) -> Result<(bool, String), StepFailure> {
+        let (claim, wanted) = (self.world.client.get::<PersistentVolumeClaim>(name)?, self.condition);
+        let (status, size) = (&claim.status, Quantity(claim.status.capacity.unsigned_abs()));
+        let holds = wanted.size.is_none_or(|wanted| wanted == size)
+            && (wanted.resize.is_none() || wanted.resize == status.resize)
+            && (wanted.attributes_class.is_none() || wanted.attributes_class == status.attributes_class);
+        let details = [
+            Some(format!("it has the size {size}")),
+            status.resize.map(|status| format!("is in {status:?}")),
+            status.attributes_class.as_ref().map(|class| format!("has the attributes class {class}")),
+            status.modification.as_ref().map(|(class, status)| format!("its change to {class} is {status:?}")),
+        ];
+        Ok((holds, details.into_iter().flatten().collect::<Vec<_>>().join(", ")))
     }
 
     fn observe_file(&self, path: &str, pod: &str, volume: &str) -> Result<(bool, String), StepFailure> {
@@ -221,13 +285,19 @@ impl Probe<'_> {
     }
 
     fn read_trace(&mut self) {
-        let (sim, Condition { volume, node, pod, code, contains, .. }) = (&self.world.sim, self.condition);
+        let (sim, Condition { volume, node, pod, claim, snapshot, code, contains, .. }) =
+            (&self.world.sim, self.condition);
         let is_about = |id: Option<&str>, at: &str| {
             sim.admits(volume.as_deref(), id) && node.as_ref().is_none_or(|node| node == at)
         };
         let is_meant = |call: &Call| is_about(call.volume.as_deref(), &call.node);
         // Secrets are masked in the trace, so they must be in what is looked for too.
         let has = |text: &str, part: &str| text.contains(part) || text.contains(&sim.trace().mask(part));
+        let tells = |filter: &Option<String>, object: &String, message: &str| {
+            let is_on_it =
+                filter.as_ref() == Some(object) || [pod, claim, snapshot].iter().all(|filter| filter.is_none());
+            is_on_it && contains.as_ref().is_none_or(|part| has(message, part))
+        };
         for entry in sim.trace().entries(self.records_seen) {
             self.records_seen += 1;
             self.count += usize::from(match (self.check, &entry.record) {
@@ -235,10 +305,14 @@ impl Probe<'_> {
                 (Check::Call(method), Record::Reply(reply)) => {
                     *code == Some(reply.code) && reply.call.method == method && is_meant(&reply.call)
                 }
-                (Check::Event(reason), Record::Event(event)) => {
-                    event.reason == reason
-                        && pod.as_ref().is_none_or(|pod| *pod == event.pod)
-                        && contains.as_ref().is_none_or(|part| has(&event.message, part))
+                (Check::Event(wanted), Record::Event(event)) => {
+                    event.reason == wanted && tells(pod, &event.pod, &event.message)
+                }
+                (Check::Event(wanted), Record::ClaimEvent { claim: name, reason, message }) => {
+                    *reason == wanted && tells(claim, name, message)
+                }
+                (Check::Event(wanted), Record::SnapshotEvent { snapshot: name, reason, message }) => {
+                    *reason == wanted && tells(snapshot, name, message)
                 }
                 (Check::Logged(part), Record::Operation(failed)) => {
                     is_about(Some(&failed.volume), &failed.node)

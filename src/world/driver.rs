@@ -1,13 +1,14 @@
 //! The driver's processes: a node plugin and a registrar on each node, and one controller.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use csilab_cluster::Registrar;
-use csilab_mockdriver::{FaultLayer, Faults, MockDriver};
+use csilab_cluster::{ControlPlane, Registrar};
+use csilab_mockdriver::{Capability, FaultLayer, Faults, MockDriver};
 use csilab_nodeemu::Machine;
-use csilab_sim::host::{BASE, Hosts};
+use csilab_sim::host::{BASE, Errno, Hosts};
 use csilab_sim::trace::{Actor, Record};
-use csilab_sim::{Channel, Host, Sim};
+use csilab_sim::{Channel, Host, Signal, Sim, Tasks};
 use parking_lot::Mutex;
 use tower::Layer;
 
@@ -18,7 +19,19 @@ use crate::scenario::DriverSpec;
 pub(crate) type Services = Arc<dyn Fn(&Host) -> Channel + Send + Sync>;
 
 pub(crate) fn mock(spec: &DriverSpec, sim: &Sim, hosts: &Hosts) -> MockDriver {
-    MockDriver::builder()
+    let (controller_expands, node_expands) = spec.expansion.unwrap_or_default().sides();
+    let zones = spec.zones.iter().flatten();
+    zones
+        .fold(MockDriver::builder(), |builder, (node, zone)| builder.node(node, zone))
+        .capability(Capability::VolumeAccessibilityConstraints, spec.zones.is_some())
+        .capability(Capability::ControllerExpandVolume, controller_expands)
+        .capability(Capability::NodeExpandVolume, node_expands)
+        .capability(Capability::OnlineExpansion, spec.online_expansion.unwrap_or(true))
+        .capability(Capability::GetVolumeStats, spec.stats.unwrap_or(false))
+        .capability(Capability::CreateDeleteSnapshot, true)
+        .capability(Capability::CloneVolume, true)
+        .capability(Capability::ModifyVolume, true)
+        .max_volumes_per_node(spec.max_volumes_per_node.unwrap_or(0))
         .name(spec.name())
         .attach(spec.attach_required.unwrap_or(true))
         .stage(spec.stage.unwrap_or(true))
@@ -58,6 +71,16 @@ impl Server {
         self.host.sockets().listen(&self.socket, Channel::new(layer.layer(service)));
     }
 
+    pub fn restart_sidecars_after_a_crash(&self, control_plane: &Arc<ControlPlane>) {
+        let (control_plane, Some(process)) = (Arc::downgrade(control_plane), self.process.lock().clone()) else {
+            return;
+        };
+        process.on_crash(move |process| {
+            process.restart();
+            control_plane.upgrade().inspect(|control_plane| control_plane.lose_driver());
+        });
+    }
+
     /// Makes a crash by a fault rule last until the next [`Server::listen`].
     fn stay_down_after_a_crash(self: &Arc<Server>, notify: impl Fn(&Server) + Send + Sync + 'static) {
         let (server, Some(process)) = (Arc::downgrade(self), self.process.lock().clone()) else { return };
@@ -89,7 +112,7 @@ pub(crate) struct NodeDriver {
     services: Services,
     processes: Option<Arc<Processes>>,
     plugin: Arc<Server>,
-    pub registration: Server,
+    pub registration: Arc<Server>,
     pub registrar: Registrar,
 }
 
@@ -104,7 +127,7 @@ impl NodeDriver {
     ) -> NodeDriver {
         let (host, layout) = (machine.host(), machine.layout());
         let plugin = Arc::new(Server::new(host, faults, format!("{}/plugins/{name}/csi.sock", layout.root())));
-        let registration = Server::new(host, faults, format!("{}/{name}-reg.sock", layout.registry()));
+        let registration = Arc::new(Server::new(host, faults, format!("{}/{name}-reg.sock", layout.registry())));
         NodeDriver {
             sim: sim.clone(),
             services,
@@ -113,6 +136,26 @@ impl NodeDriver {
             plugin,
             registration,
         }
+    }
+
+    /// As a container in a crash loop: back in a second the first time, and then after 10 s, doubling to 5 min.
+    pub fn restart_registrar_after_a_failure(&mut self, tasks: &Tasks) {
+        let exits = Signal::default();
+        self.registrar = self.registrar.clone().exiting(exits.clone());
+        let (server, registrar) = (self.registration.clone(), self.registrar.clone());
+        tasks.spawn(async move {
+            let mut wait = Duration::from_secs(1);
+            loop {
+                exits.watch().changed().await;
+                server.kill();
+                tokio::time::sleep(wait).await;
+                wait = (wait * 2).clamp(Duration::from_secs(10), Duration::from_secs(300));
+                // A step may have removed the socket meanwhile, or made it anew.
+                if matches!(server.host.sockets().dial(&server.socket), Err(Errno::ECONNREFUSED)) {
+                    server.listen(registrar.service());
+                }
+            }
+        });
     }
 
     pub fn socket(&self) -> &str {

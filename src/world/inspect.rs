@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use csilab_cluster::objects::Node;
+use csilab_cluster::objects::{Node, PersistentVolumeClaim};
 use csilab_nodeemu::Machine;
 use csilab_sim::host::{FileKind, PathError};
 use csilab_sim::trace::Record;
 
 use super::{StepFailure, World};
+use crate::scenario::Quantity;
 
 /// What is at a path.
 pub(crate) enum Found {
@@ -42,6 +43,17 @@ pub(crate) fn walk(machine: &Machine, mut pending: Vec<String>) -> Result<BTreeM
 
 impl World {
     pub(super) fn inspect(&self, label: &str) -> Result<(), StepFailure> {
+        for claim in
+            self.client.list::<PersistentVolumeClaim>()?.iter().filter(|claim| claim.status.allocated.is_some())
+        {
+            self.sim.trace().record(Record::Claim {
+                label: label.into(),
+                name: claim.meta.name.clone(),
+                capacity: Quantity(claim.status.capacity.unsigned_abs()).to_string(),
+                resize: claim.status.resize.map(|status| format!("{status:?}")),
+                conditions: claim.status.conditions.iter().copied().collect(),
+            });
+        }
         for machine in self.nodes.iter().map(|node| &node.machine) {
             let (host, root) = (machine.host(), machine.layout().root());
             let mut roots = vec![format!("{root}/plugins/kubernetes.io")];

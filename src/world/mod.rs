@@ -6,7 +6,9 @@ mod conditions;
 mod driver;
 pub(crate) mod inspect;
 mod real_driver;
+mod runnable;
 mod settle;
+mod snapshots;
 mod steps;
 mod tamper;
 
@@ -29,7 +31,7 @@ use self::driver::{NodeDriver, Server};
 use crate::StartError;
 use crate::external::{Processes, start_error};
 use crate::invariants::Judge;
-use crate::scenario::{DriverSpec, Named, ScenarioFile, Step, VolumeSpec};
+use crate::scenario::{ClassSpec, DriverSpec, Named, ScenarioFile, Step, VolumeSpec};
 
 /// How long a cluster may take to bind its claims and register its driver.
 const SET_UP_LIMIT: Duration = Duration::from_secs(120);
@@ -54,13 +56,14 @@ pub(crate) struct World {
     mock: Option<MockDriver>,
     /// What each claim's name means, even before a later step creates it.
     claim_specs: claims::Specs,
+    classes: BTreeMap<String, Option<ClassSpec>>,
     /// Files that `tamper` holds open, by path.
     open_files: BTreeMap<String, OpenFile>,
     /// Notified when anything that a condition can see changes.
     changes: Signal,
     rng: Rng,
     steps_begun: usize,
-    _control_plane: ControlPlane,
+    control_plane: Arc<ControlPlane>,
     _controller: Server,
 }
 
@@ -142,7 +145,8 @@ impl World {
         }
         let control_plane = ControlPlane::start(&api, first, &controller.socket).await;
         let control_plane =
-            control_plane.map_err(|error| failed(format!("the driver did not describe itself: {error}")))?;
+            Arc::new(control_plane.map_err(|error| failed(format!("the driver did not describe itself: {error}")))?);
+        controller.restart_sidecars_after_a_crash(&control_plane);
         let driver_name = control_plane.driver_name().to_owned();
         if !is_driver_name(&driver_name) {
             return Err(failed(format!("the driver calls itself {driver_name:?}, which is no valid CSI name")));
@@ -154,7 +158,11 @@ impl World {
             .for_each(|source| changes.follow(source));
         let nodes = machines.into_iter().map(|machine| {
             changes.follow(machine.host().changes());
-            let driver = NodeDriver::new(&sim, &machine, &driver_name, services.clone(), processes.clone(), &faults);
+            let mut driver =
+                NodeDriver::new(&sim, &machine, &driver_name, services.clone(), processes.clone(), &faults);
+            if driver_spec.registrar_restarts == Some(true) {
+                driver.restart_registrar_after_a_failure(client.tasks());
+            }
             Node { driver, machine }
         });
         let later_claims = file.steps.iter().rev().filter_map(|step| match step {
@@ -167,7 +175,8 @@ impl World {
             rng: sim.rng("scenario"),
             open_files: BTreeMap::new(),
             steps_begun: 0,
-            _control_plane: control_plane,
+            control_plane,
+            classes: file.classes.clone(),
             _controller: controller,
             processes: processes.clone(),
             secrets,
@@ -194,6 +203,9 @@ impl World {
         for (name, data) in &file.secrets {
             self.create_secret(name, data)?;
         }
+        for (name, parameters) in &file.attributes_classes {
+            self.create_attributes_class(name, parameters)?;
+        }
         for (name, volume) in &file.volumes {
             self.create_claim(name, volume.as_ref().unwrap_or(&VolumeSpec::default()))?;
         }
@@ -209,7 +221,9 @@ impl World {
         tokio::time::sleep(self.rng.latency(4480, 3000..=13_000)).await;
         let unready = || {
             let is_bound = |name: &&String| {
-                self.client.get::<PersistentVolumeClaim>(name).is_ok_and(|claim| claim.volume.is_some())
+                self.client
+                    .get::<PersistentVolumeClaim>(name)
+                    .is_ok_and(|claim| claim.volume.is_some() || claim.waits_for_consumer())
             };
             let unbound = file
                 .volumes
@@ -224,6 +238,11 @@ impl World {
             let failed = self.sim.trace().entries(0).into_iter().rev().find_map(|entry| match &entry.record {
                 Record::Reply(reply) if reply.code != csilab_proto::Code::OK => {
                     Some(format!(": {} answered {}: {}", reply.call.method, reply.code, reply.message))
+                }
+                Record::ClaimEvent { reason: "ProvisioningFailed", message, .. }
+                    if !message.starts_with("rpc error") =>
+                {
+                    Some(format!(": {message}"))
                 }
                 _ => None,
             });

@@ -1,6 +1,6 @@
 //! What a run asks of, and looks for in, a driver that is not the mock.
 
-use csilab_proto::csi::{NodeGetCapabilitiesRequest, node_client::NodeClient};
+use csilab_proto::csi::{NodeGetCapabilitiesRequest, NodePublishVolumeRequest, node_client::NodeClient};
 use csilab_proto::{Method, RpcError};
 use csilab_sim::trace::Record;
 
@@ -9,6 +9,17 @@ use crate::Invariant;
 
 /// A shorter value could turn up in a driver's output by chance.
 pub(super) const SHORTEST_SOUGHT_SECRET: usize = 8;
+
+fn tokens_in(request: NodePublishVolumeRequest) -> Vec<String> {
+    let json = request.volume_context.get("csi.storage.k8s.io/serviceAccount.tokens");
+    let by_audience: serde_json::Map<_, _> = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    by_audience
+        .values()
+        .filter_map(|token| token["token"].as_str())
+        .filter(|token| token.len() >= SHORTEST_SOUGHT_SECRET)
+        .map(String::from)
+        .collect()
+}
 
 impl World {
     /// Puts the node plugin's capabilities in the trace. The kubelet asks for them only when it mounts.
@@ -20,13 +31,19 @@ impl World {
 
     /// Looks for secrets in the driver's output and responses, and returns those that it finds.
     pub fn find_leaked_secrets(&self) -> Vec<String> {
-        if self.secrets.is_empty() || self.mock.is_some() {
+        if self.mock.is_some() {
             return Vec::new();
         }
+        let mut secrets = self.secrets.clone();
         let outputs = self.processes.iter().flat_map(|processes| processes.output());
         let mut texts: Vec<(String, String)> =
             outputs.map(|(who, text)| (format!("the output of {who}"), text)).collect();
         for entry in self.sim.trace().entries(0) {
+            if let Record::Call(call) = &entry.record
+                && call.method == Method::NodePublishVolume
+            {
+                secrets.extend(tokens_in(call.request.decode().unwrap_or_default()));
+            }
             // These two go into API objects that are no secrets.
             if let Record::Work(work) = &entry.record
                 && matches!(work.call.method, Method::CreateVolume | Method::ControllerPublishVolume)
@@ -36,7 +53,7 @@ impl World {
             }
         }
         let mut leaked = Vec::new();
-        for secret in &self.secrets {
+        for secret in &secrets {
             let found =
                 texts.iter().find_map(|(place, text)| Some((place, text.lines().find(|line| line.contains(secret))?)));
             if let Some((place, line)) = found {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use csilab_cluster::objects::{
-    CsiDriver, CsiSource, PersistentVolumeClaim, Pod, PodVolume, Secret, Strings, VolumeMount,
+    self, CsiDriver, CsiSource, PersistentVolumeClaim, Pod, PodVolume, Secret, Strings, VolumeMount, VolumeSnapshot,
 };
 use csilab_cluster::{ApiError, Object, names};
 use csilab_mockdriver::MockDriver;
 use csilab_nodeemu::{Container, ContainerMount};
-use csilab_sim::trace::Record;
+use csilab_sim::trace::{Actor, Record};
 use serde_json::Value;
 
 use super::catalog::Volume;
@@ -36,10 +36,20 @@ impl World {
                 self.container(name)?;
                 machine.kill_container(&pod.meta.uid);
             }
+            Step::ExitContainer(exit) => {
+                let (pod, machine) = self.pod(&exit.name)?;
+                self.container(&exit.name)?;
+                machine.exit_container(&pod.meta.uid, exit.code.unwrap_or(0));
+            }
             Step::CreateSecret(secret) => self.create_secret(&secret.name, &secret.data)?,
             Step::DeleteSecret(name) => self.delete::<Secret>(name),
             Step::CreateClaim(claim) => self.create_claim(claim.name(), claim)?,
             Step::DeleteClaim(name) => self.delete::<PersistentVolumeClaim>(name),
+            Step::ExpandClaim(claim) => self.expand_claim(claim)?,
+            Step::ModifyClaim(claim) => self.modify_claim(claim)?,
+            Step::CreateAttributesClass(class) => self.create_attributes_class(&class.name, &class.parameters)?,
+            Step::CreateSnapshot(snapshot) => self.create_snapshot(snapshot)?,
+            Step::DeleteSnapshot(name) => self.delete::<VolumeSnapshot>(name),
             Step::CreateCsiDriver(spec) => {
                 self.client.create(spec.as_ref().unwrap_or(&self.driver_spec).object(&self.driver_name))?;
             }
@@ -57,6 +67,14 @@ impl World {
             Step::KillRegistrar(node) => on(node, |node| node.driver.registration.kill())?,
             Step::PowerOff(node) => on(node, Node::power_off)?,
             Step::Reboot(node) => on(node, Node::power_off).and(on(node, Node::start_all))?,
+            Step::MarkOutOfService(node) => self.set_out_of_service(self.node(node.as_deref())?, true),
+            Step::MarkInService(node) => self.set_out_of_service(self.node(node.as_deref())?, false),
+            Step::StopController(()) => self.control_plane.stop_process(Actor::Controller),
+            Step::StartController(()) => self.control_plane.start_process(Actor::Controller),
+            Step::RestartController(()) => self.restart(Actor::Controller),
+            Step::StopSidecar(sidecar) => self.control_plane.stop_process(sidecar.actor()),
+            Step::StartSidecar(sidecar) => self.control_plane.start_process(sidecar.actor()),
+            Step::RestartSidecar(sidecar) => self.restart(sidecar.actor()),
             Step::Fault(fault) => self.faults.add(fault.clone()),
             Step::HostFault(fault) => self.hosts.add_fault(fault.clone()),
             Step::HelperFault(fault) => {
@@ -96,6 +114,15 @@ impl World {
         json
     }
 
+    fn restart(&self, actor: Actor) {
+        self.control_plane.stop_process(actor);
+        self.control_plane.start_process(actor);
+    }
+
+    pub(super) fn set_out_of_service(&self, node: &Node, tainted: bool) {
+        self.client.update(node.machine.host().name(), |node: &mut objects::Node| node.out_of_service = tainted).ok();
+    }
+
     pub(super) fn clear_faults(&self) {
         self.faults.clear();
         self.hosts.clear_faults();
@@ -120,6 +147,9 @@ impl World {
     }
 
     pub(super) fn delete_pod(&self, name: &str, force: bool) {
+        // The API server gives no grace to a pod that has nothing left to stop.
+        let is_idle = |pod: Arc<Pod>| !pod.meta.deleting && (pod.has_ended() || pod.awaits_scheduler);
+        let force = force || self.client.get(name).is_ok_and(is_idle);
         self.delete::<Pod>(name);
         if force {
             self.client.finalize::<Pod>(name, Pod::GRACE).ok();
@@ -146,7 +176,17 @@ impl World {
             }
             pod.volumes.insert(usage.name.clone(), volume);
         }
+        pod.fs_group_change_policy = spec.fs_group_change_policy.unwrap_or_default();
+        pod.restart_policy = spec.restart_policy.unwrap_or_default();
+        let waits = |name: &String| {
+            self.client.get::<PersistentVolumeClaim>(name).is_ok_and(|claim| claim.waits_for_consumer())
+        };
+        let awaits_scheduler = pod.claims().any(waits);
+        pod.awaits_scheduler = awaits_scheduler;
         let pod = self.client.create(pod)?;
+        if awaits_scheduler {
+            self.control_plane.schedule(&spec.name);
+        }
         let uid = &pod.meta.uid;
         for (name, _) in pod.volumes.iter().filter(|(_, volume)| volume.inline.is_some()) {
             let id = names::inline_handle(uid, name);

@@ -1,15 +1,26 @@
 //! Whether two traces of one scenario show the same kubelet. `docs/fidelity.md` lists what must agree.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use csilab_cluster::names::sha256_hex;
 use serde_json::{Value, json};
 
-const NODE_CALLS: [&str; 4] = ["NodeStageVolume", "NodePublishVolume", "NodeUnpublishVolume", "NodeUnstageVolume"];
-const ATTACH_CALLS: [&str; 2] = ["ControllerPublishVolume", "ControllerUnpublishVolume"];
+const NODE_CALLS: [&str; 5] =
+    ["NodeStageVolume", "NodePublishVolume", "NodeExpandVolume", "NodeUnpublishVolume", "NodeUnstageVolume"];
+const CONTROLLER_CALLS: [&str; 3] = ["ControllerPublishVolume", "ControllerExpandVolume", "ControllerUnpublishVolume"];
 const REGISTRATION_CALLS: [&str; 2] = ["NodeGetInfo", "NotifyRegistrationStatus"];
-const REASONS: [&str; 5] =
-    ["FailedMount", "FailedMapVolume", "FailedAttachVolume", "SuccessfulAttachVolume", "SuccessfulMountVolume"];
+const REASONS: [&str; 8] = [
+    "FailedMount",
+    "FailedMapVolume",
+    "FailedAttachVolume",
+    "SuccessfulAttachVolume",
+    "SuccessfulMountVolume",
+    "VolumeResizeFailed",
+    "FileSystemResizeFailed",
+    "FileSystemResizeSuccessful",
+];
+const TOKENS: &str = "csi.storage.k8s.io/serviceAccount.tokens";
 const DRIVER: &str = "mock.csilab.test";
 
 fn text<'a>(record: &'a Value, key: &str) -> &'a str {
@@ -54,6 +65,7 @@ impl Names {
             }
             names.extend([(sha256_hex(&[&handle]), format!("<hash {name}>")), (handle, format!("<id {name}>"))]);
         }
+        names.retain(|(generated, _)| !generated.is_empty());
         names.sort_by_key(|(generated, _)| std::cmp::Reverse(generated.len()));
         Names(names)
     }
@@ -78,23 +90,32 @@ fn gist(call: &Value) -> Value {
     match text(call, "method") {
         "NodeGetInfo" => return json!({}),
         "NotifyRegistrationStatus" => return json!({"plugin_registered": request["plugin_registered"] == true}),
-        method if ATTACH_CALLS.contains(&method) => return json!({"node_id": request["node_id"]}),
+        "ControllerExpandVolume" => return json!({"required_bytes": request["capacity_range"]["required_bytes"]}),
+        method if CONTROLLER_CALLS.contains(&method) => return json!({"node_id": request["node_id"]}),
         _ => {}
     }
     let fields = request.as_object_mut().expect("a request is an object");
     fields.entry("publish_context").and_modify(|context| *context = "<set>".into());
     if let Some(Value::Object(mut context)) = fields.remove("volume_context") {
         context.retain(|key, _| !key.contains("csiProvisionerIdentity"));
+        context.entry(TOKENS).and_modify(|tokens| *tokens = "<set>".into());
         fields.extend((!context.is_empty()).then(|| ("volume_context".into(), context.into())));
     }
     request.sort_all_objects();
     request
 }
 
-/// The lines that must be equal, and the gaps before retries, which must be close.
-fn facts(json_lines: &str) -> (Vec<String>, BTreeMap<String, f64>) {
-    let trace: Vec<Value> =
-        json_lines.lines().map(|line| serde_json::from_str(line).expect("a trace is JSON Lines")).collect();
+fn parse(line: &str) -> Result<Value, String> {
+    let record: Value = serde_json::from_str(line).map_err(|error| error.to_string())?;
+    let is_whole = match text(&record, "type") {
+        "call" => record["request"].is_object(),
+        "inspect" => record["volumesInUse"].is_array() && record["volumesAttached"].is_array(),
+        kind => !kind.is_empty(),
+    };
+    if is_whole && record["t"].is_number() { Ok(record) } else { Err("this is not a record of a trace".into()) }
+}
+
+fn facts(trace: Vec<Value>) -> Facts {
     let (names, mut lines, mut gaps) = (Names::of(&trace), Vec::new(), BTreeMap::new());
     for inspect in of_type(&trace, "inspect") {
         let place = format!("inspect {} {}", inspect["label"], inspect["node"]);
@@ -111,10 +132,15 @@ fn facts(json_lines: &str) -> (Vec<String>, BTreeMap<String, f64>) {
             lines.push(format!("{place} {key} {volumes:?}"));
         }
     }
+    for claim in of_type(&trace, "claim") {
+        let [label, name, capacity, resize, conditions] =
+            ["label", "name", "capacity", "resize", "conditions"].map(|key| &claim[key]);
+        lines.push(format!("inspect {label} claim {name}: {capacity} {resize} {conditions}"));
+    }
     lines.extend(of_type(&trace, "end").map(|end| format!("passed {}", end["passed"])));
 
     let mut by_subject = BTreeMap::<String, Vec<&Value>>::new();
-    let compared = [&NODE_CALLS[..], &ATTACH_CALLS, &REGISTRATION_CALLS].concat();
+    let compared = [&NODE_CALLS[..], &CONTROLLER_CALLS, &REGISTRATION_CALLS].concat();
     for call in of_type(&trace, "call").filter(|call| compared.contains(&text(call, "method"))) {
         let subject = call["request"]["volume_id"]
             .as_str()
@@ -141,24 +167,60 @@ fn facts(json_lines: &str) -> (Vec<String>, BTreeMap<String, f64>) {
             }
         }
     }
+    // The kubelet asks at random intervals, so only what it asks can agree.
+    let stats = of_type(&trace, "call").filter(|call| call["method"] == "NodeGetVolumeStats");
+    lines.extend(BTreeSet::from_iter(stats.map(|call| format!("stats {}", names.apply(&gist(call).to_string())))));
     let events = of_type(&trace, "event").filter(|event| REASONS.contains(&text(event, "reason")));
     let describe = |event| {
         format!("event {} {} {}", text(event, "pod"), text(event, "reason"), names.apply(text(event, "message").trim()))
     };
     lines.extend(BTreeSet::from_iter(events.map(describe)));
-    (lines, gaps)
+    Facts { lines, gaps }
+}
+
+/// What is compared of a trace.
+pub struct Facts {
+    /// These must be equal.
+    lines: Vec<String>,
+    /// The seconds before each retry, which must be close.
+    gaps: BTreeMap<String, f64>,
+}
+
+impl Facts {
+    pub fn of(json_lines: &str) -> Result<Facts, String> {
+        let records =
+            json_lines.lines().zip(1..).map(|(line, n)| parse(line).map_err(|error| format!("line {n}: {error}")));
+        let trace: Vec<Value> = records.collect::<Result<_, _>>()?;
+        if of_type(&trace, "end").next().is_none() {
+            return Err("the trace has no `end` record".into());
+        }
+        Ok(facts(trace))
+    }
+
+    /// Empty if the traces agree.
+    pub fn differences(&self, other: &Facts) -> Vec<String> {
+        let (real, ours, mut found) = (&self.lines, &other.lines, Vec::new());
+        if let Some(index) = (0..real.len().max(ours.len())).find(|index| real.get(*index) != ours.get(*index)) {
+            let [real, ours] = [real, ours].map(|lines| lines.get(index).map_or("nothing more", String::as_str));
+            found.push(format!("recorded: {real}\n    here: {ours}"));
+        }
+        for (name, real) in &self.gaps {
+            let off = other.gaps.get(name).filter(|ours| (real - **ours).abs() > 0.35 + real * 0.05);
+            found.extend(off.map(|ours| format!("gap before {name}: {real:.2}s recorded, {ours:.2}s here")));
+        }
+        found
+    }
+}
+
+impl fmt::Display for Facts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.lines.iter().try_for_each(|line| writeln!(f, "{line}"))?;
+        self.gaps.iter().try_for_each(|(name, gap)| writeln!(f, "gap before {name}: {gap:.1}s"))
+    }
 }
 
 /// Empty if the traces agree.
+#[allow(dead_code, reason = "the example `compare` reads each file by itself, to name it in errors")]
 pub fn differences(recording: &str, trace: &str) -> Vec<String> {
-    let ((real, real_gaps), (ours, our_gaps)) = (facts(recording), facts(trace));
-    let mut found = Vec::new();
-    if let Some(index) = (0..real.len().max(ours.len())).find(|index| real.get(*index) != ours.get(*index)) {
-        found.push(format!("recorded: {:?}\n    here: {:?}", real.get(index), ours.get(index)));
-    }
-    for (name, real) in real_gaps {
-        let off = our_gaps.get(&name).filter(|ours| (real - **ours).abs() > 0.35 + real * 0.05);
-        found.extend(off.map(|ours| format!("gap before {name}: {real:.2}s recorded, {ours:.2}s here")));
-    }
-    found
+    Facts::of(recording).unwrap().differences(&Facts::of(trace).unwrap())
 }

@@ -80,4 +80,7 @@ kinds! {
     CsiDriver, csi_drivers, "CSIDriver", "csidrivers.storage.k8s.io";
     CsiNode, csi_nodes, "CSINode", "csinodes.storage.k8s.io";
     VolumeAttachment, attachments, "VolumeAttachment", "volumeattachments.storage.k8s.io";
+    VolumeAttributesClass, attributes_classes, "VolumeAttributesClass", "volumeattributesclasses.storage.k8s.io";
+    VolumeSnapshot, snapshots, "VolumeSnapshot", "volumesnapshots.snapshot.storage.k8s.io";
+    Lease, leases, "Lease", "leases.coordination.k8s.io";
 }

@@ -22,7 +22,7 @@ use self::kinds::{Table, Tables};
 #[non_exhaustive]
 pub enum ApiError {
     /// There is no object of this kind and name.
-    #[error("{} {:?} not found", .0.resource(), .1)]
+    #[error("{} {:?} not found", .0.resource(), crate::names::split(.1).1)]
     NotFound(Kind, String),
     /// There is one already.
     #[error("{} {:?} already exists", .0.resource(), .1)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use csilab_sim::{Signal, Ticker};
 
 use super::Key;
-use crate::objects::{CsiDriver, PersistentVolume, PersistentVolumeClaim, Pod, PodPhase};
+use crate::objects::{CsiDriver, PersistentVolume, PersistentVolumeClaim, Pod};
 use crate::{Client, Informer, names};
 
 pub(super) struct Desired {
@@ -54,6 +54,17 @@ impl Desired {
         desired
     }
 
+    pub fn has_synced(&self) -> bool {
+        self.pods.has_synced()
+            && self.claims.has_synced()
+            && self.persistent_volumes.has_synced()
+            && self.drivers.has_synced()
+    }
+
+    pub fn attachable_volumes(&self) -> Vec<Arc<PersistentVolume>> {
+        self.persistent_volumes.list().into_iter().filter(|volume| is_attachable(&self.drivers, volume)).collect()
+    }
+
     /// Takes in what the caches have learnt. Returns when the populator next has work.
     pub fn update(&mut self, now: Duration) -> Option<Duration> {
         // Only the populator notices a changed CSIDriver.
@@ -81,7 +92,7 @@ impl Desired {
     }
 
     fn process(&mut self, name: &str) {
-        let pod = self.pods.get(name).filter(|pod| !is_terminated(pod));
+        let pod = self.pods.get(name).filter(|pod| !is_terminated(pod) && !pod.awaits_scheduler);
         let mut keys = self.keys_by_pod.remove(name).unwrap_or_default();
         keys.retain(|key| {
             let Some(wanted) = self.volumes.get_mut(key) else { return false };
@@ -115,5 +126,5 @@ fn is_attachable(drivers: &Informer<CsiDriver>, volume: &PersistentVolume) -> bo
 }
 
 fn is_terminated(pod: &Pod) -> bool {
-    matches!(pod.phase, PodPhase::Succeeded | PodPhase::Failed) || (pod.meta.deleting && !pod.container_running)
+    pod.has_ended() || (pod.meta.deleting && !pod.container_running)
 }

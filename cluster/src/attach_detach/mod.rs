@@ -2,19 +2,19 @@
 
 mod csi_attacher;
 mod desired;
+mod detach;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_sim::trace::{Operation, Record};
 use csilab_sim::{Rng, Signal, Ticker};
 use parking_lot::Mutex;
 
-use self::csi_attacher::{AttachError, CsiAttacher};
+use self::csi_attacher::CsiAttacher;
 use self::desired::Desired;
 use crate::objects::{Node, PersistentVolume};
-use crate::{ApiError, Client, EventRecorder, Informer, Operations, Refusal};
+use crate::{ApiError, Client, EventRecorder, Informer, Operations, Refusal, names};
 
 const PERIOD: Duration = Duration::from_millis(100);
 const VERIFY_PERIOD: Duration = Duration::from_secs(60);
@@ -39,6 +39,8 @@ struct State {
     desired: Desired,
     actual: BTreeMap<Key, Attachment>,
     in_use: BTreeMap<String, BTreeSet<String>>,
+    /// Since when each attachment has been unwanted.
+    detach_requested: BTreeMap<Key, Duration>,
     /// Nodes whose `volumesAttached` is out of date.
     unreported: BTreeSet<String>,
     operations: Operations,
@@ -69,6 +71,7 @@ pub(crate) fn start(client: Client) {
         desired: Desired::new(&client, &work),
         actual: BTreeMap::new(),
         in_use: BTreeMap::new(),
+        detach_requested: BTreeMap::new(),
         unreported: BTreeSet::new(),
         operations: Operations::default(),
         verify,
@@ -78,6 +81,8 @@ pub(crate) fn start(client: Client) {
     let events = EventRecorder::new(client.sim());
     let controller = Arc::new(Controller { client: client.clone(), attacher, nodes, events, work, state });
     client.tasks().spawn(async move {
+        controller.work.until(|| controller.has_synced()).await;
+        controller.recover();
         loop {
             ticker.tick().await;
             let watch = controller.work.watch();
@@ -125,14 +130,46 @@ fn part<'a>(key: &'a Key, volume: &PersistentVolume) -> Option<&'a str> {
 }
 
 impl Controller {
-    fn reconcile(self: &Arc<Self>, now: Duration) -> Option<Duration> {
+    fn has_synced(&self) -> bool {
+        self.nodes.has_synced() && self.attacher.attachments.has_synced() && self.state.lock().desired.has_synced()
+    }
+
+    /// Learns what an earlier controller did. What a Node lists is attached; any other attachment is uncertain.
+    fn recover(&self) {
         let state = &mut *self.state.lock();
-        state.wake_at = state.desired.update(now);
+        self.read_nodes(state);
+        for volume in state.desired.attachable_volumes() {
+            let Some(source) = volume.csi() else { continue };
+            for node in self.nodes.list() {
+                let key =
+                    Key { volume: names::unique_volume(&source.driver, &source.handle), node: node.meta.name.clone() };
+                let name = names::attachment(&source.handle, &source.driver, &key.node);
+                if node.volumes_attached.contains(&key.volume) {
+                    state.set(&key, Some(Attachment { volume: volume.clone(), confirmed: Some(name), reported: true }));
+                } else if self.attacher.attachments.get(&name).is_some() {
+                    // So even an unwanted one stays until its node's next status, which may be five minutes away.
+                    state.attached(&key, volume.clone(), None);
+                }
+            }
+        }
+    }
+
+    fn read_nodes(&self, state: &mut State) {
         for node in self.nodes.take_changed().iter().filter_map(|name| self.nodes.get(name)) {
             state.in_use.insert(node.meta.name.clone(), node.volumes_in_use.clone());
         }
+    }
+
+    fn reconcile(self: &Arc<Self>, now: Duration) -> Option<Duration> {
+        let state = &mut *self.state.lock();
+        state.wake_at = state.desired.update(now);
+        self.read_nodes(state);
         self.verify(state, now);
 
+        let State { detach_requested, actual, desired, .. } = state;
+        detach_requested.retain(|key, _| {
+            actual.get(key).is_some_and(|found| found.confirmed.is_none() || !desired.volumes.contains_key(key))
+        });
         let mut unwanted: Vec<Key> =
             state.actual.keys().filter(|key| !state.desired.volumes.contains_key(key)).cloned().collect();
         state.rng.shuffle(&mut unwanted);
@@ -175,44 +212,6 @@ impl Controller {
         })?;
         state.unreported.remove(node);
         Ok(())
-    }
-
-    fn detach(self: &Arc<Self>, state: &mut State, key: Key, now: Duration) {
-        let Some(volume) = state.actual.get(&key).map(|attachment| attachment.volume.clone()) else { return };
-        let allowed = state.operations.check(&key.volume, part(&key, &volume), "volume_detach", now);
-        if !state.allows(allowed) || state.in_use.get(&key.node).is_some_and(|in_use| in_use.contains(&key.volume)) {
-            return;
-        }
-        // The node must stop offering the volume to its kubelet before the detach begins.
-        let was_reported = state.actual.get_mut(&key).is_some_and(|found| std::mem::take(&mut found.reported));
-        let withdraw = |node: &mut Node| node.volumes_attached.retain(|name| *name != key.volume);
-        if was_reported && self.client.update(&key.node, withdraw).is_err() {
-            state.actual.entry(key).and_modify(|attachment| attachment.reported = true);
-            return state.wake(now);
-        }
-        let started = state.operations.start(&key.volume, part(&key, &volume), "volume_detach", now);
-        if !state.allows(started) {
-            return;
-        }
-        let this = self.clone();
-        self.client.tasks().spawn(async move {
-            let outcome = async {
-                let node =
-                    this.client.get::<Node>(&key.node).map_err(|error| AttachError::Api("fetching the node", error))?;
-                if node.volumes_in_use.contains(&key.volume) {
-                    let (name, error) = (volume.meta.name.clone(), AttachError::InUse.to_string());
-                    let refusal = Operation::new(key.node.clone(), name, "DetachVolume.Detach failed", error);
-                    this.client.sim().trace().record(Record::Operation(refusal));
-                    return Err(AttachError::InUse);
-                }
-                this.attacher.detach(&volume, &key.node).await
-            };
-            let succeeded = outcome.await.is_ok();
-            tracing::info!(volume = key.volume, node = key.node, succeeded, "detach");
-            let uncertain = Attachment { volume: volume.clone(), confirmed: None, reported: false };
-            this.state.lock().set(&key, (!succeeded).then_some(uncertain));
-            this.finish(&key, &volume, succeeded);
-        });
     }
 
     fn attach(self: &Arc<Self>, state: &mut State, key: Key, now: Duration) {

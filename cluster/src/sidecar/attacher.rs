@@ -1,6 +1,5 @@
 //! external-attacher: carries out VolumeAttachments.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,28 +24,10 @@ struct Attacher {
 }
 
 pub(crate) fn start(client: Client, driver: Driver) {
-    let (queue, tasks, now) = (Queue::new(&client, WORKERS), client.tasks().clone(), Duration::ZERO);
+    let (queue, now) = (Queue::new(&client, WORKERS), Duration::ZERO);
     let (attachments, volumes, nodes) = (client.informer(now), client.informer(now), client.informer(now));
-    let attacher = Arc::new(Attacher { client, driver, attachments, volumes, nodes });
-    tasks.spawn(async move {
-        // Its own notes of errors must not cut its back-off short, so it reacts to these fields alone.
-        let mut seen = BTreeMap::new();
-        loop {
-            let watch = attacher.attachments.changes().watch();
-            for name in attacher.attachments.take_changed() {
-                let Some(attachment) = attacher.attachments.get(&name) else {
-                    seen.remove(&name);
-                    continue;
-                };
-                let gist = (attachment.meta.uid.clone(), attachment.meta.deleting);
-                if seen.insert(name.clone(), gist.clone()) != Some(gist) {
-                    let attacher = attacher.clone();
-                    queue.add(&name, move |name| attacher.clone().sync(name));
-                }
-            }
-            watch.changed().await;
-        }
-    });
+    let this = Arc::new(Attacher { client, driver, attachments, volumes, nodes });
+    queue.follow(this.attachments.clone(), |attachment| attachment.meta.deleting, move |name| this.clone().sync(name));
 }
 
 impl Attacher {
@@ -90,7 +71,7 @@ impl Attacher {
         let request = ControllerPublishVolumeRequest {
             volume_id: source.handle,
             node_id,
-            volume_capability: Some(volume.usage.capability(self.driver.can(rpc::Type::SingleNodeMultiWriter), None)),
+            volume_capability: Some(self.driver.capability(&volume.usage)),
             volume_context: source.attributes,
             secrets,
             ..Default::default()

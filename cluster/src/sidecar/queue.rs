@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::SyncError;
-use crate::Client;
+use crate::{Client, Informer, Object};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
@@ -26,6 +26,34 @@ pub(super) struct Queue {
 impl Queue {
     pub fn new(client: &Client, workers: usize) -> Queue {
         Queue { client: client.clone(), workers: Arc::new(Semaphore::new(workers)), active: Arc::default() }
+    }
+
+    /// Syncs each object that `informer` shows, and again whenever its gist changes.
+    ///
+    /// A sidecar's own notes of errors must not cut its back-off short, so they are no part of the gist.
+    pub fn follow<T: Object, G: PartialEq + Send, F>(
+        self,
+        informer: Informer<T>,
+        gist: impl Fn(&T) -> G + Send + 'static,
+        sync: impl Fn(String) -> F + Clone + Send + 'static,
+    ) where
+        F: Future<Output = Result<(), SyncError>> + Send,
+    {
+        self.client.tasks().clone().spawn(async move {
+            let mut seen = BTreeMap::new();
+            loop {
+                let watch = informer.changes().watch();
+                for name in informer.take_changed() {
+                    let (old, Some(object)) = (seen.remove(&name), informer.get(&name)) else { continue };
+                    let new = (object.meta().uid.clone(), gist(&object));
+                    if old.as_ref() != Some(&new) {
+                        self.add(&name, sync.clone());
+                    }
+                    seen.insert(name, new);
+                }
+                watch.changed().await;
+            }
+        });
     }
 
     /// Has `name` synced soon, even if it is waiting for a retry.

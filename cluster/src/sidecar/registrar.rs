@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use csilab_proto::registration::registration_server::{Registration, RegistrationServer};
 use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus, RegistrationStatusResponse};
-use csilab_sim::Channel;
+use csilab_sim::{Channel, Signal};
 use tonic::{Request, Response, Status};
 
 /// The service behind a driver's registration socket. Clones share the last verdict.
@@ -13,6 +13,8 @@ use tonic::{Request, Response, Status};
 pub struct Registrar {
     info: PluginInfo,
     registered: Arc<AtomicBool>,
+    /// Notified when it exits, if it does so after a failed registration.
+    exits: Option<Signal>,
 }
 
 impl Registrar {
@@ -20,7 +22,14 @@ impl Registrar {
     pub fn new(driver: &str, endpoint: &str) -> Registrar {
         let (name, endpoint) = (driver.into(), endpoint.into());
         let info = PluginInfo { r#type: "CSIPlugin".into(), name, endpoint, supported_versions: vec!["1.0.0".into()] };
-        Registrar { info, registered: Arc::default() }
+        Registrar { info, registered: Arc::default(), exits: None }
+    }
+
+    /// Like the real one, it never answers the news of a failed registration. It notifies `exits`, whose watcher
+    /// should close its socket.
+    #[must_use]
+    pub fn exiting(self, exits: Signal) -> Registrar {
+        Registrar { exits: Some(exits), ..self }
     }
 
     /// The gRPC service.
@@ -50,6 +59,10 @@ impl Registration for Registrar {
         status: Request<RegistrationStatus>,
     ) -> Result<Response<RegistrationStatusResponse>, Status> {
         self.registered.store(status.get_ref().plugin_registered, Ordering::Relaxed);
+        if let Some(exits) = self.exits.as_ref().filter(|_| !status.get_ref().plugin_registered) {
+            exits.notify();
+            std::future::pending::<()>().await;
+        }
         Ok(RegistrationStatusResponse {}.into())
     }
 }

@@ -56,6 +56,10 @@ flaws! {
     IgnoresReadOnly = "ignores-read-only", "Every target is writable";
     LogsSecrets = "logs-secrets", "A publish prints its secrets";
     LeaksHelpers = "leaks-helpers", "A publish starts a process that nothing ends";
+    LogsContext = "logs-context", "A publish prints its volume context, service-account tokens and all";
+    ExpandsNothing = "expands-nothing", "ControllerExpandVolume answers with the old size";
+    IgnoresSource = "ignores-source", "A restored or cloned volume is empty";
+    DuplicatesSnapshots = "duplicates-snapshots", "A repeated CreateSnapshot makes a second snapshot";
 }
 
 /// The sound Node service, with the flaws around it.
@@ -100,6 +104,9 @@ impl FlawedNode {
         let is_mounted = || self.sound.mounter.is_mounted(target);
         if self.has(Flaw::LogsSecrets) {
             eprintln!("publishing {id} with {:?}", request.secrets);
+        }
+        if self.has(Flaw::LogsContext) {
+            eprintln!("publishing {id} in {:?}", request.volume_context);
         }
         if self.has(Flaw::LeaksHelpers) {
             std::process::Command::new("sleep").arg("3600").spawn().map_err(internal)?;

@@ -19,11 +19,7 @@ impl MockDriver {
     ) -> Result<CreateVolumeResponse, Status> {
         let CreateVolumeRequest { name, parameters, mutable_parameters, accessibility_requirements, .. } = request;
         validate::name(&name)?;
-        let name = if self.0.config.flaws.contains(&Flaw::DuplicatesVolumes) {
-            format!("{name}-{}", store.len())
-        } else {
-            name
-        };
+        let name = self.unless(Flaw::DuplicatesVolumes, store, name);
         let accesses = Access::of_each(&request.volume_capabilities)?;
         let block = accesses[0].block;
         if accesses.iter().any(|access| access.block != block) {
@@ -55,7 +51,7 @@ impl MockDriver {
         let capacity = choose_size(&sizes, origin.map(|(_, size)| size))?;
         self.check_space(store, capacity, capacity)?;
         let id = self.new_id(store, "volume", "vol", &name);
-        match origin {
+        match origin.filter(|_| !self.0.config.flaws.contains(&Flaw::IgnoresSource)) {
             Some((origin, _)) => self.0.storage.copy(origin, &id, block)?,
             None => self.0.storage.create(&id, block).map_err(internal)?,
         }
@@ -64,6 +60,11 @@ impl MockDriver {
         let response = CreateVolumeResponse { volume: Some(self.describe(&id, &volume)) };
         store.insert_volume(&id, volume);
         Ok(response)
+    }
+
+    /// The name as it is, unless the flaw makes every request look new.
+    pub(super) fn unless(&self, flaw: Flaw, store: &Store, name: String) -> String {
+        if self.0.config.flaws.contains(&flaw) { format!("{name}-{}", store.len()) } else { name }
     }
 
     pub(super) fn delete(
@@ -111,6 +112,9 @@ impl MockDriver {
             return Err(self.refuse(id, Status::failed_precondition(message)));
         }
         let node_expansion_required = self.has(Capability::NodeExpandVolume);
+        if self.0.config.flaws.contains(&Flaw::ExpandsNothing) {
+            return Ok(ControllerExpandVolumeResponse { capacity_bytes: volume.capacity, node_expansion_required });
+        }
         Ok(ControllerExpandVolumeResponse { capacity_bytes: self.grow(store, id, &sizes)?, node_expansion_required })
     }
 

@@ -19,6 +19,7 @@ impl MockDriver {
         validate::name(&name)?;
         required("source_volume_id", &source)?;
         validate::map("parameters", &parameters)?;
+        let name = self.unless(super::Flaw::DuplicatesSnapshots, store, name);
         let id = match store.id_of(Kind::Snapshot, &name) {
             Some(id) => id,
             None => {

@@ -10,7 +10,7 @@ mod worker;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use csilab_cluster::objects::{Pod, PodPhase};
+use csilab_cluster::objects::Pod;
 use csilab_sim::Signal;
 
 use self::status::StatusManager;
@@ -43,6 +43,10 @@ impl PodManager {
         self.pods.get(uid)
     }
 
+    pub fn uids(&self) -> BTreeSet<String> {
+        self.pods.keys().cloned().collect()
+    }
+
     pub fn stage(&self, uid: &str) -> Stage {
         self.workers.get(uid).map_or(Stage::Terminated, |(stage, _)| *stage)
     }
@@ -71,6 +75,19 @@ impl Kubelet {
 pub(crate) fn start(kubelet: &Arc<Kubelet>) {
     kubelet.tasks().spawn(watch_pods(kubelet.clone(), StatusManager::start(kubelet)));
     kubelet.tasks().spawn(housekeeping::run(kubelet.clone()));
+    kubelet.tasks().spawn(wake_for_expansions(kubelet.clone()));
+}
+
+/// Has each idle worker consider whether its next periodic sync would find anything.
+async fn wake_for_expansions(kubelet: Arc<Kubelet>) {
+    let volumes = &kubelet.volumes;
+    loop {
+        let watch = volumes.changes().watch();
+        if volumes.take_changed().iter().any(|name| volumes.get(name).is_some_and(|volume| volume.expanded)) {
+            kubelet.pods.lock().workers.values().for_each(|(_, signal)| signal.notify());
+        }
+        watch.changed().await;
+    }
 }
 
 async fn watch_pods(kubelet: Arc<Kubelet>, statuses: Arc<StatusManager>) {
@@ -83,7 +100,7 @@ async fn watch_pods(kubelet: Arc<Kubelet>, statuses: Arc<StatusManager>) {
         let watch = informer.changes().watch();
         tokio::time::sleep(rng.latency(15, 2..=40)).await;
         for name in informer.take_changed() {
-            let pod = informer.get(&name).filter(|pod| pod.node == kubelet.node());
+            let pod = informer.get(&name).filter(|pod| pod.node == kubelet.node() && !pod.awaits_scheduler);
             if let Some(gone) = uids.remove(&name).filter(|uid| pod.as_ref().is_none_or(|pod| pod.meta.uid != *uid)) {
                 kubelet.change_pods(|pods| {
                     pods.pods.remove(&gone);
@@ -105,7 +122,7 @@ async fn watch_pods(kubelet: Arc<Kubelet>, statuses: Arc<StatusManager>) {
 fn admit(kubelet: &Arc<Kubelet>, statuses: &Arc<StatusManager>, pod: Arc<Pod>) {
     let (uid, mut pods) = (pod.meta.uid.clone(), kubelet.pods.lock());
     if pods.pods.insert(uid.clone(), pod.clone()).is_none() {
-        let ended = matches!(pod.phase, PodPhase::Succeeded | PodPhase::Failed);
+        let ended = pod.has_ended();
         let signal = Signal::default();
         pods.workers.insert(uid.clone(), (if ended { Stage::Terminated } else { Stage::Syncing }, signal.clone()));
         pods.unprocessed.insert(uid.clone());

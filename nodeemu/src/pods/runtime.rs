@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use csilab_cluster::objects::Pod;
+use csilab_cluster::objects::{Pod, PodPhase, RestartPolicy};
 use csilab_sim::host::View;
 use csilab_sim::trace::Record;
 use csilab_sim::{Signal, Sim};
@@ -33,6 +33,8 @@ pub(crate) struct Runtime {
     sim: Sim,
     node: String,
     sandboxes: Mutex<BTreeMap<String, Sandbox>>,
+    /// How each pod's container last exited by itself, unless it has been started since.
+    exit_codes: Mutex<BTreeMap<String, u8>>,
     changes: Signal,
 }
 
@@ -57,7 +59,13 @@ pub(crate) struct SandboxStatus {
 
 impl Runtime {
     pub fn new(sim: &Sim, node: &str) -> Runtime {
-        Runtime { sim: sim.clone(), node: node.into(), sandboxes: Mutex::default(), changes: Signal::default() }
+        Runtime {
+            sim: sim.clone(),
+            node: node.into(),
+            sandboxes: Mutex::default(),
+            exit_codes: Mutex::default(),
+            changes: Signal::default(),
+        }
     }
 
     /// Notified when a sandbox goes.
@@ -98,11 +106,27 @@ impl Runtime {
         if let Some(sandbox) = self.sandboxes.lock().get_mut(&pod.meta.uid) {
             (sandbox.container, sandbox.used) = (Some(Arc::new(Container { mounts })), true);
         }
+        self.exit_codes.lock().remove(&pod.meta.uid);
         self.record(pod, true);
     }
 
     /// Returns whether one was running.
-    pub fn stop_container(&self, uid: &str) -> bool {
+    pub fn exit_container(&self, uid: &str, code: u8) -> bool {
+        let was_running = self.stop_container(uid);
+        self.exit_codes.lock().extend(was_running.then(|| (uid.into(), code)));
+        was_running
+    }
+
+    /// The phase of a pod whose container has exited and is not to be started again.
+    pub fn final_phase(&self, pod: &Pod) -> Option<PodPhase> {
+        match (pod.restart_policy, *self.exit_codes.lock().get(&pod.meta.uid)?) {
+            (RestartPolicy::Always, _) | (RestartPolicy::OnFailure, 1..) => None,
+            (_, 0) => Some(PodPhase::Succeeded),
+            (RestartPolicy::Never, _) => Some(PodPhase::Failed),
+        }
+    }
+
+    fn stop_container(&self, uid: &str) -> bool {
         let stopped = self.sandboxes.lock().get_mut(uid).and_then(|sandbox| {
             sandbox.container.take()?;
             sandbox.exits.notify();
@@ -119,7 +143,7 @@ impl Runtime {
 
     pub fn lose_power(&self) {
         for pod in self.live_pods() {
-            self.stop_container(&pod.meta.uid);
+            self.exit_container(&pod.meta.uid, 255);
         }
         self.sandboxes.lock().values_mut().for_each(|sandbox| sandbox.alive = false);
     }

@@ -1,4 +1,4 @@
-//! One pod's worker: syncs it until it is deleted, stops its container, and waits for its volumes to go.
+//! One pod's worker: syncs it until it is deleted or has run to its end, stops its container, and waits for its volumes to go.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -43,7 +43,7 @@ pub(super) async fn run(kubelet: Arc<Kubelet>, statuses: Arc<StatusManager>, pod
     let rng = kubelet.rng(&pod.meta.uid);
     let mut worker =
         Worker { kubelet, statuses, pod, signal, rng, status, last_sync: None, last_restart: None, exited_at: None };
-    worker.sync_until_deleted().await;
+    worker.sync_until_done().await;
     worker.terminate().await;
     worker.wait_for_volumes_to_go().await;
     worker.set_status(PodStatus { finished: true, ..worker.status });
@@ -72,11 +72,11 @@ impl Worker {
         }
     }
 
-    async fn sync_until_deleted(&mut self) {
+    async fn sync_until_done(&mut self) {
         let (kubelet, clock) = (self.kubelet.clone(), self.kubelet.clock());
         loop {
             self.wait_for_relist().await;
-            if self.is_deleted() {
+            if self.is_deleted() || kubelet.runtime.final_phase(&self.pod).is_some() {
                 return;
             }
             let before = kubelet.runtime.status(self.uid());
@@ -88,8 +88,8 @@ impl Worker {
             // The next relist will report what this sync started, and that causes another.
             while after == before && !self.is_deleted() {
                 let (watch, drivers) = (self.signal.watch(), kubelet.env.csi_drivers.changes().watch());
-                // Syncing an idle pod again changes nothing, unless a driver wants its volumes republished.
-                let due = (outcome.is_err() || self.requires_remount()).then(|| resync.after(clock.now()));
+                // Syncing an idle pod again changes nothing, unless a volume has grown or is to be republished.
+                let due = (outcome.is_err() || self.has_periodic_work()).then(|| resync.after(clock.now()));
                 watch.changed_or(drivers.changed_or(clock.until(due))).await;
                 if kubelet.runtime.status(self.uid()) != after {
                     self.exited_at = Some(clock.now());
@@ -102,9 +102,12 @@ impl Worker {
         }
     }
 
-    fn requires_remount(&self) -> bool {
-        let world = self.kubelet.world.lock();
-        world.desired.wishes_of(self.uid()).any(|wish| self.kubelet.plugins.of(&wish.spec).requires_remount(&wish.spec))
+    fn has_periodic_work(&self) -> bool {
+        let Kubelet { world, plugins, volumes, .. } = &*self.kubelet;
+        world.lock().desired.wishes_of(self.uid()).map(|wish| &wish.spec).any(|spec| {
+            plugins.of(spec).requires_remount(spec)
+                || volumes.get(&spec.name).is_some_and(|volume| volume.capacity > spec.capacity)
+        })
     }
 
     async fn sync(&mut self) -> Result<(), SyncFailed> {
@@ -217,16 +220,15 @@ impl Worker {
         }
         let has_run = self.status.phase == PodPhase::Running
             || kubelet.runtime.status(self.uid()).is_some_and(|status| status.used);
+        let phase = if has_run { PodPhase::Succeeded } else { PodPhase::Failed };
+        let phase = kubelet.runtime.final_phase(&pod).unwrap_or(phase);
         kubelet.change_pods(|pods| pods.advance(&pod.meta.uid, Stage::Terminating));
         kubelet.kill_pod(&pod, &mut self.rng).await;
         kubelet.change_pods(|pods| pods.advance(&pod.meta.uid, Stage::Terminated));
         self.set_status(PodStatus { container_running: false, ..self.status });
         self.last_sync = Some(kubelet.clock().now());
         self.wait_for_relist().await;
-        self.set_status(PodStatus {
-            phase: if has_run { PodPhase::Succeeded } else { PodPhase::Failed },
-            ..self.status
-        });
+        self.set_status(PodStatus { phase, ..self.status });
     }
 
     /// It does not wait for the unstage.

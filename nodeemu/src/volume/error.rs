@@ -55,6 +55,21 @@ impl From<ApiError> for VolumeError {
     }
 }
 
+/// A failed node expansion, by what the kubelet does about it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ExpandError {
+    #[error("{0}")]
+    NotRegistered(String),
+    #[error("NodeExpand is not supported by the CSI driver {0}")]
+    NotSupported(String),
+    #[error("the volume is in use")]
+    InUse,
+    #[error("Expander.NodeExpand failed to expand the volume {0}")]
+    Infeasible(RpcError),
+    #[error("{0}")]
+    Other(String),
+}
+
 /// Wraps an error as Go code does, which also discards its class.
 pub(crate) trait Wrap<T> {
     fn wrap(self, class: Class, context: impl Display) -> Result<T>;

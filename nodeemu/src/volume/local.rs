@@ -122,7 +122,9 @@ impl VolumePlugin for LocalPlugin {
         self.env.pause(PausePoint::BeforePublish, Some(&spec.name)).await;
         bind(host, &source, &target, is_read_only(spec)).inspect_err(|_| drop(host.remove(&target)))?;
         match pod.fs_group {
-            Some(group) if !spec.read_only && shared == Some(false) => Ok(apply_fs_group(host, &target, group)?),
+            Some(group) if !spec.read_only && shared == Some(false) => {
+                Ok(apply_fs_group(host, &target, group, pod.fs_group_change_policy)?)
+            }
             _ => Ok(()),
         }
     }

@@ -9,14 +9,15 @@ mod ownership;
 use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use csilab_cluster::objects::{CsiDriver, CsiSource, PersistentVolume, Pod, Usage, VolumeMode, VolumeSource};
+use csilab_cluster::objects::{CsiDriver, CsiSource, PersistentVolume, Pod, Strings, Usage, VolumeMode, VolumeSource};
 use csilab_cluster::{Client, EventRecorder, Informer};
 use csilab_sim::{Host, Rng, Sim};
-pub(crate) use error::{Class, Result, VolumeError, Wrap};
+pub(crate) use error::{Class, ExpandError, Result, VolumeError, Wrap};
 use parking_lot::Mutex;
 
-use self::csi::{CsiPlugin, RegisteredDriver};
+use self::csi::{CsiPlugin, RegisteredDriver, Token};
 use self::local::LocalPlugin;
 use crate::layout::escape;
 use crate::{Layout, PausePoint, Pauses};
@@ -30,6 +31,10 @@ pub(crate) struct VolumeHost {
     pub csi_drivers: Informer<CsiDriver>,
     /// The registered drivers, by name.
     pub drivers: Mutex<BTreeMap<String, RegisteredDriver>>,
+    /// By pod UID and audience.
+    pub tokens: Mutex<BTreeMap<(String, String), Token>>,
+    /// Whether a driver has said that it has `GET_VOLUME_STATS`.
+    pub stats_offered: AtomicBool,
     pub pauses: Pauses,
     pub rng: Mutex<Rng>,
 }
@@ -63,19 +68,37 @@ pub(crate) struct Spec {
     pub inline: bool,
     /// The claim's name. Inline and reconstructed volumes have none.
     pub claim: Option<String>,
+    /// The PV's size; 0 if that is not known.
+    pub capacity: i64,
+    pub node_affinity: Vec<Strings>,
 }
 
 impl Spec {
     pub fn persistent(volume: &PersistentVolume, read_only: bool) -> Spec {
-        let (name, claim) = (volume.meta.name.clone(), Some(volume.claim.clone()));
-        Spec { name, source: volume.source.clone(), usage: volume.usage.clone(), read_only, inline: false, claim }
+        Spec {
+            usage: volume.usage.clone(),
+            read_only,
+            claim: Some(volume.claim.clone()),
+            capacity: volume.capacity,
+            node_affinity: volume.node_affinity.clone(),
+            ..Spec::bare(&volume.meta.name, volume.source.clone(), VolumeMode::Filesystem)
+        }
     }
 
     /// The little that a pod's spec or a directory tells of a volume.
     pub fn bare(name: &str, source: VolumeSource, mode: VolumeMode) -> Spec {
         let mut usage = Usage::default();
         usage.volume_mode = mode;
-        Spec { name: name.into(), source, usage, read_only: false, inline: false, claim: None }
+        Spec {
+            name: name.into(),
+            source,
+            usage,
+            read_only: false,
+            inline: false,
+            claim: None,
+            capacity: 0,
+            node_affinity: Vec::new(),
+        }
     }
 
     pub fn is_block(&self) -> bool {
@@ -123,6 +146,14 @@ pub(crate) trait VolumePlugin: Send + Sync {
     async fn set_up(&self, spec: &Spec, pod: &Pod) -> Result<()>;
     fn new_unmounter(&self, name: &str, uid: &str) -> Result<TearDown>;
     async fn unmount_device(&self, name: &str, path: &str) -> Result<()>;
+
+    /// Grows the volume that this pod has. A raw device's staging path is sent only if `with_staging_path`.
+    async fn expand(&self, _spec: &Spec, _uid: &str, _size: i64, _with_staging_path: bool) -> Result<(), ExpandError> {
+        Ok(())
+    }
+    async fn stats(&self, _spec: &Spec, _uid: &str) -> Result<()> {
+        Ok(())
+    }
 
     fn new_mapper(&self, _spec: &Spec) -> Result<()> {
         Ok(())

@@ -40,7 +40,34 @@ pub(crate) struct AttachedVolume {
     pub device: MountState,
     /// It lasts until the volume leaves the actual state.
     pub reconstructed: bool,
+    pub expansion: Expansion,
     pods: BTreeSet<String>,
+}
+
+/// What the kubelet knows of a volume's size.
+#[derive(Default)]
+pub(crate) struct Expansion {
+    /// First taken from the claim's status; 0 until then.
+    pub size: i64,
+    /// Whether the driver has refused to expand it while it is in use.
+    pub refused_in_use: bool,
+    pub failed_before: bool,
+    /// Whether the last attempt did nothing. The real kubelet repeats that on every pass; this one waits for a change.
+    pub stalled: bool,
+    /// The UID of the pod for which its raw device was mapped last.
+    pub last_mapped: Option<String>,
+}
+
+impl Expansion {
+    pub fn initialise(&mut self, claim_size: i64) {
+        if self.size == 0 {
+            self.size = claim_size;
+        }
+    }
+
+    pub fn is_due(&self, desired_size: i64) -> bool {
+        self.size > 0 && desired_size > self.size && !self.refused_in_use && !self.stalled
+    }
 }
 
 #[derive(Clone)]
@@ -74,6 +101,7 @@ impl ActualState {
             attachable,
             device: MountState::NotMounted,
             reconstructed: false,
+            expansion: Expansion::default(),
             pods: BTreeSet::new(),
         })
     }

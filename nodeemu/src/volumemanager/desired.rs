@@ -21,6 +21,8 @@ pub(crate) struct DesiredVolume {
     pub attachable: bool,
     /// Whether the Node's `volumesInUse` has it. No mount may start before that.
     pub reported_in_use: bool,
+    /// The PV's size, as the last sync of a pod that may write to it found it.
+    pub size: i64,
     pods: usize,
 }
 
@@ -35,13 +37,16 @@ pub(crate) struct VolumeToMount {
 }
 
 impl DesiredState {
-    /// Returns whether the wish is new. Attachability is stored only for a new volume.
+    /// Returns whether the wish or the volume's size is new. Attachability is stored only for a new volume.
     pub fn add(&mut self, wish: VolumeToMount, attachable: bool) -> bool {
         let volume = self.volumes.entry(wish.volume.clone()).or_insert(DesiredVolume {
             attachable,
             reported_in_use: false,
+            size: wish.spec.capacity,
             pods: 0,
         });
+        let resized =
+            !wish.spec.read_only && std::mem::replace(&mut volume.size, wish.spec.capacity) != wish.spec.capacity;
         let is_new = self
             .pods
             .entry(wish.pod.meta.uid.clone())
@@ -49,7 +54,7 @@ impl DesiredState {
             .insert(wish.volume.clone(), Arc::new(wish))
             .is_none();
         volume.pods += usize::from(is_new);
-        is_new
+        is_new || resized
     }
 
     pub fn remove(&mut self, uid: &str, volume: &str) {

@@ -3,6 +3,7 @@
 mod actual;
 mod desired;
 mod executor;
+mod expand;
 mod explain;
 mod mount;
 mod old_reconstruct;

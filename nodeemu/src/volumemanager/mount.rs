@@ -36,7 +36,7 @@ impl Kubelet {
     pub(super) fn start_verify(self: &Arc<Self>, wish: Arc<VolumeToMount>, attachable: bool) -> Result<(), NotStarted> {
         let (this, subject) = (self.clone(), Subject { per_pod: false, ..self.subject_of(&wish, None) });
         self.execute("verify_controller_attached_volume", subject, async move {
-            this.read_claim(&wish.spec).during("VerifyControllerAttachedVolume fetching pvc failed")?;
+            let claim = this.read_claim(&wish.spec).during("VerifyControllerAttachedVolume fetching pvc failed")?;
             if attachable {
                 let node = this.env.client.get::<Node>(this.node());
                 let node = node.during("VerifyControllerAttachedVolume failed fetching node from API server")?;
@@ -45,8 +45,9 @@ impl Kubelet {
                         .during("Volume not attached according to node status");
                 }
             }
+            let claim_size = claim.map_or(0, |claim| claim.status.capacity);
             let attachable = this.plugins.of(&wish.spec).can_attach(&wish.spec);
-            this.world.lock().actual.add_volume(&wish.volume, &wish.spec, attachable);
+            this.world.lock().actual.add_volume(&wish.volume, &wish.spec, attachable).expansion.initialise(claim_size);
             Ok(())
         })
     }
@@ -80,7 +81,7 @@ impl Kubelet {
         let published = plugin.set_up(spec, &wish.pod).await;
         published.inspect_err(|error| self.mark_failed(wish, error.class)).during("MountVolume.SetUp failed")?;
         self.env.pause(PausePoint::AfterPublish, Some(&spec.name)).await;
-        self.finish_mount(wish).during("MountVolume.Setup failed while expanding volume")
+        self.finish_mount(wish, true).await.during("MountVolume.Setup failed while expanding volume")
     }
 
     async fn map(&self, wish: &VolumeToMount) -> Result<(), Failure> {
@@ -89,7 +90,7 @@ impl Kubelet {
         if plugin.can_attach(spec) {
             plugin.wait_for_attach(spec).during("MapVolume.WaitForAttach failed")?;
         }
-        self.stage_once(wish, plugin.set_up_device(spec)).await.during("MapVolume.SetUpDevice failed")?;
+        let staged = self.stage_once(wish, plugin.set_up_device(spec)).await.during("MapVolume.SetUpDevice failed")?;
         let device = plugin.map_pod_device(spec, &wish.pod).await;
         let device =
             device.inspect_err(|error| self.mark_failed(wish, error.class)).during("MapVolume.MapPodDevice failed")?;
@@ -112,7 +113,8 @@ impl Kubelet {
             let message = format!("MapVolume.MapPodDevice succeeded for volume {:?} {key} {path:?}", spec.name);
             self.env.events.normal(&wish.pod, "SuccessfulMountVolume", &message);
         }
-        self.finish_mount(wish).during("MapVolume.MarkVolumeAsMounted failed while expanding volume")
+        self.world.lock().actual.change_volume(&wish.volume, |volume| volume.expansion.last_mapped = Some(uid.clone()));
+        self.finish_mount(wish, staged).await.during("MapVolume.MarkVolumeAsMounted failed while expanding volume")
     }
 
     /// Binds the device in the global map directory, and links to it from the pod's.
@@ -132,10 +134,10 @@ impl Kubelet {
         Ok(host.symlink(device, link)?)
     }
 
-    /// Runs `stage` unless the device is known to be mounted, and records the result.
-    async fn stage_once(&self, wish: &VolumeToMount, stage: impl Future<Output = Result<()>>) -> Result<()> {
+    /// Runs `stage` unless the device is known to be mounted, and records the result. Returns whether it ran.
+    async fn stage_once(&self, wish: &VolumeToMount, stage: impl Future<Output = Result<()>>) -> Result<bool> {
         if self.world.lock().actual.volume(&wish.volume).is_some_and(|volume| volume.device == MountState::Mounted) {
-            return Ok(());
+            return Ok(false);
         }
         let outcome = stage.await;
         self.world.lock().actual.change_volume(&wish.volume, |volume| {
@@ -147,7 +149,7 @@ impl Kubelet {
         if outcome.is_ok() {
             self.env.pause(PausePoint::AfterStage, Some(&wish.spec.name)).await;
         }
-        outcome
+        outcome.map(|()| true)
     }
 
     fn mark_failed(&self, wish: &VolumeToMount, error: Class) {
@@ -157,10 +159,9 @@ impl Kubelet {
         actual.set_mount(uid, &wish.volume, PodMount { state: known.state.after(error, known.reconstructed), ..known });
     }
 
-    /// After every publish the claim is read to see whether an expansion is due. If it cannot be, the mount fails.
-    fn finish_mount(&self, wish: &VolumeToMount) -> Result<()> {
-        let outcome =
-            self.read_claim(&wish.spec).wrap(Class::Uncertain, "mountVolume.NodeExpandVolume get PVC failed ");
+    /// A failed expansion fails the mount, and leaves it uncertain.
+    async fn finish_mount(&self, wish: &VolumeToMount, staged: bool) -> Result<()> {
+        let outcome = self.expand_during_mount(wish, staged).await;
         let (actual, uid) = (&mut self.world.lock().actual, &wish.pod.meta.uid);
         let state = if outcome.is_ok() { MountState::Mounted } else { MountState::Uncertain };
         let reconstructed =
@@ -173,17 +174,16 @@ impl Kubelet {
         outcome
     }
 
-    fn read_claim(&self, spec: &Spec) -> Result<()> {
-        Ok(spec.claim.iter().try_for_each(|claim| self.env.client.get::<PersistentVolumeClaim>(claim).map(drop))?)
+    pub(super) fn read_claim(&self, spec: &Spec) -> Result<Option<Arc<PersistentVolumeClaim>>> {
+        Ok(spec.claim.as_ref().map(|claim| self.env.client.get(claim)).transpose()?)
     }
 
     fn check_affinity(&self, spec: &Spec) -> Result<()> {
-        match &spec.source {
-            VolumeSource::Local { node, .. } if node != self.node() => {
-                Err(VolumeError::fatal("no matching NodeSelectorTerms"))
-            }
-            _ => Ok(()),
-        }
+        let fits = match &spec.source {
+            VolumeSource::Local { node, .. } => node == self.node(),
+            VolumeSource::Csi(_) => self.nodes.get(self.node()).unwrap_or_default().satisfies(&spec.node_affinity),
+        };
+        if fits { Ok(()) } else { Err(VolumeError::fatal("no matching NodeSelectorTerms")) }
     }
 
     fn check_single_pod(&self, wish: &VolumeToMount) -> Result<()> {

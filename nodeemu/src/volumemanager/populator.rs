@@ -41,12 +41,16 @@ async fn process(kubelet: &Kubelet, pod: Arc<Pod>) {
     let (uid, mut complete, mut changed) = (&pod.meta.uid, true, false);
     for (name, source) in &pod.volumes {
         match spec_of(kubelet, name, source, &pod) {
-            Ok(spec) => {
+            Ok((spec, claim_size)) => {
                 let plugin = kubelet.plugins.of(&spec);
                 plugin.wait_for_caches().await;
                 let (volume, attachable) = (plugin.unique_name(&spec, uid), plugin.can_attach(&spec));
+                let mut world = kubelet.world.lock();
+                if !spec.read_only {
+                    world.actual.change_volume(&volume, |known| known.expansion.initialise(claim_size));
+                }
                 let wish = VolumeToMount { volume, outer_name: name.clone(), spec: Arc::new(spec), pod: pod.clone() };
-                changed |= kubelet.world.lock().desired.add(wish, attachable);
+                changed |= world.desired.add(wish, attachable);
             }
             Err(error) => {
                 kubelet.world.lock().desired.add_error(uid, error.message);
@@ -70,12 +74,13 @@ async fn process(kubelet: &Kubelet, pod: Arc<Pod>) {
     }
 }
 
-fn spec_of(kubelet: &Kubelet, name: &str, volume: &PodVolume, pod: &Pod) -> Result<Spec> {
+/// With the size in its claim's status.
+fn spec_of(kubelet: &Kubelet, name: &str, volume: &PodVolume, pod: &Pod) -> Result<(Spec, i64)> {
     if let Some(source) = &volume.inline {
         let spec = Spec::bare(name, VolumeSource::Csi(source.clone()), VolumeMode::Filesystem);
-        return Ok(Spec { inline: true, read_only: volume.read_only, ..spec });
+        return Ok((Spec { inline: true, read_only: volume.read_only, ..spec }, 0));
     }
-    let found =
+    let (found, claim_size) =
         bound_volume(kubelet, name).wrap(Class::Final, format_args!("error processing PVC {NAMESPACE}/{name}"))?;
     let (mode, is_device) = (found.usage.volume_mode, pod.devices.iter().any(|device| device == name));
     if is_device != (mode == VolumeMode::Block) {
@@ -84,14 +89,15 @@ fn spec_of(kubelet: &Kubelet, name: &str, volume: &PodVolume, pod: &Pod) -> Resu
             "volume {name} has volumeMode {mode:?}, but is specified in {list}"
         )));
     }
-    Ok(Spec::persistent(&found, volume.read_only))
+    Ok((Spec::persistent(&found, volume.read_only), claim_size))
 }
 
-fn bound_volume(kubelet: &Kubelet, claim: &str) -> Result<Arc<PersistentVolume>> {
+fn bound_volume(kubelet: &Kubelet, claim: &str) -> Result<(Arc<PersistentVolume>, i64)> {
     let client = &kubelet.env.client;
     let claim = client.get::<PersistentVolumeClaim>(claim).wrap(Class::Final, "failed to fetch PVC from API server")?;
     let name = claim.volume.as_ref().ok_or_else(|| VolumeError::fatal("PVC is not bound"))?;
-    client.get(name).wrap(Class::Final, format_args!("failed to fetch PV {name} from API server"))
+    let volume = client.get(name).wrap(Class::Final, format_args!("failed to fetch PV {name} from API server"))?;
+    Ok((volume, claim.status.capacity))
 }
 
 fn remove_unwanted(kubelet: &Kubelet) {

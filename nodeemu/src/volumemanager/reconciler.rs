@@ -11,8 +11,8 @@ use csilab_sim::{Rng, Signal};
 use super::actual::MountState;
 use super::desired::VolumeToMount;
 use super::executor::NotStarted;
-use super::old_reconstruct;
 use super::reconstruct::PodVolumeDir;
+use super::{World, old_reconstruct};
 use crate::kubelet::Kubelet;
 
 /// The pause of 100 ms starts when a pass ends, and a pass takes a moment.
@@ -71,6 +71,16 @@ pub(super) async fn run(kubelet: Arc<Kubelet>) {
     }
 }
 
+fn is_mounted(world: &World, wish: &VolumeToMount) -> bool {
+    let mount = world.actual.mount(&wish.pod.meta.uid, &wish.volume);
+    mount.is_some_and(|mount| mount.state == MountState::Mounted && !mount.remount)
+}
+
+fn has_grown(world: &World, wish: &VolumeToMount) -> bool {
+    let sizes = world.actual.volume(&wish.volume).zip(world.desired.volume(&wish.volume));
+    sizes.is_some_and(|(actual, desired)| actual.expansion.is_due(desired.size))
+}
+
 impl Reconciler {
     fn reconcile(&mut self) {
         (self.wake_at, self.waits_for_files) = (None, false);
@@ -119,13 +129,12 @@ impl Reconciler {
 
     fn mount_volumes(&mut self) {
         let world = self.kubelet.world.lock();
-        let is_done = |wish: &VolumeToMount| {
-            world
-                .actual
-                .mount(&wish.pod.meta.uid, &wish.volume)
-                .is_some_and(|mount| mount.state == MountState::Mounted && !mount.remount)
-        };
-        let mut wishes: Vec<_> = world.desired.wishes().filter(|wish| !is_done(wish)).cloned().collect();
+        let mut wishes: Vec<_> = world
+            .desired
+            .wishes()
+            .filter(|wish| !is_mounted(&world, wish) || has_grown(&world, wish))
+            .cloned()
+            .collect();
         drop(world);
         // Pods share a volume's back-off, and Go's map order lets none starve. Seed 0 does not shuffle, so take turns.
         let key = |wish: &VolumeToMount| (wish.volume.clone(), wish.pod.meta.uid.clone());
@@ -148,9 +157,10 @@ impl Reconciler {
         if world.operations.is_running(&wish.volume, kubelet.subject_of(&wish, None).part()) {
             return Err(NotStarted::Refused(Refusal::Running));
         }
+        let mounted = is_mounted(&world, &wish);
         drop(world);
         if known {
-            return kubelet.start_mount(wish);
+            return if mounted { kubelet.start_expand(wish) } else { kubelet.start_mount(wish) };
         }
         // These two waits are silent: no event, no back-off and no time limit.
         let attached =

@@ -43,6 +43,17 @@ impl Emulated {
 }
 
 impl Host {
+    /// Runs what may make `path`, and gives a new entry what its directory passes on.
+    pub(super) fn inheriting(&self, path: &str, make: impl FnOnce() -> Result<()>) -> Result<()> {
+        let has_owners = !self.machine.emulated.lock().owners.is_empty();
+        let is_new = has_owners && self.lstat(path).is_err();
+        make()?;
+        if is_new && let (Ok(parent), Ok(child)) = (self.stat(super::parent(path)), self.lstat(path)) {
+            self.machine.emulated.lock().inherit(parent, child);
+        }
+        Ok(())
+    }
+
     /// Makes a blank block device at `path`: a file that this host reports as a device.
     pub fn create_device(&self, path: &str) -> Result<()> {
         self.write(path, b"")?;

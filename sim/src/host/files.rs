@@ -33,7 +33,9 @@ impl Host {
 
     /// Creates or replaces a file.
     pub fn write(&self, path: &str, content: &[u8]) -> Result<()> {
-        self.change((HostOp::Write, "open"), path, |backend| backend.write(At::Node(self.index), path, content))
+        self.inheriting(path, || {
+            self.change((HostOp::Write, "open"), path, |backend| backend.write(At::Node(self.index), path, content))
+        })
     }
 
     /// Makes a symbolic link at `path`.
@@ -48,7 +50,9 @@ impl Host {
 
     /// Makes one directory.
     pub fn mkdir(&self, path: &str) -> Result<()> {
-        self.change((HostOp::Mkdir, "mkdir"), path, |backend| backend.mkdir(At::Node(self.index), path))
+        self.inheriting(path, || {
+            self.change((HostOp::Mkdir, "mkdir"), path, |backend| backend.mkdir(At::Node(self.index), path))
+        })
     }
 
     /// Makes a directory and any missing parents, as Go's `os.MkdirAll` does.

@@ -66,6 +66,8 @@ impl Trace {
                 Record::Reply(reply) => reply.leaked_secret = state.mask_reply(&mut reply.message),
                 Record::Event(Event { message, .. })
                 | Record::DroppedEvent(Event { message, .. })
+                | Record::ClaimEvent { message, .. }
+                | Record::SnapshotEvent { message, .. }
                 | Record::Operation(Operation { error: message, .. }) => {
                     state.mask_leaked(message);
                 }

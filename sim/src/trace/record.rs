@@ -49,6 +49,20 @@ pub enum Record {
     Event(Event),
     /// Kubernetes would have reported this, but the pod has had too many events.
     DroppedEvent(Event),
+    /// An event on a claim or on its PV.
+    ClaimEvent { claim: String, reason: &'static str, message: String },
+    /// An event on a snapshot or on its content.
+    SnapshotEvent { snapshot: String, reason: &'static str, message: String },
+    /// The state of a claim that has been expanded, at an `inspect` step.
+    Claim {
+        label: String,
+        name: String,
+        capacity: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        resize: Option<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        conditions: Vec<&'static str>,
+    },
     /// The state of a node at an `inspect` step.
     Inspect {
         label: String,
@@ -69,6 +83,12 @@ pub enum Record {
     Process { node: String, name: Actor, running: bool },
     /// A node lost power. Its mounts go next.
     PowerOff { node: String },
+    /// The controller manager or a sidecar started or stopped.
+    Component { name: Actor, running: bool },
+    /// A node's `Ready` condition changed.
+    Readiness { node: String, ready: bool },
+    /// The controller began to detach a volume, named by its PV, that the node still reports in use.
+    ForcedDetach { node: String, volume: String },
     /// A fault outside gRPC took effect on `subject`: a path, an API object, or the volume at a pause point.
     Fault { node: Option<String>, by: Actor, subject: String, effect: String },
     /// The mock driver accepted a call that breaks the CSI life cycle.
@@ -228,6 +248,10 @@ pub enum Actor {
     /// The scenario's own steps and checks. No fault applies to them.
     #[serde(skip_deserializing)]
     Scenario,
+    /// external-resizer.
+    Resizer,
+    /// external-snapshotter, with the snapshot controller.
+    Snapshotter,
 }
 
 impl fmt::Display for Actor {

@@ -47,6 +47,9 @@ impl Generator {
     fn provoke(&mut self, place: &str) {
         match place {
             "CreateVolume" => self.create_claim(),
+            "ControllerExpandVolume" | "NodeExpandVolume" => self.expand_claim(),
+            "ControllerModifyVolume" => self.modify_claim(),
+            "CreateSnapshot" | "DeleteSnapshot" => self.use_snapshots(),
             "DeleteVolume" => self.delete_claim(),
             "during-registration" | "during-reconstruction" => self.steps.push(json!("restartKubelet")),
             _ if REGISTRATION_CALLS.contains(&place) => self.steps.push(json!("restartDriver")),

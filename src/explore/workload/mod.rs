@@ -5,6 +5,7 @@
 //!
 //! The steps are guesses: a wait may run out, and a pod may not be there to write to. Playing weeds those out.
 
+mod later_life;
 mod mishaps;
 
 use csilab_sim::Rng;
@@ -61,6 +62,11 @@ struct Generator {
     calls: Vec<&'static str>,
     has_secret: bool,
     claims: Vec<(String, VolumeKind)>,
+    snapshots: Vec<(String, VolumeKind)>,
+    /// The keys that a claim with a driver may get beside the usual ones.
+    claim_options: Vec<(&'static str, Value)>,
+    /// Whether pods may run to completion.
+    has_jobs: bool,
     /// Those that no step has deleted.
     pods: Vec<Pod>,
     /// The steps that would end each outage in progress.
@@ -80,6 +86,7 @@ pub(super) fn generate(seed: u64) -> ScenarioFile {
             actions.push((*action, generator.rng.pick(1..=5)));
         }
     }
+    actions.extend(generator.widen(&mut file, seed));
     let urn: Vec<Action> = actions.iter().flat_map(|&(action, weight)| (0..weight).map(move |_| action)).collect();
     let length = generator.rng.pick(STEPS) as usize;
     while generator.steps.len() < length {
@@ -108,6 +115,9 @@ impl Generator {
             nodes: if rng.pick(1..=5) == 1 { vec!["node-1", "node-2"] } else { vec!["node-1"] },
             has_secret: rng.pick(1..=4) == 1,
             claims: Vec::new(),
+            snapshots: Vec::new(),
+            claim_options: Vec::new(),
+            has_jobs: false,
             pods: Vec::new(),
             recoveries: Vec::new(),
             names_given: 0,
@@ -178,7 +188,7 @@ impl Generator {
         let kinds: Vec<VolumeKind> = self.kinds.iter().copied().filter(|kind| *kind != Inline).collect();
         let (kind, name) = (self.maybe(100, &kinds)?, self.name("vol"));
         let secret_odds = if self.has_secret && matches!(kind, Filesystem | Block) { 60 } else { 0 };
-        let claim = json!({
+        let mut claim = json!({
             "accessMode": self.maybe(30, &["ReadWriteMany", "ReadWriteMany", "ReadOnlyMany", "ReadWriteOncePod"]),
             "volumeMode": matches!(kind, Block | LocalBlock).then_some("Block"),
             "fsType": self.maybe(if kind == Filesystem { 20 } else { 0 }, &["ext4"]),
@@ -191,6 +201,7 @@ impl Generator {
                 _ => None,
             },
         });
+        self.add_options(&mut claim);
         self.claims.push((name.clone(), kind));
         Some((name, claim))
     }
@@ -213,8 +224,11 @@ impl Generator {
                 "inline": (kind == VolumeKind::Inline).then(|| json!({})),
             }));
         }
-        let pod =
+        let mut pod =
             json!({"name": name, "node": self.node(), "fsGroup": self.maybe(15, &[1000, 2000]), "volumes": volumes});
+        if self.has_jobs {
+            pod["restartPolicy"] = json!(self.maybe(70, &["OnFailure", "Never"]));
+        }
         self.steps.push(json!({"createPod": pod}));
         if self.chance(60) {
             self.steps.push(json!({"await": {"pod": name, "is": "Running", "within": "30s"}}));

@@ -104,13 +104,24 @@ class Model {
         if (record.running) return this.finish(key, at);
         return this.begin(this.lane("node", record.node, record.name), key, at, "down", "fault");
       }
+      case "claimEvent":
+      case "snapshotEvent":
+        if (["Provisioning", "ProvisioningSucceeded"].includes(record.reason)) return;
+        return this.mark(kubelet(), at, `${record.claim ?? record.snapshot}: ${record.reason}`, /Failed|Error/.test(record.reason) ? "error" : "ok", record.message);
+      case "component":
+        if (record.running) return this.finish(record.name, at);
+        return this.begin(this.lane("node", "control plane", record.name), record.name, at, "down", "fault");
+      case "readiness":
+        return this.mark(kubelet(), at, record.ready ? "ready" : "not ready", record.ready ? "ok" : "error");
+      case "forcedDetach":
+        return this.mark(kubelet(), at, "forced detach", "error", record.volume);
       case "powerOff":
         return this.mark(kubelet(), at, "⚡ power cut", "fault");
       case "fault":
         return this.mark(kubelet(), at, `⚡ ${record.effect}`, "fault", `on ${record.subject}`);
       case "operation":
-        // A failed set-up shows as an event on its pod.
-        if (/^(Mount|Map)Volume/.test(record.phase)) return;
+        // A failed set-up or expansion shows as an event on its pod.
+        if (/^(Mount|Map|NodeExpand)Volume/.test(record.phase)) return;
         return this.mark(kubelet(), at, record.phase, "error", record.error);
       case "inspect":
         return this.mark(kubelet(), at, `inspect ${record.label}`, "plain");

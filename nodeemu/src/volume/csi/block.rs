@@ -16,11 +16,11 @@ impl CsiPlugin {
         self.env.layout.csi_block(name) + "/data"
     }
 
-    fn block_staging_path(&self, name: &str) -> String {
+    pub(super) fn block_staging_path(&self, name: &str) -> String {
         self.env.layout.csi_block(&format!("staging/{name}"))
     }
 
-    fn block_publish_dir(&self, name: &str) -> String {
+    pub(super) fn block_publish_dir(&self, name: &str) -> String {
         self.env.layout.csi_block(&format!("publish/{name}"))
     }
 

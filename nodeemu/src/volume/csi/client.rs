@@ -1,6 +1,7 @@
 //! The kubelet's calls to a driver's Node service. Each uses a new connection, and capabilities are never cached.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use csilab_cluster::objects::Usage;
@@ -53,7 +54,9 @@ impl CsiClient {
     pub async fn supports(&self, wanted: rpc::Type) -> Result<bool, RpcError> {
         let reply =
             self.call(|mut node| async move { node.node_get_capabilities(NodeGetCapabilitiesRequest {}).await });
-        Ok(reply.await?.offered().any(|offered| offered == wanted))
+        let offered: Vec<rpc::Type> = reply.await?.offered().collect();
+        self.env.stats_offered.fetch_or(offered.contains(&rpc::Type::GetVolumeStats), Ordering::Relaxed);
+        Ok(offered.contains(&wanted))
     }
 
     /// Asks which access modes the driver understands. A failure is final, whatever its code.
@@ -74,6 +77,18 @@ impl CsiClient {
 
     pub async fn publish(&self, request: NodePublishVolumeRequest) -> Result<(), RpcError> {
         self.call(|mut node| async move { node.node_publish_volume(request).await }).await.map(drop)
+    }
+
+    pub async fn expand(&self, request: NodeExpandVolumeRequest) -> Result<(), RpcError> {
+        self.call(|mut node| async move { node.node_expand_volume(request).await }).await.map(drop)
+    }
+
+    pub async fn stats(&self, volume_id: String, volume_path: String) -> Result<(), RpcError> {
+        if self.supports(rpc::Type::GetVolumeStats).await? {
+            let request = NodeGetVolumeStatsRequest { volume_id, volume_path, ..Default::default() };
+            self.call(|mut node| async move { node.node_get_volume_stats(request).await }).await?;
+        }
+        Ok(())
     }
 
     pub async fn unpublish(&self, volume_id: &str, path: &str) -> Result<(), RpcError> {

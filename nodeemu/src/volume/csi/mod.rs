@@ -3,7 +3,9 @@
 mod attacher;
 mod block;
 mod client;
+mod expander;
 mod mounter;
+mod tokens;
 mod vol_data;
 
 use std::sync::Arc;
@@ -13,8 +15,9 @@ use csilab_cluster::objects::{CsiDriver, CsiSource, Pod, Secret, Strings, Volume
 use csilab_cluster::{ApiError, names};
 use csilab_sim::Bug;
 
+pub(crate) use self::tokens::Token;
 use self::vol_data::{VolData, remove_mount_dir};
-use super::{Class, Result, Spec, TearDown, VolumeError, VolumeHost, VolumePlugin, Wrap};
+use super::{Class, ExpandError, Result, Spec, TearDown, VolumeError, VolumeHost, VolumePlugin, Wrap};
 use crate::layout::CSI_PLUGIN;
 
 #[derive(Clone)]
@@ -54,7 +57,7 @@ impl CsiPlugin {
             Ok(secret) => Ok(secret.data.clone()),
             Err(_) if self.env.sim().has(Bug::MissingSecretIgnored) => Ok(Strings::new()),
             Err(error) => {
-                let namespace = names::NAMESPACE;
+                let (namespace, name) = names::split(name);
                 let cause = format!("failed to find the secret {name} in the namespace {namespace} with error");
                 Err(error).wrap_csi(Class::Final, cause).wrap(Class::Transient, context(format!("{namespace}/{name}")))
             }
@@ -183,6 +186,20 @@ impl VolumePlugin for CsiPlugin {
 
     async fn unmount_device(&self, name: &str, path: &str) -> Result<()> {
         self.unstage(name, path).await
+    }
+
+    async fn expand(&self, spec: &Spec, uid: &str, size: i64, with_staging_path: bool) -> Result<(), ExpandError> {
+        self.node_expand(spec, uid, size, with_staging_path).await
+    }
+
+    async fn stats(&self, spec: &Spec, uid: &str) -> Result<()> {
+        let source = spec.csi()?;
+        let handle = if spec.inline { names::inline_handle(uid, &spec.name) } else { source.handle.clone() };
+        let path = match spec.is_block() {
+            true => format!("{}/{uid}", self.global_map_path(&spec.name)),
+            false => self.pod_mount_path(&spec.name, uid),
+        };
+        Ok(CsiClient::new(&self.env, &source.driver).map_err(VolumeError::fatal)?.stats(handle, path).await?)
     }
 
     fn new_mapper(&self, spec: &Spec) -> Result<()> {

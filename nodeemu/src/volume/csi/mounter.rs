@@ -7,7 +7,7 @@ use csilab_proto::csi::node_service_capability::rpc::Type::{StageUnstageVolume, 
 use csilab_sim::host::parent;
 
 use super::vol_data::{VolData, remove_mount_dir};
-use super::{CsiClient, CsiPlugin};
+use super::{CsiClient, CsiPlugin, tokens};
 use crate::PausePoint;
 use crate::volume::Class::{Final, Transient, Uncertain};
 use crate::volume::ownership::apply_fs_group;
@@ -41,7 +41,11 @@ impl CsiPlugin {
         })?;
         let secret = source.node_publish_secret.as_deref();
         let secrets = self.credentials(secret, |name| format!("fetching NodePublishSecretRef {name} failed"))?;
-        let volume_context = self.volume_context(&source, pod, spec.inline);
+        let mut volume_context = self.volume_context(&source, pod, spec.inline);
+        // The misspelling is the kubelet's.
+        let context = "mounter.SetUpAt failed to get service accoount token attributes: failed to fetch token";
+        volume_context
+            .extend(self.tokens(&source, pod).wrap_csi(Transient, context)?.map(|json| (tokens::KEY.into(), json)));
         let takes_group = client.supports(VolumeMountGroup).await.wrap_csi(
             Transient,
             "mounter.SetUpAt failed to determine if the node service has VOLUME_MOUNT_GROUP capability",
@@ -68,7 +72,7 @@ impl CsiPlugin {
         call.await.map_err(|error| self.clean_up_after(error, &target))?;
 
         match pod.fs_group.filter(|_| !takes_group && self.applies_fs_group(spec, &source)) {
-            Some(group) => apply_fs_group(&env.host, &target, group)
+            Some(group) => apply_fs_group(&env.host, &target, group, pod.fs_group_change_policy)
                 .wrap(Uncertain, format_args!("applyFSGroup failed for vol {}", source.handle)),
             None => Ok(()),
         }

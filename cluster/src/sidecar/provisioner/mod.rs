@@ -1,0 +1,259 @@
+//! external-provisioner: makes a volume for each claim, and deletes it when it is released.
+
+mod plan;
+mod topology;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_proto::csi::controller_service_capability::rpc;
+use csilab_proto::csi::{DeleteVolumeRequest, Volume};
+use csilab_proto::{Code, RpcError};
+use csilab_sim::Signal;
+use parking_lot::Mutex;
+
+use self::plan::Plan;
+pub(crate) use self::plan::plan;
+use super::queue::Queue;
+use super::{Driver, SyncError, credentials, refuse};
+use crate::names::NAMESPACE;
+use crate::objects::{
+    CsiSource, DataSource, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeAttachment,
+    VolumeSnapshot, VolumeSource,
+};
+use crate::{ApiError, Client, EventRecorder, Informer, Object};
+
+/// How often an unusable volume's deletion is tried.
+const CLEAN_UP_TRIES: usize = 5;
+const TIMEOUT: Duration = Duration::from_secs(10);
+const WORKERS: usize = 100;
+/// How long a claim that got `InvalidArgument` is left alone.
+const INFEASIBLE_PAUSE: Duration = Duration::from_secs(300);
+const IDENTITY_KEY: &str = "storage.kubernetes.io/csiProvisionerIdentity";
+
+struct Provisioner {
+    client: Client,
+    driver: Driver,
+    identity: String,
+    events: EventRecorder,
+    claims: Informer<PersistentVolumeClaim>,
+    volumes: Informer<PersistentVolume>,
+    attachments: Informer<VolumeAttachment>,
+    attempts: Mutex<BTreeMap<String, Attempt>>,
+}
+
+/// What it remembers of a claim, by UID, after a failure.
+#[derive(Clone, Copy)]
+enum Attempt {
+    /// The driver may be making the volume, so the call is repeated even if the claim goes.
+    InProgress,
+    /// No call before this moment.
+    Infeasible(Duration),
+}
+
+pub(crate) fn start(client: Client, driver: Driver) {
+    let (queue, tasks, now) = (Queue::new(&client, WORKERS), client.tasks().clone(), Duration::ZERO);
+    let mut rng = client.sim().rng("provisioner");
+    let identity =
+        format!("{}-{}-{}", rng.pick(1_700_000_000_000..=1_800_000_000_000), rng.pick(0..=9999), driver.name);
+    let (claims, volumes, attachments) = (client.informer(now), client.informer(now), client.informer(now));
+    let events = EventRecorder::new(client.sim());
+    let this = Arc::new(Provisioner {
+        client,
+        driver,
+        identity,
+        events,
+        claims,
+        volumes,
+        attachments,
+        attempts: Mutex::default(),
+    });
+    let work = Signal::default();
+    work.follow(this.claims.changes());
+    work.follow(this.volumes.changes());
+    tasks.spawn(async move {
+        // Without the PVs it would provision a claim a second time.
+        this.volumes.synced().await;
+        this.attachments.synced().await;
+        loop {
+            let watch = work.watch();
+            let claims = this.claims.take_changed().into_iter().filter_map(|name| this.claims.get(&name));
+            for claim in claims.filter(|claim| claim.volume.is_none() && claim.class.is_some()) {
+                let this = this.clone();
+                queue.add(&claim.meta.uid.clone(), move |_| this.clone().provision(claim.clone()));
+            }
+            let volumes = this.volumes.take_changed().into_iter().filter_map(|name| this.volumes.get(&name));
+            for volume in volumes.filter(|volume| volume.released && volume.delete_on_release) {
+                let this = this.clone();
+                queue.add(&volume.meta.name, move |name| this.clone().delete(name));
+            }
+            watch.changed().await;
+        }
+    });
+}
+
+impl Provisioner {
+    async fn provision(self: Arc<Self>, claim: Arc<PersistentVolumeClaim>) -> Result<(), SyncError> {
+        let (uid, clock) = (&claim.meta.uid, self.client.sim().clock());
+        let (name, attempt) = (format!("pvc-{uid}"), self.attempts.lock().get(uid).copied());
+        let current = self.claims.get(&claim.meta.name).filter(|current| current.meta.uid == *uid);
+        let is_wanted =
+            current.as_ref().is_some_and(|claim| !claim.waits_for_consumer() || claim.selected_node.is_some());
+        match attempt {
+            _ if self.volumes.get(&name).is_some() => return Ok(()),
+            Some(Attempt::InProgress) => {}
+            _ if !is_wanted => return Ok(()),
+            Some(Attempt::Infeasible(until)) if clock.now() < until => {
+                return refuse("the last attempt was infeasible");
+            }
+            _ => {}
+        }
+        let claim = current.as_ref().unwrap_or(&claim);
+        let message =
+            format!("External provisioner is provisioning volume for claim \"{NAMESPACE}/{}\"", claim.meta.name);
+        self.events.on_claim(claim, false, "Provisioning", message);
+        match self.attempt(claim, &name).await {
+            Ok(volume) => {
+                self.save(volume).await;
+                self.events.on_claim(
+                    claim,
+                    false,
+                    "ProvisioningSucceeded",
+                    format!("Successfully provisioned volume {name}"),
+                );
+                Ok(())
+            }
+            Err(error) => {
+                self.events.on_claim(claim, true, "ProvisioningFailed", error.to_string());
+                Err(error)
+            }
+        }
+    }
+
+    async fn attempt(&self, claim: &PersistentVolumeClaim, name: &str) -> Result<PersistentVolume, SyncError> {
+        let (uid, plan) = (&claim.meta.uid, plan(&self.client, &self.driver, claim)?);
+        match &claim.data_source {
+            Some(DataSource::Claim(source)) => {
+                self.protect::<PersistentVolumeClaim>(source, PersistentVolumeClaim::CLONING_PROTECTION)?
+            }
+            Some(DataSource::Snapshot(source)) => {
+                self.protect::<VolumeSnapshot>(source, VolumeSnapshot::SOURCE_PROTECTION)?
+            }
+            None => {}
+        }
+        let created = self.create_volume(&plan).await;
+        match &created {
+            Err(error)
+                if error.code == Code(tonic::Code::ResourceExhausted)
+                    && self.driver.has_topology
+                    && claim.selected_node.is_some() =>
+            {
+                self.attempts.lock().remove(uid);
+                self.client.update(&claim.meta.name, |claim: &mut PersistentVolumeClaim| claim.selected_node = None)?;
+            }
+            Err(error) if error.code == Code(tonic::Code::InvalidArgument) => {
+                let until = self.client.sim().clock().now() + INFEASIBLE_PAUSE;
+                self.attempts.lock().insert(uid.clone(), Attempt::Infeasible(until));
+            }
+            // To this sidecar alone, ResourceExhausted is final.
+            Err(error) if !error.code.is_final() && error.code != Code(tonic::Code::ResourceExhausted) => {
+                self.attempts.lock().insert(uid.clone(), Attempt::InProgress);
+            }
+            _ => drop(self.attempts.lock().remove(uid)),
+        }
+        Ok(self.persistent_volume(claim, name, plan, created?))
+    }
+
+    fn protect<T: Object>(&self, name: &str, finalizer: &'static str) -> Result<(), ApiError> {
+        self.client.update(name, |source: &mut T| source.meta_mut().finalizers.extend([finalizer]))
+    }
+
+    async fn create_volume(&self, Plan { request, .. }: &Plan) -> Result<Volume, RpcError> {
+        let sent = request.clone();
+        let reply = self.driver.call(TIMEOUT, |mut client| async move { client.create_volume(sent).await });
+        let (volume, wanted) =
+            (reply.await?.volume.unwrap_or_default(), request.capacity_range.unwrap_or_default().required_bytes);
+        let defect = if volume.volume_id.is_empty() {
+            return Err(RpcError::new(tonic::Code::Internal, "the reply names no volume"));
+        } else if (1..wanted).contains(&volume.capacity_bytes) {
+            format!("created volume capacity {} less than requested capacity {wanted}", volume.capacity_bytes)
+        } else if request.volume_content_source.is_some() && volume.content_source.is_none() {
+            "volume content source missing".into()
+        } else {
+            return Ok(volume);
+        };
+        for _ in 0..CLEAN_UP_TRIES {
+            if self.delete_volume(&volume.volume_id, request.secrets.clone()).await.is_ok() {
+                break;
+            }
+        }
+        Err(RpcError::new(tonic::Code::Aborted, defect))
+    }
+
+    fn persistent_volume(
+        &self,
+        claim: &PersistentVolumeClaim,
+        name: &str,
+        plan: Plan,
+        volume: Volume,
+    ) -> PersistentVolume {
+        let mut attributes = volume.volume_context;
+        attributes.insert(IDENTITY_KEY.into(), self.identity.clone());
+        let topology = volume.accessible_topology.into_iter().filter(|_| self.driver.has_topology);
+        PersistentVolume {
+            usage: plan.usage,
+            capacity: if volume.capacity_bytes == 0 { claim.request } else { volume.capacity_bytes },
+            source: VolumeSource::Csi(CsiSource { handle: volume.volume_id, attributes, ..plan.source }),
+            claim: claim.meta.name.clone(),
+            claim_uid: claim.meta.uid.clone(),
+            delete_on_release: claim
+                .storage_class
+                .as_ref()
+                .is_none_or(|class| class.reclaim_policy == ReclaimPolicy::Delete),
+            node_affinity: topology.map(|topology| topology.segments).collect(),
+            attributes_class: claim.attributes_class.clone(),
+            ..PersistentVolume::named(name)
+        }
+    }
+
+    /// The volume exists now, so its PV is retried from memory without limit.
+    async fn save(&self, volume: PersistentVolume) {
+        let mut pause = Duration::from_millis(5);
+        while let Err(ApiError::Internal(_)) = self.client.create(volume.clone()) {
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(1000));
+        }
+    }
+
+    async fn delete(self: Arc<Self>, name: String) -> Result<(), SyncError> {
+        let Some(volume) = self.volumes.get(&name) else { return Ok(()) };
+        let Some(source) = volume.csi() else { return Ok(()) };
+        self.reclaim(&name, source).await.inspect_err(|error| {
+            let mut claim = PersistentVolumeClaim::named(&volume.claim);
+            claim.meta.uid = volume.meta.uid.clone();
+            self.events.on_claim(&claim, true, "VolumeFailedDelete", error.to_string());
+        })
+    }
+
+    async fn reclaim(&self, name: &str, source: &CsiSource) -> Result<(), SyncError> {
+        if self.driver.can(rpc::Type::PublishUnpublishVolume)
+            && let Some(attachment) = self.attachments.find(|attachment| attachment.volume == name)
+        {
+            let node = &attachment.node;
+            return refuse(format!("persistentvolume {name} is still attached to node {node}"));
+        }
+        // An unreadable secret is only logged, and the call goes out without it.
+        let secrets = credentials(&self.client, source.provisioner_secret.as_ref()).unwrap_or_default();
+        self.delete_volume(&source.handle, secrets).await?;
+        match self.client.delete::<PersistentVolume>(name) {
+            Err(ApiError::NotFound(..)) => Ok(()),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    async fn delete_volume(&self, id: &str, secrets: Strings) -> Result<(), RpcError> {
+        let request = DeleteVolumeRequest { volume_id: id.into(), secrets };
+        self.driver.call(TIMEOUT, |mut client| async move { client.delete_volume(request).await }).await.map(drop)
+    }
+}

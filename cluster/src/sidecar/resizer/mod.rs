@@ -1,0 +1,93 @@
+//! external-resizer: expands volumes, and changes their attributes class.
+
+mod expand;
+mod modify;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::queue::Queue;
+use super::{Driver, SyncError};
+use crate::objects::{ClaimStatus, CsiSource, PersistentVolume, PersistentVolumeClaim};
+use crate::{ApiError, Client, EventRecorder};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const WORKERS: usize = 10;
+/// How long a target that the driver called infeasible is left alone.
+const INFEASIBLE_PAUSE: Duration = Duration::from_secs(300);
+
+struct Resizer {
+    client: Client,
+    driver: Driver,
+    events: EventRecorder,
+    /// By claim UID.
+    expansions: Mutex<BTreeMap<String, expand::LastFailure>>,
+    /// When each infeasible change of class may be tried again, by claim UID.
+    infeasible_until: Mutex<BTreeMap<String, Duration>>,
+    /// The UIDs of the claims whose last change of class ended with a final error.
+    modification_failed: Mutex<BTreeSet<String>>,
+}
+
+/// A bound claim, and its volume.
+struct Bound {
+    claim: Arc<PersistentVolumeClaim>,
+    volume: Arc<PersistentVolume>,
+    source: CsiSource,
+}
+
+pub(crate) fn start(client: Client, driver: Driver) {
+    let this = Arc::new(Resizer {
+        events: EventRecorder::new(client.sim()),
+        expansions: Mutex::default(),
+        infeasible_until: Mutex::default(),
+        modification_failed: Mutex::default(),
+        client: client.clone(),
+        driver,
+    });
+    let (expander, claims) = (this.clone(), || client.informer::<PersistentVolumeClaim>(Duration::ZERO));
+    // Its own first note, that it is at work, is left out: it would only repeat the first call at once.
+    let is_node_infeasible =
+        |claim: &PersistentVolumeClaim| claim.status.resize == Some(crate::objects::ResizeStatus::NodeResizeInfeasible);
+    Queue::new(&client, WORKERS).follow(
+        claims(),
+        move |claim| (claim.request, claim.status.capacity, is_node_infeasible(claim)),
+        move |name| expander.clone().expand(name),
+    );
+    Queue::new(&client, WORKERS).follow(
+        claims(),
+        |claim| (claim.attributes_class.clone(), claim.volume.is_some()),
+        move |name| this.clone().modify(name),
+    );
+}
+
+impl Resizer {
+    /// Nothing for a claim that has gone, is not bound, is not this driver's, or fails the test.
+    fn find(
+        &self,
+        name: &str,
+        needs_work: impl Fn(&PersistentVolumeClaim) -> bool,
+    ) -> Result<Option<Bound>, SyncError> {
+        let claim = match self.client.get::<PersistentVolumeClaim>(name) {
+            Err(ApiError::NotFound(..)) => return Ok(None),
+            found => found?,
+        };
+        let Some(volume) = claim.volume.as_ref().filter(|_| needs_work(&claim)) else { return Ok(None) };
+        let volume = self.client.get::<PersistentVolume>(volume)?;
+        Ok(volume.csi().cloned().map(|source| Bound { claim, volume, source }))
+    }
+
+    fn set_status(&self, claim: &PersistentVolumeClaim, change: impl FnOnce(&mut ClaimStatus)) -> Result<(), ApiError> {
+        self.client.update(&claim.meta.name, |stored: &mut PersistentVolumeClaim| {
+            if stored.meta.uid == claim.meta.uid {
+                change(&mut stored.status);
+            }
+        })
+    }
+
+    fn now(&self) -> Duration {
+        self.client.sim().clock().now()
+    }
+}

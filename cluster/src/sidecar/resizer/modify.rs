@@ -1,0 +1,82 @@
+//! Gives a volume the attributes class that its claim names.
+
+use std::sync::Arc;
+
+use csilab_proto::csi::ControllerModifyVolumeRequest;
+use csilab_proto::csi::controller_service_capability::rpc;
+
+use super::{Bound, INFEASIBLE_PAUSE, Resizer, TIMEOUT};
+use crate::objects::{ModifyStatus, PersistentVolumeClaim, VolumeAttributesClass};
+use crate::sidecar::{SyncError, credentials, refuse};
+
+impl Resizer {
+    pub(super) async fn modify(self: Arc<Self>, name: String) -> Result<(), SyncError> {
+        let differs = |claim: &PersistentVolumeClaim| {
+            claim.status.modification.is_some() || claim.attributes_class != claim.status.attributes_class
+        };
+        // When an older target has been reached, the claim's own is next.
+        while let Some(bound) = self.find(&name, differs)?.filter(|_| self.driver.can(rpc::Type::ModifyVolume)) {
+            let (claim, uid) = (&bound.claim, &bound.claim.meta.uid);
+            let is_paused = || self.infeasible_until.lock().get(uid).is_some_and(|until| self.now() < *until);
+            let target = match (&claim.status.modification, &claim.attributes_class) {
+                (Some((old, ModifyStatus::Infeasible)), Some(new)) if old == new && is_paused() => {
+                    return refuse("the last attempt was infeasible");
+                }
+                // A change that may be half done is not given up.
+                (Some((old, ModifyStatus::InProgress)), new)
+                    if new.is_none() || !self.modification_failed.lock().contains(uid) =>
+                {
+                    old
+                }
+                (_, Some(new)) => new,
+                (_, None) => return Ok(self.set_status(claim, |status| status.modification = None)?),
+            };
+            self.change_class(&bound, target).await?;
+        }
+        Ok(())
+    }
+
+    async fn change_class(&self, Bound { claim, source, .. }: &Bound, target: &str) -> Result<(), SyncError> {
+        let (name, uid) = (&claim.meta.name, &claim.meta.uid);
+        let mark = |how| self.set_status(claim, |status| status.modification = Some((target.into(), how)));
+        let class = match self.client.get::<VolumeAttributesClass>(target) {
+            Ok(class) => class,
+            Err(error) => {
+                self.events.on_claim(claim, true, "VolumeModifyFailed", format!("VAC {target:?} does not exist."));
+                return Err(mark(ModifyStatus::Pending).err().unwrap_or(error).into());
+            }
+        };
+        mark(ModifyStatus::InProgress)?;
+        self.events.on_claim(
+            claim,
+            false,
+            "VolumeModify",
+            format!("external resizer is modifying volume {name} with vac {target}"),
+        );
+        let secret = source.controller_modify_secret.as_ref().or(source.controller_expand_secret.as_ref());
+        let request = ControllerModifyVolumeRequest {
+            volume_id: source.handle.clone(),
+            secrets: credentials(&self.client, secret)?,
+            mutable_parameters: class.parameters.clone(),
+        };
+        self.modification_failed.lock().remove(uid);
+        let reply =
+            self.driver.call(TIMEOUT, |mut client| async move { client.controller_modify_volume(request).await });
+        let Err(error) = reply.await else {
+            self.set_status(claim, |status| {
+                (status.attributes_class, status.modification) = (Some(target.into()), None)
+            })?;
+            let message = format!("external resizer modified volume {name} with vac {target} successfully");
+            self.events.on_claim(claim, false, "VolumeModifySuccessful", message);
+            return Ok(());
+        };
+        let sequel = if error.code.is_final() { String::new() } else { format!(". Still modifying to VAC {target}") };
+        self.modification_failed.lock().extend(error.code.is_final().then(|| uid.clone()));
+        if error.code.0 == tonic::Code::InvalidArgument {
+            self.infeasible_until.lock().insert(uid.clone(), self.now() + INFEASIBLE_PAUSE);
+            mark(ModifyStatus::Infeasible)?;
+        }
+        self.events.on_claim(claim, true, "VolumeModifyFailed", format!("{error}{sequel}"));
+        Err(error.into())
+    }
+}

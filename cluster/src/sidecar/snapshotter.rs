@@ -1,0 +1,179 @@
+//! external-snapshotter, and the snapshot controller that feeds it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_proto::csi::controller_service_capability::rpc;
+use csilab_proto::csi::{CreateSnapshotRequest, DeleteSnapshotRequest, Snapshot};
+
+use super::parameters::{self, Tokens};
+use super::queue::Queue;
+use super::{Driver, SyncError, credentials, plugin_name, refuse};
+use crate::names::NAMESPACE;
+use crate::objects::{DataSource, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeSnapshot};
+use crate::{ApiError, Client, EventRecorder};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const WORKERS: usize = 10;
+
+struct Snapshotter {
+    client: Client,
+    driver: Driver,
+    events: EventRecorder,
+}
+
+pub(crate) fn start(client: Client, driver: Driver) {
+    // The real one exits.
+    if driver.can(rpc::Type::CreateDeleteSnapshot) {
+        let this = Arc::new(Snapshotter { events: EventRecorder::new(client.sim()), client: client.clone(), driver });
+        let snapshots = client.informer::<VolumeSnapshot>(Duration::ZERO);
+        Queue::new(&client, WORKERS).follow(
+            snapshots,
+            |snapshot| snapshot.meta.deleting,
+            move |name| this.clone().sync(name),
+        );
+    }
+}
+
+impl Snapshotter {
+    async fn sync(self: Arc<Self>, name: String) -> Result<(), SyncError> {
+        loop {
+            let snapshot = match self.client.get::<VolumeSnapshot>(&name) {
+                Err(ApiError::NotFound(..)) => return Ok(()),
+                found => found?,
+            };
+            let warn = |reason, prefix: &str, error: &SyncError| {
+                self.events.on_snapshot(&snapshot, true, reason, format!("{prefix}{error}"))
+            };
+            match &snapshot.source {
+                _ if snapshot.meta.deleting && !snapshot.being_created => return self.delete(&snapshot).await,
+                _ if snapshot.ready => return Ok(()),
+                None => self.bind(&snapshot).inspect_err(|error| {
+                    warn("SnapshotContentCreationFailed", "Failed to create snapshot content with error ", error)
+                })?,
+                Some((volume, _)) => {
+                    let ready = self.create(&snapshot, volume).await.inspect_err(|error| match snapshot.handle {
+                        None => warn("SnapshotCreationFailed", "Failed to create snapshot: ", error),
+                        Some(_) => warn(
+                            "SnapshotContentCheckandUpdateFailed",
+                            "Failed to check and update snapshot content: ",
+                            error,
+                        ),
+                    })?;
+                    // Readiness is polled by repeating the call, with the back-off of a failure.
+                    if !ready && !snapshot.meta.deleting {
+                        return refuse("the snapshot is not ready yet");
+                    }
+                }
+            }
+        }
+    }
+
+    /// Finds the volume. From here on the real controller has a VolumeSnapshotContent.
+    fn bind(&self, snapshot: &VolumeSnapshot) -> Result<(), SyncError> {
+        let claim = self.client.get::<PersistentVolumeClaim>(&snapshot.claim)?;
+        let volume = match &claim.volume {
+            None => {
+                return refuse(format!(
+                    "the PVC {} is not yet bound to a PV, will not attempt to take a snapshot",
+                    snapshot.claim
+                ));
+            }
+            Some(_) if claim.meta.deleting => {
+                return refuse(format!("cannot add finalizer on claim {}: claim is being deleted", snapshot.claim));
+            }
+            Some(volume) => self.client.get::<PersistentVolume>(volume)?,
+        };
+        let Some(source) = volume.csi() else {
+            return refuse(format!("cannot find CSI PersistentVolumeSource for volume {}", volume.meta.name));
+        };
+        self.secret(snapshot)?;
+        self.client.update(&snapshot.claim, |claim: &mut PersistentVolumeClaim| {
+            claim.meta.finalizers.insert(PersistentVolumeClaim::SNAPSHOT_PROTECTION);
+        })?;
+        self.update(snapshot, |stored| {
+            stored.meta.finalizers.insert(VolumeSnapshot::BOUND_PROTECTION);
+            stored.source = Some((source.handle.clone(), volume.usage.volume_mode));
+        })?;
+        let message =
+            format!("Waiting for a snapshot {NAMESPACE}/{} to be created by the CSI driver.", snapshot.meta.name);
+        self.events.on_snapshot(snapshot, false, "CreatingSnapshot", message);
+        Ok(())
+    }
+
+    /// Returns whether it is ready.
+    async fn create(&self, snapshot: &VolumeSnapshot, volume: &str) -> Result<bool, SyncError> {
+        let request = CreateSnapshotRequest {
+            source_volume_id: volume.into(),
+            name: snapshot.csi_name(),
+            secrets: self.credentials(snapshot)?,
+            parameters: parameters::strip(&snapshot.parameters, &["snapshotter", "snapshotter-list"], &[])?,
+        };
+        self.update(snapshot, |stored| stored.being_created = true)?;
+        let reply = async {
+            plugin_name(&self.driver.host, &self.driver.endpoint).await?;
+            self.driver.call(TIMEOUT, |mut client| async move { client.create_snapshot(request).await }).await
+        };
+        let Snapshot { snapshot_id, size_bytes, ready_to_use, .. } = match reply.await {
+            Ok(reply) => reply.snapshot.unwrap_or_default(),
+            Err(error) => {
+                self.update(snapshot, |stored| stored.being_created = !error.code.is_final())?;
+                return refuse(format!("failed to take snapshot of the volume {volume}: {:?}", error.to_string()));
+            }
+        };
+        self.update(snapshot, |stored| {
+            (stored.handle, stored.restore_size) = (Some(snapshot_id), size_bytes);
+            (stored.ready, stored.being_created) = (ready_to_use, false);
+        })?;
+        let tell = |reason, what: &str| {
+            self.events.on_snapshot(
+                snapshot,
+                false,
+                reason,
+                format!("Snapshot {NAMESPACE}/{} {what}.", snapshot.meta.name),
+            );
+        };
+        if snapshot.handle.is_none() {
+            tell("SnapshotCreated", "was successfully created by the CSI driver");
+        }
+        if ready_to_use {
+            tell("SnapshotReady", "is ready to use");
+        }
+        Ok(ready_to_use)
+    }
+
+    async fn delete(&self, snapshot: &VolumeSnapshot) -> Result<(), SyncError> {
+        let warn = |reason, message: &str| self.events.on_snapshot(snapshot, true, reason, message.into());
+        let source = DataSource::Snapshot(snapshot.meta.name.clone());
+        if self.client.list::<PersistentVolumeClaim>()?.iter().any(|claim| claim.is_pending_on(&source)) {
+            warn("SnapshotDeletePending", "Snapshot is being used to restore a PVC");
+            return refuse("a claim is being restored from it");
+        }
+        if let Some(handle) = snapshot.handle.clone().filter(|_| snapshot.deletion_policy == ReclaimPolicy::Delete) {
+            let secrets = self
+                .credentials(snapshot)
+                .inspect_err(|_| warn("SnapshotDeleteError", "Failed to get snapshot credentials"))?;
+            let request = DeleteSnapshotRequest { snapshot_id: handle, secrets };
+            let reply = self.driver.call(TIMEOUT, |mut client| async move { client.delete_snapshot(request).await });
+            reply.await.inspect_err(|_| warn("SnapshotDeleteError", "Failed to delete snapshot"))?;
+        }
+        Ok(self.update(snapshot, |stored| stored.meta.finalizers.clear())?)
+    }
+
+    fn secret(&self, snapshot: &VolumeSnapshot) -> Result<Option<String>, SyncError> {
+        let content = ("volumesnapshotcontent.name".into(), format!("snapcontent-{}", snapshot.meta.uid));
+        let tokens = Tokens {
+            namespace: [content, ("volumesnapshot.namespace".into(), NAMESPACE.into())].into(),
+            name: [("volumesnapshot.name".into(), snapshot.meta.name.clone())].into(),
+        };
+        parameters::secret(&snapshot.parameters, "snapshotter-secret", &tokens)
+    }
+
+    fn credentials(&self, snapshot: &VolumeSnapshot) -> Result<Strings, SyncError> {
+        Ok(credentials(&self.client, self.secret(snapshot)?.as_ref())?)
+    }
+
+    fn update(&self, snapshot: &VolumeSnapshot, change: impl FnOnce(&mut VolumeSnapshot)) -> Result<(), ApiError> {
+        self.client.update(&snapshot.meta.name, change)
+    }
+}

@@ -1,0 +1,126 @@
+//! The node's half of an expansion: during a mount, or online.
+//!
+//! The resizer always records its target, so the kubelet's legacy flow, for claims without one, is never reached.
+
+use std::sync::Arc;
+
+use csilab_cluster::objects::ResizeStatus::{NodeResizeInProgress, NodeResizeInfeasible, NodeResizePending};
+use csilab_cluster::objects::{AccessMode, ClaimStatus, PersistentVolumeClaim};
+
+use super::actual::Expansion;
+use super::desired::VolumeToMount;
+use super::executor::{During, NotStarted, Subject};
+use crate::kubelet::Kubelet;
+use crate::volume::{Class, ExpandError, Result, VolumeError, Wrap};
+
+impl Kubelet {
+    /// It does not record the new size, so an online operation follows.
+    pub(super) async fn expand_during_mount(&self, wish: &VolumeToMount, staged: bool) -> Result<()> {
+        match self.claim_of(wish)? {
+            Some(claim) if claim.status.capacity < wish.spec.capacity => {
+                self.expand(wish, &claim, staged).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn start_expand(self: &Arc<Self>, wish: Arc<VolumeToMount>) -> Result<(), NotStarted> {
+        let subject = Subject { per_pod: false, ..self.subject_of(&wish, Some("VolumeResizeFailed")) };
+        let this = self.clone();
+        self.execute("volume_fs_resize", subject, async move {
+            if wish.spec.is_block() {
+                this.plugins
+                    .of(&wish.spec)
+                    .new_mapper(&wish.spec)
+                    .during("MapVolume.NewBlockVolumeMapper initialization failed")?;
+            }
+            this.expand_online(wish).await.during("NodeExpandVolume.NodeExpandVolume failed")
+        })
+    }
+
+    async fn expand_online(self: Arc<Self>, wish: Arc<VolumeToMount>) -> Result<()> {
+        let Some(claim) = self.claim_of(&wish)? else { return Ok(()) };
+        let (changes, size) = (self.env.client.changes().watch(), self.expand(&wish, &claim, true).await?);
+        let stalled = self.expansion(&wish, |known| {
+            known.stalled = size.is_none_or(|size| size <= known.size);
+            known.size = size.unwrap_or(known.size);
+            known.stalled
+        });
+        if stalled {
+            self.clone().tasks().spawn(async move {
+                changes.changed().await;
+                self.expansion(&wish, |known| known.stalled = false);
+                self.world_changed.notify();
+            });
+        }
+        Ok(())
+    }
+
+    fn claim_of(&self, wish: &VolumeToMount) -> Result<Option<Arc<PersistentVolumeClaim>>> {
+        self.read_claim(&wish.spec).wrap(Class::Uncertain, "mountVolume.NodeExpandVolume get PVC failed ")
+    }
+
+    fn expansion<T: Default>(&self, wish: &VolumeToMount, change: impl FnOnce(&mut Expansion) -> T) -> T {
+        let mut result = T::default();
+        self.world.lock().actual.change_volume(&wish.volume, |volume| result = change(&mut volume.expansion));
+        result
+    }
+
+    /// Returns the size that the volume now has here, if that is known.
+    async fn expand(&self, wish: &VolumeToMount, claim: &PersistentVolumeClaim, staged: bool) -> Result<Option<i64>> {
+        let (spec, status, events) = (&wish.spec, &claim.status, &self.env.events);
+        if spec.read_only {
+            let message = format!(
+                "MountVolume.NodeExpandVolume failed for volume {:?} requested read-only file system",
+                spec.name
+            );
+            events.warning(&wish.pod, "FileSystemResizeFailed", &message);
+            events.on_claim(claim, true, "FileSystemResizeFailed", message);
+            return Ok(Some(status.capacity));
+        }
+        let Some(size) = status.allocated else { return Ok(None) };
+        let is_finished = status.capacity >= size && status.resize.is_none();
+        let set_status = |change: &dyn Fn(&mut ClaimStatus)| {
+            self.env.client.update(&claim.meta.name, |stored: &mut PersistentVolumeClaim| change(&mut stored.status))
+        };
+        match status.resize {
+            Some(NodeResizePending | NodeResizeInProgress) => {
+                set_status(&|status| status.resize = Some(NodeResizeInProgress))?
+            }
+            // Another node has finished, but each must expand a shared volume for itself.
+            _ if is_finished
+                && claim.usage.access_mode == AccessMode::ReadWriteMany
+                && !status.node_expansion_not_required => {}
+            _ => return Ok(is_finished.then_some(size)),
+        }
+        let uid = self.expansion(wish, |known| known.last_mapped.clone()).unwrap_or(wish.pod.meta.uid.clone());
+        match self.plugins.of(spec).expand(spec, &uid, size, staged).await {
+            Ok(()) => {}
+            Err(ExpandError::NotSupported(_)) if is_finished => return Ok(Some(size)),
+            Err(error @ ExpandError::NotRegistered(_)) => return Err(VolumeError::new(Class::Uncertain, error)),
+            Err(error) => {
+                // A size that its user has given up is left to the resizer to replace.
+                let is_given_up = self.expansion(wish, |known| std::mem::replace(&mut known.failed_before, true))
+                    && claim.request != size;
+                let is_infeasible = is_given_up || matches!(error, ExpandError::Infeasible(_));
+                // The kubelet only logs a failure to write this.
+                set_status(&|status| {
+                    status.conditions.insert("NodeResizeError");
+                    status.resize = is_infeasible.then_some(NodeResizeInfeasible).or(status.resize);
+                })
+                .ok();
+                let ExpandError::InUse = error else { return Err(VolumeError::new(Class::Uncertain, error)) };
+                self.expansion(wish, |known| known.refused_in_use = true);
+                return Ok(None);
+            }
+        }
+        let message = format!("MountVolume.NodeExpandVolume succeeded for volume {:?} {}", spec.name, self.node());
+        events.normal(&wish.pod, "FileSystemResizeSuccessful", &message);
+        events.on_claim(claim, false, "FileSystemResizeSuccessful", message);
+        if !is_finished {
+            set_status(&|status| status.finish_resize(size))
+                .wrap(Class::Uncertain, "mountVolume.NodeExpandVolume update pvc status failed")?;
+        }
+        Ok(Some(size))
+    }
+}

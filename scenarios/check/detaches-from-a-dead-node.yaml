@@ -1,0 +1,17 @@
+description: A node dies and is marked out of service, so its volume is detached with no unpublish and no unstage.
+check:
+  rule: ControllerUnpublishVolume should succeed for a node that will never answer again.
+  harm: The pod cannot move to another node until somebody detaches the volume by hand.
+  warning: true
+  persistent: true
+nodes: [node-1, node-2]
+volumes: {data: {}}
+steps:
+  - createPod: {name: web, volumes: [data]}
+  - await: {pod: web, is: Running}
+  - writeFile: {pod: web, volume: data, path: note, content: first}
+  - powerOff
+  - markOutOfService
+  - await: {call: ControllerUnpublishVolume, code: OK}
+  - createPod: {name: next, node: node-2, volumes: [data]}
+  - await: {pod: next, is: Running}

@@ -1,0 +1,8 @@
+description: The provisioner restarts while it is the only one that remembers a deleted claim.
+violates: [no-leaked-volumes]
+steps:
+  - fault: {call: CreateVolume, error: DeadlineExceeded, when: after}
+  - createClaim: data
+  - await: {call: CreateVolume, code: DeadlineExceeded}
+  - deleteClaim: data
+  - restartSidecar: provisioner

@@ -1,0 +1,11 @@
+description: After ResourceExhausted the provisioner hands the claim back to the scheduler, instead of retrying.
+driver: {zones: {node-1: a, node-2: b}}
+nodes: [node-1, node-2]
+classes: {late: {volumeBindingMode: WaitForFirstConsumer}}
+volumes: {data: {class: late}}
+steps:
+  - fault: {call: CreateVolume, error: ResourceExhausted}
+  - createPod: {name: web, volumes: [data]}
+  - await: {call: CreateVolume, code: ResourceExhausted}
+  - never: {call: CreateVolume, atLeast: 2, for: 9s}
+  - await: {pod: web, is: Running}

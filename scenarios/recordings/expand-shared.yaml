@@ -1,0 +1,17 @@
+description: A ReadWriteMany volume that is expanded at its mount is expanded a second time.
+driver: {attachRequired: false}
+volumes: {data: {accessMode: ReadWriteMany}}
+steps:
+  - expandClaim: {name: data, size: 2Gi}
+  - await: {claim: data, resize: NodeResizePending}
+  - sleep: 1s
+  - createPod: {name: web, volumes: [data]}
+  - await: {pod: web, is: Running}
+  - sleep: 5s
+  - await: {claim: data, size: 2Gi}
+  - sleep: 3s
+  - inspect: grown
+  - deletePod: web
+  - await: {pod: web, is: Gone}
+  - sleep: 5s
+  - inspect: released

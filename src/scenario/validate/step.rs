@@ -1,0 +1,174 @@
+//! Checks steps.
+
+use csilab_cluster::Kind;
+use csilab_mockdriver::{Fault, When};
+use csilab_proto::Method;
+use csilab_sim::trace::Actor;
+
+use super::{Names, Verdict, member, object_name, relative_path, require, secret};
+use crate::scenario::{Named, PodSpec, Step, Tamper};
+use crate::yaml::Place;
+
+impl<'a> Names<'a> {
+    pub(super) fn step(&mut self, step: &'a Step, at: &Place) -> Verdict {
+        use Step::*;
+        match step {
+            CreatePod(pod) => self.create_pod(pod, at),
+            DeletePod(pod) => self.earlier_pod(&pod.name, &at.join("name")),
+            RestartContainer(pod) => self.earlier_pod(pod, at),
+            WriteFile(file) => {
+                self.earlier_pod(&file.pod, &at.join("pod"))?;
+                self.pod_file(&file.pod, &file.volume, at)?;
+                relative_path(&file.path, &at.join("path"))
+            }
+            CreateSecret(spec) => secret(&spec.name, &spec.data, &at.join("name")),
+            DeleteSecret(name) => member("secret", Some(name), &self.secrets, at),
+            CreateClaim(spec) => {
+                require(spec.name.is_some(), at, "the key `name` is missing").and(self.volume(spec.name(), spec, at))
+            }
+            DeleteClaim(name) => self.claim(Some(name), at),
+            ExitContainer(exit) => self.earlier_pod(&exit.name, &at.join("name")),
+            ExpandClaim(claim) => self.csi_claim(&claim.name, &at.join("name")),
+            ModifyClaim(claim) => self
+                .csi_claim(&claim.name, &at.join("name"))
+                .and(self.attributes_class(claim.attributes_class.as_ref(), at)),
+            CreateAttributesClass(class) => super::storage::attributes_class(&class.name, &class.parameters, at),
+            CreateSnapshot(snapshot) => {
+                object_name(&snapshot.name, &at.join("name")).and(self.csi_claim(&snapshot.volume, &at.join("volume")))
+            }
+            DeleteSnapshot(name) => member("snapshot", Some(name), &self.snapshots, at),
+            CreateCsiDriver(Some(spec)) => spec.check_is_object(at),
+            StopKubelet(node)
+            | StartKubelet(node)
+            | RestartKubelet(node)
+            | StopDriver(node)
+            | StartDriver(node)
+            | RestartDriver(node)
+            | RegisterDriver(node)
+            | UnregisterDriver(node)
+            | KillRegistrar(node)
+            | MarkOutOfService(node)
+            | MarkInService(node)
+            | PowerOff(node)
+            | Reboot(node) => member("node", node.as_ref(), &self.nodes, at),
+            Fault(fault) => self.fault(fault, at),
+            HostFault(fault) => {
+                let on_a_node = matches!(fault.by, None | Some(Actor::Kubelet | Actor::Driver));
+                require(on_a_node, &at.join("by"), "only the kubelet and the driver make system calls")?;
+                self.filters(None, fault.node.as_ref(), at)
+            }
+            HelperFault(fault) => {
+                let is_name = !fault.program.trim_matches('.').is_empty()
+                    && fault.program.chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c));
+                require(
+                    is_name,
+                    &at.join("program"),
+                    "give the program's bare name, as the driver looks it up on PATH",
+                )?;
+                require(fault.exit != Some(0), &at.join("exit"), "0 is no failure")?;
+                require(
+                    fault.exit.is_some() || fault.delay.is_some() || fault.hold.is_some(),
+                    at,
+                    "a helper fault needs `exit`, `delay` or `hold`",
+                )?;
+                require(
+                    fault.when != Some(When::During),
+                    &at.join("when"),
+                    "a helper fault strikes `before` or `after` the program",
+                )?;
+                self.filters(None, fault.node.as_ref(), at)
+            }
+            ApiFault(fault) => api_client(fault.by, fault.kind, at).and(self.filters(None, fault.node.as_ref(), at)),
+            CacheFault(fault) => {
+                require(fault.delay.is_some() || fault.hold.is_some(), at, "a cache fault needs `delay` or `hold`")?;
+                api_client(fault.by, fault.kind, at).and(self.filters(None, fault.node.as_ref(), at))
+            }
+            Pause(pause) => {
+                require(pause.delay.is_some() || pause.hold.is_some(), at, "a pause needs `delay` or `hold`")?;
+                let fits = pause.volume.is_none() || pause.at.concerns_a_volume();
+                require(
+                    fits,
+                    &at.join("volume"),
+                    format!("`{}` concerns no one volume, so this would never match", pause.at),
+                )?;
+                self.filters(pause.volume.as_ref(), pause.node.as_ref(), at)
+            }
+            Release(gate) => member("gate", Some(gate), &self.gates, at),
+            Tamper(tamper) => self.tamper(tamper, at),
+            Await(condition) => self.condition(condition, Some("within"), at),
+            Expect(condition) => self.condition(condition, None, at),
+            Never(condition) => {
+                require(condition.during.is_some(), at, "`never` needs `for`, such as `for: 30s`")?;
+                self.condition(condition, Some("for"), at)
+            }
+            CreateCsiDriver(None) | DeleteCsiDriver(()) | ClearFaults(()) | Sleep(_) | Inspect(_) => Ok(()),
+            StopController(()) | StartController(()) | RestartController(()) => Ok(()),
+            StopSidecar(_) | StartSidecar(_) | RestartSidecar(_) => Ok(()),
+        }
+    }
+
+    fn create_pod(&mut self, pod: &'a PodSpec, at: &Place) -> Verdict {
+        object_name(&pod.name, &at.join("name"))?;
+        self.filters(None, pod.node.as_ref(), at)?;
+        for (index, volume) in pod.volumes.iter().enumerate() {
+            let at = at.join("volumes").join(index);
+            match volume.inline {
+                Some(_) => object_name(&volume.name, &at.join("name"))?,
+                None => self.claim(Some(&volume.name), &at.join("name"))?,
+            }
+            let is_inline = volume.inline.is_some() || volume.node_publish_secret.is_none();
+            require(
+                is_inline,
+                &at.join("nodePublishSecret"),
+                "this goes with `inline`; a claim names its secrets under `volumes`",
+            )?;
+            if let Some(sub_path) = volume.sub_path.as_deref().filter(|path| !path.is_empty()) {
+                relative_path(sub_path, &at.join("subPath"))?;
+                require(
+                    volume.inline.is_some() || !self.is_block(&volume.name),
+                    &at.join("subPath"),
+                    "a raw block volume has no subPath",
+                )?;
+            }
+        }
+        self.created.insert(&pod.name);
+        Ok(())
+    }
+
+    fn fault(&self, fault: &Fault, at: &Place) -> Verdict {
+        method_fits(fault.call, fault.volume.as_ref(), at)?;
+        fault.check().or_else(|error| require(false, &at.join(error.key()), error.to_string()))?;
+        self.filters(fault.volume.as_ref(), fault.node.as_ref(), at)
+    }
+
+    fn tamper(&self, tamper: &Tamper, at: &Place) -> Verdict {
+        let actions: Vec<_> = tamper.actions().collect();
+        let keys = "write, mkdir, remove, unmount, addReference, dropReference, open, close and stale";
+        require(actions.len() == 1, at, format!("`tamper` takes exactly one of {keys}"))?;
+        actions.iter().try_for_each(|(_, key, path)| relative_path(path, &at.join(key)))?;
+        require(
+            tamper.content.is_none() || tamper.write.is_some(),
+            &at.join("content"),
+            "`content` goes with `write`",
+        )?;
+        require(tamper.errno.is_none() || tamper.stale.is_some(), &at.join("errno"), "`errno` goes with `stale`")?;
+        self.filters(Some(&tamper.volume), tamper.node.as_ref(), at)?;
+        tamper
+            .pod
+            .iter()
+            .try_for_each(|pod| self.earlier_pod(pod, &at.join("pod")).and(self.pod_volume(pod, &tamper.volume, at)))
+    }
+}
+
+pub(super) fn method_fits(method: Method, volume: Option<&String>, at: &Place) -> Verdict {
+    require(
+        volume.is_none() || method.names_a_volume(),
+        &at.join("volume"),
+        format!("{method} names no volume, so this would never match"),
+    )
+}
+
+fn api_client(by: Option<Actor>, kind: Kind, at: &Place) -> Verdict {
+    require(kind != Kind::Lease, &at.join("kind"), "a kubelet's heartbeats fail only when it stops")?;
+    require(by != Some(Actor::Driver), &at.join("by"), "the driver does not use the API server")
+}

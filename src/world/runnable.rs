@@ -1,0 +1,99 @@
+//! Tells the pods that a sound cluster would run from those that the scenario has made impossible.
+
+use std::collections::BTreeSet;
+
+use csilab_cluster::objects::{
+    self, AccessMode, CsiDriver, CsiNode, PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeLifecycleMode,
+};
+
+use super::{Node, World};
+
+impl World {
+    /// False for a pod that no cluster could run, or that must wait for another pod.
+    pub(super) fn can_run(&self, pod: &Pod) -> bool {
+        let holds_out =
+            |rival: &Pod| self.is_running(rival) || rival.volumes.len() > 1 || !self.has_what_it_needs(rival);
+        self.has_what_it_needs(pod)
+            && !self.pods().iter().any(|other| !other.has_ended() && self.are_rivals(pod, other) && holds_out(other))
+    }
+
+    fn has_what_it_needs(&self, pod: &Pod) -> bool {
+        let modes = self.client.get::<CsiDriver>(&self.driver_name).unwrap_or_default().volume_lifecycle_modes.clone();
+        let first_node = self.nodes[0].machine.host();
+        let volumes_usable = pod.volumes.iter().all(|(name, usage)| {
+            if usage.inline.is_some() {
+                let mut secret = usage.inline.iter().flat_map(|source| &source.node_publish_secret);
+                return modes.contains(&VolumeLifecycleMode::Ephemeral)
+                    && secret.all(|name| self.client.get::<Secret>(name).is_ok());
+            }
+            let spec = self.claim_specs.get(name);
+            self.client.get(name).is_ok_and(|claim| self.is_usable(&claim, pod))
+                && spec.is_block() == pod.devices.contains(name)
+                && match spec.local {
+                    Some(_) => pod.node == first_node.name(),
+                    None => spec.is_block() || modes.contains(&VolumeLifecycleMode::Persistent),
+                }
+        });
+        volumes_usable && !self.lacks_a_sub_path(pod) && !self.is_overbooked(&pod.node)
+    }
+
+    fn is_usable(&self, claim: &PersistentVolumeClaim, pod: &Pod) -> bool {
+        let Some(volume) = claim.volume.as_ref().and_then(|name| self.client.get::<PersistentVolume>(name).ok()) else {
+            // Only the scheduler selects a node, and only for a pod that was made after its claim.
+            let is_wanted = !claim.waits_for_consumer() || pod.awaits_scheduler;
+            let mut as_selected = claim.clone();
+            as_selected.selected_node = claim.waits_for_consumer().then(|| pod.node.clone());
+            return is_wanted
+                && !claim.meta.deleting
+                && (claim.class.is_none() || self.control_plane.obstacle(&as_selected).is_none());
+        };
+        let Some(source) = volume.csi() else { return true };
+        let secrets = [
+            (&source.controller_publish_secret, true),
+            (&source.node_stage_secret, self.driver_spec.stage != Some(false)),
+            (&source.node_publish_secret, true),
+            (&source.node_expand_secret, claim.status.capacity < volume.capacity),
+        ];
+        let mut needed = secrets.into_iter().filter_map(|(secret, is_needed)| secret.as_ref().filter(|_| is_needed));
+        needed.all(|secret| self.client.get::<Secret>(secret).is_ok())
+            && self.client.get::<objects::Node>(&pod.node).is_ok_and(|node| node.satisfies(&volume.node_affinity))
+    }
+
+    /// Whether its pods want more volumes than can be attached, which a scheduler would have prevented.
+    fn is_overbooked(&self, node: &str) -> bool {
+        let limit =
+            self.client.get::<CsiNode>(node).ok().and_then(|node| node.allocatable.get(&self.driver_name).copied());
+        limit.is_some_and(|limit| {
+            let pods = self.pods();
+            let claims = pods.iter().filter(|pod| pod.node == node && !pod.has_ended()).flat_map(|pod| pod.claims());
+            claims.collect::<BTreeSet<_>>().len() as i64 > limit
+        })
+    }
+
+    /// A subPath that does not exist cannot be made on a read-only mount, or below a file.
+    fn lacks_a_sub_path(&self, pod: &Pod) -> bool {
+        let Ok(Node { machine, .. }) = self.node(Some(&pod.node)) else { return false };
+        pod.mounts.iter().any(|mount| {
+            let volume = self.catalog.volume_of(Some(&pod.meta.uid), &mount.volume);
+            let Some((volume, sub_path)) = volume.zip(mount.sub_path.as_ref()) else { return false };
+            let root = volume.pod_path(machine.layout(), &pod.meta.uid);
+            machine.host().stat(&format!("{root}/{sub_path}")).is_err_and(|error| {
+                error.errno == csilab_sim::host::Errno::ENOTDIR || machine.host().is_read_only(&root) == Ok(true)
+            })
+        })
+    }
+
+    fn are_rivals(&self, pod: &Pod, other: &Pod) -> bool {
+        let attaches = self.client.get::<CsiDriver>(&self.driver_name).map_or(true, |driver| driver.attach_required);
+        let mut shared = pod
+            .claims()
+            .filter(|claim| pod.meta.uid != other.meta.uid && other.claims().any(|theirs| theirs == *claim));
+        shared.any(|claim| {
+            let spec = self.claim_specs.get(claim);
+            match (spec.access_mode.unwrap_or_default(), pod.node == other.node) {
+                (mode, true) => mode == AccessMode::ReadWriteOncePod,
+                (mode, false) => attaches && spec.local.is_none() && !mode.allows_multi_attach(),
+            }
+        })
+    }
+}
