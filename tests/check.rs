@@ -36,8 +36,12 @@ fn with_file(subcommand: &str, text: &str, arguments: &[&str]) -> (Finished, tem
 fn a_sound_driver_passes_the_whole_suite() {
     let file = "command: MOCK --state-dir {shared} --strict\ninline: {}\nblock: true\nmultiNode: true\n\
                 mutableParameters: {tier: gold}";
-    let suite = support::entries("scenarios/check").len();
-    with_file("check", file, &[]).0.assert(0, &[&format!("\n{suite} passed, 0 failed;"), "Checking mock.csilab.test"]);
+    // A strict mock refuses to detach a mounted volume, as CSI lets it.
+    let summary = format!("\n{} passed, 0 failed, 1 with a warning;", support::entries("scenarios/check").len() - 1);
+    with_file("check", file, &[])
+        .0
+        .assert(0, &[&summary, "WARN  detaches-from-a-dead-node", "Checking mock.csilab.test"]);
+    with_file("check", &file.replace(" --strict", ""), &["detaches-from-a-dead-node"]).0.assert(0, &["1 passed"]);
 }
 
 #[test]

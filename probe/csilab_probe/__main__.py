@@ -20,10 +20,23 @@ def arguments() -> argparse.Namespace:
     option = parser.add_argument
     option("scenarios", nargs="+", type=Path, metavar="PATH", help="a scenario file, or a directory of them")
     option("--kubernetes", default="1.34.3", metavar="VERSION", help="or a directory of its programs (%(default)s)")
-    option("--out", type=Path, default=PROJECT / "tests/recordings", metavar="DIR", help="where recordings are kept (tests/recordings)")
+    option(
+        "--out",
+        type=Path,
+        default=PROJECT / "tests/recordings",
+        metavar="DIR",
+        help="where recordings are kept (tests/recordings)",
+    )
     option("--verify", action="store_true", help="play once, compare with the recording, and change nothing")
+    option("--dry-run", action="store_true", help="only check that the probe can play the scenarios")
     option("--jobs", type=int, default=3, metavar="N", help="clusters at a time (%(default)s)")
-    option("--runs", type=Path, default=PROJECT / "target/probe", metavar="DIR", help="where each run leaves its trace and logs (target/probe)")
+    option(
+        "--runs",
+        type=Path,
+        default=PROJECT / "target/probe",
+        metavar="DIR",
+        help="where each run leaves its trace and logs (target/probe)",
+    )
     option("--compare", type=Path, metavar="PROGRAM", help="the example `compare`, if it is built already")
     options = parser.parse_args()
     if options.jobs < 1:
@@ -47,6 +60,9 @@ def find_scenarios(paths: list[Path]) -> list[Path]:
 
 def run(options: argparse.Namespace) -> int:
     scenarios = find_scenarios(options.scenarios)
+    if options.dry_run:
+        print(f"{len(scenarios)} scenario(s) can be played")
+        return 0
     tools.check_machine()
     comparison = options.compare.resolve() if options.compare else tools.build_comparison()
     recorder = Recorder(tools.kubernetes(options.kubernetes), comparison, options.runs.resolve(), options.out)

@@ -110,18 +110,32 @@ def write_image() -> None:
 def start_control_plane() -> None:
     sh(f"openssl ecparam -name prime256v1 -genkey -noout -out {LAB}/key")
     (LAB / "tokens").write_text("lab,lab,lab,system:masters\n")
-    (LAB / "kubeconfig").write_text(json.dumps({
-        "apiVersion": "v1", "kind": "Config", "current-context": "lab",
-        "clusters": [{"name": "lab", "cluster": {"server": f"https://{API}", "insecure-skip-tls-verify": True}}],
-        "users": [{"name": "lab", "user": {"token": "lab"}}],
-        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
-    }))
-    spawn("etcd", f"etcd --data-dir {LAB}/etcd --listen-client-urls http://127.0.0.1:2379 "
-          "--advertise-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380")
-    spawn("apiserver", f"kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir={LAB}/certs "
-          f"--bind-address=127.0.0.1 --advertise-address={NODE_IP} --endpoint-reconciler-type=none "
-          f"--service-account-key-file={LAB}/key --service-account-signing-key-file={LAB}/key "
-          f"--service-account-issuer=lab --token-auth-file={LAB}/tokens --service-cluster-ip-range=198.51.100.0/24")
+    (LAB / "kubeconfig").write_text(
+        json.dumps(
+            {
+                "apiVersion": "v1",
+                "kind": "Config",
+                "current-context": "lab",
+                "clusters": [
+                    {"name": "lab", "cluster": {"server": f"https://{API}", "insecure-skip-tls-verify": True}}
+                ],
+                "users": [{"name": "lab", "user": {"token": "lab"}}],
+                "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+            }
+        )
+    )
+    spawn(
+        "etcd",
+        f"etcd --data-dir {LAB}/etcd --listen-client-urls http://127.0.0.1:2379 "
+        "--advertise-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380",
+    )
+    spawn(
+        "apiserver",
+        f"kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir={LAB}/certs "
+        f"--bind-address=127.0.0.1 --advertise-address={NODE_IP} --endpoint-reconciler-type=none "
+        f"--service-account-key-file={LAB}/key --service-account-signing-key-file={LAB}/key "
+        f"--service-account-issuer=lab --token-auth-file={LAB}/tokens --service-cluster-ip-range=198.51.100.0/24",
+    )
 
     def ready() -> object:
         try:
@@ -179,17 +193,30 @@ class Node:
             containerd.snapshotter = "native"
             cni.conf_dir = "{LAB}/cni"
         """)
-        (self.home / "kubelet.json").write_text(json.dumps({
-            "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-            "containerRuntimeEndpoint": f"unix://{self.home}/cri.sock",
-            "address": "127.0.0.1", "port": 10250 + index, "healthzPort": 0,
-            "authentication": {"webhook": {"enabled": False}}, "authorization": {"mode": "AlwaysAllow"},
-            "cgroupsPerQOS": False, "enforceNodeAllocatable": [], "failSwapOn": False,
-            "makeIPTablesUtilChains": False, "localStorageCapacityIsolation": False,
-            "imageGCHighThresholdPercent": 100, "evictionHard": {"memory.available": "1Mi"},
-            "resolvConf": f"{LAB}/resolv.conf", "podLogsDir": f"{self.home}/logs",
-            "featureGates": {"KubeletInUserNamespace": True},
-        }))
+        (self.home / "kubelet.json").write_text(
+            json.dumps(
+                {
+                    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+                    "kind": "KubeletConfiguration",
+                    "containerRuntimeEndpoint": f"unix://{self.home}/cri.sock",
+                    "address": "127.0.0.1",
+                    "port": 10250 + index,
+                    "healthzPort": 0,
+                    "authentication": {"webhook": {"enabled": False}},
+                    "authorization": {"mode": "AlwaysAllow"},
+                    "cgroupsPerQOS": False,
+                    "enforceNodeAllocatable": [],
+                    "failSwapOn": False,
+                    "makeIPTablesUtilChains": False,
+                    "localStorageCapacityIsolation": False,
+                    "imageGCHighThresholdPercent": 100,
+                    "evictionHard": {"memory.available": "1Mi"},
+                    "resolvConf": f"{LAB}/resolv.conf",
+                    "podLogsDir": f"{self.home}/logs",
+                    "featureGates": {"KubeletInUserNamespace": True},
+                }
+            )
+        )
         spawn(f"{name}-containerd", f"{self.enter} containerd -c {self.home}/containerd.toml")
         until("containerd", (self.home / "cri.sock").exists, 60)
         sh(f"{self.ctr} images import --snapshotter native {LAB}/image.tar")

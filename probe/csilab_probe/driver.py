@@ -85,8 +85,12 @@ class Driver(grpc.GenericRpcHandler):
         return grpc.unary_unary_rpc_method_handler(handle, request_type.FromString, response_type.SerializeToString)
 
     def GetInfo(self, _: Json) -> Json:
-        return {"type": "CSIPlugin", "name": self.config["name"], "endpoint": str(self.csi_socket),
-                "supported_versions": ["1.0.0"]}
+        return {
+            "type": "CSIPlugin",
+            "name": self.config["name"],
+            "endpoint": str(self.csi_socket),
+            "supported_versions": ["1.0.0"],
+        }
 
     def NotifyRegistrationStatus(self, request: Json) -> None:
         self.registered = request.get("plugin_registered", False)
@@ -97,8 +101,12 @@ class Driver(grpc.GenericRpcHandler):
         return {"node_id": self.node.name}
 
     def NodeGetCapabilities(self, _: Json) -> Json:
-        names = {"stage": "STAGE_UNSTAGE_VOLUME", "mountGroup": "VOLUME_MOUNT_GROUP",
-                 "singleNodeMultiWriter": "SINGLE_NODE_MULTI_WRITER", "stats": "GET_VOLUME_STATS"}
+        names = {
+            "stage": "STAGE_UNSTAGE_VOLUME",
+            "mountGroup": "VOLUME_MOUNT_GROUP",
+            "singleNodeMultiWriter": "SINGLE_NODE_MULTI_WRITER",
+            "stats": "GET_VOLUME_STATS",
+        }
         offered = [name for key, name in names.items() if self.config.get(key)]
         if self.config["expansion"] in ("Both", "Node"):
             offered.append("EXPAND_VOLUME")

@@ -29,7 +29,11 @@ class Recorder:
         output.mkdir(parents=True, exist_ok=True)
         trace = output / "trace.jsonl"
         trace.unlink(missing_ok=True)
-        settings = {"PATH": f"{self.kubernetes}:{os.environ['PATH']}", "GRPC_VERBOSITY": "NONE", "GRPC_ENABLE_FORK_SUPPORT": "0"}
+        settings = {
+            "PATH": f"{self.kubernetes}:{os.environ['PATH']}",
+            "GRPC_VERBOSITY": "NONE",
+            "GRPC_ENABLE_FORK_SUPPORT": "0",
+        }
         command = [*UNSHARE, sys.executable, "-m", "csilab_probe.replay", str(scenario), str(output)]
         run = subprocess.run(command, env=os.environ | settings, stderr=subprocess.PIPE, text=True)
         if not trace.exists():

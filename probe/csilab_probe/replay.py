@@ -49,7 +49,9 @@ class Replay(World):
             use = {"name": use} if isinstance(use, str) else use
             name, read_only = use["name"], use.get("readOnly", False)
             if "inline" in use:
-                source = {"csi": {"driver": self.config["name"], "volumeAttributes": use["inline"], "readOnly": read_only}}
+                source = {
+                    "csi": {"driver": self.config["name"], "volumeAttributes": use["inline"], "readOnly": read_only}
+                }
             else:
                 source = {"persistentVolumeClaim": {"claimName": name, "readOnly": read_only}}
             volumes[name] = {"name": name} | source
@@ -58,9 +60,18 @@ class Replay(World):
             else:
                 mount = {"name": name, "mountPath": f"/v{index}", "subPath": use.get("subPath", "")}
                 container.setdefault("volumeMounts", []).append(mount)
-        spec = {"nodeName": pod.get("node", self.first), "hostNetwork": True, "dnsPolicy": "Default",
-                "automountServiceAccountToken": False, "enableServiceLinks": False, "containers": [container],
-                "volumes": list(volumes.values()), "restartPolicy": pod.get("restartPolicy", "Always"), "tolerations": TOLERATIONS, "securityContext": {key: pod.get(key) for key in ("fsGroup", "fsGroupChangePolicy")}}
+        spec = {
+            "nodeName": pod.get("node", self.first),
+            "hostNetwork": True,
+            "dnsPolicy": "Default",
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "containers": [container],
+            "volumes": list(volumes.values()),
+            "restartPolicy": pod.get("restartPolicy", "Always"),
+            "tolerations": TOLERATIONS,
+            "securityContext": {key: pod.get(key) for key in ("fsGroup", "fsGroupChangePolicy")},
+        }
         self.pods[pod["name"]] = api("POST", f"{CORE}/pods", {"metadata": {"name": pod["name"]}, "spec": spec})
         self.record("pod", name=pod["name"], uid=self.pods[pod["name"]]["metadata"]["uid"])
 

@@ -67,8 +67,16 @@ class Attacher(Sidecar):
             except Refused as refusal:
                 error = {"message": "rpc error: code = {} desc = {}".format(*refusal.args)}
                 self.patch(f"{path}/status", {"status": {"detachError" if deleted else "attachError": error}})
-                time.sleep(backoff)
+                self.back_off(path, deleted, backoff)
                 backoff = min(backoff * 2, 300)
+
+    def back_off(self, path: str, deleted: bool, seconds: float) -> None:
+        """A deletion cuts the wait short."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and (item := api("GET", path)):
+            if ("deletionTimestamp" in item["metadata"]) != deleted:
+                return
+            time.sleep(self.period)
 
 
 def resize_status(claim: Json) -> str:
@@ -103,7 +111,9 @@ class Resizer(Sidecar):
         volume, grown = f"/api/v1/persistentvolumes/pv-{name}", {"spec": {"capacity": size}}
         if self.config["expansion"] == "Controller":
             self.patch(volume, grown)
-            self.patch(path, {"metadata": {"annotations": {"volume.kubernetes.io/node-expansion-not-required": "true"}}})
+            self.patch(
+                path, {"metadata": {"annotations": {"volume.kubernetes.io/node-expansion-not-required": "true"}}}
+            )
             mark(None, capacity=size, conditions=[])
         else:
             before = {"volume.alpha.kubernetes.io/pre-resize-capacity": old}

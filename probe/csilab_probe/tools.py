@@ -43,7 +43,14 @@ def kubernetes(version: str) -> Path:
 def build_comparison() -> Path:
     if not shutil.which("cargo"):
         raise ProbeError("cargo is not on the PATH; build the example `compare`, and name it with --compare")
-    command = ["cargo", "build", "--quiet", "--workspace", "--example=compare", "--message-format=json-render-diagnostics"]
+    command = [
+        "cargo",
+        "build",
+        "--quiet",
+        "--workspace",
+        "--example=compare",
+        "--message-format=json-render-diagnostics",
+    ]
     build = subprocess.run(command, cwd=PROJECT, stdout=subprocess.PIPE, text=True)
     if build.returncode:
         raise ProbeError("cannot build the example `compare`")

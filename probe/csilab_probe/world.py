@@ -12,7 +12,13 @@ from .scenario import VOLUME_SECRETS
 from .sidecars import SIDECARS, Sidecar, resize_status
 from .trace import Trace
 
-DRIVER_DEFAULTS = {"name": "mock.csilab.test", "attachRequired": True, "stage": True, "registered": True, "expansion": "Both"}
+DRIVER_DEFAULTS = {
+    "name": "mock.csilab.test",
+    "attachRequired": True,
+    "stage": True,
+    "registered": True,
+    "expansion": "Both",
+}
 VOLUME_DIRECTORIES = ("pods/*/volumes", "pods/*/volume-subpaths", "pods/*/volumeDevices", "plugins/kubernetes.io")
 CLASS = "expandable"
 
@@ -51,7 +57,9 @@ class World:
         for driver in self.drivers.values():
             self.bring_up(driver)
         claims = f"{CORE}/persistentvolumeclaims"
-        until("the claims to bind", lambda: all(c["status"]["phase"] == "Bound" for c in api("GET", claims)["items"]), 60)
+        until(
+            "the claims to bind", lambda: all(c["status"]["phase"] == "Bound" for c in api("GET", claims)["items"]), 60
+        )
         threading.Thread(target=self.watch_events, daemon=True).start()
         for name in SIDECARS:
             self.start_sidecar(name)
@@ -86,8 +94,11 @@ class World:
 
     def create_volume(self, name: str, volume: Json) -> None:
         handle, size = f"vol-{name}", {"storage": volume.get("size", "1Gi")}
-        common = {"accessModes": [volume.get("accessMode", "ReadWriteOnce")], "storageClassName": CLASS,
-                  "volumeMode": volume.get("volumeMode", "Filesystem")}
+        common = {
+            "accessModes": [volume.get("accessMode", "ReadWriteOnce")],
+            "storageClassName": CLASS,
+            "volumeMode": volume.get("volumeMode", "Filesystem"),
+        }
         spec = common | {"capacity": size, "mountOptions": volume.get("mountOptions", [])}
         if common["volumeMode"] == "Block" or volume.get("local") == "Device":
             sh(f"mkdir -p {LAB}/storage && truncate -s 64M {LAB}/{handle}.img")
@@ -98,8 +109,12 @@ class World:
             spec["local"] = {"path": str(backing(handle))}
             spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": [host]}]}}
         else:
-            spec["csi"] = {"driver": self.config["name"], "volumeHandle": handle, "fsType": volume.get("fsType", ""),
-                           "volumeAttributes": volume.get("parameters", {})}
+            spec["csi"] = {
+                "driver": self.config["name"],
+                "volumeHandle": handle,
+                "fsType": volume.get("fsType", ""),
+                "volumeAttributes": volume.get("parameters", {}),
+            }
             for key in VOLUME_SECRETS:
                 if key in volume:
                     spec["csi"][key + "Ref"] = {"name": volume[key], "namespace": "default"}
@@ -132,7 +147,11 @@ class World:
     def claim(self, name: str) -> Json:
         claim = api("GET", f"{CORE}/persistentvolumeclaims/{name}")
         conditions = sorted(condition["type"] for condition in claim["status"].get("conditions", []))
-        state = {"capacity": claim["status"]["capacity"]["storage"], "resize": resize_status(claim), "conditions": conditions}
+        state = {
+            "capacity": claim["status"]["capacity"]["storage"],
+            "resize": resize_status(claim),
+            "conditions": conditions,
+        }
         return {key: value for key, value in state.items() if value}
 
     def inspect(self, label: str) -> None:
@@ -154,6 +173,11 @@ class World:
                 else:
                     paths[key] = path.read_text()
             status = node.status()
-            self.record("inspect", label=label, node=name, paths=dict(sorted(paths.items())),
-                        volumesInUse=status.get("volumesInUse", []),
-                        volumesAttached=[volume["name"] for volume in status.get("volumesAttached", [])])
+            self.record(
+                "inspect",
+                label=label,
+                node=name,
+                paths=dict(sorted(paths.items())),
+                volumesInUse=status.get("volumesInUse", []),
+                volumesAttached=[volume["name"] for volume in status.get("volumesAttached", [])],
+            )

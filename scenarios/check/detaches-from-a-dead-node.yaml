@@ -7,11 +7,11 @@ check:
 nodes: [node-1, node-2]
 volumes: {data: {}}
 steps:
-  - createPod: {name: web, volumes: [data]}
+  - createPod: {name: web, node: node-2, volumes: [data]}
   - await: {pod: web, is: Running}
   - writeFile: {pod: web, volume: data, path: note, content: first}
-  - powerOff
-  - markOutOfService
+  - powerOff: node-2
+  - markOutOfService: node-2
   - await: {call: ControllerUnpublishVolume, code: OK}
-  - createPod: {name: next, node: node-2, volumes: [data]}
+  - createPod: {name: next, volumes: [data]}
   - await: {pod: next, is: Running}

@@ -40,7 +40,8 @@ impl Checker {
             Record::Fault { node: Some(node), by, subject, effect } => self.after_fault(node, *by, subject, effect),
             Record::ForcedDetach { node, volume } => {
                 if let Some(volume) = self.catalog.volume(volume) {
-                    self.note(&volume.id, node, KnownFlaw::ForcedDetach, None);
+                    // A kubelet that comes back takes the volume for unattachable, and no longer reports it.
+                    self.note_on(&volume.id, node, KnownFlaw::ForcedDetach, Part::Volume);
                 }
             }
             Record::Component { name: Actor::Provisioner, running: false } => {

@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::objects::{PersistentVolumeClaim, Pod};
+use csilab_cluster::objects::{PersistentVolumeClaim, Pod, Secret};
 use csilab_cluster::{ApiServer, Client, ControlPlane};
 use csilab_mockdriver::{Faults, MockDriver};
 use csilab_nodeemu::{Machine, Pauses};
@@ -44,6 +44,7 @@ pub(crate) struct World {
     pub processes: Option<Arc<Processes>>,
     /// The secret values that are long enough to look for.
     secrets: BTreeSet<String>,
+    deleted_secrets: Vec<Arc<Secret>>,
     api: ApiServer,
     client: Client,
     hosts: Hosts,
@@ -174,6 +175,7 @@ impl World {
             claim_specs: claims::Specs::new(later_claims.collect()),
             rng: sim.rng("scenario"),
             open_files: BTreeMap::new(),
+            deleted_secrets: Vec::new(),
             steps_begun: 0,
             control_plane,
             classes: file.classes.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, VolumeAttachment, VolumeSnapshot};
+use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment, VolumeSnapshot};
 use csilab_sim::trace::Record;
 
 use super::{Node, World};
@@ -36,6 +36,8 @@ impl World {
         judge.check_data();
 
         self.pods().iter().for_each(|pod| self.delete_pod(&pod.meta.name, false));
+        // A sidecar can neither detach nor delete without its secret.
+        self.deleted_secrets.iter().rev().for_each(|secret| drop(self.client.create(Secret::clone(secret))));
         let is_detached = || self.client.list::<VolumeAttachment>().is_ok_and(|attachments| attachments.is_empty());
         self.wait_until(|| self.pods().is_empty() && is_detached() && judge.nodes_are_clean()).await;
         self.pods().iter().for_each(|pod| self.report_stuck(&judge, pod));

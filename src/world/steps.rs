@@ -42,7 +42,10 @@ impl World {
                 machine.exit_container(&pod.meta.uid, exit.code.unwrap_or(0));
             }
             Step::CreateSecret(secret) => self.create_secret(&secret.name, &secret.data)?,
-            Step::DeleteSecret(name) => self.delete::<Secret>(name),
+            Step::DeleteSecret(name) => {
+                self.deleted_secrets.extend(self.client.get::<Secret>(name));
+                self.delete::<Secret>(name);
+            }
             Step::CreateClaim(claim) => self.create_claim(claim.name(), claim)?,
             Step::DeleteClaim(name) => self.delete::<PersistentVolumeClaim>(name),
             Step::ExpandClaim(claim) => self.expand_claim(claim)?,

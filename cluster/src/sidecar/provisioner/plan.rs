@@ -24,7 +24,6 @@ pub(crate) struct Plan {
 /// It changes nothing.
 pub(crate) fn plan(client: &Client, driver: &Driver, claim: &PersistentVolumeClaim) -> Result<Plan, SyncError> {
     let needs = [
-        (true, rpc::Type::CreateDeleteVolume, "dynamic provisioning"),
         (
             matches!(claim.data_source, Some(DataSource::Snapshot(_))),
             rpc::Type::CreateDeleteSnapshot,
