@@ -165,8 +165,7 @@ impl Runner {
     ) -> Outcome {
         let duration = world.sim.trace().now();
         if failure.is_none() {
-            let settled = watched(world.processes.clone().as_ref(), world.settle()).await;
-            failure = settled.err().map(|cause| (scenario.file.steps.len(), StepFailure::because(cause)));
+            failure = world.settle().await.err().map(|failure| (scenario.file.steps.len(), failure));
         }
         let mut outcome = Outcome::new(scenario, self, world, host, duration, failure);
         outcome.entries = world.sim.trace().entries(0);
@@ -208,11 +207,15 @@ impl Runner {
         host: HostKind,
         play: impl AsyncFnOnce(&mut World) -> T,
     ) -> Result<T, StartError> {
-        let runtime = match self.external {
-            Some(_) => tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build(),
-            None => csilab_sim::runtime(),
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        match self.external {
+            Some(_) => runtime.enable_all(),
+            // It parks to move the clock on, so this counts the loops that spin without leaving a record.
+            None => runtime
+                .enable_time()
+                .on_thread_park(|| CURRENT.with_borrow(|sim| sim.iter().for_each(|sim| sim.trace().count_event()))),
         };
-        let result = runtime.map_err(StartError::set_up)?.block_on(async {
+        let result = runtime.start_paused(true).build().map_err(StartError::set_up)?.block_on(async {
             let sim = Sim::new(self.seed.or(file.seed).unwrap_or(0), self.bugs.iter().chain(&file.bugs).copied());
             CURRENT.set(Some(sim.clone()));
             let helpers = || file.helper_faults().map(|fault| fault.program.clone()).collect();

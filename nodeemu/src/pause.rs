@@ -11,6 +11,7 @@ macro_rules! pause_points {
     ($($variant:ident, $name:literal, $summary:literal;)*) => {
         /// A place inside the kubelet at which a [`Pause`] can hold it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         #[non_exhaustive]
         pub enum PausePoint {
             $(#[doc = $summary] #[serde(rename = $name)] $variant,)*
@@ -66,6 +67,7 @@ impl fmt::Display for PausePoint {
 
 /// Makes the kubelet wait `delay`, and then at the gate `hold`, when it reaches a point. Its other work goes on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Pause {

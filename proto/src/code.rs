@@ -141,3 +141,15 @@ impl From<RpcError> for tonic::Status {
         tonic::Status::new(error.code.0, error.message)
     }
 }
+
+#[cfg(feature = "schema")]
+impl schemars::JsonSchema for Code {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Code".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        // Editors offer the names. Any other spelling is left to the parser.
+        schemars::json_schema!({"anyOf": [{"enum": NAMES}, {"type": "string", "pattern": "^[A-Za-z_0-9]+$"}, {"type": "integer", "minimum": 0, "maximum": 16}]})
+    }
+}

@@ -25,6 +25,7 @@ macro_rules! methods {
 
         /// One gRPC method. Names are unique across the services, so files use the bare name.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         #[non_exhaustive]
         pub enum Method {
             $(#[doc = concat!("`", $service, "/", stringify!($name), "`")] $name,)*

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// An old behaviour of Kubernetes that a run can switch back on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Bug {

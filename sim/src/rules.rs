@@ -111,6 +111,17 @@ impl<'de> Deserialize<'de> for Times {
     }
 }
 
+#[cfg(feature = "schema")]
+impl schemars::JsonSchema for Times {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Times".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"anyOf": [{"type": "integer", "minimum": 0}, {"const": "always"}]})
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -96,6 +96,18 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
+#[cfg(feature = "schema")]
+impl schemars::JsonSchema for Span {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Duration".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let pattern = r"^(0|( *[0-9.]+ *(ms|s|m|h|d) *)+)$";
+        schemars::json_schema!({"description": "Such as 250ms, 10s or 1m30s.", "anyOf": [{"type": "string", "pattern": pattern}, {"const": 0}]})
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

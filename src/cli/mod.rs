@@ -3,21 +3,24 @@
 mod batch;
 mod browse;
 mod check;
+mod doctor;
 mod driver;
 mod explore;
 mod files;
+mod init;
 mod output;
 mod parallel;
 mod proxy;
 mod report;
 mod run;
+mod schema;
 mod serve;
 mod server;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
 
@@ -55,6 +58,22 @@ enum Command {
         /// A name from `csilab list`
         name: String,
     },
+    /// Write a first scenario and a driver file
+    Init {
+        /// Where to write them
+        #[arg(default_value = ".")]
+        directory: std::path::PathBuf,
+    },
+    /// Say what this machine allows, and how to allow the rest
+    Doctor,
+    /// Print the JSON Schema of a kind of file, for editors
+    Schema {
+        #[arg(value_enum, default_value_t)]
+        kind: schema::FileKind,
+    },
+    /// Print the script that completes csilab's arguments in a shell
+    #[command(alias = "completion")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Why a command gave up.
@@ -91,6 +110,14 @@ pub fn main() -> ExitCode {
         Command::Report(arguments) => report::report(arguments).map(|()| true),
         Command::List => browse::list().map(|()| true),
         Command::Show { name } => browse::show(&name).map(|()| true),
+        Command::Init { directory } => init::init(&directory).map(|()| true),
+        Command::Doctor => doctor::doctor().map(|()| true),
+        Command::Schema { kind } => output::print(&kind.schema()).map(|()| true),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "csilab", &mut script);
+            output::print(&String::from_utf8_lossy(&script)).map(|()| true)
+        }
     };
     ExitCode::from(match passed {
         Ok(passed) => u8::from(!passed),

@@ -31,7 +31,7 @@ impl OutputFile {
         match found {
             Some(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
             _ if file.is_stream => Ok(()),
-            _ => file.draft().map(drop),
+            _ => file.beside(|path| File::create_new(path)).map(drop),
         }
         .map_err(|error| file.failure(error))?;
         Ok(file)
@@ -44,12 +44,39 @@ impl OutputFile {
         };
         let written = match self.is_stream {
             true => File::options().write(true).open(&self.path).and_then(|file| fill(&file)),
-            false => self.draft().and_then(|draft| {
-                fill(draft.as_file())?;
-                draft.persist(self.target()).map(drop).map_err(|failure| failure.error)
-            }),
+            false => self.replace(fill),
         };
-        written.map_err(|error| self.failure(error))
+        match written {
+            // As for standard output.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.map_err(|error| self.failure(error)),
+        }
+    }
+
+    fn replace(&self, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+        // A file without a name leaves nothing behind, whatever ends the process while it is written.
+        #[cfg(target_os = "linux")]
+        if let Some(file) = self.nameless() {
+            use std::os::fd::AsRawFd;
+
+            use rustix::fs::{AtFlags, CWD, linkat};
+            fill(&file)?;
+            let source = format!("/proc/self/fd/{}", file.as_raw_fd());
+            let named = self.beside(|path| Ok(linkat(CWD, &source, CWD, path, AtFlags::SYMLINK_FOLLOW)?))?;
+            return named.persist(self.target()).map_err(|failure| failure.error);
+        }
+        let draft = self.beside(|path| File::create_new(path))?;
+        fill(draft.as_file())?;
+        draft.persist(self.target()).map(drop).map_err(|failure| failure.error)
+    }
+
+    /// Not every filesystem has such files.
+    #[cfg(target_os = "linux")]
+    fn nameless(&self) -> Option<File> {
+        use rustix::fs::{Mode, OFlags};
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = rustix::fs::open(self.directory(), flags, Mode::from_raw_mode(0o666)).ok()?;
+        Path::new("/proc/self/fd").exists().then(|| file.into())
     }
 
     /// Where the path leads, so that a link is written through and not replaced.
@@ -57,10 +84,13 @@ impl OutputFile {
         fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone())
     }
 
-    fn draft(&self) -> io::Result<tempfile::NamedTempFile> {
-        let target = self.target();
-        let directory = target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        tempfile::Builder::new().prefix(".csilab-").make_in(directory, |path| File::create_new(path))
+    fn directory(&self) -> PathBuf {
+        self.target().parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new(".")).into()
+    }
+
+    /// Makes something under a temporary name beside the target.
+    fn beside<T>(&self, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<tempfile::NamedTempFile<T>> {
+        tempfile::Builder::new().prefix(".csilab-").make_in(self.directory(), make)
     }
 
     fn failure(&self, error: io::Error) -> CliError {

@@ -10,6 +10,7 @@ use super::output::OutputFile;
 use super::{CliError, note};
 use crate::FileError;
 use crate::report::{PageRun, write_page};
+use crate::yaml::Version;
 
 /// A browser would not cope with more.
 const LARGEST_TRACE: u64 = 256 << 20;
@@ -49,6 +50,7 @@ fn read(path: &Path) -> Result<Vec<PageRun>, FileError> {
     for (line, number) in lines.iter().zip(1..).filter(|(line, _)| !line.trim_ascii().is_empty()) {
         let record: Value = serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))
             .map_err(|error| refuse(format!("line {number} is not JSON (column {})", error.column())))?;
+        record["version"].as_u64().map(Version::try_from).transpose().map_err(refuse)?;
         match (record["t"].is_number(), record["type"].as_str()) {
             (true, Some("scenario")) => runs.push((record["name"].as_str().unwrap_or_default().into(), Vec::new())),
             (true, Some(_)) => runs.last_mut().expect("it starts with one run").1.push(record),

@@ -13,9 +13,12 @@ use crate::yaml::{Place, suggest};
 
 const PLACEHOLDERS: [&str; 6] = ["endpoint", "socket", "node", "state", "shared", "kubeletRoot"];
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping with the key `command`")]
 pub(crate) struct DriverFile {
+    /// The format's version; 1 if none is given.
+    #[serde(rename = "version")]
+    _version: Option<crate::yaml::Version>,
     /// Runs on each node.
     pub command: String,
     pub controller_command: Option<String>,
@@ -53,7 +56,7 @@ pub(crate) struct DriverFile {
     pub expected_failures: Vec<String>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Secrets {
     pub provisioner: Strings,
@@ -65,7 +68,7 @@ pub(crate) struct Secrets {
     pub snapshotter: Strings,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Existing {
     pub handle: String,
@@ -73,7 +76,7 @@ pub(crate) struct Existing {
     pub attributes: Strings,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Inline {
     pub attributes: Strings,

@@ -11,7 +11,7 @@ use csilab_sim::{Span, Times};
 use serde::{Deserialize, Serialize};
 
 /// What to do to a run of a helper program: wait `delay`, wait at the gate `hold`, then exit with `exit`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HelperFault {
     pub program: String,

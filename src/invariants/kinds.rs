@@ -10,7 +10,7 @@ use super::KnownFlaw;
 macro_rules! invariants {
     ($($variant:ident, $name:literal, $summary:literal;)*) => {
         /// Something that must hold in every run, whatever its scenario does.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
         #[non_exhaustive]
         pub enum Invariant {
             $(#[doc = $summary] #[serde(rename = $name)] $variant,)*

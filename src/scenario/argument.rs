@@ -10,7 +10,7 @@ use super::{Named, Quantity, Shorthand, VolumeSpec};
 /// A node's name, or nothing for the first node.
 pub(super) type Node = Option<String>;
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PodSpec {
     pub name: String,
@@ -22,7 +22,7 @@ pub(crate) struct PodSpec {
     pub volumes: Vec<Shorthand<VolumeUse>>,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct VolumeUse {
     pub name: String,
@@ -34,14 +34,14 @@ pub(crate) struct VolumeUse {
     pub node_publish_secret: Option<String>,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DeletePod {
     pub name: String,
     pub force: Option<bool>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct WriteFile {
     pub pod: String,
@@ -50,14 +50,14 @@ pub(crate) struct WriteFile {
     pub content: String,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SecretSpec {
     pub name: String,
     pub data: Strings,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Exit {
     /// The pod's.
@@ -65,14 +65,14 @@ pub(crate) struct Exit {
     pub code: Option<u8>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ExpandClaim {
     pub name: String,
     pub size: Quantity,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ModifyClaim {
     pub name: String,
@@ -80,14 +80,14 @@ pub(crate) struct ModifyClaim {
     pub attributes_class: Option<String>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AttributesClassSpec {
     pub name: String,
     pub parameters: Strings,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct SnapshotSpec {
     pub name: String,
@@ -98,7 +98,7 @@ pub(crate) struct SnapshotSpec {
     pub secret: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Sidecar {
     Attacher,
@@ -119,7 +119,7 @@ impl Sidecar {
 }
 
 /// Acts behind the kubelet's back, in a pod's directory for a volume or, without `pod`, in its staging directory.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Tamper {
     pub volume: String,

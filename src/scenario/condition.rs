@@ -12,7 +12,7 @@ use super::Quantity;
 use super::shorthand::{Named, Shorthand};
 
 /// A condition as it is written. [`Condition::check`] says which kind it is.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Condition {
     pub call: Option<Method>,
@@ -46,7 +46,7 @@ pub(crate) struct Condition {
     pub during: Option<Span>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub(crate) enum State {
     Pending,
     Running,
@@ -61,7 +61,7 @@ pub(crate) enum State {
     Absent,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CallPattern {
     pub call: Method,

@@ -13,10 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Quantity, Step};
 use crate::Invariant;
+use crate::yaml::Version;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping with the key `steps`")]
 pub(crate) struct ScenarioFile {
+    /// The format's version; 1 if none is given.
+    pub version: Option<Version>,
     pub description: Option<String>,
     /// The address of the report that the scenario replays.
     pub upstream: Option<String>,
@@ -44,7 +47,7 @@ pub(crate) struct ScenarioFile {
 }
 
 /// What it means when a real driver fails the scenario.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CheckSpec {
     /// What the driver must do.
@@ -65,7 +68,7 @@ impl ScenarioFile {
     }
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct DriverSpec {
     pub name: Option<String>,
@@ -90,7 +93,7 @@ pub(crate) struct DriverSpec {
 }
 
 /// Which of a driver's services expand volumes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub(crate) enum Expansion {
     #[default]
     Both,
@@ -107,7 +110,7 @@ impl Expansion {
 }
 
 /// A StorageClass.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ClassSpec {
     pub parameters: Option<Strings>,
@@ -154,7 +157,7 @@ impl DriverSpec {
 }
 
 /// A claim and what lies behind it.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct VolumeSpec {
     /// Only in `createClaim`; under `volumes` the key is the name.
@@ -181,7 +184,7 @@ pub(crate) struct VolumeSpec {
     pub handle: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub(crate) enum Local {
     Directory,
     Device,

@@ -82,6 +82,17 @@ impl<'de> Deserialize<'de> for Quantity {
     }
 }
 
+impl schemars::JsonSchema for Quantity {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Quantity".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let text = schemars::json_schema!({"type": "string", "pattern": "^[0-9.]+([kKMgGtTpPeE]i?)?$"});
+        schemars::json_schema!({"description": "Such as 500M or 2Gi.", "anyOf": [text, {"type": "integer", "minimum": 1}]})
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Quantity;

@@ -60,3 +60,13 @@ impl<'de, T: Named + Deserialize<'de>> Deserialize<'de> for Shorthand<T> {
         deserializer.deserialize_any(Visitor(PhantomData)).map(Shorthand)
     }
 }
+
+impl<T: schemars::JsonSchema> schemars::JsonSchema for Shorthand<T> {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        format!("NameOr{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"anyOf": [{"type": "string"}, generator.subschema_for::<T>()]})
+    }
+}

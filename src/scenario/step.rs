@@ -36,6 +36,27 @@ macro_rules! steps {
             }
         }
 
+        impl schemars::JsonSchema for Step {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                "Step".into()
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                let arguments = [$(($key.to_owned(), generator.subschema_for::<$argument>().to_value())),*];
+                let stands_alone = |key: &&&str| Step::deserialize(Value::from(**key)).is_ok();
+                schemars::json_schema!({"anyOf": [
+                    {"enum": KEYS.iter().filter(stands_alone).collect::<Vec<_>>()},
+                    {
+                        "type": "object",
+                        "properties": serde_json::Map::from_iter(arguments),
+                        "additionalProperties": false,
+                        "minProperties": 1,
+                        "maxProperties": 1,
+                    },
+                ]})
+            }
+        }
+
         impl<'de> de::DeserializeSeed<'de> for Key {
             type Value = Step;
 

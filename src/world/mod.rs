@@ -29,12 +29,16 @@ pub(crate) use driver::Services;
 use self::catalog::Catalog;
 use self::driver::{NodeDriver, Server};
 use crate::StartError;
-use crate::external::{Processes, start_error};
+use crate::external::{Processes, start_error, watched};
 use crate::invariants::Judge;
 use crate::scenario::{ClassSpec, DriverSpec, Named, ScenarioFile, Step, VolumeSpec};
 
 /// How long a cluster may take to bind its claims and register its driver.
 const SET_UP_LIMIT: Duration = Duration::from_secs(120);
+
+/// The limit on a run's simulated events is the first of these, and the second for each step and each volume.
+const EVENTS: u64 = 1_000_000;
+const EVENTS_EACH: u64 = 1000;
 
 pub(crate) struct World {
     pub sim: Sim,
@@ -111,6 +115,7 @@ impl World {
         let (hosts, api) = (Hosts::new(&sim, host, &file.nodes())?, ApiServer::new(&sim));
         let (faults, pauses, client) = (Faults::new(&sim), Pauses::new(&sim), api.admin(&Tasks::default()));
         let secrets = declare_secrets(&sim, file);
+        sim.trace().allow_events(EVENTS + EVENTS_EACH * file.volumes.len() as u64);
         let failed = |cause: String| start_error(processes.as_ref(), cause);
         let mut machines = Vec::new();
         for host in hosts.nodes() {
@@ -252,6 +257,19 @@ impl World {
         }
         self.sim.trace().start();
         Ok(())
+    }
+
+    /// Ends `work` early if the driver exits or hangs, or if the run has run away.
+    async fn guarded<T>(&mut self, work: impl AsyncFnOnce(&mut World) -> T) -> Result<T, StepFailure> {
+        let (sim, processes) = (self.sim.clone(), self.processes.clone());
+        let most = tokio::select! {
+            biased;
+            most = sim.trace().exhausted() => most,
+            done = watched(processes.as_ref(), work(self)) => return done.map_err(StepFailure::because),
+        };
+        let found =
+            format!("the run has passed its limit of {most} simulated events; something is retried without end");
+        Err(StepFailure { causes: self.causes(None), ..StepFailure::because(found) })
     }
 
     /// The node of that name, or the first.

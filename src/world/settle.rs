@@ -6,7 +6,7 @@ use std::time::Duration;
 use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment, VolumeSnapshot};
 use csilab_sim::trace::Record;
 
-use super::{Node, World};
+use super::{Node, StepFailure, World};
 use crate::invariants::Judge;
 
 /// The waits between looks double up to this. Their sum, 34 min, outlasts the longest chain of back-offs.
@@ -15,7 +15,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1024);
 const REGISTER_AGAIN_AFTER: Duration = Duration::from_secs(16);
 
 impl World {
-    pub async fn settle(&mut self) {
+    pub async fn settle(&mut self) -> Result<(), StepFailure> {
+        self.guarded(World::recover_and_delete).await
+    }
+
+    async fn recover_and_delete(&mut self) {
         let Some(judge) = self.judge.clone() else { return };
         self.sim.trace().record(Record::Settle);
         self.clear_faults();

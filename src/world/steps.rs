@@ -13,12 +13,12 @@ use serde_json::Value;
 
 use super::catalog::Volume;
 use super::{Node, StepFailure, World, join};
-use crate::external::watched;
 use crate::scenario::{Named, PodSpec, Step, VolumeSpec, WriteFile};
 
 impl World {
     pub async fn perform(&mut self, step: &Step) -> Result<(), StepFailure> {
-        watched(self.processes.clone().as_ref(), self.carry_out(step)).await.map_err(StepFailure::because)?
+        self.sim.trace().allow_events(super::EVENTS_EACH);
+        self.guarded(async |world| world.carry_out(step).await).await?
     }
 
     async fn carry_out(&mut self, step: &Step) -> Result<(), StepFailure> {

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
+
+use super::{DEEPEST, MOST_ALIASES, MOST_VALUES};
 
 /// A file that cannot be used. It prints the cause, the place, the line and, where there is one, a suggestion.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -68,8 +71,32 @@ pub(super) fn describe(error: &Error) -> (String, Option<String>) {
         Error::SerdeMissingField { field, .. } => (format!("the key `{field}` is missing"), None),
         Error::MultipleDocuments { .. } => ("the file holds more than one YAML document".into(), None),
         Error::NullIntoString { .. } => ("a value is missing".into(), Some("write \"\" for empty text".into())),
-        other => (UserMessageFormatter.format_message(other).into_owned(), None),
+        other => {
+            let message = UserMessageFormatter.format_message(other);
+            (message.replace("sequence start", "a list").replace("mapping start", "a mapping"), None)
+        }
     }
+}
+
+/// What the file has too much of, if that is the error.
+pub(super) fn broken_limit(error: &Error) -> Option<String> {
+    let too_deep = || format!("the file nests deeper than the limit of {DEEPEST} levels");
+    let too_many_copies = || "the file's aliases stand for more than the limit of 1000000 values".to_owned();
+    Some(match error.original_error() {
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
+        Error::Budget { breach: BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. }, .. } => {
+            format!("the file holds more than the limit of {MOST_VALUES} keys and values")
+        }
+        Error::Budget {
+            breach: BudgetBreach::Aliases { .. } | BudgetBreach::Anchors { .. } | BudgetBreach::MergeKeys { .. },
+            ..
+        } => {
+            format!("the file holds more than the limit of {MOST_ALIASES} anchors or aliases")
+        }
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => too_many_copies(),
+        other if other.to_string().contains("recursion limit") => too_deep(),
+        _ => return None,
+    })
 }
 
 pub(super) fn wrong_name(error: &Error) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 mod error;
 mod tree;
+mod version;
 
 use std::io::Read;
 use std::path::Path;
@@ -10,10 +11,14 @@ pub use error::FileError;
 pub(crate) use error::suggest;
 use serde::de::DeserializeOwned;
 pub(crate) use tree::Place;
+pub(crate) use version::Version;
 
 use self::tree::Tree;
 
 const LARGEST_FILE: u64 = 16 << 20;
+const MOST_VALUES: usize = 2_000_000;
+const MOST_ALIASES: usize = 50_000;
+const DEEPEST: usize = 64;
 const LONGEST_EXCERPT: usize = 6;
 const WIDEST_EXCERPT: usize = 240;
 
@@ -51,9 +56,17 @@ impl Source {
             return Err(self.error_on(1, 1, "the file is empty".into(), None));
         }
         deserialize(&self.text).map_err(|error| {
-            let (message, help) = error::describe(&error);
             let (line, column) = error.location().map_or((1, 1), |at| (at.line().max(1), at.column().max(1)));
             let (line, column) = (line as usize, column as usize);
+            if let Some(limit) = error::broken_limit(&error) {
+                // To quote the line would take a second reading.
+                return FileError::new(self.origin.clone(), Some((line, column)), limit, None, None);
+            }
+            // What a newer format has added is no mistake of the user's.
+            if let Some(Err(newer)) = Tree::of(&self.text).and_then(|tree| tree.version()).map(Version::try_from) {
+                return self.error_at(&Place::default().join("version"), newer, None);
+            }
+            let (message, help) = error::describe(&error);
             // The parser points at a key; a wrong name is in its value.
             let rest: String = self.text.lines().nth(line - 1).unwrap_or_default().chars().skip(column - 1).collect();
             let before_name =
@@ -103,7 +116,8 @@ fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error
     options.strict_booleans = true;
     options.with_snippet = false;
     if let Some(budget) = &mut options.budget {
-        (budget.max_nodes, budget.max_events) = (2_000_000, 4_000_000);
+        (budget.max_nodes, budget.max_events, budget.max_depth) = (MOST_VALUES, 2 * MOST_VALUES, DEEPEST);
+        (budget.max_anchors, budget.max_aliases, budget.max_merge_keys) = (MOST_ALIASES, MOST_ALIASES, MOST_ALIASES);
         budget.enforce_alias_anchor_ratio = false;
     }
     serde_saphyr::from_str_with_options(text, options)

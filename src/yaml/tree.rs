@@ -57,6 +57,13 @@ impl Tree {
         found
     }
 
+    /// The number under the top-level key `version`.
+    pub fn version(&self) -> Option<u64> {
+        let Node::Map(entries) = &self.root.value else { return None };
+        let Node::Scalar(text) = &entries.iter().find(|(key, _)| key.value == "version")?.1.value else { return None };
+        text.as_ref()?.parse().ok()
+    }
+
     pub fn start_of(&self, place: &Place) -> (usize, usize) {
         self.find(place).0
     }

@@ -8,6 +8,7 @@ use super::Kind;
 
 /// Makes requests to the API server fail. Reads from a cache are no requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ApiFault {
@@ -42,6 +43,7 @@ impl ApiFault {
 
 /// The two classes of API request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub enum Verb {
     /// A get.
@@ -54,6 +56,7 @@ pub enum Verb {
 ///
 /// A cache that starts meanwhile gets its first list late too, so it has not synced.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CacheFault {

@@ -42,6 +42,7 @@ macro_rules! kinds {
     ($($object:ident, $field:ident, $kind:literal, $resource:literal;)*) => {
         /// A kind of API object, as Kubernetes spells it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         #[non_exhaustive]
         pub enum Kind {
             $(#[doc = concat!("`", $kind, "`")] #[serde(rename = $kind)] $object,)*

@@ -95,6 +95,7 @@ impl ClaimStatus {
 
 /// How far an expansion has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub enum ResizeStatus {
     /// The resizer is calling the driver.
@@ -111,6 +112,7 @@ pub enum ResizeStatus {
 
 /// How far a change of attributes class has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub enum ModifyStatus {
     /// The class does not exist.
@@ -137,6 +139,7 @@ pub struct StorageClass {
 
 /// What becomes of a volume or a snapshot that Kubernetes no longer needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum ReclaimPolicy {
     /// The driver is told to delete it.
     #[default]
@@ -147,6 +150,7 @@ pub enum ReclaimPolicy {
 
 /// When a claim is provisioned.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum VolumeBindingMode {
     /// At once.
     #[default]

@@ -43,6 +43,7 @@ impl Default for CsiDriver {
 
 /// A service-account token that a driver wants for each pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TokenRequest {
@@ -54,6 +55,7 @@ pub struct TokenRequest {
 
 /// When the kubelet applies a pod's fsGroup.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub enum FsGroupPolicy {
     /// To single-node and inline volumes that name a filesystem type.
@@ -67,6 +69,7 @@ pub enum FsGroupPolicy {
 
 /// Whether a volume comes from a PV or is written in the pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum VolumeLifecycleMode {
     /// From a PV.
     Persistent,

@@ -93,6 +93,7 @@ pub enum PodPhase {
 
 /// Whether a container that has exited is started again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum RestartPolicy {
     /// Whatever its exit code.
     #[default]
@@ -105,6 +106,7 @@ pub enum RestartPolicy {
 
 /// When the kubelet walks a volume to apply an fsGroup.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum FsGroupChangePolicy {
     /// At every mount.
     #[default]

@@ -8,6 +8,7 @@ use super::{Meta, Strings};
 
 /// How many nodes and pods may use a volume.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub enum AccessMode {
     /// One node.
@@ -30,6 +31,7 @@ impl AccessMode {
 
 /// Whether a volume is a filesystem or a raw device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum VolumeMode {
     /// Mounted.
     #[default]

@@ -22,6 +22,7 @@ use serde_json::{Value, json};
 /// assert!(rule.check().is_ok());
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 #[must_use = "a rule does nothing until it is added"]
@@ -80,6 +81,7 @@ pub struct Fault {
 
 /// When a [`Fault`] strikes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum When {

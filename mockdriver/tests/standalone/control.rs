@@ -133,3 +133,57 @@ async fn any_rule_is_either_refused_or_harmless_to_the_server() {
     }
     assert!(accepted > 20, "only {accepted} rules were sound");
 }
+
+/// `CSILAB_FUZZ=N` tries N requests in place of a few.
+#[tokio::test]
+async fn any_request_gets_an_answer_in_json() {
+    let requests = [
+        ("POST /faults", r#"{"call": "Probe", "error": 4, "skip": 1, "times": 2, "delay": "1s", "probability": 0.5}"#),
+        ("POST /faults", r#"[{"call": "ListVolumes", "reply": {"next_token": "1"}, "match": {"max_entries": 1}}]"#),
+        ("DELETE /faults/1", ""),
+        ("GET /gates/g/wait?timeout=0s", ""),
+        ("POST /gates/g/release", ""),
+        ("GET /calls?method=Probe&code=OK&after=1&volume=v", ""),
+        ("PUT /volumes/v", r#"{"block": true}"#),
+        ("PUT /volumes/v/condition", r#"{"abnormal": true, "message": "m"}"#),
+        ("GET /state", ""),
+        ("POST /reset", ""),
+    ];
+    let odd = [
+        "",
+        "-1",
+        "1e999",
+        "99999999999999999999",
+        "null",
+        "%00",
+        "%ff",
+        "..",
+        "%2e%2e%2f",
+        "/",
+        "&",
+        "[",
+        "{}",
+        "\\ud800",
+        "365d",
+    ];
+    let (control, mut rng) = (Control::start().await, csilab_sim::Rng::new(1, "fuzz"));
+    let mut index = |length: usize| rng.pick(0..=length as u64 - 1) as usize;
+    let mut statuses = std::collections::BTreeSet::new();
+    for _ in 0..std::env::var("CSILAB_FUZZ").map_or(500, |count| count.parse().unwrap()) {
+        let (line, body) = requests[index(requests.len())];
+        let (verb, path) = line.split_once(" /").unwrap();
+        let mut parts = [path, body]
+            .map(|text| text.split_inclusive(|c: char| !c.is_alphanumeric()).map(String::from).collect::<Vec<_>>());
+        let words = &mut parts[if body.is_empty() { 0 } else { index(2) }];
+        let at = index(words.len());
+        words[at] = odd[index(odd.len())].to_owned() + words[at].trim_start_matches(char::is_alphanumeric);
+        let [path, body] = parts.map(|words| words.concat());
+        // A long wait is an answer too, and the HTTP library refuses some characters before the API sees them.
+        if (path.ends_with("timeout=0s") || !path.contains("wait")) && !path.contains(['\\', '{']) {
+            let (status, answer) = control.send(&format!("{verb} /{path}"), &body).await;
+            assert!(status == 200 || (status != 500 && answer["error"].is_string()), "{verb} /{path} {body}: {answer}");
+            statuses.insert(status);
+        }
+    }
+    assert!(statuses.is_superset(&[200, 400, 404].into()), "{statuses:?}");
+}

@@ -8,6 +8,7 @@ macro_rules! errnos {
     ($($name:ident = $rustix:ident, $text:literal;)*) => {
         /// Why a system call failed. It is the same on every platform, so traces are too.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         #[non_exhaustive]
         pub enum Errno {
             $(#[doc = $text] $name,)*

@@ -8,6 +8,7 @@ use crate::trace::Actor;
 
 /// Makes a system call of the kubelet or the mock driver fail.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct HostFault {
@@ -48,6 +49,7 @@ impl HostFault {
 
 /// The system calls that a [`HostFault`] can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum HostOp {

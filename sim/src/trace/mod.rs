@@ -22,6 +22,7 @@ pub struct Trace {
     clock: Clock,
     state: Mutex<State>,
     changes: Signal,
+    exhaustion: Signal,
 }
 
 #[derive(Default)]
@@ -29,6 +30,9 @@ struct State {
     entries: Vec<Arc<Entry>>,
     origin: Option<Duration>,
     calls: u64,
+    /// Records, and whatever else has been [counted](Trace::count_event).
+    events: u64,
+    most_events: Option<u64>,
     observed_only: bool,
     /// Each value, and whether a reply has shown it.
     secrets: BTreeMap<String, bool>,
@@ -37,7 +41,7 @@ struct State {
 
 impl Trace {
     pub(crate) fn new(clock: Clock) -> Trace {
-        Trace { clock, state: Mutex::default(), changes: Signal::default() }
+        Trace { clock, state: Mutex::default(), changes: Signal::default(), exhaustion: Signal::default() }
     }
 
     /// Makes this moment `t = 0`. Earlier records have `t = 0` too.
@@ -82,7 +86,32 @@ impl Trace {
         if let Some(observer) = observer {
             observer(&entry);
         }
+        self.count_event();
         self.changes.notify();
+    }
+
+    /// Counts a simulated event that leaves no record.
+    pub fn count_event(&self) {
+        let mut state = self.state.lock();
+        state.events += 1;
+        if state.most_events.is_some_and(|most| state.events > most) {
+            self.exhaustion.notify();
+        }
+    }
+
+    /// Sets the limit on simulated events, or raises it by this many.
+    pub fn allow_events(&self, more: u64) {
+        *self.state.lock().most_events.get_or_insert(0) += more;
+    }
+
+    /// Waits until that limit has been passed, and returns it.
+    pub async fn exhausted(&self) -> u64 {
+        let passed = || {
+            let state = self.state.lock();
+            state.most_events.filter(|most| state.events > *most)
+        };
+        self.exhaustion.until(|| passed().is_some()).await;
+        passed().unwrap_or_default()
     }
 
     /// Calls `observer` with each new record, at the instant at which it is made. It replaces any earlier one.

@@ -13,6 +13,8 @@ use super::{Named, ScenarioFile, Step, VolumeSpec};
 use crate::yaml::{Place, suggest};
 
 const MOST_NODES: usize = 100;
+const MOST_STEPS: usize = 100_000;
+const MOST_VOLUMES: usize = 20_000;
 
 pub(crate) struct Mistake {
     pub place: Place,
@@ -51,7 +53,13 @@ pub(super) fn check(file: &ScenarioFile) -> Verdict {
         &root.join("nodes"),
         format!("a scenario has 1 to {MOST_NODES} nodes"),
     )?;
+    require(file.steps.len() <= MOST_STEPS, &root.join("steps"), format!("a scenario has at most {MOST_STEPS} steps"))?;
     let mut names = Names::of(file);
+    require(
+        names.volumes.len() <= MOST_VOLUMES,
+        &root.join("volumes"),
+        format!("a scenario has at most {MOST_VOLUMES} volumes"),
+    )?;
     for (index, node) in nodes.iter().enumerate() {
         let place = root.join("nodes").join(index);
         object_name(node, &place)?;

@@ -1,0 +1,97 @@
+//! `csilab doctor`. It tries each thing, since no setting tells for certain.
+
+use csilab_sim::sandbox::{self, SandboxError};
+use rustix::process::{Resource, geteuid, getrlimit};
+
+use super::CliError;
+use super::output::print;
+use crate::{ExternalDriver, Mounts, Runner, Scenario};
+
+const SCENARIO: &str =
+    "{volumes: {data: {}}, steps: [createPod: {name: web, volumes: [data]}, await: {pod: web, is: Running}]}";
+/// Each running container holds one descriptor for each volume.
+const AMPLE_FILES: u64 = 4096;
+const NAMESPACE_CURE: &str = "run as root, or allow user namespaces: on Ubuntu `sudo sysctl \
+    kernel.apparmor_restrict_unprivileged_userns=0`, in Docker `--privileged`. Until then `run` and `explore` use memory";
+
+/// What is wrong, and its cure.
+type Finding = Result<String, (String, &'static str)>;
+
+/// The command that serves the mock as a real driver: by name if that finds it, so that a driver file can be shared.
+pub(super) fn mock_command() -> String {
+    let own = std::env::current_exe().and_then(std::fs::canonicalize).unwrap_or("csilab".into());
+    let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .find_map(|directory| directory.join("csilab").canonicalize().ok());
+    let program = if on_path.as_ref() == Some(&own) { "csilab".into() } else { own.to_string_lossy() };
+    let program = shlex::try_quote(&program).unwrap_or_default();
+    format!("{program} serve --endpoint {{endpoint}} --node-id {{node}} --state-dir {{state}} --mounts kernel")
+}
+
+pub(super) fn doctor() -> Result<(), CliError> {
+    let (is_root, system) = (geteuid().is_root(), rustix::system::uname());
+    let kernel = match sandbox::enter() {
+        Ok(()) => play(Runner::new().mounts(Mounts::Kernel), "`run` makes real bind mounts", "use Linux 5.8 or later"),
+        Err(error @ SandboxError::NotLinux) => {
+            Err((error.to_string(), "use a Linux machine or VM. `run` and `explore` use memory here"))
+        }
+        Err(error) => Err((error.to_string(), NAMESPACE_CURE)),
+    };
+    let drivers = match (&kernel, ExternalDriver::from_command(&mock_command())) {
+        (Ok(_), Ok(driver)) => play(
+            Runner::new().driver(driver),
+            "`check` can start a driver",
+            "allow PID namespaces and a new /proc; in Docker `--privileged`",
+        ),
+        (_, Err(error)) => Err((error.to_string(), "install csilab under a plainer path")),
+        (Err(_), _) => Err(("they need kernel mounts".into(), "see above")),
+    };
+    let findings = [
+        (
+            "memory mounts",
+            play(Runner::new().mounts(Mounts::Memory), "`run` and `explore` work", "report this as a bug"),
+        ),
+        ("kernel mounts", kernel),
+        ("real drivers", drivers),
+        ("loop devices", loop_devices(is_root)),
+        ("open files", open_files()),
+    ];
+    let [name, release] = [system.sysname(), system.release()].map(|text| text.to_string_lossy());
+    let user = if is_root { "root" } else { "an ordinary user" };
+    let mut text = format!("csilab {} on {name} {release}, as {user}\n\n", env!("CARGO_PKG_VERSION"));
+    for (subject, finding) in findings {
+        text += &match finding {
+            Ok(benefit) => format!("yes  {subject:14} {benefit}\n"),
+            Err((cause, cure)) => format!("no   {subject:14} {cause}\n{:20}cure: {cure}\n", ""),
+        };
+    }
+    print(&text)
+}
+
+fn play(runner: Runner, benefit: &str, cure: &'static str) -> Finding {
+    let scenario = Scenario::from_yaml("doctor", SCENARIO).map_err(|error| (error.to_string(), cure))?;
+    match runner.run(&scenario) {
+        Ok(outcome) if outcome.passed() => Ok(benefit.into()),
+        Ok(outcome) => Err((outcome.to_string(), cure)),
+        Err(error) => Err((error.to_string(), cure)),
+    }
+}
+
+fn loop_devices(is_root: bool) -> Finding {
+    let cure = "only a real driver with block devices needs them; run it as root, where /dev/loop-control exists";
+    match std::fs::File::options().read(true).write(true).open("/dev/loop-control") {
+        Ok(_) if is_root => Ok("a real driver can make block devices".into()),
+        Ok(_) => Err(("they need root".into(), cure)),
+        Err(error) => Err((format!("cannot open /dev/loop-control: {error}"), cure)),
+    }
+}
+
+/// The soft limit is raised as needed.
+fn open_files() -> Finding {
+    match getrlimit(Resource::Nofile).maximum {
+        Some(limit @ ..AMPLE_FILES) => Err((
+            format!("only {limit}, and kernel mounts take one for each volume of a running pod"),
+            "raise the hard limit: `ulimit -Hn`",
+        )),
+        limit => Ok(limit.map_or("no limit".into(), |limit| format!("up to {limit}"))),
+    }
+}
