@@ -25,6 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("debug.rs"), debug_impls.collect::<String>())?;
 
     tonic_prost_build::configure()
+        .codec_path("crate::codec::SmallBuffers")
         .btree_map(".")
         .generate_default_stubs(true)
         .skip_debug(sensitive.iter().map(|message| format!(".{}", message.full_name())))

@@ -1,6 +1,6 @@
 //! Plays a scenario from start to end.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::fmt;
@@ -79,6 +79,8 @@ pub struct Runner {
 
 thread_local! {
     static CURRENT: RefCell<Option<Sim>> = const { RefCell::new(None) };
+    /// Whether this thread is in a sandbox that serves one run after another.
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The `t` of the run on this thread, for log lines.
@@ -175,6 +177,23 @@ impl Runner {
         outcome
     }
 
+    /// Whether its runs can follow each other on one sandboxed thread. Each still gets namespaces and a tmpfs anew.
+    pub(crate) fn shares_a_sandbox(&self) -> bool {
+        self.mounts == Mounts::Kernel && self.external.is_none()
+    }
+
+    /// Runs `work`, which makes many runs, so that they need no thread each. It must not touch the user's files.
+    pub(crate) fn as_worker(&self, mut work: impl FnMut() + Send) {
+        let in_sandbox = || {
+            IS_WORKER.set(true);
+            work();
+        };
+        // If there is no sandbox to be had, the first run will say why.
+        if !self.shares_a_sandbox() || sandbox::run(in_sandbox).is_err() {
+            work();
+        }
+    }
+
     /// Gives `work` a thread on which it may block on a runtime and, if the host is the kernel, mount.
     pub(crate) fn on_run_thread<T: Send>(
         &self,
@@ -188,6 +207,8 @@ impl Runner {
                 .map_err(StartError::set_up)?
                 .shutdown_background();
             return sandbox::run(|| work(HostKind::Kernel))?;
+        } else if self.shares_a_sandbox() && IS_WORKER.get() {
+            return work(HostKind::Kernel);
         } else if self.mounts != Mounts::Memory {
             match sandbox::run(|| work(HostKind::Kernel)).map_err(StartError::from).flatten() {
                 Err(StartError::Sandbox(_)) if self.mounts == Mounts::Auto => {}

@@ -109,7 +109,7 @@ fn run(api: &ApiServer, actor: Actor, tasks: &Tasks, driver: Driver) {
         Actor::Controller => {
             binder::start(api.admin(tasks));
             node_lifecycle::start(api.admin(tasks));
-            attach_detach::start(client);
+            attach_detach::start(client, api.admin(tasks));
         }
         Actor::Attacher => sidecar::start_attacher(client, driver),
         Actor::Provisioner => sidecar::start_provisioner(client, driver),

@@ -1,6 +1,6 @@
 //! client-go's event recorder, which merges and drops events before the API server sees them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use csilab_sim::Sim;
@@ -24,7 +24,8 @@ pub struct EventRecorder {
 
 #[derive(Default)]
 struct Similar {
-    messages: BTreeSet<String>,
+    /// Sorted, and distinct.
+    messages: Vec<String>,
     last: Duration,
 }
 
@@ -76,11 +77,13 @@ impl EventRecorder {
         if now - std::mem::replace(&mut similar.last, now) > SIMILAR_WINDOW {
             similar.messages.clear();
         }
-        similar.messages.insert(message.clone());
+        if let Err(index) = similar.messages.binary_search(&message) {
+            similar.messages.insert(index, message.clone());
+        }
         if similar.messages.len() < SIMILAR_MESSAGES {
             return message;
         }
-        similar.messages.pop_first();
+        similar.messages.remove(0);
         format!("(combined from similar events): {message}")
     }
 

@@ -34,7 +34,7 @@ impl Layout {
 
     /// The directory of all pods' directories.
     pub fn pods(&self) -> String {
-        format!("{}/pods", self.root)
+        [&self.root, "/pods"].concat()
     }
 
     /// A pod's directory for a CSI volume, with `vol_data.json` and the target, `mount`; or its link to a device.
@@ -49,12 +49,12 @@ impl Layout {
 
     /// A CSI volume's staging directory. It holds `vol_data.json` and the staging path, `globalmount`.
     pub fn csi_staging(&self, driver: &str, handle: &str) -> String {
-        format!("{}/{driver}/{}", self.plugin(CSI_PLUGIN), names::sha256_hex(&[handle]))
+        [&self.root, "plugins", CSI_PLUGIN, driver, &names::sha256_hex(&[handle])].join("/")
     }
 
     /// A raw block CSI volume's directory, with `data/vol_data.json` and each pod's device in `dev`.
     pub fn csi_block(&self, spec: &str) -> String {
-        format!("{}/volumeDevices/{spec}", self.plugin(CSI_PLUGIN))
+        [&self.root, "plugins", CSI_PLUGIN, "volumeDevices", spec].join("/")
     }
 
     /// Where a local device's filesystem is mounted for the node.
@@ -67,23 +67,27 @@ impl Layout {
     }
 
     pub(crate) fn pod(&self, uid: &str) -> String {
-        format!("{}/pods/{uid}", self.root)
+        [&self.root, "pods", uid].join("/")
     }
 
     pub(crate) fn pod_volumes(&self, uid: &str, mode: VolumeMode) -> String {
-        format!("{}/pods/{uid}/{}", self.root, if mode == VolumeMode::Block { "volumeDevices" } else { "volumes" })
+        [&self.root, "pods", uid, volumes_directory(mode)].join("/")
     }
 
     pub(crate) fn pod_volume(&self, uid: &str, mode: VolumeMode, plugin: &str, spec: &str) -> String {
-        format!("{}/{}/{spec}", self.pod_volumes(uid, mode), escape(plugin))
+        [&self.root, "pods", uid, volumes_directory(mode), &escape(plugin), spec].join("/")
     }
 
     pub(crate) fn pod_subpaths(&self, uid: &str) -> String {
-        format!("{}/pods/{uid}/volume-subpaths", self.root)
+        [&self.root, "pods", uid, "volume-subpaths"].join("/")
     }
 }
 
 /// A plugin's name as a directory's.
 pub(crate) fn escape(plugin: &str) -> String {
     plugin.replace('/', "~")
+}
+
+fn volumes_directory(mode: VolumeMode) -> &'static str {
+    if mode == VolumeMode::Block { "volumeDevices" } else { "volumes" }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use crate::kubelet::Kubelet;
+use crate::pods::Stage;
 use crate::volumemanager::MountState;
 
 const PERIOD: Duration = Duration::from_secs(60);
@@ -25,7 +26,7 @@ pub(crate) async fn run(kubelet: Arc<Kubelet>) {
 
 async fn collect(kubelet: Arc<Kubelet>, uid: String) {
     let mut rng = kubelet.rng(&format!("stats {uid}"));
-    while kubelet.pods.lock().get(&uid).is_some_and(|pod| !pod.has_ended()) {
+    while kubelet.pods.lock().stage(&uid) < Stage::Terminated {
         let mounts: Vec<_> = kubelet.world.lock().actual.mounts_of(&uid).cloned().collect();
         for mount in mounts.iter().filter(|mount| mount.state == MountState::Mounted) {
             kubelet.plugins.of(&mount.spec).stats(&mount.spec, &uid).await.ok();

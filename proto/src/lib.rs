@@ -12,6 +12,7 @@
 
 mod capabilities;
 mod code;
+mod codec;
 mod fields;
 mod method;
 mod payload;

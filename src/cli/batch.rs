@@ -89,8 +89,9 @@ impl Batch {
         jobs: Option<NonZeroUsize>,
     ) -> Result<(), CliError> {
         let play = |index| timed(|| runner.run(&scenarios[index]));
-        let (finished, real_time) =
-            timed(|| parallel::in_order(scenarios.len(), jobs, play, |(outcome, time)| self.add(outcome?, time)));
+        let (finished, real_time) = timed(|| {
+            parallel::in_order(runner, scenarios.len(), jobs, play, |(outcome, time)| self.add(outcome?, time))
+        });
         self.real_time += real_time;
         finished
     }

@@ -161,7 +161,8 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
     if arguments.print {
         let text = |index| explorer.yaml(cases.nth(index)).map(|text| (explorer.label(cases.nth(index)), text));
         let show = |(label, text)| print(&format!("--- # {label}\n{text}"));
-        return parallel::in_order(cases.count, arguments.jobs, text, |text| show(text?)).map(|()| true);
+        return parallel::in_order(&explorer.runner, cases.count, arguments.jobs, text, |text| show(text?))
+            .map(|()| true);
     }
 
     let interrupt = Interrupt::catch()?;
@@ -197,6 +198,7 @@ fn progress_bar(length: Option<usize>) -> ProgressBar {
 fn search(arguments: &Arguments, explorer: &Explorer, cases: Cases, interrupt: &Interrupt) -> Result<Tally, CliError> {
     let (mut tally, bar) = (Tally::default(), progress_bar((!cases.is_endless).then_some(cases.count)));
     let ended = parallel::in_order(
+        &explorer.runner,
         cases.count,
         arguments.jobs,
         |index| explorer.run(cases.nth(index)),
@@ -254,6 +256,7 @@ fn shrink(
         interrupt.is_set()
     };
     let shrunk = parallel::in_order(
+        &explorer.runner,
         symptoms.len(),
         arguments.jobs,
         |index| explorer.shrink(symptoms[index], tally, hurry),

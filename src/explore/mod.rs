@@ -26,7 +26,7 @@ const SAMPLES: usize = 4;
 
 pub(crate) struct Explorer {
     /// Without a seed or switches: each case's file carries its own.
-    runner: Runner,
+    pub runner: Runner,
     bugs: BTreeSet<Bug>,
     source: Source,
 }

@@ -4,23 +4,31 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_cluster::objects::Pod;
 use csilab_nodeemu::Machine;
+use csilab_sim::host::{Errno, FileKind};
 
 use super::Invariant::*;
 use super::{Blame, Checker, Invariant, Ledger, Scope};
-use crate::world::inspect::{Found, walk};
 
 /// The mounts and files in the directories that the kubelet keeps for volumes.
 pub(super) fn remains(machine: &Machine) -> Vec<(Invariant, String)> {
     let root = machine.layout().root();
     let roots =
         ["pods", "plugins/kubernetes.io", "plugins/kubernetes.io~local-volume"].map(|path| format!("{root}/{path}"));
-    let found = walk(machine, roots.into()).unwrap_or_default().into_iter();
-    let remains = found.filter_map(|(path, what)| match what {
-        Found::Mounts(_) => Some((NoLeakedMounts, path)),
-        Found::File | Found::Link => Some((NoLeftoverFiles, path)),
-        Found::Directory => None,
-    });
-    remains.collect()
+    let (host, mut pending, mut remains) = (machine.host(), Vec::from(roots), Vec::new());
+    while let Some(path) = pending.pop() {
+        match host.lstat(&path) {
+            Ok(stat) if stat.is_mount_point => remains.push((NoLeakedMounts, path)),
+            Ok(stat) if stat.kind == FileKind::Directory => pending.extend(host.children(&path).unwrap_or_default()),
+            Ok(_) => remains.push((NoLeftoverFiles, path)),
+            // A stale mount cannot be looked at.
+            Err(error) if error.errno != Errno::ENOENT && host.mount_depth(&path) != Ok(0) => {
+                remains.push((NoLeakedMounts, path))
+            }
+            Err(_) => {}
+        }
+    }
+    remains.sort();
+    remains
 }
 
 impl Ledger {
@@ -73,6 +81,9 @@ impl Checker {
     }
 
     pub(super) fn check_storage(&mut self) {
+        if !self.ledgers.values().any(Ledger::is_in_storage) {
+            return;
+        }
         self.recognise_forgotten_volumes();
         // A volume that a pod or a mount still holds cannot be deleted, and that is no leak of its own.
         let pods = self.client.list::<Pod>().unwrap_or_default();

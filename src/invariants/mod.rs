@@ -62,7 +62,8 @@ struct Checker {
 /// What the calls and the host have shown of one volume.
 #[derive(Default)]
 struct Ledger {
-    nodes: BTreeMap<String, OnNode>,
+    /// Boxed, since a map has room for eleven and mostly holds one.
+    nodes: BTreeMap<String, Box<OnNode>>,
     /// Whether the driver made it, and has not removed it.
     exists: bool,
     /// For a name given to `CreateVolume`: the IDs that the driver answered with.

@@ -52,7 +52,8 @@ impl Scenario {
     }
 
     fn parse(name: &str, source: Source) -> Result<Scenario, FileError> {
-        let file: ScenarioFile = source.parse()?;
+        let mut file: ScenarioFile = source.parse()?;
+        file.steps.shrink_to_fit();
         validate::check(&file).map_err(|flaw| source.error_at(&flaw.place, flaw.message, flaw.help))?;
         Ok(Scenario {
             name: name.into(),

@@ -146,11 +146,11 @@ impl Step {
 /// Drops the keys that were left out.
 pub(crate) fn without_nulls(value: Value) -> Value {
     match value {
-        Value::Object(map) => map
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key, without_nulls(value)))
-            .collect(),
+        Value::Object(map) => {
+            // Through a list, so that the map, which the trace keeps, is no larger than it must be.
+            let given: Vec<_> = map.into_iter().filter(|(_, value)| !value.is_null()).collect();
+            given.into_iter().map(|(key, value)| (key, without_nulls(value))).collect()
+        }
         Value::Array(items) => items.into_iter().map(without_nulls).collect(),
         other => other,
     }

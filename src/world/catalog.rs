@@ -17,7 +17,7 @@ pub(crate) struct Volume {
     pub name: String,
     /// What the kubelet calls it: its PV's name or, if inline, its name in the pod.
     pub spec_name: String,
-    pub spec: VolumeSpec,
+    pub spec: Arc<VolumeSpec>,
     /// The UID of the pod in which it is inline.
     pub inline_in: Option<String>,
     /// Where its data lives, if that is known.
@@ -119,12 +119,13 @@ impl Catalog {
 
     /// The volume and the pod that a path under a kubelet's root belongs to.
     pub fn owners_of(&self, path: &str) -> (Option<Arc<Volume>>, Option<Arc<Pod>>) {
-        let names = || path.split('/');
-        let pod = names().find_map(|name| self.pod_by_uid(name));
-        let inline = pod
-            .as_ref()
-            .and_then(|pod| names().skip(5).find_map(|name| self.volume(&format!("{}/{name}", pod.meta.uid))));
-        let is_generated = |name: &&str| name.len() >= 36;
-        (names().filter(is_generated).find_map(|name| self.volume(name)).or(inline), pod)
+        let (tables, names) = (self.0.lock(), || path.split('/'));
+        let generated = || names().filter(|name| name.len() >= 36);
+        let pod = generated().find_map(|name| tables.pods_by_uid.get(name));
+        let inline = || {
+            let uid = &pod.filter(|pod| pod.volumes.values().any(|volume| volume.inline.is_some()))?.meta.uid;
+            names().skip(5).find_map(|name| tables.volumes.get(&format!("{uid}/{name}")))
+        };
+        (generated().find_map(|name| tables.volumes.get(name)).or_else(inline).cloned(), pod.cloned())
     }
 }

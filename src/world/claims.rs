@@ -22,14 +22,14 @@ const DEFAULT_SIZE: Quantity = Quantity(1 << 30);
 
 /// The scenario's description of each claim, by name and by UID.
 #[derive(Clone)]
-pub(super) struct Specs(Arc<Mutex<BTreeMap<String, VolumeSpec>>>);
+pub(super) struct Specs(Arc<Mutex<BTreeMap<String, Arc<VolumeSpec>>>>);
 
 impl Specs {
-    pub fn new(later: BTreeMap<String, VolumeSpec>) -> Specs {
+    pub fn new(later: BTreeMap<String, Arc<VolumeSpec>>) -> Specs {
         Specs(Arc::new(Mutex::new(later)))
     }
 
-    pub fn get(&self, key: &str) -> VolumeSpec {
+    pub fn get(&self, key: &str) -> Arc<VolumeSpec> {
         self.0.lock().get(key).cloned().unwrap_or_default()
     }
 }
@@ -57,7 +57,8 @@ impl World {
         claim.data_source =
             spec.from_snapshot.clone().map(DataSource::Snapshot).or(spec.clone_of.clone().map(DataSource::Claim));
         let uid = self.client.create(claim)?.meta.uid.clone();
-        self.claim_specs.0.lock().extend([name, &uid].map(|key| (key.into(), spec.clone())));
+        let shared = Arc::new(spec.clone());
+        self.claim_specs.0.lock().extend([name, &uid].map(|key| (key.into(), shared.clone())));
         let pv = format!("{}-{uid}", if provisioned { "pvc" } else { "pv" });
         self.sim.alias(&pv, name);
         if provisioned {

@@ -11,7 +11,7 @@ use super::{StepFailure, World};
 use crate::scenario::Quantity;
 
 /// What is at a path.
-pub(crate) enum Found {
+enum Found {
     /// For each stacked mount, whether it is read-only.
     Mounts(Vec<bool>),
     Directory,
@@ -20,7 +20,7 @@ pub(crate) enum Found {
 }
 
 /// Everything in and below `roots`, not entering mounts.
-pub(crate) fn walk(machine: &Machine, mut pending: Vec<String>) -> Result<BTreeMap<String, Found>, PathError> {
+fn walk(machine: &Machine, mut pending: Vec<String>) -> Result<BTreeMap<String, Found>, PathError> {
     let (host, mut mounts, mut found) = (machine.host(), BTreeMap::<String, Vec<bool>>::new(), BTreeMap::new());
     for mount in host.mount_table()? {
         mounts.entry(mount.point).or_default().push(mount.read_only);

@@ -4,7 +4,7 @@ pub(crate) mod catalog;
 mod claims;
 mod conditions;
 mod driver;
-pub(crate) mod inspect;
+mod inspect;
 mod real_driver;
 mod runnable;
 mod settle;
@@ -172,7 +172,7 @@ impl World {
             Node { driver, machine }
         });
         let later_claims = file.steps.iter().rev().filter_map(|step| match step {
-            Step::CreateClaim(claim) => Some((claim.name().to_owned(), claim.0.clone())),
+            Step::CreateClaim(claim) => Some((claim.name().to_owned(), Arc::new(claim.0.clone()))),
             _ => None,
         });
         let mut world = World {

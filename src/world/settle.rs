@@ -43,9 +43,10 @@ impl World {
         // A sidecar can neither detach nor delete without its secret.
         self.deleted_secrets.iter().rev().for_each(|secret| drop(self.client.create(Secret::clone(secret))));
         let is_detached = || self.client.list::<VolumeAttachment>().is_ok_and(|attachments| attachments.is_empty());
-        self.wait_until(|| self.pods().is_empty() && is_detached() && judge.nodes_are_clean()).await;
-        self.pods().iter().for_each(|pod| self.report_stuck(&judge, pod));
-        judge.check_nodes();
+        if !self.wait_until(|| self.pods().is_empty() && is_detached() && judge.nodes_are_clean()).await {
+            self.pods().iter().for_each(|pod| self.report_stuck(&judge, pod));
+            judge.check_nodes();
+        }
 
         for claim in self.client.list::<PersistentVolumeClaim>().unwrap_or_default() {
             self.delete::<PersistentVolumeClaim>(&claim.meta.name);
@@ -64,15 +65,20 @@ impl World {
         self.find_leaked_helpers();
     }
 
-    async fn wait_until(&self, is_done: impl Fn() -> bool) {
+    /// Returns whether it came true.
+    async fn wait_until(&self, is_done: impl Fn() -> bool) -> bool {
         let mut wait = Duration::from_secs(1);
-        while !is_done() && wait <= LONGEST_WAIT {
+        while !is_done() {
+            if wait > LONGEST_WAIT {
+                return false;
+            }
             if wait >= REGISTER_AGAIN_AFTER {
                 self.nodes.iter().for_each(Node::start_all);
             }
             tokio::time::sleep(wait).await;
             wait *= 2;
         }
+        true
     }
 
     pub(super) fn pods(&self) -> Vec<Arc<Pod>> {

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::catalog::Volume;
 use super::{Node, StepFailure, World, join};
-use crate::scenario::{Named, PodSpec, Step, VolumeSpec, WriteFile};
+use crate::scenario::{Named, PodSpec, Step, WriteFile};
 
 impl World {
     pub async fn perform(&mut self, step: &Step) -> Result<(), StepFailure> {
@@ -194,7 +194,7 @@ impl World {
         for (name, _) in pod.volumes.iter().filter(|(_, volume)| volume.inline.is_some()) {
             let id = names::inline_handle(uid, name);
             self.sim.alias(&id, name);
-            let (backing, spec) = (self.mock.as_ref().map(|_| MockDriver::backing_path(&id)), VolumeSpec::default());
+            let (backing, spec) = (self.mock.as_ref().map(|_| MockDriver::backing_path(&id)), Arc::default());
             self.catalog.add_volume(Volume {
                 id,
                 name: name.clone(),

@@ -24,7 +24,8 @@ struct State<T> {
     items: BTreeMap<String, Arc<T>>,
     /// How much news has arrived. The first is the full list.
     delivered: u64,
-    changed: BTreeSet<String>,
+    /// Kept only once somebody has asked.
+    changed: Option<BTreeSet<String>>,
     /// News that has not arrived yet. It arrives in order.
     in_transit: VecDeque<News<T>>,
 }
@@ -67,9 +68,10 @@ impl<T: Object> Informer<T> {
         self.changes().until(|| self.has_synced()).await;
     }
 
-    /// The names that were added, changed or removed since the last call.
+    /// The names that were added, changed or removed since the last call. The first gives every name.
     pub fn take_changed(&self) -> BTreeSet<String> {
-        std::mem::take(&mut self.0.state.lock().changed)
+        let mut state = self.0.state.lock();
+        state.changed.replace(BTreeSet::new()).unwrap_or_else(|| state.items.keys().cloned().collect())
     }
 
     /// Notified when news arrives.
@@ -108,11 +110,12 @@ impl<T: Object> Cache<T> {
     fn deliver(&self) {
         let mut state = self.state.lock();
         for (name, item) in state.in_transit.pop_front().unwrap_or_default() {
-            match item {
-                Some(item) => state.items.insert(name.clone(), item),
-                None => state.items.remove(&name),
-            };
-            state.changed.insert(name);
+            match (item, state.items.get_mut(&name)) {
+                (Some(item), Some(known)) => *known = item,
+                (Some(item), None) => drop(state.items.insert(name.clone(), item)),
+                (None, _) => drop(state.items.remove(&name)),
+            }
+            state.changed.as_mut().map(|changed| changed.insert(name));
         }
         state.delivered += 1;
         drop(state);

@@ -1,5 +1,6 @@
 //! Detaches an unwanted volume once that is safe, or once the controller stops caring.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +13,21 @@ use crate::objects::Node;
 /// How long an unwanted volume is left to its kubelet before the safety checks give way.
 const MAX_WAIT_FOR_UNMOUNT: Duration = Duration::from_secs(360);
 
+/// The volumes that a pass takes off each Node. Each is a request that can fail, but a large Node is copied only once.
+type Withdrawn = BTreeMap<String, BTreeSet<String>>;
+
 impl Controller {
-    pub(super) fn detach(self: &Arc<Self>, state: &mut State, key: Key, now: Duration) {
+    pub(super) fn detach_all(self: &Arc<Self>, state: &mut State, keys: Vec<Key>, now: Duration) {
+        let mut withdrawn = Withdrawn::new();
+        keys.into_iter().for_each(|key| self.detach(state, key, now, &mut withdrawn));
+        for (node, volumes) in withdrawn {
+            self.admin
+                .update(&node, |node: &mut Node| node.volumes_attached.retain(|name| !volumes.contains(name)))
+                .ok();
+        }
+    }
+
+    fn detach(self: &Arc<Self>, state: &mut State, key: Key, now: Duration, withdrawn: &mut Withdrawn) {
         let Some(volume) = state.actual.get(&key).map(|attachment| attachment.volume.clone()) else { return };
         let allowed = state.operations.check(&key.volume, part(&key, &volume), "volume_detach", now);
         if !state.allows(allowed) {
@@ -31,11 +45,12 @@ impl Controller {
             }
         }
         // The node must stop offering the volume to its kubelet before the detach begins.
-        let was_reported = state.actual.get_mut(&key).is_some_and(|found| std::mem::take(&mut found.reported));
-        let withdraw = |node: &mut Node| node.volumes_attached.retain(|name| *name != key.volume);
-        if was_reported && self.client.update(&key.node, withdraw).is_err() {
-            state.actual.entry(key).and_modify(|attachment| attachment.reported = true);
-            return state.wake(now);
+        if let Some(attachment) = state.actual.get_mut(&key).filter(|attachment| attachment.reported) {
+            if self.client.touch::<Node>(&key.node).is_err() {
+                return state.wake(now);
+            }
+            attachment.reported = false;
+            withdrawn.entry(key.node.clone()).or_default().insert(key.volume.clone());
         }
         let started = state.operations.start(&key.volume, part(&key, &volume), "volume_detach", now);
         if !state.allows(started) {
@@ -44,24 +59,7 @@ impl Controller {
         let this = self.clone();
         self.client.tasks().spawn(async move {
             let outcome = async {
-                let (name, trace) = (volume.meta.name.clone(), this.client.sim().trace());
-                let in_use = |node: Arc<Node>| node.volumes_in_use.contains(&key.volume);
-                if skips_check {
-                    if this.nodes.get(&key.node).is_some_and(in_use) {
-                        trace.record(Record::ForcedDetach { node: key.node.clone(), volume: name });
-                    }
-                } else if in_use(
-                    this.client.get(&key.node).map_err(|error| AttachError::Api("fetching the node", error))?,
-                ) {
-                    let error = AttachError::InUse.to_string();
-                    trace.record(Record::Operation(Operation::new(
-                        key.node.clone(),
-                        name,
-                        "DetachVolume.Detach failed",
-                        error,
-                    )));
-                    return Err(AttachError::InUse);
-                }
+                this.verify_safe(&key, &volume.meta.name, skips_check)?;
                 this.attacher.detach(&volume, &key.node).await
             };
             let succeeded = outcome.await.is_ok();
@@ -70,5 +68,25 @@ impl Controller {
             this.state.lock().set(&key, (!succeeded).then_some(uncertain));
             this.finish(&key, &volume, succeeded);
         });
+    }
+
+    /// The last look at the Node, past the cache.
+    fn verify_safe(&self, key: &Key, pv: &str, is_skipped: bool) -> Result<(), AttachError> {
+        let (trace, in_use) = (self.client.sim().trace(), |node: Arc<Node>| node.volumes_in_use.contains(&key.volume));
+        if is_skipped {
+            if self.admin.get(&key.node).is_ok_and(in_use) {
+                trace.record(Record::ForcedDetach { node: key.node.clone(), volume: pv.into() });
+            }
+        } else if in_use(self.client.get(&key.node).map_err(|error| AttachError::Api("fetching the node", error))?) {
+            let refusal = Operation::new(
+                key.node.clone(),
+                pv.into(),
+                "DetachVolume.Detach failed",
+                AttachError::InUse.to_string(),
+            );
+            trace.record(Record::Operation(refusal));
+            return Err(AttachError::InUse);
+        }
+        Ok(())
     }
 }

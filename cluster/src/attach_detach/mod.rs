@@ -28,6 +28,8 @@ struct Key {
 
 struct Controller {
     client: Client,
+    /// For what no real controller asks, and so no fault may strike.
+    admin: Client,
     attacher: CsiAttacher,
     nodes: Informer<Node>,
     events: EventRecorder,
@@ -58,7 +60,7 @@ struct Attachment {
     reported: bool,
 }
 
-pub(crate) fn start(client: Client) {
+pub(crate) fn start(client: Client, admin: Client) {
     let (clock, mut rng, work) =
         (client.sim().clock(), client.sim().rng("attach/detach controller"), Signal::default());
     let ticker = clock.ticker(rng.latency(70, 1..=100), PERIOD);
@@ -79,7 +81,7 @@ pub(crate) fn start(client: Client) {
         rng,
     });
     let events = EventRecorder::new(client.sim());
-    let controller = Arc::new(Controller { client: client.clone(), attacher, nodes, events, work, state });
+    let controller = Arc::new(Controller { client: client.clone(), admin, attacher, nodes, events, work, state });
     client.tasks().spawn(async move {
         controller.work.until(|| controller.has_synced()).await;
         controller.recover();
@@ -173,7 +175,7 @@ impl Controller {
         let mut unwanted: Vec<Key> =
             state.actual.keys().filter(|key| !state.desired.volumes.contains_key(key)).cloned().collect();
         state.rng.shuffle(&mut unwanted);
-        unwanted.into_iter().for_each(|key| self.detach(state, key, now));
+        self.detach_all(state, unwanted, now);
 
         let is_attached = |key: &Key| state.actual.get(key).is_some_and(|attachment| attachment.confirmed.is_some());
         let mut wanted: Vec<Key> = state.desired.volumes.keys().filter(|key| !is_attached(key)).cloned().collect();

@@ -72,7 +72,8 @@ impl Queue {
             loop {
                 tokio::time::sleep(rng.latency(50, 5..=150)).await;
                 let worker = queue.workers.acquire().await;
-                let (watch, attempt) = (again.watch(), sync(name.clone()));
+                // Boxed, so that the thousands that may wait for a worker are small.
+                let (watch, attempt) = (again.watch(), Box::pin(sync(name.clone())));
                 let outcome = attempt.await;
                 drop(worker);
                 match outcome {

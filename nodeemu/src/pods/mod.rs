@@ -29,7 +29,7 @@ pub(crate) enum Stage {
 
 #[derive(Default)]
 pub(crate) struct PodManager {
-    /// The pods that the API server lists for this node, by UID.
+    /// The pods that the API server lists for this node, by UID, each as it was first seen.
     pods: BTreeMap<String, Arc<Pod>>,
     /// A force-deleted pod's worker outlives its object.
     workers: BTreeMap<String, (Stage, Signal)>,
@@ -121,7 +121,8 @@ async fn watch_pods(kubelet: Arc<Kubelet>, statuses: Arc<StatusManager>) {
 
 fn admit(kubelet: &Arc<Kubelet>, statuses: &Arc<StatusManager>, pod: Arc<Pod>) {
     let (uid, mut pods) = (pod.meta.uid.clone(), kubelet.pods.lock());
-    if pods.pods.insert(uid.clone(), pod.clone()).is_none() {
+    if !pods.pods.contains_key(&uid) {
+        pods.pods.insert(uid.clone(), pod.clone());
         let ended = pod.has_ended();
         let signal = Signal::default();
         pods.workers.insert(uid.clone(), (if ended { Stage::Terminated } else { Stage::Syncing }, signal.clone()));

@@ -134,6 +134,11 @@ impl ActualState {
         self.pods.get(uid).into_iter().flat_map(BTreeMap::values)
     }
 
+    /// Each with its unique volume name.
+    pub fn named_mounts_of(&self, uid: &str) -> impl Iterator<Item = (&String, &PodMount)> + use<'_> {
+        self.pods.get(uid).into_iter().flatten()
+    }
+
     pub fn mounts_of_mut(&mut self, uid: &str) -> impl Iterator<Item = &mut PodMount> + use<'_> {
         self.pods.get_mut(uid).into_iter().flat_map(BTreeMap::values_mut)
     }

@@ -69,6 +69,8 @@ impl Kubelet {
             .start(&subject.volume, subject.part(), name, clock.now())
             .map_err(NotStarted::Refused)?;
         tracing::debug!(node = self.node(), volume = subject.spec_name, pod = subject.uid, "{name} starts");
+        // Unboxed, the task would hold these kilobytes twice: as a captured value, and as what it awaits.
+        let operation = Box::pin(operation);
         self.tasks().spawn(async move {
             let outcome = operation.await;
             match &outcome {

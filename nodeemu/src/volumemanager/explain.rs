@@ -13,8 +13,7 @@ impl Kubelet {
         if !world.populated {
             causes.push("the kubelet has not finished starting".into());
         }
-        for (_, volume, mount) in
-            world.actual.mounts().filter(|(owner, volume, _)| *owner == uid && !world.desired.wants(uid, volume))
+        for (volume, mount) in world.actual.named_mounts_of(uid).filter(|(volume, _)| !world.desired.wants(uid, volume))
         {
             let name = self.env.sim().name_of(&mount.outer_name);
             causes.push(format!("volume {name} is not unmounted: {}", progress(&world, volume)));

@@ -23,7 +23,7 @@ impl Host {
 
     /// The full paths of a directory's entries, sorted; none if it does not exist.
     pub fn children(&self, path: &str) -> Result<Vec<String>> {
-        Ok(self.list(path).if_exists()?.iter().flatten().map(|name| format!("{path}/{name}")).collect())
+        Ok(self.list(path).if_exists()?.iter().flatten().map(|name| [path, name].join("/")).collect())
     }
 
     /// A file's content.

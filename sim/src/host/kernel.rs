@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Write};
+use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 
 use rustix::fs::{
@@ -123,10 +124,16 @@ impl Backend for Kernel {
     }
 
     fn list(&mut self, node: usize, path: &str) -> Result<Vec<String>> {
-        let directory = os(fs::Dir::new(self.open_at(At::Node(node), path, OFlags::RDONLY | OFlags::DIRECTORY)?))?;
-        let names = directory.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-        let mut names: Vec<String> = os(names.collect())?;
-        names.retain(|name| name != "." && name != "..");
+        let directory = self.open_at(At::Node(node), path, OFlags::RDONLY | OFlags::DIRECTORY)?;
+        let (mut buffer, mut names) = ([MaybeUninit::uninit(); 8192], Vec::new());
+        let mut entries = fs::RawDir::new(directory, &mut buffer);
+        // A directory that has been removed is empty.
+        while let Some(entry) = entries.next().filter(|entry| !matches!(entry, Err(rustix::io::Errno::NOENT))) {
+            let entry = os(entry)?;
+            names.extend(
+                (![c".", c".."].contains(&entry.file_name())).then(|| entry.file_name().to_string_lossy().into_owned()),
+            );
+        }
         names.sort();
         Ok(names)
     }

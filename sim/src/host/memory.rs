@@ -1,8 +1,10 @@
 //! A model of one Linux filesystem and its bind mounts, down to the order in which the kernel finds errors.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::backend::{At, Backend, FileId, FileKind, Handle, MountInfo, Result, Stat};
+use super::last_walk::LastWalk;
 use super::{BASE, Errno};
 
 const MAX_LINKS: u32 = 40;
@@ -20,6 +22,7 @@ pub(super) struct Memory {
     covers: BTreeMap<Place, MountId>,
     handles: BTreeMap<Handle, Place>,
     handles_made: u64,
+    last_walk: RefCell<LastWalk<Place>>,
 }
 
 struct Inode {
@@ -74,8 +77,14 @@ impl Memory {
         let root =
             Inode { content: Content::Directory(BTreeMap::new()), parent: 0, name: String::new(), deleted: false };
         let mounts = (0..nodes).map(|node| Mount { node, ..Mount::default() }).collect();
-        let mut memory =
-            Memory { inodes: vec![root], mounts, covers: BTreeMap::new(), handles: BTreeMap::new(), handles_made: 0 };
+        let mut memory = Memory {
+            inodes: vec![root],
+            mounts,
+            covers: BTreeMap::new(),
+            handles: BTreeMap::new(),
+            handles_made: 0,
+            last_walk: RefCell::default(),
+        };
         for (parent, name) in BASE.split('/').skip(1).enumerate() {
             memory.insert(parent, name.into(), Content::Directory(BTreeMap::new()));
         }
@@ -94,7 +103,16 @@ impl Memory {
         };
         let mut walk = Walk { places: Vec::with_capacity(16), missing: None };
         walk.places.push(start);
-        self.descend(&mut walk, path, follow, confined, &mut 0)?;
+        let (last, mut links) = (&mut *self.last_walk.borrow_mut(), 0);
+        let known = last.shared(start, path).filter(|_| !confined);
+        let rest = known.map_or(path, |(places, offset)| {
+            walk.places.extend(&places[1..]);
+            path[offset..].trim_start_matches('/')
+        });
+        self.descend(&mut walk, rest, follow, confined, &mut links)?;
+        if !confined && links == 0 {
+            last.remember(path, &walk.places);
+        }
         Ok(walk)
     }
 
@@ -191,8 +209,13 @@ impl Memory {
         // A mount point of another namespace does not protect a file; the kernel detaches those mounts.
         covering.into_iter().for_each(|mount| self.detach(mount));
         self.inodes[inode].deleted = true;
+        self.last_walk.get_mut().forget_from(|place| place.inode == inode);
         if let Content::Directory(entries) = &mut self.inodes[parent.inode].content {
             entries.remove(name);
+            if entries.is_empty() {
+                // An emptied map keeps its first node.
+                entries.clear();
+            }
         }
         Ok(())
     }
@@ -200,6 +223,7 @@ impl Memory {
     fn detach(&mut self, mount: MountId) {
         if let Some((place, _)) = self.mounts[mount].point.take() {
             self.covers.remove(&place);
+            self.last_walk.get_mut().forget();
             self.mounts[place.mount].children.remove(&mount);
         }
         std::mem::take(&mut self.mounts[mount].children).into_iter().for_each(|child| self.detach(child));
@@ -305,6 +329,7 @@ impl Backend for Memory {
         self.mounts[mount].read_only |= read_only;
         self.mounts[target.mount].children.insert(mount);
         self.covers.insert(target, mount);
+        self.last_walk.get_mut().forget();
         Ok(())
     }
 

@@ -24,6 +24,7 @@ mod foreign;
 mod index;
 #[cfg(target_os = "linux")]
 mod kernel;
+mod last_walk;
 mod memory;
 mod mounts;
 mod view;

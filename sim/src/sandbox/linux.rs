@@ -188,7 +188,8 @@ pub(crate) fn make_mount_point(path: &str) -> io::Result<()> {
 
 /// A file of the machine's `/proc`, which a node's namespace may cover with that of a driver's processes.
 pub(crate) fn read_proc(path: &str) -> io::Result<String> {
-    let mut bytes = Vec::new();
+    // A file in /proc has no size to go by, and each short read formats its lines again.
+    let mut bytes = Vec::with_capacity(16 << 10);
     io::Read::read_to_end(&mut fs::File::from(open_proc(path)?), &mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -27,7 +27,7 @@ pub(super) struct VolData {
 }
 
 fn file_in(directory: &str) -> String {
-    format!("{directory}/vol_data.json")
+    [directory, "vol_data.json"].join("/")
 }
 
 impl VolData {
