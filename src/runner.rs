@@ -1,7 +1,7 @@
 //! Plays a scenario from start to end.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
@@ -138,6 +138,15 @@ impl Runner {
 
     /// Plays a scenario. A scenario that fails is an [`Outcome`], not an error.
     pub fn run(&self, scenario: &Scenario) -> Result<Outcome, StartError> {
+        self.play(scenario, None)
+    }
+
+    /// With `failures`, the run goes on after a failed step, and notes its index and how long it took.
+    pub(crate) fn play(
+        &self,
+        scenario: &Scenario,
+        mut failures: Option<&mut BTreeMap<usize, Duration>>,
+    ) -> Result<Outcome, StartError> {
         let scenario = &match self.fit(scenario)? {
             Ok(fitted) => fitted,
             Err(reason) => return Ok(Outcome::of_skipped(scenario, self, reason)),
@@ -147,9 +156,16 @@ impl Runner {
             self.with_world(&scenario.file, host, async |world| {
                 let mut failure = None;
                 for (index, step) in scenario.file.steps.iter().enumerate() {
-                    if let Err(failed) = world.perform(step).await {
-                        failure = Some((index, failed));
-                        break;
+                    let start = world.sim.clock().now();
+                    let Err(failed) = world.perform(step).await else { continue };
+                    match &mut failures {
+                        Some(failures) if !world.processes.as_ref().is_some_and(|processes| processes.has_failed()) => {
+                            failures.insert(index, world.sim.clock().now() - start);
+                        }
+                        _ => {
+                            failure = Some((index, failed));
+                            break;
+                        }
                     }
                 }
                 self.finish(scenario, world, host, failure).await

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `sh` | Succeed |
 //! | `console` | Print what follows each `$ ` line, where `…` stands for any text |
-//! | `yaml` | Pass if it is a scenario, or load if it is a driver file or a list of fault rules |
+//! | `yaml` | Pass if it is a scenario, or load if it is a driver file or a list of fault rules. A workflow must pass actionlint, and a Job's command must succeed |
 //! | `rust` | Pass as a doctest; see `src/docs.rs` |
 //!
 //! A comment on the line before a block changes that: `<!-- file: NAME -->` saves it for later blocks,
@@ -14,13 +14,14 @@ mod support;
 
 use std::fmt::Write;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use csilab::{ExternalDriver, Fault, Scenario};
 use rustix::process::{Pid, Signal, kill_process_group};
-use support::{entries, in_memory, is_installed};
+use support::{Finished, entries, in_memory, is_installed};
 
 fn pages() -> Vec<PathBuf> {
     let mut pages = entries("docs");
@@ -55,6 +56,27 @@ fn fits(pattern: &str, text: &str) -> bool {
     }
 }
 
+/// `csilab` is on its PATH, and so is `mydriver`, which stands for the reader's own.
+fn shell(script: &str, directory: &Path) -> Command {
+    let script =
+        script.replace("cargo run --release --", "csilab").replace("/tmp/", &format!("{}/", directory.display()));
+    let driver = directory.join("mydriver");
+    fs::write(&driver, "#!/bin/sh\nexec csilab serve --mounts kernel \"$@\"\n").unwrap();
+    fs::set_permissions(driver, fs::Permissions::from_mode(0o755)).unwrap();
+    let programs = Path::new(env!("CARGO_BIN_EXE_csilab")).parent().unwrap();
+    let path = format!("{}:{}:{}", programs.display(), directory.display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("bash");
+    shell.args(["-c", &script]).current_dir(directory).env("PATH", path).env_remove("RUST_LOG");
+    shell
+}
+
+fn lint_workflow(text: &str, directory: &Path) {
+    if is_installed("actionlint") {
+        fs::write(directory.join("workflow.yml"), text).unwrap();
+        Finished::of(Command::new("actionlint").arg(directory.join("workflow.yml"))).assert(0, &[]);
+    }
+}
+
 fn check_yaml(text: &str, directory: &Path) {
     let has = |key| text.lines().any(|line| line.starts_with(key));
     if has("steps:") {
@@ -63,6 +85,15 @@ fn check_yaml(text: &str, directory: &Path) {
     } else if has("command:") {
         fs::write(directory.join("driver.yaml"), text).unwrap();
         ExternalDriver::from_file(directory.join("driver.yaml")).unwrap();
+    } else if has("jobs:") {
+        lint_workflow(text, directory);
+    } else if has("kind: Job") {
+        let job: serde_json::Value = serde_saphyr::from_str(&text.replace("8000000", "16")).unwrap();
+        let script = job["spec"]["template"]["spec"]["containers"][0]["command"][2].as_str().unwrap();
+        assert!(
+            shell(script, directory).env("JOB_COMPLETION_INDEX", "0").output().unwrap().status.success(),
+            "{script}"
+        );
     } else {
         assert!(has("- {call:"), "nothing checks this example:\n{text}");
         serde_saphyr::from_str::<Vec<Fault>>(text).unwrap();
@@ -95,13 +126,7 @@ fn run_page(page: &Path) {
         }
     }
 
-    let script =
-        script.replace("cargo run --release --", "csilab").replace("/tmp/", &format!("{}/", directory.display()));
-    let programs = Path::new(env!("CARGO_BIN_EXE_csilab")).parent().unwrap();
-    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
-    let mut shell = Command::new("bash");
-    shell.args(["-c", &script]).current_dir(directory).env("PATH", path).env_remove("RUST_LOG").process_group(0);
-    let mut shell = shell.spawn().unwrap();
+    let mut shell = shell(&script, directory).process_group(0).spawn().unwrap();
     let status = shell.wait().unwrap();
     // An example may leave servers running.
     kill_process_group(Pid::from_child(&shell), Signal::KILL).ok();
@@ -117,6 +142,11 @@ fn run_page(page: &Path) {
 #[test]
 fn every_example_does_what_its_page_says() {
     pages().iter().for_each(|page| run_page(page));
+}
+
+#[test]
+fn the_example_workflow_passes_actionlint() {
+    lint_workflow(include_str!("../examples/github-workflow.yml"), tempfile::tempdir().unwrap().path());
 }
 
 #[test]

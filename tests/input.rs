@@ -100,6 +100,21 @@ fn a_newer_format_is_refused_by_name_whatever_else_it_holds() {
 }
 
 #[test]
+fn no_path_leaves_its_directory_by_a_link_or_a_handle() {
+    let play = |step: &str| {
+        let volumes = "{raw: {volumeMode: Block}, odd: {handle: ../../node-1/kubelet}}";
+        let steps = format!("createPod: {{name: web, volumes: [raw, odd]}}, await: {{pod: web, is: Running}}, {step}");
+        let scenario = Scenario::from_yaml("escape", &format!("volumes: {volumes}\nsteps: [{steps}]")).unwrap();
+        in_memory().run(&scenario).unwrap().to_string()
+    };
+    // A pod's entry for a raw block volume is a link.
+    for step in ["tamper: {pod: web, volume: raw, write: .}", "tamper: {pod: web, volume: raw, mkdir: x}"] {
+        assert!(play(step).contains("is a link"), "{}", play(step));
+    }
+    assert!(play("expect: {file: pods, pod: web, volume: odd}").contains("no such file"));
+}
+
+#[test]
 fn a_wait_for_what_cannot_come_costs_no_events() {
     let text = "volumes: {data: {}}\nsteps: [createPod: {name: web, volumes: [data]}, await: {pod: web, is: Gone, within: 365d}]";
     let outcome = in_memory().run(&Scenario::from_yaml("idle", text).unwrap()).unwrap();

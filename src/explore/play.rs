@@ -1,6 +1,6 @@
 //! Plays the scenarios that the explorer makes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Symptom;
@@ -29,31 +29,13 @@ pub(super) fn leniently(runner: &Runner, file: ScenarioFile) -> Result<Played, S
     let scenario = Scenario::assemble(file.clone());
     judge(file, |file| {
         // Fitting keeps each step in its place. The result has the steps as they were, so that it fits again.
-        let fitted = match runner.fit(&scenario)? {
-            Ok(fitted) => fitted,
-            Err(reason) => return Ok(Outcome::of_skipped(&scenario, runner, reason)),
-        };
-        let (waits, outcome) = runner.on_run_thread(|host| {
-            runner.with_world(&fitted.file, host, async |world| {
-                let (mut waits, mut failure) = (Vec::new(), None);
-                for (index, step) in fitted.file.steps.iter().enumerate() {
-                    let start = world.sim.clock().now();
-                    match world.perform(step).await {
-                        Ok(()) => waits.push(None),
-                        Err(failed) if world.processes.as_ref().is_some_and(|processes| processes.has_failed()) => {
-                            waits.push(None);
-                            failure = Some((index, failed));
-                            break;
-                        }
-                        Err(_) => waits.push(Some(world.sim.clock().now() - start)),
-                    }
-                }
-                (waits, runner.finish(&fitted, world, host, failure).await)
-            })
-        })?;
-        let kept = std::mem::take(&mut file.steps).into_iter().zip(waits).filter_map(|(step, in_vain)| match in_vain {
+        let mut failures = BTreeMap::new();
+        let outcome = runner.play(&scenario, Some(&mut failures))?;
+        let played = outcome.failure.as_ref().map_or(usize::MAX, |(index, _)| index + 1);
+        let steps = std::mem::take(&mut file.steps).into_iter().take(played).enumerate();
+        let kept = steps.filter_map(|(index, step)| match failures.get(&index) {
             None => Some(step),
-            Some(waited) => (!waited.is_zero()).then_some(Step::Sleep(csilab_sim::Span(waited))),
+            Some(waited) => (!waited.is_zero()).then_some(Step::Sleep(csilab_sim::Span(*waited))),
         });
         file.steps = kept.collect();
         Ok(outcome)

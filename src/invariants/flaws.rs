@@ -69,6 +69,9 @@ flaws! {
     RestartLeaksVolume, "restart-leaks-volume",
         "A restarted provisioner does not know of a volume that it was making for a claim that has been deleted.",
         NoLeakedVolumes;
+    LostSourceLeaksVolume, "lost-source-leaks-volume",
+        "The provisioner cannot repeat an uncertain clone or restore once its claim and its source have been deleted.",
+        NoLeakedVolumes;
     ForcedDetach, "forced-detach",
         "The controller detaches a mounted volume from a node that is out of service, or was slow for six minutes.",
         CallOrder;
@@ -76,10 +79,9 @@ flaws! {
 
 impl KnownFlaw {
     pub(super) fn blame(self) -> Blame {
+        use KnownFlaw::{FinalErrorLeaksVolume, ForcedDetach, LostSourceLeaksVolume, RestartLeaksVolume};
         match self {
-            KnownFlaw::FinalErrorLeaksVolume | KnownFlaw::RestartLeaksVolume | KnownFlaw::ForcedDetach => {
-                Blame::ControlPlane
-            }
+            FinalErrorLeaksVolume | RestartLeaksVolume | LostSourceLeaksVolume | ForcedDetach => Blame::ControlPlane,
             _ => Blame::Kubelet,
         }
     }

@@ -74,6 +74,8 @@ struct Ledger {
     retained: bool,
     /// For a name given to `CreateVolume`: whether a provisioner stopped before there was a PV.
     interrupted: bool,
+    /// For such a name: whether it is for a clone or a restore.
+    has_source: bool,
     /// The identity of its root, from the first time that it was seen.
     root: Option<FileId>,
     /// What pods wrote, by path.

@@ -54,15 +54,17 @@ impl Checker {
             matches!(record, Record::Fault { by: Actor::Kubelet, effect, .. } if effect.contains(" fails with "));
     }
 
-    /// Only in the end is it clear that no later provisioner took the claim up.
+    /// Only in the end is it clear that a volume which the driver made never got a PV.
     pub(super) fn recognise_forgotten_volumes(&mut self) {
-        let forgotten = self
-            .ledgers
-            .iter()
-            .filter(|(name, ledger)| ledger.interrupted && !ledger.is_snapshot && self.catalog.volume(name).is_none());
-        for id in forgotten.flat_map(|(_, ledger)| ledger.created.clone()).collect::<Vec<_>>() {
-            self.note_on(&id, "", KnownFlaw::RestartLeaksVolume, Part::Volume);
+        let unsaved =
+            self.ledgers.iter().filter(|(name, ledger)| !ledger.is_snapshot && self.catalog.volume(name).is_none());
+        let mut forgotten = Vec::new();
+        for (_, request) in unsaved.filter(|(_, request)| request.interrupted || request.has_source) {
+            let flaw =
+                if request.interrupted { KnownFlaw::RestartLeaksVolume } else { KnownFlaw::LostSourceLeaksVolume };
+            forgotten.extend(request.created.iter().map(|id| (id.clone(), flaw)));
         }
+        forgotten.into_iter().for_each(|(id, flaw)| self.note_on(&id, "", flaw, Part::Volume));
     }
 
     fn note(&mut self, volume: &str, node: &str, flaw: KnownFlaw, pod: Option<&str>) {

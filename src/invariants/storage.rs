@@ -33,7 +33,7 @@ impl Checker {
         let files = source_id(call).map(|source| self.ledger(&source).files.clone());
         let request = self.ledger(name);
         request.created.insert(id.clone());
-        request.is_snapshot = is_snapshot;
+        (request.is_snapshot, request.has_source) = (is_snapshot, files.is_some());
         let (retained, made) = (request.retained, self.ledger(&id));
         // A repeated call copies nothing.
         if !std::mem::replace(&mut made.exists, true) {

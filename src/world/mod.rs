@@ -4,6 +4,7 @@ pub(crate) mod catalog;
 mod claims;
 mod conditions;
 mod driver;
+mod explain;
 mod inspect;
 mod real_driver;
 mod runnable;

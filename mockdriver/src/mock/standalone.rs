@@ -18,6 +18,7 @@ use super::{Flaw, MockBuilder, MockDriver, Shared, StateError, internal};
 use crate::ServeError;
 
 /// Where the process runs.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only kernel mounts read every field"))]
 pub(crate) struct Placement {
     pub node: String,
     /// Where the state is saved, if it is.

@@ -40,6 +40,7 @@ pub enum SandboxError {
     },
 }
 
+#[cfg(target_os = "linux")]
 fn refused<E: Into<io::Error>>(action: &'static str) -> impl FnOnce(E) -> SandboxError {
     move |error| SandboxError::Refused { action, source: error.into(), hint: None }
 }

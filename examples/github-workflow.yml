@@ -1,0 +1,20 @@
+# Copy this to .github/workflows/, and put the address of csilab's repository in place of OWNER's.
+name: storage
+on: [push, pull_request]
+permissions: {contents: read}
+jobs:
+  csilab:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - name: Allow real mounts without root
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: cargo install --locked --git https://github.com/OWNER/csilab csilab
+      - run: csilab run scenarios --mounts kernel --junit scenarios.xml --html scenarios.html
+      # Build your driver before this step.
+      - run: csilab check --driver driver.yaml --junit check.xml --html check.html
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: timelines
+          path: "*.html"
