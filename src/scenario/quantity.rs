@@ -42,10 +42,13 @@ impl FromStr for Quantity {
 
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.0.trailing_zeros() / 10) as usize {
-            power @ 1.. if self.0 > 0 => write!(f, "{}{}i", self.0 >> (10 * power), PREFIXES[power]),
-            _ => write!(f, "{}", self.0),
-        }
+        let form = |base: u64, suffix: &str| {
+            let power =
+                (1..PREFIXES.len()).rfind(|power| self.0 > 0 && self.0.is_multiple_of(base.pow(*power as u32)))?;
+            Some(format!("{}{}{suffix}", self.0 / base.pow(power as u32), PREFIXES[power]))
+        };
+        let shortest = [form(1024, "i"), form(1000, "")].into_iter().flatten().min_by_key(String::len);
+        f.pad(&shortest.unwrap_or(self.0.to_string()))
     }
 }
 
@@ -100,7 +103,7 @@ mod tests {
     #[test]
     fn sizes_are_read_as_kubernetes_writes_them() {
         for (text, shown) in
-            [("7", "7"), ("2k", "2000"), ("3072Mi", "3Gi"), ("1Ei", "1Ei"), ("1.5Gi", "1536Mi"), ("0", "0")]
+            [("7", "7"), ("2000M", "2G"), ("3072Mi", "3Gi"), ("1Ei", "1Ei"), ("1.5Gi", "1536Mi"), ("0", "0")]
         {
             assert_eq!(text.parse::<Quantity>().unwrap().to_string(), shown);
         }

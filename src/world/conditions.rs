@@ -108,12 +108,15 @@ impl Probe<'_> {
             Check::Path(path, state) => format!("the path {path}{place} to be {state:?}"),
             Check::Mounts(count) => format!("{count} mount(s){place}"),
             Check::Claim(name, state) => format!("claim {name} to be {state:?}"),
-            Check::ClaimStatus(name) => format!(
-                "claim {name}{}{}{}",
-                clause("to have the size", self.condition.size.map(|size| size.to_string())),
-                clause("to be in", self.condition.resize.map(|status| format!("{status:?}"))),
-                clause("to have the attributes class", self.condition.attributes_class.clone())
-            ),
+            Check::ClaimStatus(name) => {
+                let Condition { size, resize, attributes_class, .. } = self.condition;
+                let parts = [
+                    size.map(|size| format!("the size {size}")),
+                    resize.map(|status| format!("the status {status:?}")),
+                    attributes_class.as_ref().map(|class| format!("the attributes class {class}")),
+                ];
+                format!("claim {name} to have {}", parts.into_iter().flatten().collect::<Vec<_>>().join(" and "))
+            }
             Check::Snapshot(name, state) => format!("snapshot {name} to be {state:?}"),
             Check::Node(name, state) => format!("node {name} to be {state:?}"),
             Check::Pod(name, state) => format!("pod {name} to be {state:?}"),
