@@ -38,7 +38,7 @@ fn recordings(_: &Path) {
     };
     let files = names.iter().map(|name| format!("{PROJECT}/scenarios/recordings/{name}.yaml"));
     let (real, ours) =
-        (names.iter().map(end).sum::<f64>(), best_of(9, csilab("run --mounts kernel --jobs 1").args(files)));
+        (names.iter().map(end).sum::<f64>(), best_of(30, csilab("run --mounts kernel --jobs 1").args(files)));
     let detail = format!("{:.0} ms against {real:.0} s", ours.seconds * 1e3);
     report(
         "37 recordings: times faster than the real kubelet",

@@ -19,8 +19,8 @@ use super::{Target, report};
 /// The argument that makes this program the empty server.
 pub const EMPTY_SERVER: &str = "empty-server";
 const CALLERS: usize = 8;
-const BATCH: usize = 4000;
-const ROUNDS: usize = 9;
+const BATCH: usize = 1000;
+const ROUNDS: usize = 45;
 
 fn runtime() -> Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
