@@ -56,10 +56,14 @@ fn fits(pattern: &str, text: &str) -> bool {
     }
 }
 
+/// Keeps an example's sockets and files in the page's own directory.
+fn confined(text: &str, directory: &Path) -> String {
+    text.replace("/tmp/", &format!("{}/", directory.display()))
+}
+
 /// `csilab` is on its PATH, and so is `mydriver`, which stands for the reader's own.
 fn shell(script: &str, directory: &Path) -> Command {
-    let script =
-        script.replace("cargo run --release --", "csilab").replace("/tmp/", &format!("{}/", directory.display()));
+    let script = confined(script, directory).replace("cargo run --release --", "csilab");
     let driver = directory.join("mydriver");
     fs::write(&driver, "#!/bin/sh\nexec csilab serve --mounts kernel \"$@\"\n").unwrap();
     fs::set_permissions(driver, fs::Permissions::from_mode(0o755)).unwrap();
@@ -108,7 +112,9 @@ fn run_page(page: &Path) {
         match (block.marker.split_once(": "), block.language) {
             (Some(("not run", _)), _) => {}
             (Some(("needs", programs)), _) if !programs.split(' ').all(is_installed) => {}
-            (Some(("file", name)), _) => fs::write(directory.join(name), format!("{}\n", block.text)).unwrap(),
+            (Some(("file", name)), _) => {
+                fs::write(directory.join(name), confined(block.text, directory) + "\n").unwrap()
+            }
             (_, "sh") => writeln!(script, "{}", block.text).unwrap(),
             (_, "console") => {
                 for exchange in format!("\n{}", block.text).split("\n$ ").skip(1) {
