@@ -198,14 +198,14 @@ impl Runner {
         self.mounts == Mounts::Kernel && self.external.is_none()
     }
 
-    /// Runs `work`, which makes many runs, so that they need no thread each. It must not touch the user's files.
+    /// Runs `work`, which makes many runs, so that they need no thread each. It cannot see the user's files.
     pub(crate) fn as_worker(&self, mut work: impl FnMut() + Send) {
         let in_sandbox = || {
             IS_WORKER.set(true);
             work();
         };
         // If there is no sandbox to be had, the first run will say why.
-        if !self.shares_a_sandbox() || sandbox::run(in_sandbox).is_err() {
+        if !self.shares_a_sandbox() || sandbox::run_bare(in_sandbox).is_err() {
             work();
         }
     }

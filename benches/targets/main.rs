@@ -107,8 +107,9 @@ fn pods(scratch: &Path) {
 
 fn idle(scratch: &Path) {
     let start = "volumes: {data: {}}\nsteps:\n  - createPod: {name: web, volumes: [data]}\n  - await: {pod: web, is: Running}\n";
-    let whole = play(scratch, &format!("{start}  - sleep: 1d\n"), "memory", 9).seconds;
-    report("an idle day: milliseconds", whole * 1e3, Target::AtMost(10.0), "for the whole process");
+    let [with, without] = ["  - sleep: 1d\n", ""].map(|day| play(scratch, &format!("{start}{day}"), "memory", 30));
+    let detail = format!("for the whole process; {:.2} without the day", without.seconds * 1e3);
+    report("an idle day: milliseconds", with.seconds * 1e3, Target::AtMost(10.0), &detail);
 }
 
 fn main() {

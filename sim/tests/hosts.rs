@@ -144,8 +144,23 @@ fn a_kernel_host_does_nothing_outside_its_sandbox() {
     });
 }
 
-fn mounted_volume() -> (Hosts, Host, String) {
-    let hosts = Hosts::new(&Sim::new(0, []), HostKind::Memory, &["one".into()]).unwrap();
+#[test]
+fn a_bare_sandbox_hides_the_machine_and_each_earlier_host() {
+    sandbox::with_real_mounts(|| {
+        let work = || {
+            for _ in 0..2 {
+                let (_, host, target) = mounted_volume(HostKind::Kernel);
+                assert_eq!(host.list("/").unwrap(), ["run"]);
+                assert_eq!(host.mount_table().unwrap().iter().map(|row| &row.point).collect::<Vec<_>>(), [&target]);
+            }
+        };
+        sandbox::run_bare(work).unwrap();
+        assert!(sandbox::run(|| std::path::Path::new("/proc/self").exists()).unwrap());
+    });
+}
+
+fn mounted_volume(kind: HostKind) -> (Hosts, Host, String) {
+    let hosts = Hosts::new(&Sim::new(0, []), kind, &["one".into()]).unwrap();
     let (host, target) = (hosts.node("one").unwrap(), format!("{BASE}/target"));
     host.mkdir(&format!("{BASE}/volume")).unwrap();
     host.mkdir(&target).unwrap();
@@ -155,7 +170,7 @@ fn mounted_volume() -> (Hosts, Host, String) {
 
 #[test]
 fn a_view_outlives_its_mount_and_cannot_be_left() {
-    let (_, host, target) = mounted_volume();
+    let (_, host, target) = mounted_volume(HostKind::Memory);
     host.symlink("..", &format!("{target}/up")).unwrap();
     let view = host.view(&target, false).unwrap();
     host.unmount(&target).unwrap();
@@ -166,7 +181,7 @@ fn a_view_outlives_its_mount_and_cannot_be_left() {
 
 #[test]
 fn a_stale_mount_can_only_be_unmounted() {
-    let (_, host, target) = mounted_volume();
+    let (_, host, target) = mounted_volume(HostKind::Memory);
     host.make_stale(&target, Errno::ENOTCONN).unwrap();
     assert_eq!(host.stat(&target).unwrap_err().errno, Errno::ENOTCONN);
     assert_eq!(host.write(&format!("{target}/file"), b"").unwrap_err().errno, Errno::ENOTCONN);
@@ -176,7 +191,7 @@ fn a_stale_mount_can_only_be_unmounted() {
 
 #[test]
 fn a_fault_fails_the_nth_call_but_never_the_scenarios_own() {
-    let (hosts, host, _) = mounted_volume();
+    let (hosts, host, _) = mounted_volume(HostKind::Memory);
     let mut fault = HostFault::new(HostOp::Mkdir, Errno::ENOSPC);
     fault.skip = Some(1);
     hosts.add_fault(fault);

@@ -91,8 +91,10 @@ impl Backend for Kernel {
     }
 
     fn read(&mut self, at: At, path: &str) -> Result<Vec<u8>> {
-        let mut content = Vec::new();
-        io(File::from(self.open_at(at, path, OFlags::RDONLY)?).read_to_end(&mut content))?;
+        let mut content = Vec::with_capacity(1024);
+        // A plain `File` would first ask for its size and position: two more system calls, for a few bytes.
+        let mut file = File::from(self.open_at(at, path, OFlags::RDONLY)?).take(u64::MAX);
+        io(file.read_to_end(&mut content))?;
         Ok(content)
     }
 
@@ -210,8 +212,10 @@ impl Backend for Kernel {
 
 fn parse_mountinfo(line: &str) -> Option<MountInfo> {
     // The only escapes that the kernel uses; the backslash goes last, or its result would be read again.
-    let unescape =
-        |path: &str| path.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\");
+    let unescape = |path: &str| match path.contains('\\') {
+        true => path.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\"),
+        false => path.to_owned(),
+    };
     let mut fields = line.split(' ').skip(3);
     let (root, point, options) = (fields.next()?, fields.next()?, fields.next()?);
     Some(MountInfo { point: unescape(point), root: unescape(root), read_only: options.starts_with("ro") })

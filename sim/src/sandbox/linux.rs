@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Output};
@@ -12,7 +12,7 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, StatxAttributes, StatxFlags};
-use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, UnshareFlags};
 
@@ -28,7 +28,8 @@ struct Template {
 }
 
 thread_local! {
-    static SANDBOXED: Cell<bool> = const { Cell::new(false) };
+    /// In a sandbox, the namespace that each host's own are copies of.
+    static ORIGIN: RefCell<Option<OwnedFd>> = const { RefCell::new(None) };
 }
 
 pub(super) fn is_privileged() -> bool {
@@ -130,9 +131,29 @@ pub(super) fn run<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Sandbox
         // and make unmounts fail as busy.
         unsafe { rustix::thread::unshare_unsafe(UnshareFlags::FILES) }.map_err(refused("unshare descriptors"))?;
         join(&template.namespace).map_err(refused("join the sandbox's mount namespace"))?;
-        SANDBOXED.set(true);
+        ORIGIN.set(Some(template.namespace.try_clone().map_err(refused("keep the sandbox's mount namespace"))?));
         Ok(work())
     })
+}
+
+/// Gives this sandboxed thread an origin that holds nothing but an empty [`BASE`].
+pub(super) fn leave_the_machine() -> Result<(), SandboxError> {
+    let Some(origin) = ORIGIN.take() else { return Err(SandboxError::OutsideSandbox) };
+    let bare = fork_namespace(open_proc).ok().filter(|_| pivot_to_empty_root().is_ok());
+    // An initial ramdisk cannot be left, and a seccomp profile may forbid it. Runs are then only slower.
+    let origin = bare.unwrap_or(origin);
+    join(&origin).map_err(refused("join the sandbox's mount namespace"))?;
+    ORIGIN.set(Some(origin));
+    Ok(())
+}
+
+fn pivot_to_empty_root() -> io::Result<()> {
+    mount_tmpfs(BASE)?;
+    fs::create_dir_all(format!("{BASE}{BASE}"))?;
+    rustix::process::chdir(BASE)?;
+    // This stacks the old root on the new one, so it needs no directory of its own.
+    rustix::process::pivot_root(".", ".")?;
+    Ok(mount::unmount(".", UnmountFlags::DETACH)?)
 }
 
 fn join(namespace: impl AsFd) -> rustix::io::Result<()> {
@@ -140,10 +161,9 @@ fn join(namespace: impl AsFd) -> rustix::io::Result<()> {
 }
 
 /// Moves this thread to a copy of its mount namespace, and returns a descriptor that keeps the copy alive.
-fn fork_namespace() -> Result<OwnedFd, SandboxError> {
+fn fork_namespace(open_proc: fn(&str) -> io::Result<OwnedFd>) -> Result<OwnedFd, SandboxError> {
     unshare(UnshareFlags::NEWNS).map_err(|error| no_namespace("make a mount namespace", error.into()))?;
-    rustix::fs::open("/proc/thread-self/ns/mnt", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
-        .map_err(refused("open /proc/thread-self/ns/mnt"))
+    open_proc("thread-self/ns/mnt").map_err(refused("open /proc/thread-self/ns/mnt"))
 }
 
 fn mount_tmpfs(path: &str) -> rustix::io::Result<()> {
@@ -155,7 +175,7 @@ fn make_template() -> Result<Template, SandboxError> {
     let limit = rustix::process::getrlimit(Resource::Nofile);
     let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 
-    let namespace = fork_namespace()?;
+    let namespace = fork_namespace(|path| Ok(fs::File::open(format!("/proc/{path}"))?.into()))?;
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
         .map_err(|error| no_namespace("make mounts private", error.into()))?;
     cover(crate::host::parent(BASE), BASE).map_err(refused("make the sandbox's directory in /run"))?;
@@ -251,17 +271,18 @@ thread_local! {
 
 impl Namespaces {
     pub(crate) fn new(nodes: usize) -> Result<Namespaces, SandboxError> {
-        if !SANDBOXED.get() {
-            return Err(SandboxError::OutsideSandbox);
-        }
-        if CURRENT.replace(Some(-1)).is_some() {
+        ORIGIN.with_borrow(|origin| {
+            let origin = origin.as_ref().ok_or(SandboxError::OutsideSandbox)?;
+            CURRENT.set(None);
             // An earlier host of this thread must not show through.
-            let template = TEMPLATE.lock().clone().ok_or(SandboxError::OutsideSandbox)?;
-            join(&template.namespace).map_err(refused("join the sandbox's mount namespace"))?;
-        }
-        let first = fork_namespace()?;
+            join(origin).map_err(refused("join the sandbox's mount namespace"))
+        })?;
+        let first = fork_namespace(open_proc)?;
         mount_tmpfs(BASE).map_err(refused("mount a tmpfs"))?;
-        std::iter::once(Ok(first)).chain((1..nodes).map(|_| fork_namespace())).collect::<Result<_, _>>().map(Namespaces)
+        std::iter::once(Ok(first))
+            .chain((1..nodes).map(|_| fork_namespace(open_proc)))
+            .collect::<Result<_, _>>()
+            .map(Namespaces)
     }
 
     /// Moves this thread to a node's namespace.

@@ -68,6 +68,17 @@ pub fn run<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, SandboxError> 
     }
 }
 
+/// Like [`run`], but without the machine's files and mounts, which every kernel host would have to copy and list.
+///
+/// It suits `work` that makes many hosts and starts no program. Where the machine forbids it, this is [`run`].
+pub fn run_bare<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, SandboxError> {
+    run(|| {
+        #[cfg(target_os = "linux")]
+        linux::leave_the_machine()?;
+        Ok(work())
+    })?
+}
+
 /// Runs the body of a `#[test]` in a process that may make sandboxes, without root.
 ///
 /// A test binary has threads before any test starts, which is too late for [`enter`]. So, unless the process has the
