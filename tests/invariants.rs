@@ -324,3 +324,22 @@ fn a_known_flaw_is_recognised_when_it_comes_by_a_rare_route() {
         assert!(outcome.violations().iter().any(|found| found.excuse == Some(Excuse::KnownFlaw(flaw))), "{outcome}");
     }
 }
+
+#[test]
+fn a_driver_is_not_blamed_for_an_attach_limit_that_a_known_flaw_has_used_up() {
+    let scenario = "
+        driver: {maxVolumesPerNode: 1}
+        volumes: {stuck: {}, waiting: {}}
+        steps:
+          - createPod: {name: old, volumes: [stuck]}
+          - await: {pod: old, is: Running}
+          - hostFault: {op: rmdir, errno: EBUSY, by: kubelet}
+          - deletePod: old
+          - createPod: {name: new, volumes: [waiting]}
+          - await: {call: ControllerPublishVolume, code: ResourceExhausted}
+          - sleep: 5s";
+    let outcome = in_memory().run(&Scenario::from_yaml("crowded", scenario).unwrap()).unwrap();
+    let excuse = Some(Excuse::KnownFlaw(KnownFlaw::LostMetadataBlocksUnmount));
+    assert!(outcome.passed(), "{outcome}");
+    assert!(outcome.violations().iter().any(|found| found.excuse == excuse), "{outcome}");
+}

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use csilab_cluster::objects::{
-    self, AccessMode, CsiDriver, CsiNode, PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeLifecycleMode,
+    self, AccessMode, CsiDriver, CsiNode, PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment,
+    VolumeLifecycleMode,
 };
 
 use super::{Node, World};
@@ -61,13 +62,26 @@ impl World {
 
     /// Whether its pods want more volumes than can be attached, which a scheduler would have prevented.
     fn is_overbooked(&self, node: &str) -> bool {
-        let limit =
-            self.client.get::<CsiNode>(node).ok().and_then(|node| node.allocatable.get(&self.driver_name).copied());
-        limit.is_some_and(|limit| {
+        self.attach_limit(node).is_some_and(|limit| {
             let pods = self.pods();
             let claims = pods.iter().filter(|pod| pod.node == node && !pod.has_ended()).flat_map(|pod| pod.claims());
             claims.collect::<BTreeSet<_>>().len() as i64 > limit
         })
+    }
+
+    /// Whether it waits for an attach on a node that is at its limit. What never leaves there is reported by itself.
+    pub(super) fn is_crowded_out(&self, pod: &Pod) -> bool {
+        let attachments = self.client.list::<VolumeAttachment>().unwrap_or_default();
+        let (attached, waiting): (Vec<_>, Vec<_>) =
+            attachments.iter().filter(|attachment| attachment.node == pod.node).partition(|one| one.attached);
+        let mut volumes =
+            pod.claims().filter_map(|claim| self.client.get::<PersistentVolumeClaim>(claim).ok()?.volume.clone());
+        self.attach_limit(&pod.node).is_some_and(|limit| attached.len() as i64 >= limit)
+            && volumes.any(|volume| waiting.iter().any(|attachment| attachment.volume == volume))
+    }
+
+    fn attach_limit(&self, node: &str) -> Option<i64> {
+        self.client.get::<CsiNode>(node).ok()?.allocatable.get(&self.driver_name).copied()
     }
 
     /// A subPath that does not exist cannot be made on a read-only mount, or below a file.

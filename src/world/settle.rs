@@ -86,7 +86,7 @@ impl World {
     }
 
     fn report_stuck(&self, judge: &Judge, pod: &Pod) {
-        if pod.meta.deleting || !self.is_running(pod) {
+        if pod.meta.deleting || !(self.is_running(pod) || self.is_crowded_out(pod)) {
             judge.report_stuck(pod, &self.causes(Some(&pod.meta.name)));
         }
     }
