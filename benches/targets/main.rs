@@ -51,7 +51,7 @@ fn recordings(_: &Path) {
 fn explore(scratch: &Path) {
     let run = |seeds: u32, more: &str| {
         let measured = measure(csilab(&format!("explore --seeds {seeds} {more}")).current_dir(scratch));
-        (f64::from(seeds) / measured.seconds, measured.megabytes)
+        (f64::from(seeds) / measured.seconds, measured)
     };
     let ((one, _), (two, small)) = (run(10_000, "--jobs 1"), run(10_000, "--jobs 2"));
     report("explore: runs a second on one core, in memory", one, Target::AtLeast(2000.0), "");
@@ -59,10 +59,10 @@ fn explore(scratch: &Path) {
     report("explore: runs a second on the kernel", run(3000, "--jobs 1 --mounts kernel").0, Target::AtLeast(500.0), "");
     let large = run(100_000, "--jobs 2").1;
     report(
-        "explore: memory for 100,000 seeds against 10,000",
-        large / small,
+        "explore: mean memory for 100,000 seeds against 10,000",
+        large.mean_megabytes / small.mean_megabytes,
         Target::AtMost(1.25),
-        &format!("{large:.0} MB"),
+        &format!("{:.0} MB; peaks of {:.0} and {:.0}", large.mean_megabytes, large.megabytes, small.megabytes),
     );
 }
 

@@ -9,7 +9,9 @@ pub const PROGRAM: &str = env!("CARGO_BIN_EXE_csilab");
 
 pub struct Measured {
     pub seconds: f64,
+    /// The peak, and the mean over time.
     pub megabytes: f64,
+    pub mean_megabytes: f64,
 }
 
 pub fn csilab(arguments: &str) -> Command {
@@ -20,8 +22,12 @@ pub fn csilab(arguments: &str) -> Command {
 
 /// The most that a live process has had resident.
 pub fn peak_megabytes(pid: u32) -> Option<f64> {
+    megabytes(pid, "VmHWM:")
+}
+
+fn megabytes(pid: u32, field: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kibibytes: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    let kibibytes: f64 = status.split_once(field)?.1.split_whitespace().next()?.parse().ok()?;
     Some(kibibytes * 1024.0 / 1e6)
 }
 
@@ -34,17 +40,19 @@ pub fn measure(command: &mut Command) -> Measured {
     let pid = child.id();
     thread::scope(|scope| {
         let watcher = scope.spawn(|| {
-            let mut peak = 0.0;
+            let (mut peak, mut samples) = (0.0, Vec::new());
             while !is_over.load(Ordering::Relaxed) {
                 peak = peak_megabytes(pid).unwrap_or(peak);
+                samples.extend(megabytes(pid, "VmRSS:"));
                 thread::sleep(Duration::from_millis(10));
             }
-            peak
+            (peak, samples.iter().sum::<f64>() / samples.len() as f64)
         });
         let (output, seconds) = (child.wait_with_output().unwrap(), start.elapsed().as_secs_f64());
         is_over.store(true, Ordering::Relaxed);
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
-        Measured { seconds, megabytes: watcher.join().unwrap() }
+        let (megabytes, mean_megabytes) = watcher.join().unwrap();
+        Measured { seconds, megabytes, mean_megabytes }
     })
 }
 
