@@ -87,7 +87,10 @@ fn no_scenario_and_no_fault_rule_causes_a_panic() {
                 .seed(seed % 3)
                 .run(&scenario)
                 .is_ok_and(|outcome| !(outcome.to_string() + &outcome.timeline()).is_empty()),
-            Err(error) => error.position().is_none().then(|| panic!("{error} has no place")).is_some(),
+            Err(error) => {
+                assert!(error.position().is_some(), "{error} has no place");
+                false
+            }
         });
         played += u64::from(tried.unwrap_or_else(|_| panic!("case {seed}:\n{text}")));
     }

@@ -40,6 +40,12 @@ def spawn(log: str, command: str) -> subprocess.Popen[bytes]:
         return subprocess.Popen(command.split(), stdout=file, stderr=subprocess.STDOUT, process_group=0)
 
 
+def kill(process: subprocess.Popen[bytes] | None) -> None:
+    if process:
+        process.kill()
+        process.wait()
+
+
 def until(what: object, holds: Callable[[], object], seconds: float = 600) -> None:
     deadline = time.monotonic() + seconds
     while not holds():
@@ -139,12 +145,12 @@ def start_control_plane() -> None:
 
     def ready() -> object:
         try:
-            return api("GET", "/api/v1/namespaces/default")
+            return api("GET", CORE)
         except OSError:
             return None
 
     until("the API server", ready, 120)
-    api("POST", "/api/v1/namespaces/default/serviceaccounts", {"metadata": {"name": "default"}})
+    api("POST", f"{CORE}/serviceaccounts", {"metadata": {"name": "default"}})
 
 
 class ControllerManager:
@@ -161,9 +167,7 @@ class ControllerManager:
         )
 
     def stop(self) -> None:
-        if self.process:
-            self.process.kill()
-            self.process.wait()
+        kill(self.process)
         self.process = None
 
 
@@ -245,9 +249,7 @@ class Node:
         )
 
     def stop_kubelet(self) -> None:
-        if self.kubelet:
-            self.kubelet.kill()
-            self.kubelet.wait()
+        kill(self.kubelet)
         self.kubelet = None
 
     def lose_power(self) -> None:

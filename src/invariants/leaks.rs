@@ -10,6 +10,8 @@ use super::Invariant::*;
 use super::{Blame, Checker, Invariant, Ledger, Scope};
 
 /// The mounts and files in the directories that the kubelet keeps for volumes.
+///
+/// Unlike `inspect` it does not read the mount table, since settling asks again and again.
 pub(super) fn remains(machine: &Machine) -> Vec<(Invariant, String)> {
     let root = machine.layout().root();
     let roots =

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 /// The newest that this release reads, of scenarios, driver files, fault files and traces alike.
-pub(crate) const NEWEST: u64 = 1;
+const NEWEST: u64 = 1;
 
-/// The value of a file's key `version`, which [`Source::parse`](super::Source::parse) has checked.
+/// The value of a file's key `version`, if this release can read it.
 #[derive(Clone, Copy, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "u64")]
 pub(crate) struct Version(#[schemars(range(min = 1, max = NEWEST))] u64);

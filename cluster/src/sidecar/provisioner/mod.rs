@@ -113,7 +113,7 @@ impl Provisioner {
         let message =
             format!("External provisioner is provisioning volume for claim \"{NAMESPACE}/{}\"", claim.meta.name);
         self.events.on_claim(claim, false, "Provisioning", message);
-        match self.attempt(claim, &name).await {
+        match self.attempt(claim).await {
             Ok(volume) => {
                 self.save(volume).await;
                 self.events.on_claim(
@@ -131,7 +131,7 @@ impl Provisioner {
         }
     }
 
-    async fn attempt(&self, claim: &PersistentVolumeClaim, name: &str) -> Result<PersistentVolume, SyncError> {
+    async fn attempt(&self, claim: &PersistentVolumeClaim) -> Result<PersistentVolume, SyncError> {
         let (uid, plan) = (&claim.meta.uid, plan(&self.client, &self.driver, claim)?);
         match &claim.data_source {
             Some(DataSource::Claim(source)) => {
@@ -162,7 +162,7 @@ impl Provisioner {
             }
             _ => drop(self.attempts.lock().remove(uid)),
         }
-        Ok(self.persistent_volume(claim, name, plan, created?))
+        Ok(self.persistent_volume(claim, plan, created?))
     }
 
     fn protect<T: Object>(&self, name: &str, finalizer: &'static str) -> Result<(), ApiError> {
@@ -191,13 +191,7 @@ impl Provisioner {
         Err(RpcError::new(tonic::Code::Aborted, defect))
     }
 
-    fn persistent_volume(
-        &self,
-        claim: &PersistentVolumeClaim,
-        name: &str,
-        plan: Plan,
-        volume: Volume,
-    ) -> PersistentVolume {
+    fn persistent_volume(&self, claim: &PersistentVolumeClaim, plan: Plan, volume: Volume) -> PersistentVolume {
         let mut attributes = volume.volume_context;
         attributes.insert(IDENTITY_KEY.into(), self.identity.clone());
         let topology = volume.accessible_topology.into_iter().filter(|_| self.driver.has_topology);
@@ -213,7 +207,7 @@ impl Provisioner {
                 .is_none_or(|class| class.reclaim_policy == ReclaimPolicy::Delete),
             node_affinity: topology.map(|topology| topology.segments).collect(),
             attributes_class: claim.attributes_class.clone(),
-            ..PersistentVolume::named(name)
+            ..PersistentVolume::named(&plan.request.name)
         }
     }
 
