@@ -37,12 +37,18 @@ impl EventRecorder {
 
     /// Records a `Normal` event.
     pub fn normal(&self, pod: &Pod, reason: &'static str, message: &str) {
-        self.record(pod, false, reason, message.into());
+        self.record(pod, false, reason, message.into(), None);
     }
 
     /// Records a `Warning` event. Kubernetes passes these messages as [format strings](as_go_format).
     pub fn warning(&self, pod: &Pod, reason: &'static str, message: &str) {
-        self.record(pod, true, reason, as_go_format(message));
+        self.record(pod, true, reason, as_go_format(message), None);
+    }
+
+    /// Tells a pod that the PV of this name is attached.
+    pub(crate) fn attached(&self, pod: &Pod, volume: &str) {
+        let message = format!("AttachVolume.Attach succeeded for volume {volume:?} ");
+        self.record(pod, false, "SuccessfulAttachVolume", message, Some(volume.into()));
     }
 
     /// Records an event on a claim.
@@ -58,10 +64,12 @@ impl EventRecorder {
         }
     }
 
-    fn record(&self, pod: &Pod, warning: bool, reason: &'static str, message: String) {
+    fn record(&self, pod: &Pod, warning: bool, reason: &'static str, message: String, volume: Option<String>) {
         let (message, is_sent) = self.admit(&pod.meta, warning, reason, message);
         let record = if is_sent { Record::Event } else { Record::DroppedEvent };
-        self.sim.trace().record(record(Event::new(pod.meta.name.clone(), reason, message)));
+        let mut event = Event::new(pod.meta.name.clone(), reason, message);
+        event.volume = volume;
+        self.sim.trace().record(record(event));
     }
 
     /// The message as it would be sent, and whether it is.

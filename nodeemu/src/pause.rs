@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use csilab_sim::trace::{Actor, Record};
+use csilab_sim::trace::{Actor, Effect};
 use csilab_sim::{Rules, Sim, Span, Times};
 use serde::{Deserialize, Serialize};
 
@@ -138,12 +138,7 @@ impl Pauses {
         })?;
         let (node, subject) = (Some(node.into()), volume.unwrap_or_default().into());
         Some(async move {
-            sim.trace().record(Record::Fault {
-                node,
-                by: Actor::Kubelet,
-                subject,
-                effect: format!("pauses at {point}"),
-            });
+            sim.trace().record_fault(node, Actor::Kubelet, subject, Effect::Pause(point.name()));
             if let Some(delay) = rule.delay {
                 tokio::time::sleep(delay.0).await;
             }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_sim::trace::{Actor, Record};
+use csilab_sim::trace::{Actor, Effect};
 use csilab_sim::{Rules, Signal, Sim, Tasks, Times};
 pub use fault::{ApiFault, CacheFault, Verb};
 pub use informer::Informer;
@@ -212,7 +212,7 @@ impl Client {
         let Some(rule) = self.server.faults.take(applies) else { return Ok(()) };
         self.record_fault(
             format!("{}/{name}", kind.resource()),
-            if verb == Verb::Read { "read fails" } else { "write fails" },
+            if verb == Verb::Read { Effect::ApiReadFails } else { Effect::ApiWriteFails },
         );
         Err(ApiError::Internal(rule.message.unwrap_or_else(|| "injected fault".into())))
     }
@@ -221,12 +221,12 @@ impl Client {
     fn cache_fault(&self, kind: Kind) -> Option<(Duration, Option<String>)> {
         let rule =
             self.server.cache_faults.take(|rule| rule.kind == kind && self.is_meant(rule.by, rule.node.as_deref()))?;
-        self.record_fault(kind.resource().into(), "the cache falls behind");
+        self.record_fault(kind.resource().into(), Effect::CacheLags);
         Some((rule.delay.unwrap_or_default().0, rule.hold))
     }
 
-    fn record_fault(&self, subject: String, effect: &str) {
+    fn record_fault(&self, subject: String, effect: Effect) {
         let node = self.node.as_deref().map(String::from);
-        self.sim().trace().record(Record::Fault { node, by: self.actor, subject, effect: effect.into() });
+        self.sim().trace().record_fault(node, self.actor, subject, effect);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_sim::trace::{Operation, Record};
+use csilab_sim::trace::{Operation, Phase, Record};
 
 use super::csi_attacher::AttachError;
 use super::{Attachment, Controller, Key, State, part};
@@ -78,12 +78,8 @@ impl Controller {
                 trace.record(Record::ForcedDetach { node: key.node.clone(), volume: pv.into() });
             }
         } else if in_use(self.client.get(&key.node).map_err(|error| AttachError::Api("fetching the node", error))?) {
-            let refusal = Operation::new(
-                key.node.clone(),
-                pv.into(),
-                "DetachVolume.Detach failed",
-                AttachError::InUse.to_string(),
-            );
+            let refusal =
+                Operation::in_phase(key.node.clone(), pv.into(), Phase::Detach, AttachError::InUse.to_string());
             trace.record(Record::Operation(refusal));
             return Err(AttachError::InUse);
         }

@@ -231,10 +231,7 @@ impl Controller {
             let (outcome, name) = (this.attacher.attach(&volume, &key.node).await, &volume.meta.name);
             for pod in &pods {
                 match &outcome {
-                    Ok(_) => {
-                        let message = format!("AttachVolume.Attach succeeded for volume {name:?} ");
-                        this.events.normal(pod, "SuccessfulAttachVolume", &message);
-                    }
+                    Ok(_) => this.events.attached(pod, name),
                     Err(error) => {
                         let message = format!("AttachVolume.Attach failed for volume {name:?} : {error}");
                         this.events.warning(pod, "FailedAttachVolume", &message);

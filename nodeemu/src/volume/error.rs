@@ -5,6 +5,7 @@ use std::fmt::Display;
 use csilab_cluster::ApiError;
 use csilab_proto::RpcError;
 use csilab_sim::host::PathError;
+use csilab_sim::trace::Cause;
 
 pub(crate) type Result<T, E = VolumeError> = std::result::Result<T, E>;
 
@@ -25,15 +26,20 @@ pub(crate) enum Class {
 pub(crate) struct VolumeError {
     pub class: Class,
     pub message: String,
+    pub cause: Option<Cause>,
 }
 
 impl VolumeError {
     pub fn new(class: Class, message: impl Display) -> VolumeError {
-        VolumeError { class, message: message.to_string() }
+        VolumeError { class, message: message.to_string(), cause: None }
     }
 
     pub fn fatal(message: impl Display) -> VolumeError {
         VolumeError::new(Class::Final, message)
+    }
+
+    pub fn because(self, cause: Cause) -> VolumeError {
+        VolumeError { cause: Some(cause), ..self }
     }
 }
 
@@ -70,7 +76,7 @@ pub(crate) enum ExpandError {
     Other(String),
 }
 
-/// Wraps an error as Go code does, which also discards its class.
+/// Wraps an error as Go code does, which discards its class. Its cause stays.
 pub(crate) trait Wrap<T> {
     fn wrap(self, class: Class, context: impl Display) -> Result<T>;
 
@@ -78,9 +84,12 @@ pub(crate) trait Wrap<T> {
     fn wrap_csi(self, class: Class, context: impl Display) -> Result<T>;
 }
 
-impl<T, E: Display> Wrap<T> for Result<T, E> {
+impl<T, E: Into<VolumeError>> Wrap<T> for Result<T, E> {
     fn wrap(self, class: Class, context: impl Display) -> Result<T> {
-        self.map_err(|error| VolumeError::new(class, format_args!("{context}: {error}")))
+        self.map_err(|error| {
+            let VolumeError { message, cause, .. } = error.into();
+            VolumeError { class, message: format!("{context}: {message}"), cause }
+        })
     }
 
     fn wrap_csi(self, class: Class, context: impl Display) -> Result<T> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use csilab_cluster::Refusal;
 use csilab_cluster::objects::Pod;
-use csilab_sim::trace::{Operation, Record};
+use csilab_sim::trace::{Operation, Phase, Record};
 
 use crate::kubelet::Kubelet;
 use crate::volume::{Class, Result, VolumeError};
@@ -12,17 +12,16 @@ use crate::volume::{Class, Result, VolumeError};
 /// A failed part of an operation.
 #[derive(Debug)]
 pub(super) struct Failure {
-    /// The start of the event or log line, such as `MountVolume.SetUp failed`.
-    phase: &'static str,
+    phase: Phase,
     error: VolumeError,
 }
 
 pub(super) trait During<T> {
-    fn during(self, phase: &'static str) -> Result<T, Failure>;
+    fn during(self, phase: Phase) -> Result<T, Failure>;
 }
 
 impl<T, E: Into<VolumeError>> During<T> for Result<T, E> {
-    fn during(self, phase: &'static str) -> Result<T, Failure> {
+    fn during(self, phase: Phase) -> Result<T, Failure> {
         self.map_err(|error| Failure { phase, error: error.into() })
     }
 }
@@ -98,8 +97,9 @@ impl Kubelet {
         if started || previous.as_ref() != Some(&summary) {
             tracing::info!(node = self.node(), volume = subject.spec_name, "{}", trace.mask(&summary));
             let mut operation =
-                Operation::new(self.node().into(), subject.spec_name.clone(), phase, error.message.clone());
+                Operation::in_phase(self.node().into(), subject.spec_name.clone(), *phase, error.message.clone());
             (operation.uid, operation.is_final) = (subject.uid.clone(), error.class == Class::Final);
+            operation.cause = error.cause;
             trace.record(Record::Operation(operation));
         }
         if let Some((pod, reason)) = &subject.event {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use csilab_cluster::objects::ResizeStatus::{NodeResizeInProgress, NodeResizeInfeasible, NodeResizePending};
 use csilab_cluster::objects::{AccessMode, ClaimStatus, PersistentVolumeClaim};
+use csilab_sim::trace::Phase;
 
 use super::actual::Expansion;
 use super::desired::VolumeToMount;
@@ -29,12 +30,9 @@ impl Kubelet {
         let this = self.clone();
         self.execute("volume_fs_resize", subject, async move {
             if wish.spec.is_block() {
-                this.plugins
-                    .of(&wish.spec)
-                    .new_mapper(&wish.spec)
-                    .during("MapVolume.NewBlockVolumeMapper initialization failed")?;
+                this.plugins.of(&wish.spec).new_mapper(&wish.spec).during(Phase::NewMapper)?;
             }
-            this.expand_online(wish).await.during("NodeExpandVolume.NodeExpandVolume failed")
+            this.expand_online(wish).await.during(Phase::NodeExpand)
         })
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use csilab_cluster::objects::{AccessMode, Node, PersistentVolumeClaim, VolumeMode, VolumeSource};
 use csilab_sim::Bug;
 use csilab_sim::host::{FileKind, IfExists, parent};
+use csilab_sim::trace::{Cause, Phase};
 
 use super::actual::{MountState, PodMount};
 use super::desired::VolumeToMount;
@@ -36,13 +37,12 @@ impl Kubelet {
     pub(super) fn start_verify(self: &Arc<Self>, wish: Arc<VolumeToMount>, attachable: bool) -> Result<(), NotStarted> {
         let (this, subject) = (self.clone(), Subject { per_pod: false, ..self.subject_of(&wish, None) });
         self.execute("verify_controller_attached_volume", subject, async move {
-            let claim = this.read_claim(&wish.spec).during("VerifyControllerAttachedVolume fetching pvc failed")?;
+            let claim = this.read_claim(&wish.spec).during(Phase::VerifyClaim)?;
             if attachable {
                 let node = this.env.client.get::<Node>(this.node());
-                let node = node.during("VerifyControllerAttachedVolume failed fetching node from API server")?;
+                let node = node.during(Phase::VerifyNode)?;
                 if !node.volumes_attached.contains(&wish.volume) {
-                    return Err(VolumeError::fatal("not in volumesAttached"))
-                        .during("Volume not attached according to node status");
+                    return Err(VolumeError::fatal("not in volumesAttached")).during(Phase::VerifyAttached);
                 }
             }
             let claim_size = claim.map_or(0, |claim| claim.status.capacity);
@@ -58,42 +58,39 @@ impl Kubelet {
             return self.execute("volume_mount", subject, async move { this.mount(&wish).await });
         }
         // A map is prepared before its back-off is looked at, so its file is written even for a refused attempt.
-        self.prepared(&subject, self.check_affinity(&wish.spec).during("MapVolume.NodeAffinity check failed"))?;
+        self.prepared(&subject, self.check_affinity(&wish.spec).during(Phase::MapNodeAffinity))?;
         let subject = self.subject_of(&wish, Some("FailedMapVolume"));
         let mapper = self.plugins.of(&wish.spec).new_mapper(&wish.spec);
-        self.prepared(&subject, mapper.during("MapVolume.NewBlockVolumeMapper initialization failed"))?;
+        self.prepared(&subject, mapper.during(Phase::NewMapper))?;
         self.execute("map_volume", subject, async move { this.map(&wish).await })
     }
 
     async fn mount(&self, wish: &VolumeToMount) -> Result<(), Failure> {
         let (spec, plugin) = (&wish.spec, self.plugins.of(&wish.spec));
-        self.check_affinity(spec).during("MountVolume.NodeAffinity check failed")?;
-        plugin.new_mounter(spec).during("MountVolume.NewMounter initialization failed")?;
-        self.check_single_pod(wish).during("MountVolume.SetUp failed")?;
+        self.check_affinity(spec).during(Phase::MountNodeAffinity)?;
+        plugin.new_mounter(spec).during(Phase::NewMounter)?;
+        self.check_single_pod(wish).during(Phase::SetUp)?;
         if plugin.can_attach(spec) {
-            plugin.wait_for_attach(spec).during("MountVolume.WaitForAttach failed")?;
+            plugin.wait_for_attach(spec).during(Phase::MountWaitForAttach)?;
         }
         if self.mounts_device(spec) {
-            self.stage_once(wish, plugin.mount_device(spec, &wish.pod))
-                .await
-                .during("MountVolume.MountDevice failed")?;
+            self.stage_once(wish, plugin.mount_device(spec, &wish.pod)).await.during(Phase::MountDevice)?;
         }
         let published = plugin.set_up(spec, &wish.pod).await;
-        published.inspect_err(|error| self.mark_failed(wish, error.class)).during("MountVolume.SetUp failed")?;
+        published.inspect_err(|error| self.mark_failed(wish, error.class)).during(Phase::SetUp)?;
         self.env.pause(PausePoint::AfterPublish, Some(&spec.name)).await;
-        self.finish_mount(wish, true).await.during("MountVolume.Setup failed while expanding volume")
+        self.finish_mount(wish, true).await.during(Phase::MountExpand)
     }
 
     async fn map(&self, wish: &VolumeToMount) -> Result<(), Failure> {
         let (spec, plugin) = (&wish.spec, self.plugins.of(&wish.spec));
-        self.check_single_pod(wish).during("MapVolume.SetUpDevice failed")?;
+        self.check_single_pod(wish).during(Phase::SetUpDevice)?;
         if plugin.can_attach(spec) {
-            plugin.wait_for_attach(spec).during("MapVolume.WaitForAttach failed")?;
+            plugin.wait_for_attach(spec).during(Phase::MapWaitForAttach)?;
         }
-        let staged = self.stage_once(wish, plugin.set_up_device(spec)).await.during("MapVolume.SetUpDevice failed")?;
+        let staged = self.stage_once(wish, plugin.set_up_device(spec)).await.during(Phase::SetUpDevice)?;
         let device = plugin.map_pod_device(spec, &wish.pod).await;
-        let device =
-            device.inspect_err(|error| self.mark_failed(wish, error.class)).during("MapVolume.MapPodDevice failed")?;
+        let device = device.inspect_err(|error| self.mark_failed(wish, error.class)).during(Phase::MapPodDevice)?;
         self.env.pause(PausePoint::AfterPublish, Some(&spec.name)).await;
 
         let uid = &wish.pod.meta.uid;
@@ -101,12 +98,12 @@ impl Kubelet {
             plugin.global_map_path(&spec.name),
             self.env.layout.pod_volume(uid, VolumeMode::Block, plugin.name(), &spec.name),
         );
-        let mapped = self.env.host.lstat(&device).during("MapVolume.EvalHostSymlinks failed").and_then(|_| {
+        let mapped = self.env.host.lstat(&device).during(Phase::EvalHostSymlinks).and_then(|_| {
             let context =
                 format!("blkUtil.MapDevice failed. devicePath: {device}, globalMapPath:{global}, podUID: {uid}");
             self.link_device(&device, &format!("{global}/{uid}"), &link)
                 .wrap(Class::Uncertain, context)
-                .during("MapVolume.MapBlockVolume failed")
+                .during(Phase::MapBlockVolume)
         });
         mapped.inspect_err(|_| self.mark_failed(wish, Class::Uncertain))?;
         for (key, path) in [("globalMapPath", global.as_str()), ("volumeMapPath", parent(&link))] {
@@ -114,7 +111,7 @@ impl Kubelet {
             self.env.events.normal(&wish.pod, "SuccessfulMountVolume", &message);
         }
         self.world.lock().actual.change_volume(&wish.volume, |volume| volume.expansion.last_mapped = Some(uid.clone()));
-        self.finish_mount(wish, staged).await.during("MapVolume.MarkVolumeAsMounted failed while expanding volume")
+        self.finish_mount(wish, staged).await.during(Phase::MapExpand)
     }
 
     /// Binds the device in the global map directory, and links to it from the pod's.
@@ -192,7 +189,7 @@ impl Kubelet {
             world.actual.volume(&wish.volume).is_some_and(|volume| volume.is_used_by_other_than(&wish.pod.meta.uid));
         if taken && wish.spec.usage.access_mode == AccessMode::ReadWriteOncePod {
             let message = "volume uses the ReadWriteOncePod access mode and is already in use by another pod";
-            return Err(VolumeError::new(Class::Transient, message));
+            return Err(VolumeError::new(Class::Transient, message).because(Cause::SinglePodConflict));
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use csilab_cluster::objects::VolumeMode;
-use csilab_sim::trace::{Operation, Record};
+use csilab_sim::trace::{Operation, Phase, Record};
 
 use super::actual::{MountState, PodMount};
 use super::desired::VolumeToMount;
@@ -83,9 +83,9 @@ impl Reconciler {
     }
 
     pub(super) fn report(&self, directory: &PodVolumeDir, error: VolumeError) {
-        let (node, phase) = (self.kubelet.node().into(), "Could not construct volume information");
-        let mut operation = Operation::new(node, directory.name.clone(), phase, error.message);
-        operation.uid = Some(directory.uid.clone());
+        let (node, phase) = (self.kubelet.node().into(), Phase::Reconstruct);
+        let mut operation = Operation::in_phase(node, directory.name.clone(), phase, error.message);
+        (operation.uid, operation.cause) = (Some(directory.uid.clone()), error.cause);
         self.kubelet.env.sim().trace().record(Record::Operation(operation));
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use csilab_cluster::objects::VolumeMode;
 use csilab_sim::host::{FileKind, IfExists};
+use csilab_sim::trace::Phase;
 
 use super::actual::MountState;
 use super::executor::{During, Failure, NotStarted, Subject};
@@ -32,31 +33,30 @@ impl Kubelet {
         uid: &str,
     ) -> Result<(), NotStarted> {
         let subject = subject(volume, name, Some(uid));
-        let tear_down =
-            self.prepared(&subject, plugin.new_unmounter(name, uid).during("UnmountVolume.NewUnmounter failed"))?;
+        let tear_down = self.prepared(&subject, plugin.new_unmounter(name, uid).during(Phase::NewUnmounter))?;
         let (this, volume, name, uid) = (self.clone(), volume.to_owned(), name.to_owned(), uid.to_owned());
         self.execute("volume_unmount", subject, async move {
-            subpath::clean(&this.env, &uid, &name).during("error cleaning subPath mounts")?;
+            subpath::clean(&this.env, &uid, &name).during(Phase::CleanSubPaths)?;
             this.env.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
             let outcome = tear_down.await;
             this.world.lock().actual.set_mount_state(&uid, &volume, state_after(&outcome));
-            outcome.during("UnmountVolume.TearDown failed")
+            outcome.during(Phase::TearDown)
         })
     }
 
     pub(super) fn start_unmap(self: &Arc<Self>, volume: &str, spec: &Spec, uid: &str) -> Result<(), NotStarted> {
         let (plugin, subject) = (self.plugins.of(spec), subject(volume, &spec.name, Some(uid)));
-        let tear_down = self
-            .prepared(&subject, plugin.new_unmapper(&spec.name, Some(uid)).during("UnmapVolume.NewUnmapper failed"))?;
+        let tear_down =
+            self.prepared(&subject, plugin.new_unmapper(&spec.name, Some(uid)).during(Phase::NewUnmapper))?;
         let link = self.env.layout.pod_volume(uid, VolumeMode::Block, plugin.name(), &spec.name);
         let bound = format!("{}/{uid}", plugin.global_map_path(&spec.name));
         let (this, volume, name, uid) = (self.clone(), volume.to_owned(), spec.name.clone(), uid.to_owned());
         self.execute("unmap_volume", subject, async move {
             this.change_world(|world| world.actual.set_mount_state(&uid, &volume, MountState::Uncertain));
-            this.env.host.remove(&link).if_exists().during("UnmapVolume.UnmapBlockVolume failed")?;
-            cleanup_mount_point(&this.env.host, &bound).during("UnmapVolume.UnmapBlockVolume failed")?;
+            this.env.host.remove(&link).if_exists().during(Phase::UnmapBlockVolume)?;
+            cleanup_mount_point(&this.env.host, &bound).during(Phase::UnmapBlockVolume)?;
             this.env.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
-            tear_down.await.during("UnmapVolume.UnmapPodDevice failed")?;
+            tear_down.await.during(Phase::UnmapPodDevice)?;
             this.world.lock().actual.set_mount_state(&uid, &volume, MountState::NotMounted);
             Ok(())
         })
@@ -69,14 +69,14 @@ impl Kubelet {
         }
         let plugin = self.plugins.of(&spec);
         let tear_down =
-            self.prepared(&subject, plugin.new_unmapper(&spec.name, None).during("UnmapDevice.NewUnmapper failed"))?;
+            self.prepared(&subject, plugin.new_unmapper(&spec.name, None).during(Phase::NewDeviceUnmapper))?;
         let global = plugin.global_map_path(&spec.name);
         self.execute("unmap_device", subject, async move {
-            this.check_no_pod_devices(&global).during("UnmapDevice failed")?;
+            this.check_no_pod_devices(&global).during(Phase::DeviceMapRefs)?;
             this.set_device_state(&volume, MountState::Uncertain);
             this.env.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
-            tear_down.await.during("UnmapDevice.TearDownDevice failed")?;
-            this.env.host.remove_all(&global).during("UnmapDevice.RemoveMapPath failed")?;
+            tear_down.await.during(Phase::TearDownDevice)?;
+            this.env.host.remove_all(&global).during(Phase::RemoveMapPath)?;
             this.set_device_state(&volume, MountState::NotMounted);
             Ok(())
         })
@@ -84,12 +84,12 @@ impl Kubelet {
 
     async fn unmount_device(&self, volume: &str, spec: &Spec) -> Result<(), Failure> {
         let plugin = self.plugins.of(spec);
-        let path = plugin.device_mount_path(spec).during("GetDeviceMountPath failed")?;
-        self.check_no_references(&path).during("GetDeviceMountRefs check failed")?;
+        let path = plugin.device_mount_path(spec).during(Phase::DeviceMountPath)?;
+        self.check_no_references(&path).during(Phase::DeviceMountRefs)?;
         self.env.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
         let outcome = plugin.unmount_device(&spec.name, &path).await;
         self.set_device_state(volume, state_after(&outcome));
-        outcome.during("UnmountDevice failed")
+        outcome.during(Phase::UnmountDevice)
     }
 
     fn set_device_state(&self, volume: &str, state: MountState) {

@@ -2,6 +2,7 @@
 
 use super::backend::At;
 use super::{Errno, FileKind, Host, HostOp, IfExists, PathError, Result, Stat, parent};
+use crate::trace::SystemCall;
 
 impl Host {
     /// Describes what `path` leads to, following links.
@@ -34,13 +35,15 @@ impl Host {
     /// Creates or replaces a file.
     pub fn write(&self, path: &str, content: &[u8]) -> Result<()> {
         self.inheriting(path, || {
-            self.change((HostOp::Write, "open"), path, |backend| backend.write(At::Node(self.index), path, content))
+            self.change((HostOp::Write, SystemCall::Open), path, |backend| {
+                backend.write(At::Node(self.index), path, content)
+            })
         })
     }
 
     /// Makes a symbolic link at `path`.
     pub fn symlink(&self, target: &str, path: &str) -> Result<()> {
-        self.change((HostOp::Write, "symlink"), path, |backend| backend.symlink(self.index, target, path))
+        self.change((HostOp::Write, SystemCall::Symlink), path, |backend| backend.symlink(self.index, target, path))
     }
 
     /// A link's target.
@@ -51,7 +54,7 @@ impl Host {
     /// Makes one directory.
     pub fn mkdir(&self, path: &str) -> Result<()> {
         self.inheriting(path, || {
-            self.change((HostOp::Mkdir, "mkdir"), path, |backend| backend.mkdir(At::Node(self.index), path))
+            self.change((HostOp::Mkdir, SystemCall::Mkdir), path, |backend| backend.mkdir(At::Node(self.index), path))
         })
     }
 
@@ -71,12 +74,12 @@ impl Host {
 
     /// Removes an empty directory.
     pub fn rmdir(&self, path: &str) -> Result<()> {
-        self.change((HostOp::Rmdir, "remove"), path, |backend| backend.rmdir(self.index, path))
+        self.change((HostOp::Rmdir, SystemCall::Remove), path, |backend| backend.rmdir(self.index, path))
     }
 
     /// Removes anything but a directory.
     pub fn unlink(&self, path: &str) -> Result<()> {
-        self.change((HostOp::Unlink, "remove"), path, |backend| backend.unlink(self.index, path))
+        self.change((HostOp::Unlink, SystemCall::Remove), path, |backend| backend.unlink(self.index, path))
     }
 
     /// Removes a file or an empty directory, as Go's `os.Remove` does.

@@ -43,7 +43,7 @@ use self::backend::Backend;
 use self::emulated::Emulated;
 use self::index::MountIndex;
 use crate::sandbox::SandboxError;
-use crate::trace::{Actor, Record};
+use crate::trace::{Actor, Effect, SystemCall};
 use crate::{Rules, Signal, Sim, Sockets};
 
 /// The directory that holds everything of a run, on every machine.
@@ -183,23 +183,23 @@ impl Host {
     /// Runs a system call that changes `path`, unless a fault rule fails it.
     fn change(
         &self,
-        (op, name): (HostOp, &'static str),
+        (op, name): (HostOp, SystemCall),
         path: &str,
         call: impl FnOnce(&mut dyn Backend) -> Result<(), Errno>,
     ) -> Result<()> {
         self.inject(op, name, path)?;
-        self.look(name, path, call)?;
+        self.look(name.into(), path, call)?;
         self.changes().notify();
         Ok(())
     }
 
-    fn inject(&self, op: HostOp, name: &'static str, path: &str) -> Result<()> {
+    fn inject(&self, op: HostOp, name: SystemCall, path: &str) -> Result<()> {
         let applies =
             |fault: &HostFault| self.actor != Actor::Scenario && fault.matches(op, path, self.actor, self.name());
         let Some(HostFault { errno, .. }) = self.machine.faults.take(applies) else { return Ok(()) };
-        let (node, effect) = (Some(self.name().into()), format!("{name} fails with {errno:?}"));
-        self.machine.sim.trace().record(Record::Fault { node, by: self.actor, subject: path.into(), effect });
+        let (node, effect) = (Some(self.name().into()), Effect::SystemCallFails(name, errno));
+        self.machine.sim.trace().record_fault(node, self.actor, path.into(), effect);
         self.changes().notify();
-        Err(PathError::new(name, path, errno))
+        Err(PathError::new(name.into(), path, errno))
     }
 }

@@ -3,13 +3,13 @@
 use super::backend::At;
 use super::foreign::is_private;
 use super::{Errno, Host, HostOp, MountInfo, PathError, Result};
-use crate::trace::Record;
+use crate::trace::{Record, SystemCall};
 
 impl Host {
     /// Mounts `source` at `target`. A bind of a read-only mount is read-only too.
     pub fn bind(&self, source: &str, target: &str, read_only: bool) -> Result<()> {
         self.look("mount", source, |_| Ok(()))?;
-        self.change((HostOp::Mount, "mount"), target, |backend| {
+        self.change((HostOp::Mount, SystemCall::Mount), target, |backend| {
             let id = backend.stat(At::Node(self.index), source, true).map(|stat| stat.id);
             backend.bind(self.index, source, target, read_only)?;
             self.node().mounts.lock().mounted(target, id?);
@@ -31,7 +31,7 @@ impl Host {
     }
 
     fn unmount_with(&self, path: &str, lazy: bool) -> Result<()> {
-        self.inject(HostOp::Unmount, "umount", path)?;
+        self.inject(HostOp::Unmount, SystemCall::Umount, path)?;
         let result = self.machine.backend.lock().unmount(self.index, path, lazy);
         result.map_err(|errno| PathError::new("umount", path, errno))?;
         self.node().mounts.lock().unmounted(path);
@@ -91,7 +91,7 @@ impl Host {
 
     /// Real programs read the table for each of these questions, so a fault on reading it applies.
     fn consult_table(&self, about: &str) -> Result<()> {
-        self.inject(HostOp::ReadMountTable, "read the mount table", about)
+        self.inject(HostOp::ReadMountTable, SystemCall::ReadMountTable, about)
             .map_err(|error| PathError::new("open", MOUNTINFO, error.errno))
     }
 }

@@ -1,5 +1,7 @@
 //! Everything that happened in a run, in order.
 
+mod effect;
+mod phase;
 mod record;
 
 use std::collections::BTreeMap;
@@ -7,7 +9,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use effect::{Effect, SystemCall};
 use parking_lot::Mutex;
+pub use phase::{Cause, Phase};
 pub use record::*;
 
 use crate::{Clock, Signal};
@@ -62,7 +66,16 @@ impl Trace {
     }
 
     /// Appends a record, then shows it to the observer. Hold no lock that the observer might need.
-    pub fn record(&self, mut record: Record) {
+    pub fn record(&self, record: Record) {
+        self.append(record, None);
+    }
+
+    /// [Records](Trace::record) a [`Record::Fault`] whose entry knows its [effect](Entry::effect).
+    pub fn record_fault(&self, node: Option<String>, by: Actor, subject: String, effect: Effect) {
+        self.append(Record::Fault { node, by, subject, effect: effect.to_string() }, Some(effect));
+    }
+
+    fn append(&self, mut record: Record, effect: Option<Effect>) {
         let t = self.now();
         let (entry, observer) = {
             let mut state = self.state.lock();
@@ -77,7 +90,7 @@ impl Trace {
                 }
                 _ => {}
             }
-            let entry = Arc::new(Entry { t, record });
+            let entry = Arc::new(Entry::new(t, record, effect));
             if !state.observed_only {
                 state.entries.push(entry.clone());
             }

@@ -8,6 +8,8 @@ use std::time::Duration;
 use csilab_proto::{Code, Method, Payload};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::{Cause, Effect, Phase};
+
 /// One line of a trace.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -18,6 +20,20 @@ pub struct Entry {
     /// What happened.
     #[serde(flatten)]
     pub record: Record,
+    /// Boxed, because few entries have one.
+    #[serde(skip)]
+    effect: Option<Box<Effect>>,
+}
+
+impl Entry {
+    pub(super) fn new(t: Duration, record: Record, effect: Option<Effect>) -> Entry {
+        Entry { t, record, effect: effect.map(Box::new) }
+    }
+
+    /// What a [`Record::Fault`] did, as a value.
+    pub fn effect(&self) -> Option<Effect> {
+        self.effect.as_deref().copied()
+    }
 }
 
 /// Something that happened.
@@ -194,12 +210,15 @@ pub struct Event {
     pub reason: &'static str,
     /// The text, to the letter.
     pub message: String,
+    /// The PV's name, for `SuccessfulAttachVolume`.
+    #[serde(skip)]
+    pub volume: Option<String>,
 }
 
 impl Event {
     /// An event on the pod of that name.
     pub fn new(pod: String, reason: &'static str, message: String) -> Event {
-        Event { pod, reason, message }
+        Event { pod, reason, message, volume: None }
     }
 }
 
@@ -221,12 +240,23 @@ pub struct Operation {
     pub is_final: bool,
     /// The error.
     pub error: String,
+    /// `phase` as a value.
+    #[serde(skip)]
+    pub kind: Option<Phase>,
+    /// What lies behind `error`.
+    #[serde(skip)]
+    pub cause: Option<Cause>,
 }
 
 impl Operation {
     /// A failure of `phase` on a volume, for no pod in particular, that is not final.
     pub fn new(node: String, volume: String, phase: &'static str, error: String) -> Operation {
-        Operation { node, volume, uid: None, phase, is_final: false, error }
+        Operation { node, volume, uid: None, phase, is_final: false, error, kind: None, cause: None }
+    }
+
+    /// The same, with both `phase` and `kind` set.
+    pub fn in_phase(node: String, volume: String, phase: Phase, error: String) -> Operation {
+        Operation { kind: Some(phase), ..Operation::new(node, volume, phase.into(), error) }
     }
 }
 

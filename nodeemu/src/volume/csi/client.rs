@@ -25,6 +25,12 @@ pub(crate) struct RegisteredDriver {
 #[error("driver name {0} not found in the list of registered CSI drivers")]
 pub(crate) struct NotRegistered(String);
 
+impl From<NotRegistered> for VolumeError {
+    fn from(error: NotRegistered) -> VolumeError {
+        VolumeError::fatal(error)
+    }
+}
+
 /// A client for one phase, whose calls share one deadline.
 pub(crate) struct CsiClient {
     env: Arc<VolumeHost>,

@@ -34,7 +34,7 @@ impl CsiPlugin {
     /// Today's constructors keep only the driver's name, so that a missing driver fails an operation that is retried.
     fn construct(&self, driver: &str) -> Result<()> {
         if self.env.sim().has(Bug::EagerCsiClient) {
-            CsiClient::new(&self.env, driver).map_err(VolumeError::fatal)?;
+            CsiClient::new(&self.env, driver)?;
         }
         Ok(())
     }
@@ -199,7 +199,7 @@ impl VolumePlugin for CsiPlugin {
             true => format!("{}/{uid}", self.global_map_path(&spec.name)),
             false => self.pod_mount_path(&spec.name, uid),
         };
-        Ok(CsiClient::new(&self.env, &source.driver).map_err(VolumeError::fatal)?.stats(handle, path).await?)
+        Ok(CsiClient::new(&self.env, &source.driver)?.stats(handle, path).await?)
     }
 
     fn new_mapper(&self, spec: &Spec) -> Result<()> {

@@ -1,9 +1,12 @@
 //! `vol_data.json`: all that the kubelet knows of a CSI volume when it tears it down or starts anew.
 
+use std::fmt::Display;
+
 use csilab_cluster::names;
 use csilab_cluster::objects::{CsiSource, VolumeLifecycleMode};
 use csilab_sim::Host;
 use csilab_sim::host::{IfExists, PathError, parent};
+use csilab_sim::trace::Cause;
 use serde::{Deserialize, Serialize};
 
 use crate::PausePoint;
@@ -28,6 +31,10 @@ pub(super) struct VolData {
 
 fn file_in(directory: &str) -> String {
     [directory, "vol_data.json"].join("/")
+}
+
+fn unusable(error: impl Display) -> VolumeError {
+    VolumeError::fatal(error).because(Cause::UnusableMetadata)
 }
 
 impl VolData {
@@ -56,10 +63,13 @@ impl VolData {
 
     pub fn load(host: &Host, directory: &str) -> Result<VolData> {
         let file = file_in(directory);
-        let text = host.read(&file).wrap_csi(Class::Final, format_args!("failed to open volume data file [{file}]"))?;
+        let text = host
+            .read(&file)
+            .map_err(unusable)
+            .wrap_csi(Class::Final, format_args!("failed to open volume data file [{file}]"))?;
         // Go's decoder reads one value and ignores the rest.
         let first = serde_json::Deserializer::from_slice(&text).into_iter().next();
-        let parsed = first.map_or(Err("EOF".into()), |value| value.map_err(|error| error.to_string()));
+        let parsed = first.map_or_else(|| Err(unusable("EOF")), |value| value.map_err(unusable));
         parsed.wrap_csi(Class::Final, format_args!("failed to parse volume data file [{file}]"))
     }
 
@@ -79,7 +89,9 @@ impl VolData {
 
 fn write(host: &Host, directory: &str, text: &str) -> Result<()> {
     let file = file_in(directory);
-    host.write(&file, text.as_bytes()).wrap_csi(Class::Final, format_args!("failed to save volume data file {file}"))
+    host.write(&file, text.as_bytes())
+        .map_err(unusable)
+        .wrap_csi(Class::Final, format_args!("failed to save volume data file {file}"))
 }
 
 /// Removes a target or staging path, the file beside it, and their parent. It does nothing while the path is mounted.
