@@ -34,6 +34,12 @@ pub struct FieldError {
     problem: String,
 }
 
+impl FieldError {
+    pub(crate) fn new(path: &str, problem: impl Into<String>) -> FieldError {
+        FieldError { path: path.into(), problem: problem.into() }
+    }
+}
+
 type Checked = Result<Value, FieldError>;
 
 impl Fields {
@@ -68,7 +74,7 @@ impl Fields {
 }
 
 fn refuse(path: &str, problem: impl Into<String>) -> Checked {
-    Err(FieldError { path: path.into(), problem: problem.into() })
+    Err(FieldError::new(path, problem))
 }
 
 /// The message type of a field, unless JSON writes it as a scalar.

@@ -4,14 +4,21 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
-use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
+use prost::Message;
+use prost_reflect::{DescriptorPool, DeserializeOptions, DynamicMessage, SerializeOptions};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::{FILE_DESCRIPTOR_SET, Method};
+use crate::{FILE_DESCRIPTOR_SET, FieldError, Method};
 
 /// Kubernetes passes these credentials in `volume_context`, which CSI does not mark as secret.
 pub(crate) const TOKENS_KEY: &str = "csi.storage.k8s.io/serviceAccount.tokens";
+
+/// The JSON form of a malformed message has only this key, with its length.
+const UNDECODABLE_KEY: &str = "undecodable_bytes";
+
+/// Zeros are no valid message. All stand-ins share these, so that a short text cannot ask for much memory.
+static UNDECODABLE: LazyLock<Bytes> = LazyLock::new(|| vec![0; 16 << 20].into());
 
 pub(crate) static POOL: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(FILE_DESCRIPTOR_SET).expect("the build script wrote valid descriptors"));
@@ -33,13 +40,28 @@ impl Payload {
         Payload::new(method.request_type(), bytes)
     }
 
+    /// A request of `method` that has this [JSON form](Payload::json). Unknown fields are ignored.
+    pub fn request_from_json(method: Method, json: &Value) -> Result<Payload, FieldError> {
+        let message = POOL.get_message_by_name(method.request_type()).expect("every method's messages are in the pool");
+        let bytes = match json[UNDECODABLE_KEY].as_u64() {
+            Some(length) if length <= UNDECODABLE.len() as u64 => UNDECODABLE.slice(..length as usize),
+            Some(_) => return Err(FieldError::new(message.name(), "longer than 16 MiB")),
+            None => {
+                let options = DeserializeOptions::new().deny_unknown_fields(false);
+                let request = DynamicMessage::deserialize_with_options(message.clone(), json, &options);
+                request.map_err(|error| FieldError::new(message.name(), error.to_string()))?.encode_to_vec().into()
+            }
+        };
+        Ok(Payload::request(method, bytes))
+    }
+
     /// The encoded response of `method`.
     pub fn response(method: Method, bytes: Bytes) -> Payload {
         Payload::new(method.response_type(), bytes)
     }
 
     /// The typed message, secrets included.
-    pub fn decode<M: prost::Message + Default>(&self) -> Result<M, prost::DecodeError> {
+    pub fn decode<M: Message + Default>(&self) -> Result<M, prost::DecodeError> {
         M::decode(self.bytes.clone())
     }
 
@@ -50,7 +72,7 @@ impl Payload {
 
     /// Protobuf JSON with the proto's field names, sorted keys, no defaults, and `***` for each secret value.
     pub fn json(&self) -> Value {
-        self.try_json(false).unwrap_or_else(|| json!({ "undecodable_bytes": self.bytes.len() }))
+        self.try_json(false).unwrap_or_else(|| json!({ UNDECODABLE_KEY: self.bytes.len() }))
     }
 
     pub(crate) fn try_json(&self, with_defaults: bool) -> Option<Value> {

@@ -2,6 +2,7 @@
 
 mod effect;
 mod phase;
+mod read;
 mod record;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use std::time::Duration;
 pub use effect::{Effect, SystemCall};
 use parking_lot::Mutex;
 pub use phase::{Cause, Phase};
+pub use read::{ReadError, Reader, read_json_lines};
 pub use record::*;
 
 use crate::{Clock, Signal};
