@@ -149,4 +149,51 @@ mod tests {
         // This one inherits the name `unmount`, so its own retry looks different and runs at once.
         assert_eq!([5000, 5001, 5002].map(|at| fail(operations, "mount", at)), [Ok(()), Ok(()), until(5501)]);
     }
+
+    #[test]
+    fn the_backoff_doubles_up_to_its_cap_and_a_success_clears_it() {
+        let (operations, mut at) = (&mut Operations::default(), 0);
+        for wait in [500, 1000, 2000, 4000, 8000, 16_000, 32_000, 64_000, 122_000, 122_000] {
+            assert_eq!([at, at + wait].map(|at| fail(operations, "mount", at)), [Ok(()), until(at + wait)]);
+            at += wait + 1;
+        }
+        operations.start("volume", None, "mount", Duration::from_millis(at)).unwrap();
+        operations.finish("volume", None, true, Duration::from_millis(at));
+        assert_eq!([at, at].map(|at| fail(operations, "mount", at)), [Ok(()), until(at + 500)]);
+    }
+
+    #[test]
+    fn idle_time_resets_nothing() {
+        let (operations, day) = (&mut Operations::default(), 86_400_000);
+        assert_eq!([0, day, day].map(|at| fail(operations, "mount", at)), [Ok(()), Ok(()), until(day + 1000)]);
+    }
+
+    #[test]
+    fn the_whole_blocks_its_parts_but_no_other_volume() {
+        let mut operations = Operations::default();
+        let keys = [("volume", None), ("volume", Some("a")), ("other", None)];
+        let starts = keys.map(|(volume, part)| operations.start(volume, part, "op", Duration::ZERO));
+        assert_eq!(starts, [Ok(()), Err(Refusal::Running), Ok(())]);
+    }
+
+    #[test]
+    fn each_part_has_its_own_backoff() {
+        let (mut operations, now) = (Operations::default(), Duration::ZERO);
+        ["a", "b"].into_iter().try_for_each(|part| operations.start("volume", Some(part), "unmount", now)).unwrap();
+        operations.finish("volume", Some("a"), false, now);
+        assert_eq!([Some("a"), Some("b"), None].map(|part| operations.is_running("volume", part)), [false, true, true]);
+        operations.finish("volume", Some("b"), true, now);
+        assert_eq!(["a", "b"].map(|part| operations.check("volume", Some(part), "unmount", now)), [until(500), Ok(())]);
+    }
+
+    #[test]
+    fn a_failing_mount_and_another_pods_failing_unmount_keep_resetting_each_other() {
+        let operations = &mut Operations::default();
+        for at in [0, 100, 200] {
+            assert_eq!([at, at].map(|at| fail(operations, "mount", at)), [Ok(()), until(at + 500)]);
+            let now = Duration::from_millis(at + 50);
+            assert_eq!(operations.start("volume", Some("pod"), "unmount", now), Ok(()));
+            operations.finish("volume", Some("pod"), false, now);
+        }
+    }
 }
