@@ -3,25 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::ApiError;
 use csilab_cluster::objects::Node;
+use csilab_cluster::{ApiError, Informer};
 use csilab_sim::Signal;
 use csilab_sim::trace::Record;
 
-use crate::kubelet::Kubelet;
+use crate::process::Process;
+use crate::volume_manager::VolumeManager;
 
 const PERIOD: Duration = Duration::from_secs(10);
 const TRIES: usize = 5;
 /// An unchanged status is still written this often.
 const HEARTBEAT: Duration = Duration::from_secs(300);
 
-pub(crate) async fn run(kubelet: Arc<Kubelet>) {
-    let (clock, client, mut rng) = (kubelet.clock(), &kubelet.env.client, kubelet.rng("node status"));
+pub(crate) async fn run(process: Arc<Process>, nodes: Informer<Node>, volume_manager: Arc<VolumeManager>) {
+    let (clock, client, mut rng) = (process.clock(), &process.client, process.rng("node status"));
     let ticker = clock.ticker(rng.latency(100, 30..=300), rng.jitter(PERIOD, 0.04));
     let work = Signal::default();
-    [&kubelet.world_changed, kubelet.nodes.changes(), client.changes()]
-        .into_iter()
-        .for_each(|source| work.follow(source));
+    [volume_manager.changes(), nodes.changes(), client.changes()].into_iter().for_each(|source| work.follow(source));
     let (mut last_write, mut last_activity) = (None, clock.now());
     let mut activity = client.changes().watch();
     loop {
@@ -31,7 +30,7 @@ pub(crate) async fn run(kubelet: Arc<Kubelet>) {
             last_activity = now;
         }
         let heartbeat = last_write.is_none_or(|written| now >= written + HEARTBEAT);
-        match (0..TRIES).find_map(|_| update(&kubelet, heartbeat).ok()) {
+        match (0..TRIES).find_map(|_| update(&process, &nodes, &volume_manager, heartbeat).ok()) {
             Some(true) => last_write = Some(now),
             Some(false) => {}
             None => continue,
@@ -44,10 +43,15 @@ pub(crate) async fn run(kubelet: Arc<Kubelet>) {
 }
 
 /// Returns whether it wrote.
-fn update(kubelet: &Kubelet, heartbeat: bool) -> Result<bool, ApiError> {
-    let (client, name) = (&kubelet.env.client, kubelet.node());
-    let known = kubelet.nodes.get(name).map_or_else(|| client.get::<Node>(name), Ok)?;
-    let in_use = kubelet.world.lock().volumes_in_use().unwrap_or_else(|| known.volumes_in_use.clone());
+fn update(
+    process: &Process,
+    nodes: &Informer<Node>,
+    volume_manager: &VolumeManager,
+    heartbeat: bool,
+) -> Result<bool, ApiError> {
+    let (client, name) = (&process.client, process.node());
+    let known = nodes.get(name).map_or_else(|| client.get::<Node>(name), Ok)?;
+    let in_use = volume_manager.volumes_in_use().unwrap_or_else(|| known.volumes_in_use.clone());
     let changed = in_use != known.volumes_in_use || known.not_ready;
     if changed {
         let mut was_not_ready = false;
@@ -60,8 +64,6 @@ fn update(kubelet: &Kubelet, heartbeat: bool) -> Result<bool, ApiError> {
     } else if heartbeat {
         client.touch::<Node>(name)?;
     }
-    if kubelet.world.lock().desired.mark_reported_in_use(&in_use) {
-        kubelet.world_changed.notify();
-    }
+    volume_manager.mark_reported_in_use(&in_use);
     Ok(changed || heartbeat)
 }

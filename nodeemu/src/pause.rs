@@ -1,67 +1,67 @@
 //! Named places inside the kubelet at which a scenario can hold it, so that a kill can land anywhere.
 
-use std::fmt;
 use std::sync::Arc;
 
 use csilab_sim::trace::{Actor, Effect};
 use csilab_sim::{Rules, Sim, Span, Times};
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
-macro_rules! pause_points {
-    ($($variant:ident, $name:literal, $summary:literal;)*) => {
-        /// A place inside the kubelet at which a [`Pause`] can hold it.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-        #[non_exhaustive]
-        pub enum PausePoint {
-            $(#[doc = $summary] #[serde(rename = $name)] $variant,)*
-        }
-
-        impl PausePoint {
-            /// Every point, in the order of a volume's life.
-            pub const ALL: &[PausePoint] = &[$(PausePoint::$variant),*];
-
-            /// The name in scenario files.
-            pub fn name(self) -> &'static str {
-                match self { $(PausePoint::$variant => $name,)* }
-            }
-
-            /// What has and has not happened there.
-            pub fn summary(self) -> &'static str {
-                match self { $(PausePoint::$variant => $summary,)* }
-            }
-        }
-    };
-}
-
-pause_points! {
-    DuringRegistration, "during-registration", "The driver is usable, but NodeGetInfo has not been sent.";
-    DuringReconstruction, "during-reconstruction", "A starting kubelet has listed the pod directories, but not read them.";
-    DuringMetadataWrite, "during-metadata-write", "A filesystem volume's vol_data.json is truncated, but not written.";
-    BeforeStage, "before-stage", "The staging directory is ready, but NodeStageVolume has not been sent.";
-    AfterStage, "after-stage", "The volume is staged, but the pod has no directory for it.";
-    BeforePublish, "before-publish", "The pod's files are written, but NodePublishVolume has not been sent.";
-    AfterPublish, "after-publish", "The volume is published, but not yet marked as mounted.";
-    BeforeContainerStart, "before-container-start", "The subPaths are bound, but the container has not started.";
-    BeforeUnpublish, "before-unpublish", "The subPaths are gone, but NodeUnpublishVolume has not been sent.";
-    AfterUnpublish, "after-unpublish", "The volume is unpublished, but the pod's vol_data.json is still there.";
-    BeforeUnstage, "before-unstage", "No pod has the volume, but NodeUnstageVolume has not been sent.";
-    AfterUnstage, "after-unstage", "The volume is unstaged, but its staging directory is still there.";
+/// A place inside the kubelet at which a [`Pause`] can hold it.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumMessage, IntoStaticStr, VariantArray,
+)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum PausePoint {
+    /// The driver is usable, but NodeGetInfo has not been sent.
+    DuringRegistration,
+    /// A starting kubelet has listed the pod directories, but not read them.
+    DuringReconstruction,
+    /// A filesystem volume's vol_data.json is truncated, but not written.
+    DuringMetadataWrite,
+    /// The staging directory is ready, but NodeStageVolume has not been sent.
+    BeforeStage,
+    /// The volume is staged, but the pod has no directory for it.
+    AfterStage,
+    /// The pod's files are written, but NodePublishVolume has not been sent.
+    BeforePublish,
+    /// The volume is published, but not yet marked as mounted.
+    AfterPublish,
+    /// The subPaths are bound, but the container has not started.
+    BeforeContainerStart,
+    /// The subPaths are gone, but NodeUnpublishVolume has not been sent.
+    BeforeUnpublish,
+    /// The volume is unpublished, but the pod's vol_data.json is still there.
+    AfterUnpublish,
+    /// No pod has the volume, but NodeUnstageVolume has not been sent.
+    BeforeUnstage,
+    /// The volume is unstaged, but its staging directory is still there.
+    AfterUnstage,
 }
 
 impl PausePoint {
+    /// Every point, in the order of a volume's life.
+    pub const ALL: &[PausePoint] = PausePoint::VARIANTS;
+
+    /// The name in scenario files.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// What has and has not happened there.
+    pub fn summary(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
+    }
+
     /// Whether the kubelet is working on one volume there.
     pub fn concerns_a_volume(self) -> bool {
         !matches!(
             self,
             PausePoint::DuringRegistration | PausePoint::DuringReconstruction | PausePoint::BeforeContainerStart
         )
-    }
-}
-
-impl fmt::Display for PausePoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 
@@ -146,5 +146,20 @@ impl Pauses {
                 sim.gates().pass(gate).await;
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_point_has_one_name_and_a_summary_of_one_line() {
+        for point in PausePoint::ALL {
+            assert_eq!(serde_json::json!(point), point.name());
+            assert_eq!(format!("{point:30}"), format!("{:30}", point.name()));
+            let summary = point.summary();
+            assert!(summary.starts_with(char::is_uppercase) && summary.ends_with('.'), "{summary:?}");
+        }
     }
 }

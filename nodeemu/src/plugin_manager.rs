@@ -13,9 +13,9 @@ use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus};
 use csilab_sim::Signal;
 use parking_lot::Mutex;
 
-use crate::PausePoint;
-use crate::kubelet::Kubelet;
-use crate::volume::csi::{CsiClient, RegisteredDriver};
+use crate::pause::PausePoint;
+use crate::process::Process;
+use crate::volume::csi::{CsiClient, DriversStore, RegisteredDriver};
 
 const PERIOD: Duration = Duration::from_secs(1);
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,20 +35,26 @@ enum RegisterError {
 }
 
 struct PluginManager {
-    kubelet: Arc<Kubelet>,
+    process: Arc<Process>,
+    drivers: Arc<DriversStore>,
     /// Each registered socket's identity and driver name, by path.
     registered: Mutex<BTreeMap<String, (u64, String)>>,
     operations: Mutex<Operations>,
     work: Signal,
 }
 
-pub(crate) async fn run(kubelet: Arc<Kubelet>) {
-    let clock = kubelet.clock();
-    let ticker = clock.ticker(kubelet.rng("plugin manager").latency(110, 20..=400), PERIOD);
-    let manager =
-        PluginManager { kubelet, registered: Mutex::default(), operations: Mutex::default(), work: Signal::default() };
+pub(crate) async fn run(process: Arc<Process>, drivers: Arc<DriversStore>) {
+    let clock = process.clock();
+    let ticker = clock.ticker(process.rng("plugin manager").latency(110, 20..=400), PERIOD);
+    let manager = PluginManager {
+        process,
+        drivers,
+        registered: Mutex::default(),
+        operations: Mutex::default(),
+        work: Signal::default(),
+    };
     let manager = Arc::new(manager);
-    manager.work.follow(manager.kubelet.env.host.sockets().changes());
+    manager.work.follow(manager.process.host.sockets().changes());
     loop {
         ticker.tick().await;
         let watch = manager.work.watch();
@@ -59,8 +65,9 @@ pub(crate) async fn run(kubelet: Arc<Kubelet>) {
 impl PluginManager {
     /// Returns when a back-off ends.
     fn reconcile(self: &Arc<Self>) -> Option<Duration> {
-        let env = &self.kubelet.env;
-        let (sockets, registered) = (env.host.sockets().list(&env.layout.registry()), self.registered.lock().clone());
+        let process = &self.process;
+        let (sockets, registered) =
+            (process.host.sockets().list(&process.layout.registry()), self.registered.lock().clone());
         let mut refusals = Vec::new();
         for (path, (_, name)) in registered.iter().filter(|(path, (identity, _))| sockets.get(*path) != Some(identity))
         {
@@ -85,15 +92,15 @@ impl PluginManager {
         path: &str,
         operation: impl Future<Output = Result<(), RegisterError>> + Send + 'static,
     ) -> Result<(), Refusal> {
-        let (this, path, clock) = (self.clone(), path.to_owned(), self.kubelet.clock());
+        let (this, path, clock) = (self.clone(), path.to_owned(), self.process.clock());
         self.operations.lock().start(&path, None, "plugin", clock.now())?;
-        self.kubelet.tasks().spawn(async move {
+        self.process.tasks().spawn(async move {
             let outcome = operation.await;
             if let Err(error) = &outcome {
                 tracing::info!(
                     socket = path,
                     "RegisterPlugin error -- {}",
-                    this.kubelet.env.sim().trace().mask(&error.to_string())
+                    this.process.sim().trace().mask(&error.to_string())
                 );
             }
             this.operations.lock().finish(&path, None, outcome.is_ok(), clock.now());
@@ -103,10 +110,10 @@ impl PluginManager {
     }
 
     async fn register(self: Arc<Self>, path: String, identity: u64) -> Result<(), RegisterError> {
-        let (env, sockets) = (&self.kubelet.env, self.kubelet.env.host.sockets());
+        let (process, sockets) = (&self.process, self.process.host.sockets());
         let listening = sockets.changes().until(|| sockets.dial(&path).is_ok());
         tokio::time::timeout(DIAL_TIMEOUT, listening).await.map_err(|_| RegisterError::Dial(path.clone()))?;
-        env.call_latency().await;
+        self.drivers.dial_latency().await;
         let get_info = |channel| async { RegistrationClient::new(channel).get_info(InfoRequest {}).await };
         let mut info = sockets.call(&path, INFO_TIMEOUT, get_info).await?;
         if info.endpoint.is_empty() {
@@ -118,8 +125,8 @@ impl PluginManager {
         };
         // From here on a failure is not retried, until the socket is made anew.
         self.registered.lock().insert(path.clone(), (identity, info.name.clone()));
-        env.drivers.lock().insert(info.name.clone(), RegisteredDriver { endpoint: info.endpoint, version });
-        env.pause(PausePoint::DuringRegistration, None).await;
+        self.drivers.registered.lock().insert(info.name.clone(), RegisteredDriver { endpoint: info.endpoint, version });
+        process.pause(PausePoint::DuringRegistration, None).await;
         let outcome = self.install(&info.name).await;
         if outcome.is_err() {
             self.remove_driver(&info.name).await;
@@ -136,7 +143,7 @@ impl PluginManager {
         let parse =
             |version: &String| version.trim_start_matches('v').split('.').map(|part| part.parse().ok()).collect();
         let versions = info.supported_versions.iter().filter_map(parse).filter(|version: &Vec<u32>| version[0] == 1);
-        match (versions.max(), self.kubelet.env.drivers.lock().get(&info.name)) {
+        match (versions.max(), self.drivers.registered.lock().get(&info.name)) {
             (None, _) => {
                 invalid(format!("plugin validation failed: none of {:?} is supported", info.supported_versions))
             }
@@ -148,27 +155,26 @@ impl PluginManager {
     }
 
     async fn install(&self, name: &str) -> Result<(), RegisterError> {
-        let client =
-            CsiClient::new(&self.kubelet.env, name).map_err(|error| RegisterError::Invalid(error.to_string()))?;
+        let client = CsiClient::new(&self.drivers, name).map_err(|error| RegisterError::Invalid(error.to_string()))?;
         let info = client.node_get_info().await?;
         if info.node_id.is_empty() {
             return Err(RegisterError::Invalid(
                 "error adding CSI driver node info: driverNodeID must not be empty".into(),
             ));
         }
-        self.kubelet.env.sim().alias(&info.node_id, self.kubelet.node());
+        self.process.sim().alias(&info.node_id, self.process.node());
         Ok(self.write_node_info(name, Some(&info)).await?)
     }
 
     async fn remove_driver(&self, name: &str) {
-        self.kubelet.env.drivers.lock().remove(name);
+        self.drivers.registered.lock().remove(name);
         // The real kubelet only logs a failure too.
         self.write_node_info(name, None).await.ok();
     }
 
     /// Writes the Node's annotation and labels and the CSINode's entry, in up to four tries. Labels are never removed.
     async fn write_node_info(&self, driver: &str, info: Option<&NodeGetInfoResponse>) -> Result<(), ApiError> {
-        let (client, node) = (&self.kubelet.env.client, self.kubelet.node());
+        let (client, node) = (&self.process.client, self.process.node());
         let topology = info.and_then(|info| info.accessible_topology.as_ref()).map(|topology| &topology.segments);
         let limit = info.map(|info| info.max_volumes_per_node).filter(|limit| *limit > 0);
         let write = || {
@@ -192,14 +198,15 @@ impl PluginManager {
     }
 
     async fn notify(&self, path: &str, error: Option<String>) -> Result<(), RegisterError> {
-        let env = &self.kubelet.env;
+        let process = &self.process;
         let plugin_registered = error.is_none();
-        let error =
-            error.map(|error| env.sim().trace().mask(&format!("RegisterPlugin error -- {error}"))).unwrap_or_default();
+        let error = error
+            .map(|error| process.sim().trace().mask(&format!("RegisterPlugin error -- {error}")))
+            .unwrap_or_default();
         let status = RegistrationStatus { plugin_registered, error };
-        env.call_latency().await;
+        self.drivers.dial_latency().await;
         let notify = |channel| async { RegistrationClient::new(channel).notify_registration_status(status).await };
-        Ok(env.host.sockets().call(path, NOTIFY_TIMEOUT, notify).await.map(drop)?)
+        Ok(process.host.sockets().call(path, NOTIFY_TIMEOUT, notify).await.map(drop)?)
     }
 }
 

@@ -2,35 +2,47 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::kubelet::Kubelet;
-use crate::pods::Stage;
-use crate::volumemanager::MountState;
+use crate::pod_manager::{PodManager, WorkerState};
+use crate::process::Process;
+use crate::volume::Plugins;
+use crate::volume::csi::DriversStore;
+use crate::volume_manager::VolumeManager;
+use crate::watched::Watched;
 
 const PERIOD: Duration = Duration::from_secs(60);
 
-/// Starts a collector for each new pod. Asking a driver without stats would change nothing, so that is left out.
-pub(crate) async fn run(kubelet: Arc<Kubelet>) {
-    let (scans, mut known) = (kubelet.clock().ticker(PERIOD, PERIOD), BTreeSet::new());
-    kubelet.world_changed.until(|| kubelet.env.stats_offered.load(Ordering::Relaxed)).await;
-    loop {
-        scans.tick().await;
-        let (watch, pods) = (kubelet.pods_changed.watch(), kubelet.pods.lock().uids());
-        pods.difference(&known).for_each(|uid| kubelet.tasks().spawn(collect(kubelet.clone(), uid.clone())));
-        known = pods;
-        watch.changed().await;
-    }
+pub(crate) struct StatsCollector {
+    pub process: Arc<Process>,
+    pub pods: Arc<Watched<PodManager>>,
+    pub drivers: Arc<DriversStore>,
+    pub plugins: Arc<Plugins>,
+    pub volume_manager: Arc<VolumeManager>,
 }
 
-async fn collect(kubelet: Arc<Kubelet>, uid: String) {
-    let mut rng = kubelet.rng(&format!("stats {uid}"));
-    while kubelet.pods.lock().stage(&uid) < Stage::Terminated {
-        let mounts: Vec<_> = kubelet.world.lock().actual.mounts_of(&uid).cloned().collect();
-        for mount in mounts.iter().filter(|mount| mount.state == MountState::Mounted) {
-            kubelet.plugins.of(&mount.spec).stats(&mount.spec, &uid).await.ok();
+impl StatsCollector {
+    /// Starts a task for each new pod. Asking a driver without stats would change nothing, so that is left out.
+    pub async fn run(self) {
+        let this = Arc::new(self);
+        let (scans, mut known) = (this.process.clock().ticker(PERIOD, PERIOD), BTreeSet::new());
+        this.volume_manager.changes().until(|| this.drivers.stats_offered()).await;
+        loop {
+            scans.tick().await;
+            let (watch, pods) = (this.pods.changes().watch(), this.pods.lock().uids());
+            pods.difference(&known).for_each(|uid| this.process.tasks().spawn(this.clone().collect(uid.clone())));
+            known = pods;
+            watch.changed().await;
         }
-        tokio::time::sleep(rng.jitter(PERIOD, 1.0)).await;
+    }
+
+    async fn collect(self: Arc<Self>, uid: String) {
+        let mut rng = self.process.rng(&format!("stats {uid}"));
+        while self.pods.lock().worker_state(&uid) < WorkerState::Terminated {
+            for spec in self.volume_manager.mounted_volumes(&uid) {
+                self.plugins.of(&spec).stats(&spec, &uid).await.ok();
+            }
+            tokio::time::sleep(rng.jitter(PERIOD, 1.0)).await;
+        }
     }
 }

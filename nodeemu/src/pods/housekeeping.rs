@@ -7,78 +7,67 @@ use csilab_cluster::objects::VolumeMode;
 use csilab_sim::host::{Errno, FileKind, IfExists, PathError};
 use csilab_sim::{Host, Signal};
 
-use super::Stage;
-use crate::kubelet::Kubelet;
-use crate::volume::mount_utils::is_mount_point;
+use super::runtime_manager::RuntimeManager;
+use crate::container_runtime::ContainerRuntime;
+use crate::pod_manager::PodManager;
+use crate::process::Process;
+use crate::volume_manager::VolumeManager;
+use crate::watched::Watched;
 
 const PERIOD: Duration = Duration::from_secs(2);
 
-pub(super) async fn run(kubelet: Arc<Kubelet>) {
-    let (ticker, work) = (kubelet.clock().ticker(PERIOD, PERIOD), Signal::default());
-    [&kubelet.pods_changed, &kubelet.world_changed, kubelet.runtime.changes(), kubelet.env.host.changes()]
-        .into_iter()
-        .for_each(|source| work.follow(source));
-    kubelet.pods_changed.until(|| kubelet.pods.lock().sources_ready).await;
-    loop {
-        ticker.tick().await;
-        let watch = work.watch();
-        kill_orphans(&kubelet);
-        for uid in kubelet.env.host.list(&kubelet.env.layout.pods()).unwrap_or_default() {
-            let is_known = kubelet.pods.lock().get(&uid).is_some()
-                || kubelet.runtime.status(&uid).is_some_and(|status| status.alive);
-            if !is_known
-                && !kubelet.pod_volumes_exist(&uid)
-                && let Err(error) = kubelet.remove_pod_directory(&uid)
-            {
-                tracing::info!(node = kubelet.node(), "orphaned pod {uid:?} found, but {error}");
-            }
-        }
-        watch.changed().await;
-    }
+pub(crate) struct Housekeeping {
+    pub process: Arc<Process>,
+    pub pods: Arc<Watched<PodManager>>,
+    pub runtime: Arc<ContainerRuntime>,
+    pub runtime_manager: Arc<RuntimeManager>,
+    pub volume_manager: Arc<VolumeManager>,
 }
 
-/// Stops the containers of pods that were force-deleted while no kubelet ran.
-fn kill_orphans(kubelet: &Arc<Kubelet>) {
-    for pod in kubelet.runtime.live_pods() {
-        let mut pods = kubelet.pods.lock();
-        if !pods.workers.contains_key(&pod.meta.uid) {
-            pods.workers.insert(pod.meta.uid.clone(), (Stage::Terminating, Signal::default()));
-            let this = kubelet.clone();
-            kubelet.tasks().spawn(async move {
-                this.kill_pod(&pod, &mut this.rng(&pod.meta.uid)).await;
-                this.change_pods(|pods| drop(pods.workers.remove(&pod.meta.uid)));
-            });
+impl Housekeeping {
+    pub async fn run(self) {
+        let process = &self.process;
+        let (ticker, work) = (process.clock().ticker(PERIOD, PERIOD), Signal::default());
+        [self.pods.changes(), self.volume_manager.changes(), self.runtime.changes(), process.host.changes()]
+            .into_iter()
+            .for_each(|source| work.follow(source));
+        self.pods.changes().until(|| self.pods.lock().sources_ready).await;
+        loop {
+            ticker.tick().await;
+            let watch = work.watch();
+            self.kill_orphans();
+            for uid in process.host.list(&process.layout.pods()).unwrap_or_default() {
+                let is_known =
+                    self.pods.lock().contains(&uid) || self.runtime.status(&uid).is_some_and(|status| status.alive);
+                if !is_known
+                    && !self.volume_manager.pod_volumes_exist(&uid)
+                    && let Err(error) = self.remove_pod_directory(&uid)
+                {
+                    tracing::info!(node = process.node(), "orphaned pod {uid:?} found, but {error}");
+                }
+            }
+            watch.changed().await;
         }
     }
-}
 
-impl Kubelet {
-    /// A failure to look counts as yes.
-    pub(super) fn pod_volumes_exist(&self, uid: &str) -> bool {
-        self.world.lock().actual.mounts_of(uid).next().is_some()
-            || !self.mounts_on_disk(uid).is_ok_and(|mounts| mounts.is_empty())
-    }
-
-    pub(crate) fn mounts_on_disk(&self, uid: &str) -> Result<Vec<String>, PathError> {
-        let mounted = |path: String| is_mount_point(&self.env.host, &path).map(|is| is.then_some(path)).transpose();
-        self.volume_paths(uid)?.into_iter().filter_map(mounted).collect()
-    }
-
-    fn volume_paths(&self, uid: &str) -> Result<Vec<String>, PathError> {
-        let (host, volumes, mut paths) =
-            (&self.env.host, self.env.layout.pod_volumes(uid, VolumeMode::Filesystem), Vec::new());
-        for directory in host.list(&volumes).if_exists()?.unwrap_or_default() {
-            for name in host.list(&format!("{volumes}/{directory}"))? {
-                paths.extend(self.plugins.by_directory(&directory).map(|plugin| plugin.pod_mount_path(&name, uid)));
+    /// Stops the containers of pods that were force-deleted while no kubelet ran.
+    fn kill_orphans(&self) {
+        for pod in self.runtime.live_pods() {
+            if self.pods.lock().adopt_orphan(&pod.meta.uid) {
+                let (pods, runtime_manager) = (self.pods.clone(), self.runtime_manager.clone());
+                let mut rng = self.process.rng(&pod.meta.uid);
+                self.process.tasks().spawn(async move {
+                    runtime_manager.kill_pod(&pod, &mut rng).await;
+                    pods.change(|pods| pods.remove_worker(&pod.meta.uid));
+                });
             }
         }
-        paths.retain(|path| host.stat(path).if_exists() != Ok(None));
-        Ok(paths)
     }
 
     fn remove_pod_directory(&self, uid: &str) -> Result<(), PathError> {
-        let (host, layout) = (&self.env.host, &self.env.layout);
-        let mut outcomes: Vec<_> = self.volume_paths(uid)?.iter().map(|path| host.rmdir(path)).collect();
+        let (host, layout) = (&self.process.host, &self.process.layout);
+        let mut outcomes: Vec<_> =
+            self.volume_manager.volume_paths_on_disk(uid)?.iter().map(|path| host.rmdir(path)).collect();
         for volume in host.children(&layout.pod_subpaths(uid))? {
             for container in host.children(&volume)? {
                 outcomes.extend(host.children(&container)?.iter().map(|target| host.remove(target)));

@@ -9,7 +9,7 @@ use csilab_cluster::objects::{Pod, PodPhase};
 use csilab_sim::Signal;
 use parking_lot::Mutex;
 
-use crate::kubelet::Kubelet;
+use crate::process::Process;
 
 const RETRY_PERIOD: Duration = Duration::from_secs(10);
 
@@ -22,18 +22,17 @@ pub(super) struct PodStatus {
 }
 
 #[derive(Default)]
-pub(super) struct StatusManager {
+pub(crate) struct StatusManager {
     /// Statuses not yet written, by pod name and UID.
     unwritten: Mutex<BTreeMap<(String, String), PodStatus>>,
     work: Signal,
 }
 
 impl StatusManager {
-    pub fn start(kubelet: &Arc<Kubelet>) -> Arc<StatusManager> {
-        let manager = Arc::new(StatusManager::default());
-        let (this, client, mut rng) = (manager.clone(), kubelet.env.client.clone(), kubelet.rng("status manager"));
-        let retries = kubelet.clock().ticker(RETRY_PERIOD, RETRY_PERIOD);
-        kubelet.tasks().spawn(async move {
+    pub fn start(self: &Arc<Self>, process: &Process) {
+        let (this, client, mut rng) = (self.clone(), process.client.clone(), process.rng("status manager"));
+        let retries = process.clock().ticker(RETRY_PERIOD, RETRY_PERIOD);
+        process.tasks().spawn(async move {
             loop {
                 this.work.until(|| !this.unwritten.lock().is_empty()).await;
                 tokio::time::sleep(rng.latency(15, 3..=60)).await;
@@ -47,10 +46,9 @@ impl StatusManager {
                 }
             }
         });
-        manager
     }
 
-    pub fn set(&self, pod: &Pod, status: PodStatus) {
+    pub(super) fn set(&self, pod: &Pod, status: PodStatus) {
         self.unwritten.lock().insert((pod.meta.name.clone(), pod.meta.uid.clone()), status);
         self.work.notify();
     }

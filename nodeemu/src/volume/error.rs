@@ -11,7 +11,7 @@ pub(crate) type Result<T, E = VolumeError> = std::result::Result<T, E>;
 
 /// All three are retried alike. The class decides only what state is recorded and what is cleaned up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Class {
+pub(crate) enum ErrorClass {
     /// Nothing is left to undo.
     Final,
     /// The driver may have done the work, or may still be doing it.
@@ -24,18 +24,18 @@ pub(crate) enum Class {
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct VolumeError {
-    pub class: Class,
+    pub class: ErrorClass,
     pub message: String,
     pub cause: Option<Cause>,
 }
 
 impl VolumeError {
-    pub fn new(class: Class, message: impl Display) -> VolumeError {
+    pub fn new(class: ErrorClass, message: impl Display) -> VolumeError {
         VolumeError { class, message: message.to_string(), cause: None }
     }
 
     pub fn fatal(message: impl Display) -> VolumeError {
-        VolumeError::new(Class::Final, message)
+        VolumeError::new(ErrorClass::Final, message)
     }
 
     pub fn because(self, cause: Cause) -> VolumeError {
@@ -45,7 +45,7 @@ impl VolumeError {
 
 impl From<RpcError> for VolumeError {
     fn from(error: RpcError) -> VolumeError {
-        VolumeError::new(if error.code.is_final() { Class::Final } else { Class::Uncertain }, error)
+        VolumeError::new(if error.code.is_final() { ErrorClass::Final } else { ErrorClass::Uncertain }, error)
     }
 }
 
@@ -78,21 +78,21 @@ pub(crate) enum ExpandError {
 
 /// Wraps an error as Go code does, which discards its class. Its cause stays.
 pub(crate) trait Wrap<T> {
-    fn wrap(self, class: Class, context: impl Display) -> Result<T>;
+    fn wrap(self, class: ErrorClass, context: impl Display) -> Result<T>;
 
     /// With the prefix that the CSI plugin gives most of its messages.
-    fn wrap_csi(self, class: Class, context: impl Display) -> Result<T>;
+    fn wrap_csi(self, class: ErrorClass, context: impl Display) -> Result<T>;
 }
 
 impl<T, E: Into<VolumeError>> Wrap<T> for Result<T, E> {
-    fn wrap(self, class: Class, context: impl Display) -> Result<T> {
+    fn wrap(self, class: ErrorClass, context: impl Display) -> Result<T> {
         self.map_err(|error| {
             let VolumeError { message, cause, .. } = error.into();
             VolumeError { class, message: format!("{context}: {message}"), cause }
         })
     }
 
-    fn wrap_csi(self, class: Class, context: impl Display) -> Result<T> {
+    fn wrap_csi(self, class: ErrorClass, context: impl Display) -> Result<T> {
         self.wrap(class, format_args!("kubernetes.io/csi: {context}"))
     }
 }

@@ -8,12 +8,13 @@ use csilab_sim::host::{FileKind, IfExists, is_within, parent};
 
 use super::mount_utils::{bind, cleanup_mount_point, is_mount_point, mount_references};
 use super::ownership::apply_fs_group;
-use super::{Result, Spec, TearDown, VolumeError, VolumeHost, VolumePlugin};
-use crate::PausePoint;
+use super::{Result, Spec, TearDown, VolumeError, VolumePlugin};
 use crate::layout::{LOCAL_PLUGIN, escape};
+use crate::pause::PausePoint;
+use crate::process::Process;
 
 pub(super) struct LocalPlugin {
-    pub env: Arc<VolumeHost>,
+    pub process: Arc<Process>,
 }
 
 fn local_path(spec: &Spec) -> Result<&str> {
@@ -25,12 +26,12 @@ fn local_path(spec: &Spec) -> Result<&str> {
 
 impl LocalPlugin {
     fn is_device_mount(&self, path: &str) -> bool {
-        is_within(path, parent(&self.env.layout.local_device_mount("")))
+        is_within(path, parent(&self.process.layout.local_device_mount("")))
     }
 
     /// Returns whether another pod has the volume, and warns if that pod's group differs.
     fn is_shared(&self, spec: &Spec, pod: &Pod, source: &str, group: u32) -> Result<bool> {
-        let (host, pods) = (&self.env.host, self.env.layout.pods());
+        let (host, pods) = (&self.process.host, self.process.layout.pods());
         let shared = mount_references(host, source)?.iter().any(|reference| is_within(reference, &pods));
         let current = host.ownership(source)?.group;
         if shared && current != group {
@@ -38,7 +39,7 @@ impl LocalPlugin {
                 "The requested fsGroup is {group}, but the volume {} has GID {current}. The volume may not be shareable.",
                 spec.name
             );
-            self.env.events.warning(pod, "AlreadyMountedVolume", &message);
+            self.process.events.warning(pod, "AlreadyMountedVolume", &message);
         }
         Ok(shared)
     }
@@ -62,14 +63,14 @@ impl VolumePlugin for LocalPlugin {
     fn reconstruct(&self, name: &str, uid: &str, mode: VolumeMode) -> Result<Spec> {
         let mut path = None;
         if mode == VolumeMode::Filesystem {
-            let references = mount_references(&self.env.host, &self.pod_mount_path(name, uid))?;
+            let references = mount_references(&self.process.host, &self.pod_mount_path(name, uid))?;
             if let Some(mount) = references.iter().find(|reference| self.is_device_mount(reference)) {
-                path = self.env.host.device_mounted_at(mount)?;
+                path = self.process.host.device_mounted_at(mount)?;
             }
         }
         Ok(Spec::bare(
             name,
-            VolumeSource::Local { path: path.unwrap_or_default(), node: self.env.host.name().into() },
+            VolumeSource::Local { path: path.unwrap_or_default(), node: self.process.host.name().into() },
             mode,
         ))
     }
@@ -80,25 +81,25 @@ impl VolumePlugin for LocalPlugin {
 
     fn device_mount_path(&self, spec: &Spec) -> Result<String> {
         let path = local_path(spec)?;
-        match self.env.host.stat(path).if_exists()?.map(|stat| stat.kind) {
+        match self.process.host.stat(path).if_exists()?.map(|stat| stat.kind) {
             None => Err(VolumeError::fatal(format_args!("path {path:?} does not exist"))),
             Some(FileKind::Directory) => Ok(path.into()),
-            Some(FileKind::Device) => Ok(self.env.layout.local_device_mount(&spec.name)),
+            Some(FileKind::Device) => Ok(self.process.layout.local_device_mount(&spec.name)),
             Some(_) => Err(VolumeError::fatal("only directory and block device are supported")),
         }
     }
 
     fn pod_mount_path(&self, name: &str, uid: &str) -> String {
-        self.env.layout.local_volume(uid, VolumeMode::Filesystem, name)
+        self.process.layout.local_volume(uid, VolumeMode::Filesystem, name)
     }
 
     async fn mount_device(&self, spec: &Spec, _pod: &Pod) -> Result<()> {
-        let (host, device, target) = (&self.env.host, local_path(spec)?, self.device_mount_path(spec)?);
+        let (host, device, target) = (&self.process.host, local_path(spec)?, self.device_mount_path(spec)?);
         if !self.is_device_mount(&target) || is_mount_point(host, &target)? {
             return Ok(());
         }
         host.mkdir_all(&target)?;
-        self.env.pause(PausePoint::BeforeStage, Some(&spec.name)).await;
+        self.process.pause(PausePoint::BeforeStage, Some(&spec.name)).await;
         host.format_and_mount(device, &target, is_read_only(spec)).map_err(|error| {
             host.remove(&target).ok();
             let fs_type = if spec.usage.fs_type.is_empty() { "ext4" } else { &spec.usage.fs_type };
@@ -109,8 +110,8 @@ impl VolumePlugin for LocalPlugin {
     }
 
     async fn set_up(&self, spec: &Spec, pod: &Pod) -> Result<()> {
-        let (host, target) = (&self.env.host, self.pod_mount_path(&spec.name, &pod.meta.uid));
-        let source = match self.env.sim().has(Bug::NoDeviceMountWithoutAttach) {
+        let (host, target) = (&self.process.host, self.pod_mount_path(&spec.name, &pod.meta.uid));
+        let source = match self.process.sim().has(Bug::NoDeviceMountWithoutAttach) {
             true => local_path(spec)?.into(),
             false => self.device_mount_path(spec)?,
         };
@@ -119,7 +120,7 @@ impl VolumePlugin for LocalPlugin {
         }
         let shared = pod.fs_group.map(|group| self.is_shared(spec, pod, &source, group)).transpose()?;
         host.mkdir_all(&target)?;
-        self.env.pause(PausePoint::BeforePublish, Some(&spec.name)).await;
+        self.process.pause(PausePoint::BeforePublish, Some(&spec.name)).await;
         bind(host, &source, &target, is_read_only(spec)).inspect_err(|_| drop(host.remove(&target)))?;
         match pod.fs_group {
             Some(group) if !spec.read_only && shared == Some(false) => {
@@ -130,16 +131,16 @@ impl VolumePlugin for LocalPlugin {
     }
 
     fn new_unmounter(&self, name: &str, uid: &str) -> Result<TearDown> {
-        let (host, target) = (self.env.host.clone(), self.pod_mount_path(name, uid));
+        let (host, target) = (self.process.host.clone(), self.pod_mount_path(name, uid));
         Ok(Box::pin(async move { cleanup_mount_point(&host, &target) }))
     }
 
     async fn unmount_device(&self, _name: &str, path: &str) -> Result<()> {
-        if self.is_device_mount(path) { cleanup_mount_point(&self.env.host, path) } else { Ok(()) }
+        if self.is_device_mount(path) { cleanup_mount_point(&self.process.host, path) } else { Ok(()) }
     }
 
     fn global_map_path(&self, name: &str) -> String {
-        format!("{}/volumeDevices/{name}", self.env.layout.plugin(&escape(LOCAL_PLUGIN)))
+        format!("{}/volumeDevices/{name}", self.process.layout.plugin(&escape(LOCAL_PLUGIN)))
     }
 
     async fn map_pod_device(&self, spec: &Spec, _pod: &Pod) -> Result<String> {

@@ -8,24 +8,24 @@ use csilab_sim::host::parent;
 
 use super::vol_data::{VolData, remove_mount_dir};
 use super::{CsiClient, CsiPlugin};
-use crate::PausePoint;
-use crate::volume::Class::{Final, Transient};
+use crate::pause::PausePoint;
+use crate::volume::ErrorClass::{Final, Transient};
 use crate::volume::{Result, Spec, VolumeError, VolumePlugin, Wrap};
 
 impl CsiPlugin {
     pub(super) async fn stage(&self, spec: &Spec, pod: &Pod) -> Result<()> {
-        let (env, source, path) = (&self.env, spec.csi()?, self.device_mount_path(spec)?);
-        let client = CsiClient::new(env, &source.driver)
+        let (process, source, path) = (&self.process, spec.csi()?, self.device_mount_path(spec)?);
+        let client = CsiClient::new(&self.drivers, &source.driver)
             .wrap_csi(Transient, "attacher.MountDevice failed to create newCsiDriverClient")?;
-        if env.sim().has(Bug::LeftoverVolumeMetadata) {
-            env.host.mkdir_all(&path)?;
-            VolData::for_device(source).save(&env.host, parent(&path))?;
+        if process.sim().has(Bug::LeftoverVolumeMetadata) {
+            process.host.mkdir_all(&path)?;
+            VolData::for_device(source).save(&process.host, parent(&path))?;
         }
         let stages = client.supports(StageUnstageVolume).await.map_err(VolumeError::fatal)?;
         let publish_context = self.publish_context(source).map_err(|error| VolumeError::new(Transient, error))?;
         let secret = source.node_stage_secret.as_deref().filter(|_| stages);
         let secrets = self.credentials(secret, |name| format!("fetching NodeStageSecretRef {name} failed"))?;
-        env.host.mkdir_all(&path).map_err(|error| {
+        process.host.mkdir_all(&path).map_err(|error| {
             VolumeError::fatal(format_args!(
                 "kubernetes.io/csi: attacher.MountDevice failed to create dir {path:?}:  {error}"
             ))
@@ -37,12 +37,12 @@ impl CsiPlugin {
             Transient,
             "attacher.MountDevice failed to determine if the node service has VOLUME_MOUNT_GROUP capability",
         )?;
-        let saved = VolData::for_device(source).save_in_two_steps(env, parent(&path), &spec.name).await;
+        let saved = VolData::for_device(source).save_in_two_steps(process, parent(&path), &spec.name).await;
         saved
-            .inspect_err(|_| drop(remove_mount_dir(&env.host, &path)))
+            .inspect_err(|_| drop(remove_mount_dir(&process.host, &path)))
             .wrap_csi(Final, "failed to save volume info data")?;
 
-        env.pause(PausePoint::BeforeStage, Some(&spec.name)).await;
+        process.pause(PausePoint::BeforeStage, Some(&spec.name)).await;
         let call = async {
             let request = NodeStageVolumeRequest {
                 volume_capability: client.capability(&spec.usage, pod.fs_group.filter(|_| takes_group)).await?,
@@ -58,21 +58,22 @@ impl CsiPlugin {
     }
 
     pub(super) async fn unstage(&self, name: &str, path: &str) -> Result<()> {
-        let (env, directory) = (&self.env, parent(path));
+        let (process, directory) = (&self.process, parent(path));
         // Without the file the kubelet assumes that nothing was staged.
-        if !VolData::exists(&env.host, directory) {
+        if !VolData::exists(&process.host, directory) {
             return Ok(());
         }
-        let data = VolData::load(&env.host, directory)?;
-        let client = CsiClient::new(env, &data.driver_name)
+        let data = VolData::load(&process.host, directory)?;
+        let client = CsiClient::new(&self.drivers, &data.driver_name)
             .wrap_csi(Transient, "attacher.UnmountDevice failed to create newCsiDriverClient")?;
         let stages = client.supports(StageUnstageVolume).await;
         if stages.wrap_csi(Final, "attacher.UnmountDevice failed to check whether STAGE_UNSTAGE_VOLUME set")? {
             client.unstage(&data.volume_handle, path).await.wrap_csi(Final, "attacher.UnmountDevice failed")?;
-            env.pause(PausePoint::AfterUnstage, Some(name)).await;
-        } else if env.sim().has(Bug::LeftoverVolumeMetadata) {
+            process.pause(PausePoint::AfterUnstage, Some(name)).await;
+        } else if process.sim().has(Bug::LeftoverVolumeMetadata) {
             return Ok(());
         }
-        remove_mount_dir(&env.host, path).wrap_csi(Final, format_args!("failed to clean up global mount {directory}"))
+        remove_mount_dir(&process.host, path)
+            .wrap_csi(Final, format_args!("failed to clean up global mount {directory}"))
     }
 }

@@ -7,25 +7,25 @@ use csilab_sim::host::{IfExists, PathError};
 
 use super::vol_data::VolData;
 use super::{CsiClient, CsiPlugin};
-use crate::PausePoint;
-use crate::volume::Class::{Final, Transient};
+use crate::pause::PausePoint;
+use crate::volume::ErrorClass::{Final, Transient};
 use crate::volume::{Result, Spec, VolumeError, Wrap};
 
 impl CsiPlugin {
     pub(super) fn block_data_dir(&self, name: &str) -> String {
-        self.env.layout.csi_block(name) + "/data"
+        self.process.layout.csi_block(name) + "/data"
     }
 
     pub(super) fn block_staging_path(&self, name: &str) -> String {
-        self.env.layout.csi_block(&format!("staging/{name}"))
+        self.process.layout.csi_block(&format!("staging/{name}"))
     }
 
     pub(super) fn block_publish_dir(&self, name: &str) -> String {
-        self.env.layout.csi_block(&format!("publish/{name}"))
+        self.process.layout.csi_block(&format!("publish/{name}"))
     }
 
     pub(super) fn save_block_data(&self, spec: &Spec) -> Result<()> {
-        let (host, directory) = (&self.env.host, self.block_data_dir(&spec.name));
+        let (host, directory) = (&self.process.host, self.block_data_dir(&spec.name));
         host.mkdir_all(&directory).map_err(|error| {
             VolumeError::fatal(format_args!("kubernetes.io/csi: failed to create data dir {directory}:  {error}"))
         })?;
@@ -40,9 +40,9 @@ impl CsiPlugin {
     }
 
     pub(super) async fn stage_block(&self, spec: &Spec) -> Result<()> {
-        let (env, source, path) = (&self.env, spec.csi()?, self.block_staging_path(&spec.name));
+        let (process, source, path) = (&self.process, spec.csi()?, self.block_staging_path(&spec.name));
         let publish_context = self.block_publish_context(source, "SetupDevice")?;
-        let client = CsiClient::new(env, &source.driver)
+        let client = CsiClient::new(&self.drivers, &source.driver)
             .wrap_csi(Transient, "blockMapper.SetUpDevice failed to get CSI client")?;
         let stage = async {
             let stages = client.supports(StageUnstageVolume).await;
@@ -54,10 +54,11 @@ impl CsiPlugin {
             let secret = source.node_stage_secret.as_deref();
             let secrets =
                 self.credentials(secret, |name| format!("kubernetes.io/csi: failed to get NodeStageSecretRef {name}"))?;
-            env.host
+            process
+                .host
                 .mkdir_all(&path)
                 .wrap_csi(Final, format!("blockMapper.stageVolumeForBlock failed to create dir {path}"))?;
-            env.pause(PausePoint::BeforeStage, Some(&spec.name)).await;
+            process.pause(PausePoint::BeforeStage, Some(&spec.name)).await;
             let request = NodeStageVolumeRequest {
                 volume_capability: client.capability(&spec.usage, None).await?,
                 volume_id: source.handle.clone(),
@@ -76,18 +77,18 @@ impl CsiPlugin {
     }
 
     pub(super) async fn publish_block(&self, spec: &Spec, pod: &Pod) -> Result<String> {
-        let (env, source, directory) = (&self.env, spec.csi()?, self.block_publish_dir(&spec.name));
+        let (process, source, directory) = (&self.process, spec.csi()?, self.block_publish_dir(&spec.name));
         let publish_context = self.block_publish_context(source, "MapPodDevice")?;
-        let client = CsiClient::new(env, &source.driver)
+        let client = CsiClient::new(&self.drivers, &source.driver)
             .wrap_csi(Transient, "blockMapper.MapPodDevice failed to get CSI client")?;
         let secrets = self.credentials(source.node_publish_secret.as_deref(), |name| {
             format!("kubernetes.io/csi: blockMapper.publishVolumeForBlock failed to get NodePublishSecretRef {name}")
         })?;
-        env.host.mkdir_all(&directory).map_err(|error| {
+        process.host.mkdir_all(&directory).map_err(|error| {
             let context = "kubernetes.io/csi: blockMapper.publishVolumeForBlock failed to create dir";
             VolumeError::fatal(format_args!("{context} {directory}:  {error}"))
         })?;
-        env.pause(PausePoint::BeforePublish, Some(&spec.name)).await;
+        process.pause(PausePoint::BeforePublish, Some(&spec.name)).await;
         let target = format!("{directory}/{}", pod.meta.uid);
         let request = NodePublishVolumeRequest {
             volume_capability: client.capability(&spec.usage, None).await?,
@@ -105,27 +106,27 @@ impl CsiPlugin {
     }
 
     pub(super) async fn unpublish_block(self, name: String, data: VolData, uid: String) -> Result<()> {
-        let client = CsiClient::new(&self.env, &data.driver_name)
+        let client = CsiClient::new(&self.drivers, &data.driver_name)
             .wrap_csi(Transient, "blockMapper.UnmapPodDevice failed to get CSI client")?;
         let target = format!("{}/{uid}", self.block_publish_dir(&name));
         client
             .unpublish(&data.volume_handle, &target)
             .await
             .wrap_csi(Final, "blockMapper.unpublishVolumeForBlock failed")?;
-        self.env.pause(PausePoint::AfterUnpublish, Some(&name)).await;
+        self.process.pause(PausePoint::AfterUnpublish, Some(&name)).await;
         Ok(())
     }
 
     pub(super) async fn unstage_block(self, name: String, data: VolData) -> Result<()> {
-        let (host, path) = (&self.env.host, self.block_staging_path(&name));
-        let client = CsiClient::new(&self.env, &data.driver_name)
+        let (host, path) = (&self.process.host, self.block_staging_path(&name));
+        let client = CsiClient::new(&self.drivers, &data.driver_name)
             .wrap_csi(Transient, "blockMapper.TearDownDevice failed to get CSI client")?;
         let context = "blockMapper.unstageVolumeForBlock failed";
         if host.stat(&path).if_exists()?.is_some() {
             let stages = client.supports(StageUnstageVolume).await;
             if stages.wrap_csi(Final, format!("{context} to check STAGE_UNSTAGE_VOLUME capability"))? {
                 client.unstage(&data.volume_handle, &path).await.wrap_csi(Final, context)?;
-                self.env.pause(PausePoint::AfterUnstage, Some(&name)).await;
+                self.process.pause(PausePoint::AfterUnstage, Some(&name)).await;
                 let failure = format!("{context} to remove staging path after NodeUnstageVolume() error [{path}]");
                 host.remove_all(&path).wrap_csi(Final, failure)?;
             }
@@ -136,8 +137,8 @@ impl CsiPlugin {
 
     /// Stops at the first that resists.
     fn remove_block_files(&self, name: &str) -> Result<(), PathError> {
-        self.env.host.remove(&self.block_publish_dir(name)).if_exists()?;
-        self.env.host.remove(&self.block_staging_path(name)).if_exists()?;
-        self.env.host.remove_all(&self.env.layout.csi_block(name))
+        self.process.host.remove(&self.block_publish_dir(name)).if_exists()?;
+        self.process.host.remove(&self.block_staging_path(name)).if_exists()?;
+        self.process.host.remove_all(&self.process.layout.csi_block(name))
     }
 }

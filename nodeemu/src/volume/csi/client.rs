@@ -1,7 +1,6 @@
 //! The kubelet's calls to a driver's Node service. Each uses a new connection, and capabilities are never cached.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use csilab_cluster::objects::Usage;
@@ -12,14 +11,10 @@ use csilab_proto::csi::*;
 use csilab_sim::Channel;
 use tonic::{Response, Status};
 
-use crate::volume::{Result, VolumeError, VolumeHost};
+use super::drivers_store::DriversStore;
+use crate::volume::{Result, VolumeError};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
-
-pub(crate) struct RegisteredDriver {
-    pub endpoint: String,
-    pub version: Vec<u32>,
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error("driver name {0} not found in the list of registered CSI drivers")]
@@ -33,24 +28,25 @@ impl From<NotRegistered> for VolumeError {
 
 /// A client for one phase, whose calls share one deadline.
 pub(crate) struct CsiClient {
-    env: Arc<VolumeHost>,
+    drivers: Arc<DriversStore>,
     endpoint: String,
     deadline: Duration,
 }
 
 impl CsiClient {
-    pub fn new(env: &Arc<VolumeHost>, driver: &str) -> Result<CsiClient, NotRegistered> {
-        let endpoint = env.drivers.lock().get(driver).ok_or_else(|| NotRegistered(driver.into()))?.endpoint.clone();
-        Ok(CsiClient { env: env.clone(), endpoint, deadline: env.sim().clock().now() + TIMEOUT })
+    pub fn new(drivers: &Arc<DriversStore>, driver: &str) -> Result<CsiClient, NotRegistered> {
+        let endpoint =
+            drivers.registered.lock().get(driver).ok_or_else(|| NotRegistered(driver.into()))?.endpoint.clone();
+        Ok(CsiClient { drivers: drivers.clone(), endpoint, deadline: drivers.process.clock().now() + TIMEOUT })
     }
 
     async fn call<T, F>(&self, call: impl FnOnce(NodeClient<Channel>) -> F) -> Result<T, RpcError>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        self.env.call_latency().await;
-        let left = self.deadline.saturating_sub(self.env.sim().clock().now());
-        self.env.host.sockets().call(&self.endpoint, left, |channel| call(NodeClient::new(channel))).await
+        self.drivers.dial_latency().await;
+        let left = self.deadline.saturating_sub(self.drivers.process.clock().now());
+        self.drivers.process.host.sockets().call(&self.endpoint, left, |channel| call(NodeClient::new(channel))).await
     }
 
     pub async fn node_get_info(&self) -> Result<NodeGetInfoResponse, RpcError> {
@@ -61,7 +57,9 @@ impl CsiClient {
         let reply =
             self.call(|mut node| async move { node.node_get_capabilities(NodeGetCapabilitiesRequest {}).await });
         let offered: Vec<rpc::Type> = reply.await?.offered().collect();
-        self.env.stats_offered.fetch_or(offered.contains(&rpc::Type::GetVolumeStats), Ordering::Relaxed);
+        if offered.contains(&rpc::Type::GetVolumeStats) {
+            self.drivers.note_stats_offered();
+        }
         Ok(offered.contains(&wanted))
     }
 

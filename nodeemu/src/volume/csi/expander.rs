@@ -19,8 +19,8 @@ impl CsiPlugin {
         let failed =
             |error: String| ExpandError::Other(format!("Expander.NodeExpand failed to expand the volume : {error}"));
         let source = spec.csi().map_err(other)?;
-        let client =
-            CsiClient::new(&self.env, &source.driver).map_err(|error| ExpandError::NotRegistered(error.to_string()))?;
+        let client = CsiClient::new(&self.drivers, &source.driver)
+            .map_err(|error| ExpandError::NotRegistered(error.to_string()))?;
         let expands = client.supports(ExpandVolume).await.map_err(|error| {
             ExpandError::Other(format!("Expander.NodeExpand failed to check if node supports expansion : {error}"))
         })?;

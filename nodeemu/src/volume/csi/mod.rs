@@ -3,63 +3,74 @@
 mod attacher;
 mod block;
 mod client;
+mod drivers_store;
 mod expander;
 mod mounter;
 mod tokens;
 mod vol_data;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use client::{CsiClient, RegisteredDriver};
+pub(crate) use client::CsiClient;
 use csilab_cluster::objects::{CsiDriver, CsiSource, Pod, Secret, Strings, VolumeAttachment, VolumeMode, VolumeSource};
-use csilab_cluster::{ApiError, names};
+use csilab_cluster::{ApiError, Informer, names};
 use csilab_sim::Bug;
+pub(crate) use drivers_store::{DriversStore, RegisteredDriver};
+use parking_lot::Mutex;
 
-pub(crate) use self::tokens::Token;
+use self::tokens::Token;
 use self::vol_data::{VolData, remove_mount_dir};
-use super::{Class, ExpandError, Result, Spec, TearDown, VolumeError, VolumeHost, VolumePlugin, Wrap};
+use super::{ErrorClass, ExpandError, Result, Spec, TearDown, VolumeError, VolumePlugin, Wrap};
 use crate::layout::CSI_PLUGIN;
+use crate::process::Process;
 
 #[derive(Clone)]
 pub(super) struct CsiPlugin {
-    pub env: Arc<VolumeHost>,
+    pub process: Arc<Process>,
+    pub drivers: Arc<DriversStore>,
+    pub csi_drivers: Informer<CsiDriver>,
+    /// By pod UID and audience.
+    pub tokens: Arc<Mutex<BTreeMap<(String, String), Token>>>,
 }
 
 impl CsiPlugin {
     /// A driver with no object gets the defaults.
     fn csi_driver(&self, source: &CsiSource) -> Arc<CsiDriver> {
-        self.env.csi_drivers.get(&source.driver).unwrap_or_default()
+        self.csi_drivers.get(&source.driver).unwrap_or_default()
     }
 
     /// Today's constructors keep only the driver's name, so that a missing driver fails an operation that is retried.
     fn construct(&self, driver: &str) -> Result<()> {
-        if self.env.sim().has(Bug::EagerCsiClient) {
-            CsiClient::new(&self.env, driver)?;
+        if self.process.sim().has(Bug::EagerCsiClient) {
+            CsiClient::new(&self.drivers, driver)?;
         }
         Ok(())
     }
 
     fn attachment_name(&self, source: &CsiSource) -> String {
-        names::attachment(&source.handle, &source.driver, self.env.host.name())
+        names::attachment(&source.handle, &source.driver, self.process.host.name())
     }
 
     fn publish_context(&self, source: &CsiSource) -> Result<Strings, ApiError> {
         if !self.csi_driver(source).attach_required {
             return Ok(Strings::new());
         }
-        Ok(self.env.client.get::<VolumeAttachment>(&self.attachment_name(source))?.metadata.clone())
+        Ok(self.process.client.get::<VolumeAttachment>(&self.attachment_name(source))?.metadata.clone())
     }
 
     /// Reads a secret afresh. `context` turns its `namespace/name` into the start of the error.
     fn credentials(&self, secret: Option<&str>, context: impl FnOnce(String) -> String) -> Result<Strings> {
         let Some(name) = secret else { return Ok(Strings::new()) };
-        match self.env.client.get::<Secret>(name) {
+        match self.process.client.get::<Secret>(name) {
             Ok(secret) => Ok(secret.data.clone()),
-            Err(_) if self.env.sim().has(Bug::MissingSecretIgnored) => Ok(Strings::new()),
+            Err(_) if self.process.sim().has(Bug::MissingSecretIgnored) => Ok(Strings::new()),
             Err(error) => {
                 let (namespace, name) = names::split(name);
                 let cause = format!("failed to find the secret {name} in the namespace {namespace} with error");
-                Err(error).wrap_csi(Class::Final, cause).wrap(Class::Transient, context(format!("{namespace}/{name}")))
+                Err(error)
+                    .wrap_csi(ErrorClass::Final, cause)
+                    .wrap(ErrorClass::Transient, context(format!("{namespace}/{name}")))
             }
         }
     }
@@ -81,12 +92,12 @@ impl CsiPlugin {
 
     /// What follows a failed stage or publish at `path`. After an uncertain one the files stay, for the tear-down.
     fn clean_up_after(&self, error: VolumeError, path: &str) -> VolumeError {
-        if self.env.sim().has(Bug::CleanupErrorMasksRpcError) {
-            if let Err(masking) = remove_mount_dir(&self.env.host, path) {
+        if self.process.sim().has(Bug::CleanupErrorMasksRpcError) {
+            if let Err(masking) = remove_mount_dir(&self.process.host, path) {
                 return VolumeError::new(error.class, masking);
             }
-        } else if error.class == Class::Final {
-            remove_mount_dir(&self.env.host, path).ok();
+        } else if error.class == ErrorClass::Final {
+            remove_mount_dir(&self.process.host, path).ok();
         }
         error
     }
@@ -106,8 +117,8 @@ impl VolumePlugin for CsiPlugin {
     }
 
     async fn wait_for_caches(&self) {
-        if !self.env.sim().has(Bug::UnsyncedCsidriverCache) {
-            self.env.csi_drivers.synced().await;
+        if !self.process.sim().has(Bug::UnsyncedCsidriverCache) {
+            self.csi_drivers.synced().await;
         }
     }
 
@@ -127,9 +138,9 @@ impl VolumePlugin for CsiPlugin {
     fn wait_for_attach(&self, spec: &Spec) -> Result<()> {
         let source = spec.csi()?;
         let (handle, name) = (&source.handle, self.attachment_name(source));
-        let attachment = self.env.client.get::<VolumeAttachment>(&name);
+        let attachment = self.process.client.get::<VolumeAttachment>(&name);
         let attachment = attachment
-            .wrap(Class::Final, format_args!("volume {handle} has GET error for volume attachment {name}"))?;
+            .wrap(ErrorClass::Final, format_args!("volume {handle} has GET error for volume attachment {name}"))?;
         match attachment.attach_status().map_err(VolumeError::fatal)? {
             true => Ok(()),
             false => {
@@ -142,9 +153,9 @@ impl VolumePlugin for CsiPlugin {
         let directory = if mode == VolumeMode::Block {
             self.block_data_dir(name)
         } else {
-            self.env.layout.csi_volume(uid, VolumeMode::Filesystem, name)
+            self.process.layout.csi_volume(uid, VolumeMode::Filesystem, name)
         };
-        let data = VolData::load(&self.env.host, &directory)?;
+        let data = VolData::load(&self.process.host, &directory)?;
         let source = VolumeSource::Csi(CsiSource::new(&data.driver_name, &data.volume_handle));
         Ok(Spec { inline: data.is_inline(), ..Spec::bare(&data.spec_vol_id, source, mode) })
     }
@@ -160,11 +171,11 @@ impl VolumePlugin for CsiPlugin {
                 "makeDeviceMountPath failed, the driver name or the volume handle is empty",
             ));
         }
-        Ok(self.env.layout.csi_staging(&source.driver, &source.handle) + "/globalmount")
+        Ok(self.process.layout.csi_staging(&source.driver, &source.handle) + "/globalmount")
     }
 
     fn pod_mount_path(&self, name: &str, uid: &str) -> String {
-        self.env.layout.csi_volume(uid, VolumeMode::Filesystem, name) + "/mount"
+        self.process.layout.csi_volume(uid, VolumeMode::Filesystem, name) + "/mount"
     }
 
     async fn mount_device(&self, spec: &Spec, pod: &Pod) -> Result<()> {
@@ -178,8 +189,9 @@ impl VolumePlugin for CsiPlugin {
     /// The driver and the volume ID come from the file, not from memory.
     fn new_unmounter(&self, name: &str, uid: &str) -> Result<TearDown> {
         let target = self.pod_mount_path(name, uid);
-        let data = VolData::load(&self.env.host, &self.env.layout.csi_volume(uid, VolumeMode::Filesystem, name))
-            .wrap_csi(Class::Final, format_args!("unmounter failed to load volume data file [{target}]"))?;
+        let data =
+            VolData::load(&self.process.host, &self.process.layout.csi_volume(uid, VolumeMode::Filesystem, name))
+                .wrap_csi(ErrorClass::Final, format_args!("unmounter failed to load volume data file [{target}]"))?;
         self.construct(&data.driver_name)?;
         Ok(Box::pin(self.clone().unpublish(name.into(), data, target)))
     }
@@ -199,7 +211,7 @@ impl VolumePlugin for CsiPlugin {
             true => format!("{}/{uid}", self.global_map_path(&spec.name)),
             false => self.pod_mount_path(&spec.name, uid),
         };
-        Ok(CsiClient::new(&self.env, &source.driver)?.stats(handle, path).await?)
+        Ok(CsiClient::new(&self.drivers, &source.driver)?.stats(handle, path).await?)
     }
 
     fn new_mapper(&self, spec: &Spec) -> Result<()> {
@@ -208,7 +220,7 @@ impl VolumePlugin for CsiPlugin {
     }
 
     fn global_map_path(&self, name: &str) -> String {
-        self.env.layout.csi_block(name) + "/dev"
+        self.process.layout.csi_block(name) + "/dev"
     }
 
     async fn set_up_device(&self, spec: &Spec) -> Result<()> {
@@ -221,8 +233,8 @@ impl VolumePlugin for CsiPlugin {
 
     fn new_unmapper(&self, name: &str, uid: Option<&str>) -> Result<TearDown> {
         let directory = self.block_data_dir(name);
-        let data = VolData::load(&self.env.host, &directory)
-            .wrap_csi(Class::Final, format_args!("unmapper failed to load volume data file [{directory}]"))?;
+        let data = VolData::load(&self.process.host, &directory)
+            .wrap_csi(ErrorClass::Final, format_args!("unmapper failed to load volume data file [{directory}]"))?;
         self.construct(&data.driver_name)?;
         Ok(match uid {
             Some(uid) => Box::pin(self.clone().unpublish_block(name.into(), data, uid.into())),

@@ -8,20 +8,20 @@ use csilab_sim::host::parent;
 
 use super::vol_data::{VolData, remove_mount_dir};
 use super::{CsiClient, CsiPlugin, tokens};
-use crate::PausePoint;
-use crate::volume::Class::{Final, Transient, Uncertain};
+use crate::pause::PausePoint;
+use crate::volume::ErrorClass::{Final, Transient, Uncertain};
 use crate::volume::ownership::apply_fs_group;
 use crate::volume::{Result, Spec, VolumeError, VolumePlugin, Wrap};
 
 impl CsiPlugin {
     pub(super) async fn publish(&self, spec: &Spec, pod: &Pod) -> Result<()> {
-        let (env, mut source) = (&self.env, spec.csi()?.clone());
+        let (process, mut source) = (&self.process, spec.csi()?.clone());
         let (target, mut mode) = (self.pod_mount_path(&spec.name, &pod.meta.uid), VolumeLifecycleMode::Persistent);
         if spec.inline {
             (source.handle, mode) = (names::inline_handle(&pod.meta.uid, &spec.name), VolumeLifecycleMode::Ephemeral);
         }
-        let client =
-            CsiClient::new(env, &source.driver).wrap_csi(Transient, "mounter.SetUpAt failed to get CSI client")?;
+        let client = CsiClient::new(&self.drivers, &source.driver)
+            .wrap_csi(Transient, "mounter.SetUpAt failed to get CSI client")?;
         self.check_mode(&source, mode).wrap_csi(Transient, "mounter.SetupAt failed to check volume lifecycle mode")?;
 
         let (mut staging_target_path, mut publish_context) = (String::new(), Strings::new());
@@ -34,7 +34,7 @@ impl CsiPlugin {
                 self.publish_context(&source).wrap_csi(Transient, "mounter.SetUpAt failed to fetch publishContext")?;
         }
         let directory = parent(&target);
-        env.host.mkdir_all(directory).map_err(|error| {
+        process.host.mkdir_all(directory).map_err(|error| {
             VolumeError::fatal(format_args!(
                 "kubernetes.io/csi: mounter.SetUpAt failed to create dir {directory:?}:  {error}"
             ))
@@ -50,12 +50,12 @@ impl CsiPlugin {
             Transient,
             "mounter.SetUpAt failed to determine if the node service has VOLUME_MOUNT_GROUP capability",
         )?;
-        let data = VolData::for_pod(&source, &spec.name, env.host.name(), Some(mode));
-        data.save_in_two_steps(env, directory, &spec.name)
+        let data = VolData::for_pod(&source, &spec.name, process.host.name(), Some(mode));
+        data.save_in_two_steps(process, directory, &spec.name)
             .await
-            .inspect_err(|_| drop(remove_mount_dir(&env.host, &target)))?;
+            .inspect_err(|_| drop(remove_mount_dir(&process.host, &target)))?;
 
-        env.pause(PausePoint::BeforePublish, Some(&spec.name)).await;
+        process.pause(PausePoint::BeforePublish, Some(&spec.name)).await;
         let call = async {
             let request = NodePublishVolumeRequest {
                 volume_capability: client.capability(&spec.usage, pod.fs_group.filter(|_| takes_group)).await?,
@@ -72,18 +72,18 @@ impl CsiPlugin {
         call.await.map_err(|error| self.clean_up_after(error, &target))?;
 
         match pod.fs_group.filter(|_| !takes_group && self.applies_fs_group(spec, &source)) {
-            Some(group) => apply_fs_group(&env.host, &target, group, pod.fs_group_change_policy)
+            Some(group) => apply_fs_group(&process.host, &target, group, pod.fs_group_change_policy)
                 .wrap(Uncertain, format_args!("applyFSGroup failed for vol {}", source.handle)),
             None => Ok(()),
         }
     }
 
     pub(super) async fn unpublish(self, name: String, data: VolData, target: String) -> Result<()> {
-        let client = CsiClient::new(&self.env, &data.driver_name)
+        let client = CsiClient::new(&self.drivers, &data.driver_name)
             .wrap_csi(Transient, "Unmounter.TearDownAt failed to get CSI client")?;
         client.unpublish(&data.volume_handle, &target).await.wrap_csi(Final, "Unmounter.TearDownAt failed")?;
-        self.env.pause(PausePoint::AfterUnpublish, Some(&name)).await;
-        remove_mount_dir(&self.env.host, &target)
+        self.process.pause(PausePoint::AfterUnpublish, Some(&name)).await;
+        remove_mount_dir(&self.process.host, &target)
             .wrap_csi(Final, format_args!("Unmounter.TearDownAt failed to clean mount dir [{target}]"))
     }
 
@@ -93,7 +93,7 @@ impl CsiPlugin {
             return Ok(());
         }
         let supported: Vec<String> = modes.iter().map(|mode| format!("\"{mode:?}\"")).collect();
-        let cause = match self.env.csi_drivers.get(&source.driver) {
+        let cause = match self.csi_drivers.get(&source.driver) {
             Some(_) => format!("only supports [{}]", supported.join(" ")),
             None => "no CSIDriver object".into(),
         };

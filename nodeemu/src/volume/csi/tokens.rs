@@ -37,22 +37,22 @@ impl CsiPlugin {
 
     /// A token is kept for 80 % of its life, and for the rest of it if no new one can be had.
     fn token(&self, request: &TokenRequest, pod: &Pod) -> Result<Token, ApiError> {
-        let (env, key) = (&self.env, (pod.meta.uid.clone(), request.audience.clone()));
-        let now = env.sim().clock().now();
-        let cached = env.tokens.lock().get(&key).filter(|token| now < token.expires_at).cloned();
+        let (process, key) = (&self.process, (pod.meta.uid.clone(), request.audience.clone()));
+        let now = process.sim().clock().now();
+        let cached = self.tokens.lock().get(&key).filter(|token| now < token.expires_at).cloned();
         if let Some(token) = cached.clone().filter(|token| now < token.refresh_at) {
             return Ok(token);
         }
         // The API server binds it to the pod, which must exist.
-        match env.client.get::<Pod>(&pod.meta.name) {
+        match process.client.get::<Pod>(&pod.meta.name) {
             Ok(found) if found.meta.uid == pod.meta.uid => {}
             other => return cached.ok_or(other.err().unwrap_or(ApiError::NotFound(Kind::Pod, pod.meta.name.clone()))),
         }
         let lifetime = Duration::from_secs(request.expiration_seconds.unwrap_or(DEFAULT_LIFETIME).into());
-        let value = format!("token-{}", env.sim().rng(&format!("token {key:?} {now:?}")).uuid());
-        env.sim().trace().add_secret(&value);
+        let value = format!("token-{}", process.sim().rng(&format!("token {key:?} {now:?}")).uuid());
+        process.sim().trace().add_secret(&value);
         let token = Token { value, refresh_at: now + (lifetime * 4 / 5).min(LONGEST_USE), expires_at: now + lifetime };
-        env.tokens.lock().insert(key, token.clone());
+        self.tokens.lock().insert(key, token.clone());
         Ok(token)
     }
 }

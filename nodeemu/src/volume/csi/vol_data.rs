@@ -9,9 +9,10 @@ use csilab_sim::host::{IfExists, PathError, parent};
 use csilab_sim::trace::Cause;
 use serde::{Deserialize, Serialize};
 
-use crate::PausePoint;
+use crate::pause::PausePoint;
+use crate::process::Process;
 use crate::volume::mount_utils::is_mount_point;
-use crate::volume::{Class, Result, VolumeError, VolumeHost, Wrap};
+use crate::volume::{ErrorClass, Result, VolumeError, Wrap};
 
 /// The fields are in the order of Go's sorted keys.
 #[derive(Default, Serialize, Deserialize)]
@@ -66,11 +67,11 @@ impl VolData {
         let text = host
             .read(&file)
             .map_err(unusable)
-            .wrap_csi(Class::Final, format_args!("failed to open volume data file [{file}]"))?;
+            .wrap_csi(ErrorClass::Final, format_args!("failed to open volume data file [{file}]"))?;
         // Go's decoder reads one value and ignores the rest.
         let first = serde_json::Deserializer::from_slice(&text).into_iter().next();
         let parsed = first.map_or_else(|| Err(unusable("EOF")), |value| value.map_err(unusable));
-        parsed.wrap_csi(Class::Final, format_args!("failed to parse volume data file [{file}]"))
+        parsed.wrap_csi(ErrorClass::Final, format_args!("failed to parse volume data file [{file}]"))
     }
 
     pub fn save(&self, host: &Host, directory: &str) -> Result<()> {
@@ -78,12 +79,12 @@ impl VolData {
     }
 
     /// The file is truncated and rewritten in place, so a crash in between leaves it empty.
-    pub async fn save_in_two_steps(&self, env: &VolumeHost, directory: &str, spec: &str) -> Result<()> {
-        if let Some(wait) = env.pauses.take(PausePoint::DuringMetadataWrite, env.host.name(), Some(spec)) {
-            write(&env.host, directory, "")?;
+    pub async fn save_in_two_steps(&self, process: &Process, directory: &str, spec: &str) -> Result<()> {
+        if let Some(wait) = process.pauses.take(PausePoint::DuringMetadataWrite, process.host.name(), Some(spec)) {
+            write(&process.host, directory, "")?;
             wait.await;
         }
-        self.save(&env.host, directory)
+        self.save(&process.host, directory)
     }
 }
 
@@ -91,7 +92,7 @@ fn write(host: &Host, directory: &str, text: &str) -> Result<()> {
     let file = file_in(directory);
     host.write(&file, text.as_bytes())
         .map_err(unusable)
-        .wrap_csi(Class::Final, format_args!("failed to save volume data file {file}"))
+        .wrap_csi(ErrorClass::Final, format_args!("failed to save volume data file {file}"))
 }
 
 /// Removes a target or staging path, the file beside it, and their parent. It does nothing while the path is mounted.

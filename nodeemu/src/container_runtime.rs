@@ -29,7 +29,7 @@ pub struct ContainerMount {
     pub view: View,
 }
 
-pub(crate) struct Runtime {
+pub(crate) struct ContainerRuntime {
     sim: Sim,
     node: String,
     sandboxes: Mutex<BTreeMap<String, Sandbox>>,
@@ -57,9 +57,9 @@ pub(crate) struct SandboxStatus {
     pub used: bool,
 }
 
-impl Runtime {
-    pub fn new(sim: &Sim, node: &str) -> Runtime {
-        Runtime {
+impl ContainerRuntime {
+    pub fn new(sim: &Sim, node: &str) -> ContainerRuntime {
+        ContainerRuntime {
             sim: sim.clone(),
             node: node.into(),
             sandboxes: Mutex::default(),

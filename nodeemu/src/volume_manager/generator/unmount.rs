@@ -6,13 +6,12 @@ use csilab_cluster::objects::VolumeMode;
 use csilab_sim::host::{FileKind, IfExists};
 use csilab_sim::trace::Phase;
 
-use super::actual::MountState;
-use super::executor::{During, Failure, NotStarted, Subject};
-use crate::PausePoint;
-use crate::kubelet::Kubelet;
-use crate::pods::subpath;
+use super::OperationGenerator;
+use crate::pause::PausePoint;
 use crate::volume::mount_utils::{cleanup_mount_point, mount_references};
-use crate::volume::{Result, Spec, VolumeError, VolumePlugin};
+use crate::volume::{Result, Spec, VolumeError, VolumePlugin, subpath};
+use crate::volume_manager::actual::MountState;
+use crate::volume_manager::executor::{During, Failure, NotStarted, Subject};
 
 fn subject(volume: &str, spec_name: &str, uid: Option<&str>) -> Subject {
     Subject {
@@ -24,8 +23,16 @@ fn subject(volume: &str, spec_name: &str, uid: Option<&str>) -> Subject {
     }
 }
 
-impl Kubelet {
-    pub(super) fn start_unmount(
+impl OperationGenerator {
+    pub fn start_unmount(self: &Arc<Self>, volume: &str, spec: &Spec, uid: &str) -> Result<(), NotStarted> {
+        match spec.is_block() {
+            true => self.start_unmap(volume, spec, uid),
+            false => self.start_unmount_filesystem(self.plugins.of(spec), volume, &spec.name, uid),
+        }
+    }
+
+    /// It needs no spec, so it serves for a directory that could not be reconstructed too.
+    pub fn start_unmount_filesystem(
         self: &Arc<Self>,
         plugin: &dyn VolumePlugin,
         volume: &str,
@@ -33,50 +40,53 @@ impl Kubelet {
         uid: &str,
     ) -> Result<(), NotStarted> {
         let subject = subject(volume, name, Some(uid));
-        let tear_down = self.prepared(&subject, plugin.new_unmounter(name, uid).during(Phase::NewUnmounter))?;
+        let tear_down =
+            self.executor.prepared(&subject, plugin.new_unmounter(name, uid).during(Phase::NewUnmounter))?;
         let (this, volume, name, uid) = (self.clone(), volume.to_owned(), name.to_owned(), uid.to_owned());
-        self.execute("volume_unmount", subject, async move {
-            subpath::clean(&this.env, &uid, &name).during(Phase::CleanSubPaths)?;
-            this.env.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
+        self.executor.execute("volume_unmount", subject, async move {
+            subpath::clean(&this.process, &uid, &name).during(Phase::CleanSubPaths)?;
+            this.process.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
             let outcome = tear_down.await;
-            this.world.lock().actual.set_mount_state(&uid, &volume, state_after(&outcome));
+            this.state.lock().actual.set_mount_state(&uid, &volume, state_after(&outcome));
             outcome.during(Phase::TearDown)
         })
     }
 
-    pub(super) fn start_unmap(self: &Arc<Self>, volume: &str, spec: &Spec, uid: &str) -> Result<(), NotStarted> {
+    fn start_unmap(self: &Arc<Self>, volume: &str, spec: &Spec, uid: &str) -> Result<(), NotStarted> {
         let (plugin, subject) = (self.plugins.of(spec), subject(volume, &spec.name, Some(uid)));
         let tear_down =
-            self.prepared(&subject, plugin.new_unmapper(&spec.name, Some(uid)).during(Phase::NewUnmapper))?;
-        let link = self.env.layout.pod_volume(uid, VolumeMode::Block, plugin.name(), &spec.name);
+            self.executor.prepared(&subject, plugin.new_unmapper(&spec.name, Some(uid)).during(Phase::NewUnmapper))?;
+        let link = self.process.layout.pod_volume(uid, VolumeMode::Block, plugin.name(), &spec.name);
         let bound = format!("{}/{uid}", plugin.global_map_path(&spec.name));
         let (this, volume, name, uid) = (self.clone(), volume.to_owned(), spec.name.clone(), uid.to_owned());
-        self.execute("unmap_volume", subject, async move {
-            this.change_world(|world| world.actual.set_mount_state(&uid, &volume, MountState::Uncertain));
-            this.env.host.remove(&link).if_exists().during(Phase::UnmapBlockVolume)?;
-            cleanup_mount_point(&this.env.host, &bound).during(Phase::UnmapBlockVolume)?;
-            this.env.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
+        self.executor.execute("unmap_volume", subject, async move {
+            this.state.change(|state| state.actual.set_mount_state(&uid, &volume, MountState::Uncertain));
+            this.process.host.remove(&link).if_exists().during(Phase::UnmapBlockVolume)?;
+            cleanup_mount_point(&this.process.host, &bound).during(Phase::UnmapBlockVolume)?;
+            this.process.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
             tear_down.await.during(Phase::UnmapPodDevice)?;
-            this.world.lock().actual.set_mount_state(&uid, &volume, MountState::NotMounted);
+            this.state.lock().actual.set_mount_state(&uid, &volume, MountState::NotMounted);
             Ok(())
         })
     }
 
-    pub(super) fn start_unmount_device(self: &Arc<Self>, volume: &str, spec: Arc<Spec>) -> Result<(), NotStarted> {
+    pub fn start_unmount_device(self: &Arc<Self>, volume: &str, spec: Arc<Spec>) -> Result<(), NotStarted> {
         let (this, subject, volume) = (self.clone(), subject(volume, &spec.name, None), volume.to_owned());
         if !spec.is_block() {
-            return self.execute("unmount_device", subject, async move { this.unmount_device(&volume, &spec).await });
+            return self
+                .executor
+                .execute("unmount_device", subject, async move { this.unmount_device(&volume, &spec).await });
         }
         let plugin = self.plugins.of(&spec);
         let tear_down =
-            self.prepared(&subject, plugin.new_unmapper(&spec.name, None).during(Phase::NewDeviceUnmapper))?;
+            self.executor.prepared(&subject, plugin.new_unmapper(&spec.name, None).during(Phase::NewDeviceUnmapper))?;
         let global = plugin.global_map_path(&spec.name);
-        self.execute("unmap_device", subject, async move {
+        self.executor.execute("unmap_device", subject, async move {
             this.check_no_pod_devices(&global).during(Phase::DeviceMapRefs)?;
             this.set_device_state(&volume, MountState::Uncertain);
-            this.env.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
+            this.process.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
             tear_down.await.during(Phase::TearDownDevice)?;
-            this.env.host.remove_all(&global).during(Phase::RemoveMapPath)?;
+            this.process.host.remove_all(&global).during(Phase::RemoveMapPath)?;
             this.set_device_state(&volume, MountState::NotMounted);
             Ok(())
         })
@@ -86,20 +96,20 @@ impl Kubelet {
         let plugin = self.plugins.of(spec);
         let path = plugin.device_mount_path(spec).during(Phase::DeviceMountPath)?;
         self.check_no_references(&path).during(Phase::DeviceMountRefs)?;
-        self.env.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
+        self.process.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
         let outcome = plugin.unmount_device(&spec.name, &path).await;
         self.set_device_state(volume, state_after(&outcome));
         outcome.during(Phase::UnmountDevice)
     }
 
     fn set_device_state(&self, volume: &str, state: MountState) {
-        self.world.lock().actual.change_volume(volume, |volume| volume.device = state);
+        self.state.lock().actual.change_volume(volume, |volume| volume.device = state);
     }
 
     fn check_no_references(&self, path: &str) -> Result<()> {
         // A second view of the kubelet's own directory is no reference.
         let tail = path.find("/plugins/kubernetes.io/").map_or(path, |start| &path[start..]);
-        let references = mount_references(&self.env.host, path)?;
+        let references = mount_references(&self.process.host, path)?;
         if references.iter().all(|reference| reference.contains(tail)) {
             return Ok(());
         }
@@ -110,9 +120,9 @@ impl Kubelet {
     }
 
     fn check_no_pod_devices(&self, global: &str) -> Result<()> {
-        let mut devices = self.env.host.children(global)?;
+        let mut devices = self.process.host.children(global)?;
         devices.retain(|path| {
-            self.env.host.lstat(path).is_ok_and(|stat| stat.kind == FileKind::Device || stat.is_mount_point)
+            self.process.host.lstat(path).is_ok_and(|stat| stat.kind == FileKind::Device || stat.is_mount_point)
         });
         if devices.is_empty() {
             return Ok(());

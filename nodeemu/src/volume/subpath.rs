@@ -3,13 +3,14 @@
 use csilab_sim::Host;
 use csilab_sim::host::{Errno, FileKind, IfExists, PathError, is_within, parent};
 
-use crate::volume::mount_utils::cleanup_mount_point;
-use crate::volume::{Result, VolumeHost};
+use super::Result;
+use super::mount_utils::cleanup_mount_point;
+use crate::process::Process;
 
 const MAX_LINKS: usize = 40;
 
 /// Returns the path of `sub_path` in the volume at `root`, free of links, and makes any missing directories.
-pub(super) fn make(host: &Host, root: &str, sub_path: &str) -> Result<String, PathError> {
+pub(crate) fn make(host: &Host, root: &str, sub_path: &str) -> Result<String, PathError> {
     let (mut path, mut links) = (root.to_owned(), 0);
     let mut pending: Vec<String> = sub_path.rsplit('/').map(String::from).collect();
     while let Some(name) = pending.pop() {
@@ -43,7 +44,7 @@ pub(super) fn make(host: &Host, root: &str, sub_path: &str) -> Result<String, Pa
 }
 
 /// A target that is a mount of the same file already is reused.
-pub(super) fn bind(host: &Host, source: &str, target: &str) -> Result<(), PathError> {
+pub(crate) fn bind(host: &Host, source: &str, target: &str) -> Result<(), PathError> {
     let (wanted, found) = (host.stat(source)?, host.stat(target).if_exists()?);
     match found {
         Some(stat) if stat.is_mount_point && stat.id == wanted.id => return Ok(()),
@@ -62,8 +63,8 @@ pub(super) fn bind(host: &Host, source: &str, target: &str) -> Result<(), PathEr
 }
 
 /// Any error here prevents the unpublish.
-pub(crate) fn clean(env: &VolumeHost, uid: &str, spec: &str) -> Result<()> {
-    let (host, all) = (&env.host, env.layout.pod_subpaths(uid));
+pub(crate) fn clean(process: &Process, uid: &str, spec: &str) -> Result<()> {
+    let (host, all) = (&process.host, process.layout.pod_subpaths(uid));
     let directory = format!("{all}/{spec}");
     if host.stat(&directory).if_exists()?.is_none() {
         return Ok(());

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::volume::{Class, Spec};
+use crate::volume::{ErrorClass, Spec};
 
 /// Of a device (the once-per-node mount) or of a pod's mount.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum MountState {
+pub(super) enum MountState {
     /// No tear-down call will ever be sent.
     #[default]
     NotMounted,
@@ -18,23 +18,23 @@ pub(crate) enum MountState {
 
 impl MountState {
     /// The state after a failed stage or publish.
-    pub fn after(self, error: Class, reconstructed: bool) -> MountState {
+    pub fn after(self, error: ErrorClass, reconstructed: bool) -> MountState {
         match (self, error) {
-            (MountState::NotMounted, Class::Uncertain) => MountState::Uncertain,
-            (MountState::Uncertain, Class::Final) if !reconstructed => MountState::NotMounted,
+            (MountState::NotMounted, ErrorClass::Uncertain) => MountState::Uncertain,
+            (MountState::Uncertain, ErrorClass::Final) if !reconstructed => MountState::NotMounted,
             _ => self,
         }
     }
 }
 
 #[derive(Default)]
-pub(crate) struct ActualState {
+pub(super) struct ActualState {
     volumes: BTreeMap<String, AttachedVolume>,
     /// By pod UID and unique volume name. A mount that is not mounted has no entry.
     pods: BTreeMap<String, BTreeMap<String, PodMount>>,
 }
 
-pub(crate) struct AttachedVolume {
+pub(super) struct AttachedVolume {
     pub spec: Arc<Spec>,
     pub attachable: bool,
     pub device: MountState,
@@ -46,7 +46,7 @@ pub(crate) struct AttachedVolume {
 
 /// What the kubelet knows of a volume's size.
 #[derive(Default)]
-pub(crate) struct Expansion {
+pub(super) struct Expansion {
     /// First taken from the claim's status; 0 until then.
     pub size: i64,
     /// Whether the driver has refused to expand it while it is in use.
@@ -71,7 +71,7 @@ impl Expansion {
 }
 
 #[derive(Clone)]
-pub(crate) struct PodMount {
+pub(super) struct PodMount {
     /// The name in the pod.
     pub outer_name: String,
     pub spec: Arc<Spec>,
@@ -174,5 +174,79 @@ impl ActualState {
         if let Some(mount) = self.mount(uid, volume).cloned() {
             self.set_mount(uid, volume, PodMount { state, remount: false, ..mount });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::MountState::{Mounted, NotMounted, Uncertain};
+    use super::*;
+    use crate::volume_manager::fixtures::spec;
+
+    /// The volume `data`, with a mount for each pod.
+    fn with_mounts(mounts: &[(&str, MountState)]) -> ActualState {
+        let (mut actual, spec) = (ActualState::default(), Arc::new(spec("data")));
+        actual.add_volume("data", &spec, true);
+        mounts.iter().for_each(|(uid, state)| actual.set_mount(uid, "data", PodMount::new("outer", &spec, *state)));
+        actual
+    }
+
+    #[test]
+    fn the_class_of_a_failed_set_up_decides_the_next_state() {
+        for (before, reconstructed, after) in [
+            (NotMounted, false, [NotMounted, Uncertain, NotMounted]),
+            (Uncertain, false, [NotMounted, Uncertain, Uncertain]),
+            (Uncertain, true, [Uncertain; 3]),
+            (Mounted, false, [Mounted; 3]),
+        ] {
+            let classes = [ErrorClass::Final, ErrorClass::Uncertain, ErrorClass::Transient];
+            assert_eq!(classes.map(|class| before.after(class, reconstructed)), after, "{before:?} {reconstructed}");
+        }
+    }
+
+    #[test]
+    fn an_uncertain_mount_starts_no_container_but_holds_back_the_unstage() {
+        let mut actual = with_mounts(&[("a", Uncertain), ("b", Mounted)]);
+        assert_eq!(["a", "b"].map(|uid| actual.mounted(uid, "outer").is_some()), [false, true]);
+        actual.set_mount_state("b", "data", NotMounted);
+        assert_eq!(actual.volumes_without_pods().count(), 0);
+        actual.set_mount_state("a", "data", NotMounted);
+        assert_eq!(Vec::from_iter(actual.volumes_without_pods()), ["data"]);
+        assert_eq!(actual.mounts().count(), 0);
+    }
+
+    #[test]
+    fn only_another_pods_mount_makes_a_volume_taken() {
+        let taken = |mounts| with_mounts(mounts).volume("data").unwrap().is_used_by_other_than("a");
+        assert!(!taken(&[("a", Mounted), ("b", NotMounted)]));
+        assert!(taken(&[("b", Uncertain)]) && taken(&[("b", Mounted)]));
+    }
+
+    #[test]
+    fn a_mount_needs_its_volume_and_a_change_needs_its_mount() {
+        let mut actual = with_mounts(&[]);
+        actual.set_mount("a", "unknown", PodMount::new("outer", &spec("unknown").into(), Mounted));
+        actual.set_mount_state("a", "data", Uncertain);
+        assert_eq!(actual.mounts().count(), 0);
+    }
+
+    #[test]
+    fn a_volume_that_is_added_again_keeps_its_device() {
+        let mut actual = with_mounts(&[]);
+        actual.change_volume("data", |volume| volume.device = Mounted);
+        let again = actual.add_volume("data", &spec("other").into(), false);
+        assert_eq!((again.device, again.attachable, again.spec.name.as_str()), (Mounted, true, "data"));
+        actual.remove_volume("data");
+        assert_eq!(actual.add_volume("data", &spec("data").into(), true).device, NotMounted);
+    }
+
+    #[test]
+    fn an_expansion_is_due_once_a_known_size_is_exceeded() {
+        let mut expansion = Expansion::default();
+        assert!(!expansion.is_due(2));
+        [1, 2].into_iter().for_each(|claim_size| expansion.initialise(claim_size));
+        assert_eq!([1, 2].map(|desired| expansion.is_due(desired)), [false, true]);
+        expansion.refused_in_use = true;
+        assert!(!expansion.is_due(2));
     }
 }

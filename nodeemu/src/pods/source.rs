@@ -1,0 +1,37 @@
+//! The pod source: passes this node's pods from the API server to their workers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use csilab_cluster::objects::Pod;
+
+use super::worker::PodWorkers;
+use crate::pod_manager::PodManager;
+use crate::process::Process;
+use crate::watched::Watched;
+
+pub(crate) async fn watch_api_server(process: Arc<Process>, pods: Arc<Watched<PodManager>>, workers: Arc<PodWorkers>) {
+    let mut rng = process.rng("pod source");
+    // It asks for pods only after a one-second poll has found its Node.
+    let informer = process.client.informer::<Pod>(rng.latency(985, 950..=1100));
+    let mut uids: BTreeMap<String, String> = BTreeMap::new();
+    informer.synced().await;
+    loop {
+        let watch = informer.changes().watch();
+        tokio::time::sleep(rng.latency(15, 2..=40)).await;
+        for name in informer.take_changed() {
+            let pod = informer.get(&name).filter(|pod| pod.node == process.node() && !pod.awaits_scheduler);
+            if let Some(gone) = uids.remove(&name).filter(|uid| pod.as_ref().is_none_or(|pod| pod.meta.uid != *uid)) {
+                pods.change(|pods| pods.remove(&gone));
+            }
+            if let Some(pod) = pod {
+                uids.insert(name, pod.meta.uid.clone());
+                workers.update_pod(&pod);
+            }
+        }
+        if !pods.lock().sources_ready {
+            pods.change(|pods| pods.sources_ready = true);
+        }
+        watch.changed().await;
+    }
+}

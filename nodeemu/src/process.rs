@@ -1,0 +1,59 @@
+//! The kubelet as a process: what all its parts share, from one start until it is killed.
+
+use csilab_cluster::{ApiServer, Client, EventRecorder};
+use csilab_sim::trace::Actor;
+use csilab_sim::{Clock, Host, Rng, Sim, Tasks};
+
+use crate::layout::Layout;
+use crate::pause::{PausePoint, Pauses};
+
+/// A kubelet's means to act. It knows nothing of pods or volumes.
+pub(crate) struct Process {
+    pub host: Host,
+    pub layout: Layout,
+    pub client: Client,
+    pub events: EventRecorder,
+    pub pauses: Pauses,
+    /// Tells its random streams from those of other nodes, and of earlier kubelets on this one.
+    stream_prefix: String,
+}
+
+impl Process {
+    pub fn new(api: &ApiServer, host: &Host, layout: &Layout, pauses: &Pauses, earlier_starts: u32) -> Process {
+        let client = api.client(Actor::Kubelet, Some(host.name()), &Tasks::default());
+        Process {
+            host: host.for_actor(Actor::Kubelet),
+            layout: layout.clone(),
+            events: EventRecorder::new(client.sim()),
+            pauses: pauses.clone(),
+            stream_prefix: format!("{} {earlier_starts}", host.name()),
+            client,
+        }
+    }
+
+    pub fn sim(&self) -> &Sim {
+        self.client.sim()
+    }
+
+    pub fn tasks(&self) -> &Tasks {
+        self.client.tasks()
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.sim().clock()
+    }
+
+    pub fn node(&self) -> &str {
+        self.host.name()
+    }
+
+    pub fn rng(&self, component: &str) -> Rng {
+        self.sim().rng(&format!("{} {component}", self.stream_prefix))
+    }
+
+    pub async fn pause(&self, point: PausePoint, volume: Option<&str>) {
+        if let Some(wait) = self.pauses.take(point, self.node(), volume) {
+            wait.await;
+        }
+    }
+}

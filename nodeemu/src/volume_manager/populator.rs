@@ -1,0 +1,142 @@
+//! Keeps the desired state in step with the pods. Each pass adds, then removes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::names::NAMESPACE;
+use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, PodVolume, VolumeMode, VolumeSource};
+use csilab_sim::{Bug, Signal};
+
+use super::desired::VolumeToMount;
+use super::state::VolumeState;
+use crate::pod_manager::{PodManager, WorkerState};
+use crate::process::Process;
+use crate::volume::{ErrorClass, Plugins, Result, Spec, VolumeError, Wrap};
+use crate::watched::Watched;
+
+const PERIOD: Duration = Duration::from_millis(100);
+
+pub(super) struct Populator {
+    pub process: Arc<Process>,
+    pub plugins: Arc<Plugins>,
+    pub pods: Arc<Watched<PodManager>>,
+    pub state: Arc<Watched<VolumeState>>,
+}
+
+impl Populator {
+    pub async fn run(self) {
+        let ticker = self.process.clock().ticker(self.process.rng("populator").latency(20, 1..=100), PERIOD);
+        let work = Signal::default();
+        [self.pods.changes(), self.state.changes(), self.plugins.changes()]
+            .into_iter()
+            .for_each(|source| work.follow(source));
+        loop {
+            ticker.tick().await;
+            let (watch, populated) = (work.watch(), self.state.lock().populated);
+            // At first even terminating pods count, so that a restart unmounts nothing from under their containers.
+            let too_late = if populated { WorkerState::Terminating } else { WorkerState::Terminated };
+            let sources_ready = self.pods.lock().sources_ready;
+            let pods = self.pods.lock().take_unprocessed(too_late);
+            for pod in pods {
+                self.add_volumes(pod).await;
+            }
+            self.remove_unwanted();
+            if sources_ready && !populated {
+                self.state.change(|state| state.populated = true);
+            }
+            watch.changed().await;
+        }
+    }
+
+    async fn add_volumes(&self, pod: Arc<Pod>) {
+        let (uid, mut complete, mut changed) = (&pod.meta.uid, true, false);
+        for (name, source) in &pod.volumes {
+            match self.spec_of(name, source, &pod) {
+                Ok((spec, claim_size)) => {
+                    let plugin = self.plugins.of(&spec);
+                    plugin.wait_for_caches().await;
+                    let (volume, attachable) = (plugin.unique_name(&spec, uid), plugin.can_attach(&spec));
+                    let mut state = self.state.lock();
+                    if !spec.read_only {
+                        state.actual.change_volume(&volume, |known| known.expansion.initialise(claim_size));
+                    }
+                    let to_mount =
+                        VolumeToMount { volume, outer_name: name.clone(), spec: Arc::new(spec), pod: pod.clone() };
+                    changed |= state.desired.add(to_mount, attachable);
+                }
+                Err(error) => {
+                    self.state.lock().desired.add_error(uid, error.message);
+                    (complete, changed) = (false, true);
+                }
+            }
+        }
+        if complete {
+            let mut state = self.state.lock();
+            state.desired.pop_errors(uid);
+            for mount in state
+                .actual
+                .mounts_of_mut(uid)
+                .filter(|mount| self.plugins.of(&mount.spec).requires_remount(&mount.spec))
+            {
+                (mount.remount, changed) = (true, true);
+            }
+        }
+        if changed {
+            self.state.changes().notify();
+        }
+    }
+
+    /// With the size in its claim's status.
+    fn spec_of(&self, name: &str, volume: &PodVolume, pod: &Pod) -> Result<(Spec, i64)> {
+        if let Some(source) = &volume.inline {
+            let spec = Spec::bare(name, VolumeSource::Csi(source.clone()), VolumeMode::Filesystem);
+            return Ok((Spec { inline: true, read_only: volume.read_only, ..spec }, 0));
+        }
+        let (found, claim_size) =
+            self.bound_volume(name).wrap(ErrorClass::Final, format_args!("error processing PVC {NAMESPACE}/{name}"))?;
+        let (mode, is_device) = (found.usage.volume_mode, pod.devices.iter().any(|device| device == name));
+        if is_device != (mode == VolumeMode::Block) {
+            let list = if is_device { "volumeDevices" } else { "volumeMounts" };
+            return Err(VolumeError::fatal(format_args!(
+                "volume {name} has volumeMode {mode:?}, but is specified in {list}"
+            )));
+        }
+        Ok((Spec::persistent(&found, volume.read_only), claim_size))
+    }
+
+    fn bound_volume(&self, claim: &str) -> Result<(Arc<PersistentVolume>, i64)> {
+        let client = &self.process.client;
+        let claim = client
+            .get::<PersistentVolumeClaim>(claim)
+            .wrap(ErrorClass::Final, "failed to fetch PVC from API server")?;
+        let name = claim.volume.as_ref().ok_or_else(|| VolumeError::fatal("PVC is not bound"))?;
+        let volume =
+            client.get(name).wrap(ErrorClass::Final, format_args!("failed to fetch PV {name} from API server"))?;
+        Ok((volume, claim.status.capacity))
+    }
+
+    fn remove_unwanted(&self) {
+        let (pods, mut state, mut changed) = (self.pods.lock(), self.state.lock(), false);
+        let revises = !self.process.sim().has(Bug::UnsyncedCsidriverCache);
+        for to_mount in state.desired.volumes_to_mount().cloned().collect::<Vec<_>>() {
+            let uid = &to_mount.pod.meta.uid;
+            let exists = pods.contains(uid);
+            if let Some(volume) = state.desired.volume_mut(&to_mount.volume).filter(|volume| volume.attachable)
+                && revises
+                && !self.plugins.of(&to_mount.spec).can_attach(&to_mount.spec)
+            {
+                (volume.attachable, changed) = (false, true);
+            }
+            // While the pod's object exists, a volume that never mounted stays desired, and its attempts go on.
+            if pods.worker_state(uid) == WorkerState::Terminated
+                && (!exists || state.actual.mount(uid, &to_mount.volume).is_some())
+            {
+                state.desired.remove(uid, &to_mount.volume);
+                changed = true;
+            }
+        }
+        if changed {
+            self.state.changes().notify();
+        }
+    }
+}
