@@ -42,12 +42,10 @@ pub use view::{OpenFile, View};
 use self::backend::Backend;
 use self::emulated::Emulated;
 use self::index::MountIndex;
+pub use crate::sandbox::BASE;
 use crate::sandbox::SandboxError;
 use crate::trace::{Actor, Effect, SystemCall};
 use crate::{Rules, Signal, Sim, Sockets};
-
-/// The directory that holds everything of a run, on every machine.
-pub const BASE: &str = "/run/csilab";
 
 type Result<T, E = PathError> = std::result::Result<T, E>;
 

@@ -16,8 +16,7 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, Ope
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, UnshareFlags};
 
-use super::{SandboxError, refused};
-use crate::host::BASE;
+use super::{BASE, SandboxError, refused};
 
 static TEMPLATE: Mutex<Option<Arc<Template>>> = Mutex::new(None);
 
@@ -178,7 +177,7 @@ fn make_template() -> Result<Template, SandboxError> {
     let namespace = fork_namespace(|path| Ok(fs::File::open(format!("/proc/{path}"))?.into()))?;
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
         .map_err(|error| no_namespace("make mounts private", error.into()))?;
-    cover(crate::host::parent(BASE), BASE).map_err(refused("make the sandbox's directory in /run"))?;
+    cover("/run", BASE).map_err(refused("make the sandbox's directory in /run"))?;
     let proc =
         rustix::fs::open("/proc", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).map_err(refused("open /proc"))?;
     Ok(Template { namespace, proc })
@@ -201,7 +200,7 @@ fn cover(directory: &str, new: &str) -> io::Result<()> {
 
 /// Makes `path` an empty directory in this thread's mount namespace alone. It cannot be directly below the root.
 pub(crate) fn make_mount_point(path: &str) -> io::Result<()> {
-    let ancestors = std::iter::successors(Some(path), |path| Some(crate::host::parent(path))).skip(1);
+    let ancestors = path.rmatch_indices('/').map(|(slash, _)| &path[..slash]);
     let existing = ancestors.take_while(|path| !path.is_empty()).find(|path| fs::exists(path).unwrap_or(false));
     cover(existing.ok_or(rustix::io::Errno::INVAL)?, path)
 }

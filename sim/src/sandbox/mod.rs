@@ -1,6 +1,6 @@
 //! Namespaces that keep a run's mounts and files away from the machine, with no need for root.
 //!
-//! A run's thread takes a private copy of the mount table, with a tmpfs of its own at [`BASE`](crate::host::BASE).
+//! A run's thread takes a private copy of the mount table, with a tmpfs of its own at [`BASE`].
 //! The kernel frees both when the last thread that uses them ends, so nothing is left even after `kill -9`.
 //! The sandbox keeps tests tidy; it is no defence against hostile code.
 
@@ -14,6 +14,9 @@ use std::process::{Command, Stdio};
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{Namespaces, ThreadBound, make_mount_point, read_proc};
 pub use process::Process;
+
+/// The directory that holds everything of a run, on every machine.
+pub const BASE: &str = "/run/csilab";
 
 /// Set in the child that [`with_real_mounts`] starts.
 const CHILD_MARKER: &str = "CSILAB_SANDBOXED_TEST";
