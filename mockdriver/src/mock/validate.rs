@@ -1,5 +1,6 @@
 //! The checks that the CSI specification asks of every request.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use csilab_proto::csi::volume_capability::AccessType;
@@ -7,8 +8,6 @@ use csilab_proto::csi::volume_capability::access_mode::Mode;
 use csilab_proto::csi::{CapacityRange, VolumeCapability};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tonic::Status;
-
-use super::store::Strings;
 
 const LONGEST_STRING: usize = 128;
 const LARGEST_MAP: usize = 4096;
@@ -82,7 +81,7 @@ pub(super) fn name(name: &str) -> Result<(), Status> {
     }
 }
 
-pub(super) fn map(field: &str, map: &Strings) -> Result<(), Status> {
+pub(super) fn map(field: &str, map: &BTreeMap<String, String>) -> Result<(), Status> {
     if map.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > LARGEST_MAP {
         return Err(Status::invalid_argument(format!("{field} is larger than {LARGEST_MAP} bytes")));
     }
