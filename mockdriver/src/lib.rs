@@ -39,7 +39,9 @@ mod testing;
 pub use csilab_proto::{Method, Rpc, csi};
 pub use csilab_sim::Channel;
 pub use fault::{Fault, FaultLayer, FaultService, Faults, RuleError, When};
-pub use mock::{Capability, Flaw, MockBuilder, MockDriver, StateError, UnknownCapability};
+/// Another name for [`DriverFlaw`].
+pub use mock::DriverFlaw as Flaw;
+pub use mock::{Capability, DriverFlaw, MockBuilder, MockDriver, StateError, UnknownCapability};
 pub use net::{Endpoint, EndpointError, Listener, dial};
 pub use server::{Breach, RecordedCall, Role, ServeError, Server, ServerBuilder};
 pub use testing::{Expectation, TestDriver};

@@ -4,7 +4,7 @@ use csilab_proto::csi::*;
 use tonic::Status;
 
 use super::MockDriver;
-use super::store::{Store, Use};
+use super::store::{Store, Usage};
 use super::validate::{Access, required};
 
 impl MockDriver {
@@ -16,7 +16,7 @@ impl MockDriver {
         let ControllerPublishVolumeRequest { volume_id: id, node_id, volume_capability, readonly, .. } = request;
         required("volume_id", &id)?;
         required("node_id", &node_id)?;
-        let wanted = Use { access: Access::of(volume_capability.as_ref())?, read_only: readonly };
+        let wanted = Usage { access: Access::of(volume_capability.as_ref())?, read_only: readonly };
 
         let volume = store.volume(&id)?;
         let existing = volume.attachments.get(&node_id);
@@ -31,7 +31,7 @@ impl MockDriver {
             let message = format!("volume {id} is in zone {home}, but node {node_id} is in zone {zone}");
             return Err(self.refuse(&id, Status::failed_precondition(message)));
         }
-        let excludes = |(node, usage): &(&String, &Use)| {
+        let excludes = |(node, usage): &(&String, &Usage)| {
             **node != node_id && !(wanted.access.spans_nodes() && usage.access.spans_nodes())
         };
         if let Some((other, _)) = volume.attachments.iter().find(excludes) {

@@ -6,7 +6,7 @@ use std::fmt;
 use csilab_sim::Sim;
 use csilab_sim::host::Hosts;
 
-use super::{Capability, Flaw, MockDriver};
+use super::{Capability, DriverFlaw, MockDriver};
 
 /// Chooses what a [`MockDriver`] is called and what it can do.
 ///
@@ -25,9 +25,9 @@ use super::{Capability, Flaw, MockDriver};
 pub struct MockBuilder {
     pub(super) name: String,
     capabilities: BTreeSet<Capability>,
-    pub(super) flaws: BTreeSet<Flaw>,
+    pub(super) flaws: BTreeSet<DriverFlaw>,
     pub(super) strict: bool,
-    pub(super) secrets: BTreeMap<String, Hidden>,
+    pub(super) secrets: BTreeMap<String, SecretValue>,
     pub(super) capacity: i64,
     pub(super) max_volumes_per_node: u32,
     pub(super) zones: BTreeMap<String, String>,
@@ -35,9 +35,9 @@ pub struct MockBuilder {
 }
 
 #[derive(Clone)]
-pub(super) struct Hidden(pub String);
+pub(super) struct SecretValue(pub String);
 
-impl fmt::Debug for Hidden {
+impl fmt::Debug for SecretValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("***")
     }
@@ -72,7 +72,7 @@ impl MockBuilder {
     }
 
     /// Gives it a bug.
-    pub fn flaw(mut self, flaw: Flaw) -> MockBuilder {
+    pub fn flaw(mut self, flaw: DriverFlaw) -> MockBuilder {
         self.flaws.insert(flaw);
         self
     }
@@ -109,7 +109,7 @@ impl MockBuilder {
 
     /// Answers `Unauthenticated` to each request that has a `secrets` field without this entry.
     pub fn require_secret(mut self, key: impl Into<String>, value: impl Into<String>) -> MockBuilder {
-        self.secrets.insert(key.into(), Hidden(value.into()));
+        self.secrets.insert(key.into(), SecretValue(value.into()));
         self
     }
 

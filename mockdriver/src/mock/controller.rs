@@ -33,7 +33,7 @@ controller! {
     controller_modify_volume(ControllerModifyVolumeRequest, secrets) -> ControllerModifyVolumeResponse = modify;
     controller_publish_volume(ControllerPublishVolumeRequest, secrets) -> ControllerPublishVolumeResponse = attach;
     controller_unpublish_volume(ControllerUnpublishVolumeRequest, secrets) -> ControllerUnpublishVolumeResponse = detach;
-    validate_volume_capabilities(ValidateVolumeCapabilitiesRequest, secrets) -> ValidateVolumeCapabilitiesResponse = confirm;
+    validate_volume_capabilities(ValidateVolumeCapabilitiesRequest, secrets) -> ValidateVolumeCapabilitiesResponse = validate_capabilities;
     list_volumes(ListVolumesRequest) -> ListVolumesResponse = page_of_volumes;
     controller_get_volume(ControllerGetVolumeRequest) -> ControllerGetVolumeResponse = one_volume;
     get_capacity(GetCapacityRequest) -> GetCapacityResponse = space_left;

@@ -6,60 +6,75 @@ use std::sync::Arc;
 use csilab_proto::csi::node_server::Node;
 use csilab_proto::csi::*;
 use parking_lot::Mutex;
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 use tonic::{Request, Status};
 
 use super::machine::Found;
 use super::node::NodePlugin;
 use super::{Answer, internal};
 
-macro_rules! flaws {
-    ($($variant:ident = $name:literal, $summary:literal;)*) => {
-        /// A kind of bug that real drivers have had. They show in filesystem volumes, with real mounts.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        #[non_exhaustive]
-        pub enum Flaw {
-            $(#[doc = $summary] $variant,)*
-        }
-
-        impl Flaw {
-            /// Every flaw.
-            pub const ALL: &[Flaw] = &[$(Flaw::$variant),*];
-
-            /// Its name, such as `stacks-mounts`.
-            pub fn name(self) -> &'static str {
-                match self { $(Flaw::$variant => $name,)* }
-            }
-
-            /// What it does, in one line.
-            pub fn summary(self) -> &'static str {
-                match self { $(Flaw::$variant => $summary,)* }
-            }
-        }
-    };
+/// A kind of bug that real drivers have had. They show in filesystem volumes, with real mounts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum DriverFlaw {
+    /// A publish makes the target and mounts nothing
+    MountsNothing,
+    /// Every publish mounts the same volume
+    WrongVolume,
+    /// A repeated publish mounts again
+    StacksMounts,
+    /// A repeated publish fails
+    RefusesRepeats,
+    /// A repeated CreateVolume makes a second volume
+    DuplicatesVolumes,
+    /// An unpublish says OK though the unmount failed
+    IgnoresBusy,
+    /// An unpublish leaves the target directory
+    LeavesTarget,
+    /// An unpublish that cannot unmount removes the target recursively
+    WipesData,
+    /// Nothing is saved for the next process
+    ForgetsState,
+    /// A saved stage or publish is taken for a mount
+    TrustsState,
+    /// A target that exists is taken for a mount
+    AcceptsHalfDone,
+    /// A failed publish keeps the volume's lock
+    KeepsLock,
+    /// A publish checks and mounts without a lock
+    OverlapsCalls,
+    /// A publish binds the staging path, whether staged or not
+    SkipsStageCheck,
+    /// Every target is writable
+    IgnoresReadOnly,
+    /// A publish prints its secrets
+    LogsSecrets,
+    /// A publish starts a process that nothing ends
+    LeaksHelpers,
+    /// A publish prints its volume context, service-account tokens and all
+    LogsContext,
+    /// ControllerExpandVolume answers with the old size
+    ExpandsNothing,
+    /// A restored or cloned volume is empty
+    IgnoresSource,
+    /// A repeated CreateSnapshot makes a second snapshot
+    DuplicatesSnapshots,
 }
 
-flaws! {
-    MountsNothing = "mounts-nothing", "A publish makes the target and mounts nothing";
-    WrongVolume = "wrong-volume", "Every publish mounts the same volume";
-    StacksMounts = "stacks-mounts", "A repeated publish mounts again";
-    RefusesRepeats = "refuses-repeats", "A repeated publish fails";
-    DuplicatesVolumes = "duplicates-volumes", "A repeated CreateVolume makes a second volume";
-    IgnoresBusy = "ignores-busy", "An unpublish says OK though the unmount failed";
-    LeavesTarget = "leaves-target", "An unpublish leaves the target directory";
-    WipesData = "wipes-data", "An unpublish that cannot unmount removes the target recursively";
-    ForgetsState = "forgets-state", "Nothing is saved for the next process";
-    TrustsState = "trusts-state", "A saved stage or publish is taken for a mount";
-    AcceptsHalfDone = "accepts-half-done", "A target that exists is taken for a mount";
-    KeepsLock = "keeps-lock", "A failed publish keeps the volume's lock";
-    OverlapsCalls = "overlaps-calls", "A publish checks and mounts without a lock";
-    SkipsStageCheck = "skips-stage-check", "A publish binds the staging path, whether staged or not";
-    IgnoresReadOnly = "ignores-read-only", "Every target is writable";
-    LogsSecrets = "logs-secrets", "A publish prints its secrets";
-    LeaksHelpers = "leaks-helpers", "A publish starts a process that nothing ends";
-    LogsContext = "logs-context", "A publish prints its volume context, service-account tokens and all";
-    ExpandsNothing = "expands-nothing", "ControllerExpandVolume answers with the old size";
-    IgnoresSource = "ignores-source", "A restored or cloned volume is empty";
-    DuplicatesSnapshots = "duplicates-snapshots", "A repeated CreateSnapshot makes a second snapshot";
+impl DriverFlaw {
+    /// Every flaw.
+    pub const ALL: &[DriverFlaw] = DriverFlaw::VARIANTS;
+
+    /// Its name, such as `stacks-mounts`.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// What it does, in one line: the variant's documentation.
+    pub fn summary(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
+    }
 }
 
 /// The sound Node service, with the flaws around it.
@@ -74,7 +89,7 @@ impl FlawedNode {
         FlawedNode { sound: Arc::new(sound), kept_locks: Arc::default() }
     }
 
-    fn has(&self, flaw: Flaw) -> bool {
+    fn has(&self, flaw: DriverFlaw) -> bool {
         self.sound.driver.0.config.flaws.contains(&flaw)
     }
 
@@ -102,31 +117,31 @@ impl FlawedNode {
     fn publish_badly(&self, request: &NodePublishVolumeRequest) -> Result<bool, Status> {
         let NodePublishVolumeRequest { volume_id: id, staging_target_path: staging, target_path: target, .. } = request;
         let is_mounted = || self.sound.mounter.is_mounted(target);
-        if self.has(Flaw::LogsSecrets) {
+        if self.has(DriverFlaw::LogsSecrets) {
             eprintln!("publishing {id} with {:?}", request.secrets);
         }
-        if self.has(Flaw::LogsContext) {
+        if self.has(DriverFlaw::LogsContext) {
             eprintln!("publishing {id} in {:?}", request.volume_context);
         }
-        if self.has(Flaw::LeaksHelpers) {
+        if self.has(DriverFlaw::LeaksHelpers) {
             std::process::Command::new("sleep").arg("3600").spawn().map_err(internal)?;
         }
         if self.kept_locks.lock().contains(id) {
             return Err(Status::aborted(format!("an operation is already pending for volume {id}")));
-        } else if self.has(Flaw::RefusesRepeats) && is_mounted() {
+        } else if self.has(DriverFlaw::RefusesRepeats) && is_mounted() {
             return Err(Status::internal(format!("{target} is already mounted")));
-        } else if self.has(Flaw::MountsNothing) {
+        } else if self.has(DriverFlaw::MountsNothing) {
             self.sound.mounter.make_target(target, false)?;
-        } else if self.has(Flaw::WrongVolume) && !is_mounted() {
+        } else if self.has(DriverFlaw::WrongVolume) && !is_mounted() {
             self.bind_blindly(&self.first_volume()?, request)?;
-        } else if self.has(Flaw::StacksMounts) && is_mounted()
-            || self.has(Flaw::OverlapsCalls) && !is_mounted() && self.is_saved_at(id, staging)?
-            || self.has(Flaw::SkipsStageCheck) && !is_mounted() && !self.is_saved_at(id, staging)?
+        } else if self.has(DriverFlaw::StacksMounts) && is_mounted()
+            || self.has(DriverFlaw::OverlapsCalls) && !is_mounted() && self.is_saved_at(id, staging)?
+            || self.has(DriverFlaw::SkipsStageCheck) && !is_mounted() && !self.is_saved_at(id, staging)?
         {
             self.bind_blindly(staging, request)?;
         } else {
-            return Ok(self.has(Flaw::AcceptsHalfDone) && std::path::Path::new(target).is_dir()
-                || self.has(Flaw::TrustsState) && self.is_saved_at(id, target)?);
+            return Ok(self.has(DriverFlaw::AcceptsHalfDone) && std::path::Path::new(target).is_dir()
+                || self.has(DriverFlaw::TrustsState) && self.is_saved_at(id, target)?);
         }
         Ok(true)
     }
@@ -136,7 +151,7 @@ impl FlawedNode {
 impl Node for FlawedNode {
     async fn node_stage_volume(&self, request: Request<NodeStageVolumeRequest>) -> Answer<NodeStageVolumeResponse> {
         let NodeStageVolumeRequest { volume_id, staging_target_path, .. } = request.get_ref();
-        if self.has(Flaw::TrustsState) && self.is_saved_at(volume_id, staging_target_path)? {
+        if self.has(DriverFlaw::TrustsState) && self.is_saved_at(volume_id, staging_target_path)? {
             return Ok(NodeStageVolumeResponse {}.into());
         }
         self.sound.node_stage_volume(request).await
@@ -147,8 +162,8 @@ impl Node for FlawedNode {
         request: Request<NodePublishVolumeRequest>,
     ) -> Answer<NodePublishVolumeResponse> {
         let mut request = request.into_inner();
-        request.readonly &= !self.has(Flaw::IgnoresReadOnly);
-        let is_done = if self.has(Flaw::OverlapsCalls) {
+        request.readonly &= !self.has(DriverFlaw::IgnoresReadOnly);
+        let is_done = if self.has(DriverFlaw::OverlapsCalls) {
             let (this, request) = (self.clone(), request.clone());
             #[allow(clippy::disallowed_methods, reason = "this flaw is a race between threads")]
             tokio::task::spawn_blocking(move || this.publish_badly(&request)).await.map_err(internal)??
@@ -160,7 +175,7 @@ impl Node for FlawedNode {
         }
         let id = request.volume_id.clone();
         let answer = self.sound.node_publish_volume(Request::new(request)).await;
-        self.kept_locks.lock().extend((answer.is_err() && self.has(Flaw::KeepsLock)).then_some(id));
+        self.kept_locks.lock().extend((answer.is_err() && self.has(DriverFlaw::KeepsLock)).then_some(id));
         answer
     }
 
@@ -169,15 +184,15 @@ impl Node for FlawedNode {
         request: Request<NodeUnpublishVolumeRequest>,
     ) -> Answer<NodeUnpublishVolumeResponse> {
         let NodeUnpublishVolumeRequest { volume_id: id, target_path: target } = request.get_ref().clone();
-        if self.has(Flaw::WrongVolume) {
+        if self.has(DriverFlaw::WrongVolume) {
             self.sound.mounter.unmount(&target, &self.first_volume()?)?;
         }
         let answer = self.sound.node_unpublish_volume(request).await;
         match answer {
-            Ok(_) if self.has(Flaw::LeavesTarget) => drop(self.sound.mounter.make_target(&target, false)),
-            Err(_) if self.has(Flaw::IgnoresBusy) => return Ok(NodeUnpublishVolumeResponse {}.into()),
+            Ok(_) if self.has(DriverFlaw::LeavesTarget) => drop(self.sound.mounter.make_target(&target, false)),
+            Err(_) if self.has(DriverFlaw::IgnoresBusy) => return Ok(NodeUnpublishVolumeResponse {}.into()),
             // Even a flawed mock destroys nothing but its own volumes.
-            Err(_) if self.has(Flaw::WipesData) && self.is_really_at(&id, &target) => {
+            Err(_) if self.has(DriverFlaw::WipesData) && self.is_really_at(&id, &target) => {
                 drop(std::fs::remove_dir_all(&target))
             }
             _ => {}

@@ -94,11 +94,11 @@ impl MockDriver {
         let size =
             sources.iter().try_fold(0_i64, |sum, id| store.volume(id).map(|v| sum.saturating_add(v.capacity)))?;
         self.check_space(store, 0, size)?;
-        let (id, created) = (self.new_id(store, "group snapshot", "group", name), self.date());
+        let (id, created) = (self.new_id(store, "group snapshot", "group", name), self.wall_time());
         let mut members = Strings::new();
         for &source in sources {
             let member = self.new_id(store, "snapshot", "snap", &format!("{id} {source}"));
-            let snapshot = self.cut(store, source, &member, parameters).inspect_err(|_| {
+            let snapshot = self.copy_to_snapshot(store, source, &member, parameters).inspect_err(|_| {
                 members.values().for_each(|made| drop(self.destroy_snapshot(store, made)));
             })?;
             let snapshot = store::Snapshot { created, group: Some(id.clone()), ..snapshot };

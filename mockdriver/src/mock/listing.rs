@@ -90,12 +90,12 @@ impl MockDriver {
     pub(super) fn space_left(&self, store: &Store, request: GetCapacityRequest) -> Result<GetCapacityResponse, Status> {
         // The external-provisioner asks with no access mode, so capabilities need not be complete here.
         let reachable = request.accessible_topology.is_none_or(|topology| self.zone_in(store, &topology).is_some());
-        let available = if reachable { self.available(store) } else { 0 };
+        let available = if reachable { self.available_bytes(store) } else { 0 };
         let (maximum_volume_size, minimum_volume_size) = (Some(available), None);
         Ok(GetCapacityResponse { available_capacity: available, maximum_volume_size, minimum_volume_size })
     }
 
-    pub(super) fn confirm(
+    pub(super) fn validate_capabilities(
         &self,
         store: &Store,
         request: ValidateVolumeCapabilitiesRequest,
@@ -135,7 +135,7 @@ fn page<'a, T>(
         None if token.is_empty() => Bound::Unbounded,
         None => return Err(Status::aborted("starting_token is not one that this driver gave")),
     };
-    let rest = table.starting(start).map(|(id, entry)| (id.as_str(), entry));
+    let rest = table.iter_from(start).map(|(id, entry)| (id.as_str(), entry));
     let mut rest = rest.filter(|(id, entry)| wanted(id, entry));
     let page: Vec<_> = rest.by_ref().take(limit).collect();
     let next_token = rest.next().and(page.last()).map(|(last, _)| format!("{TOKEN_PREFIX}{last}"));

@@ -44,7 +44,7 @@ use tower::Service;
 
 pub use self::builder::MockBuilder;
 pub use self::capability::{Capability, UnknownCapability};
-pub use self::flaws::Flaw;
+pub use self::flaws::DriverFlaw;
 use self::flaws::FlawedNode;
 use self::journal::Journal;
 pub use self::journal::StateError;
@@ -74,7 +74,7 @@ struct Shared {
     mounters: BTreeMap<String, Arc<dyn Mounter>>,
     state: Mutex<(Store, Option<Journal>)>,
     /// Outside the emulator no invariants judge the order of calls, so the mock has to do it all.
-    sole_judge: bool,
+    is_standalone: bool,
 }
 
 impl MockDriver {
@@ -97,7 +97,7 @@ impl MockDriver {
             storage: Box::new(hosts.clone()),
             mounters,
             state: Mutex::default(),
-            sole_judge: false,
+            is_standalone: false,
         }))
     }
 
@@ -181,12 +181,12 @@ impl MockDriver {
 
     /// A breach that the specification leaves no choice but to refuse, though the emulator's invariants need to see it.
     fn grave_breach(&self, volume: &str, refusal: Status) -> Result<(), Status> {
-        if self.0.sole_judge { Err(self.refuse(volume, refusal)) } else { self.breach(volume, refusal) }
+        if self.0.is_standalone { Err(self.refuse(volume, refusal)) } else { self.breach(volume, refusal) }
     }
 
     /// A call that is out of order and cannot be served.
     fn refuse(&self, volume: &str, refusal: Status) -> Status {
-        if self.0.sole_judge {
+        if self.0.is_standalone {
             self.report(volume, &refusal);
         }
         refusal

@@ -7,7 +7,7 @@ use tonic::Status;
 
 use super::store::{self, Change, Kind, Source, Store, Strings};
 use super::validate::{self, Access, missing, required};
-use super::{Capability, Flaw, MockDriver, internal};
+use super::{Capability, DriverFlaw, MockDriver, internal};
 
 const DEFAULT_CAPACITY: i64 = 1 << 30;
 
@@ -19,7 +19,7 @@ impl MockDriver {
     ) -> Result<CreateVolumeResponse, Status> {
         let CreateVolumeRequest { name, parameters, mutable_parameters, accessibility_requirements, .. } = request;
         validate::name(&name)?;
-        let name = self.unless(Flaw::DuplicatesVolumes, store, name);
+        let name = self.unique_if_flawed(DriverFlaw::DuplicatesVolumes, store, name);
         let accesses = Access::of_each(&request.volume_capabilities)?;
         let block = accesses[0].block;
         if accesses.iter().any(|access| access.block != block) {
@@ -46,12 +46,12 @@ impl MockDriver {
             return Err(Status::already_exists(format!("volume {name} exists with {conflict}")));
         }
 
-        let zone = self.place(store, &requirement)?;
+        let zone = self.choose_zone(store, &requirement)?;
         let origin = source.as_ref().map(|source| origin(store, source, block)).transpose()?;
         let capacity = choose_size(&sizes, origin.map(|(_, size)| size))?;
         self.check_space(store, capacity, capacity)?;
         let id = self.new_id(store, "volume", "vol", &name);
-        match origin.filter(|_| !self.0.config.flaws.contains(&Flaw::IgnoresSource)) {
+        match origin.filter(|_| !self.0.config.flaws.contains(&DriverFlaw::IgnoresSource)) {
             Some((origin, _)) => self.0.storage.copy(origin, &id, block)?,
             None => self.0.storage.create(&id, block).map_err(internal)?,
         }
@@ -63,7 +63,7 @@ impl MockDriver {
     }
 
     /// The name as it is, unless the flaw makes every request look new.
-    pub(super) fn unless(&self, flaw: Flaw, store: &Store, name: String) -> String {
+    pub(super) fn unique_if_flawed(&self, flaw: DriverFlaw, store: &Store, name: String) -> String {
         if self.0.config.flaws.contains(&flaw) { format!("{name}-{}", store.len()) } else { name }
     }
 
@@ -76,7 +76,7 @@ impl MockDriver {
         required("volume_id", id)?;
         if let Ok(volume) = store.volume_mut(id) {
             self.forget_lost_mounts(volume);
-            if let Some(node) = volume.user() {
+            if let Some(node) = volume.node_using() {
                 return Err(
                     self.refuse(id, Status::failed_precondition(format!("volume {id} is in use on node {node}")))
                 );
@@ -104,7 +104,7 @@ impl MockDriver {
         let volume = store.volume_mut(id)?;
         check_optional_capability(volume, request.volume_capability.as_ref())?;
         self.forget_lost_mounts(volume);
-        if let Some(node) = volume.user()
+        if let Some(node) = volume.node_using()
             && !self.has(Capability::OnlineExpansion)
             && *sizes.start() > volume.capacity
         {
@@ -112,7 +112,7 @@ impl MockDriver {
             return Err(self.refuse(id, Status::failed_precondition(message)));
         }
         let node_expansion_required = self.has(Capability::NodeExpandVolume);
-        if self.0.config.flaws.contains(&Flaw::ExpandsNothing) {
+        if self.0.config.flaws.contains(&DriverFlaw::ExpandsNothing) {
             return Ok(ControllerExpandVolumeResponse { capacity_bytes: volume.capacity, node_expansion_required });
         }
         Ok(ControllerExpandVolumeResponse { capacity_bytes: self.grow(store, id, &sizes)?, node_expansion_required })
@@ -159,13 +159,13 @@ impl MockDriver {
         Ok(())
     }
 
-    pub(super) fn available(&self, store: &Store) -> i64 {
-        self.0.config.capacity.saturating_sub(store.claimed()).max(0)
+    pub(super) fn available_bytes(&self, store: &Store) -> i64 {
+        self.0.config.capacity.saturating_sub(store.claimed_bytes()).max(0)
     }
 
     /// Whether something can come to have `size` by claiming `more` bytes.
     pub(super) fn check_space(&self, store: &Store, size: i64, more: i64) -> Result<(), Status> {
-        let (pool, available) = (self.0.config.capacity, self.available(store));
+        let (pool, available) = (self.0.config.capacity, self.available_bytes(store));
         if size > pool {
             return Err(Status::out_of_range(format!("{size} bytes is more than the whole pool of {pool}")));
         } else if more > available {

@@ -8,7 +8,7 @@ use tonic::Status;
 
 use super::machine::Found;
 use super::node::NodePlugin;
-use super::store::{self, Publication, Stage, Store, Use};
+use super::store::{self, Publication, Stage, Store, Usage};
 use super::validate::{Access, absolute_path, required};
 use super::{Capability, internal};
 
@@ -36,10 +36,10 @@ impl NodePlugin {
             self.check_attached(id, volume)?;
         }
         // A raw device needs nothing done once for the node.
-        if !access.block && !self.holds(&path, id, false)? {
+        if !access.block && !self.is_mounted_at(&path, id, false)? {
             self.mounter.bind(&self.backing(id, volume)?, &path, false)?;
         }
-        if !access.block || self.driver.0.sole_judge {
+        if !access.block || self.driver.0.is_standalone {
             volume.stages.insert(self.node.clone(), Stage { path, access });
         }
         Ok(())
@@ -71,7 +71,7 @@ impl NodePlugin {
         let id = &request.volume_id;
         required("volume_id", id)?;
         let target = absolute_path("target_path", &request.target_path)?;
-        let wanted = Use { access: Access::of(request.volume_capability.as_ref())?, read_only: request.readonly };
+        let wanted = Usage { access: Access::of(request.volume_capability.as_ref())?, read_only: request.readonly };
 
         let created = self.create_if_inline(store, request, &wanted.access)?;
         let published = self.publish_at(store.volume_mut(id)?, request, target, wanted);
@@ -87,7 +87,7 @@ impl NodePlugin {
         volume: &mut store::Volume,
         request: &NodePublishVolumeRequest,
         target: String,
-        wanted: Use,
+        wanted: Usage,
     ) -> Result<(), Status> {
         let id = &request.volume_id;
         self.driver.forget_lost_mounts(volume);
@@ -98,7 +98,7 @@ impl NodePlugin {
         let attached_read_only = volume.attachments.get(&self.node).is_some_and(|attachment| attachment.read_only);
         let read_only = wanted.read_only || (attached_read_only && self.driver.has(Capability::PublishReadonly));
         let is_this = |other: &Publication| other.node == self.node && other.path == target;
-        if !self.holds(&target, id, read_only)? {
+        if !self.is_mounted_at(&target, id, read_only)? {
             let source = self.source(request, volume)?;
             if let Some(other) =
                 volume.publications.iter().find(|other| !is_this(other) && !wanted.access.spans_targets())
@@ -145,7 +145,7 @@ impl NodePlugin {
     }
 
     fn check_attached(&self, id: &str, volume: &store::Volume) -> Result<(), Status> {
-        let attaches = self.driver.0.sole_judge && self.driver.has(Capability::PublishUnpublishVolume);
+        let attaches = self.driver.0.is_standalone && self.driver.has(Capability::PublishUnpublishVolume);
         if attaches && !volume.ephemeral && !volume.attachments.contains_key(&self.node) {
             let message = format!("volume {id} is not attached to node {}", self.node);
             self.driver.breach(id, Status::failed_precondition(message))?;
@@ -154,7 +154,7 @@ impl NodePlugin {
     }
 
     /// Whether the volume is mounted at `path` already.
-    fn holds(&self, path: &str, id: &str, read_only: bool) -> Result<bool, Status> {
+    fn is_mounted_at(&self, path: &str, id: &str, read_only: bool) -> Result<bool, Status> {
         match self.mounter.examine(path, &self.driver.0.storage.path(id), read_only)? {
             Found::Other => {
                 Err(Status::already_exists(format!("something other than volume {id} is mounted at {path}")))
@@ -200,7 +200,7 @@ impl NodePlugin {
             return self.backing(id, volume);
         } else if request.staging_target_path.is_empty() {
             return refuse("staging_target_path is required");
-        } else if volume.block && !self.driver.0.sole_judge {
+        } else if volume.block && !self.driver.0.is_standalone {
             return self.backing(id, volume);
         }
         let staging = absolute_path("staging_target_path", &request.staging_target_path)?;

@@ -19,13 +19,14 @@ impl MockDriver {
         validate::name(&name)?;
         required("source_volume_id", &source)?;
         validate::map("parameters", &parameters)?;
-        let name = self.unless(super::Flaw::DuplicatesSnapshots, store, name);
+        let name = self.unique_if_flawed(super::DriverFlaw::DuplicatesSnapshots, store, name);
         let id = match store.id_of(Kind::Snapshot, &name) {
             Some(id) => id,
             None => {
                 self.check_space(store, 0, store.volume(&source)?.capacity)?;
                 let id = self.new_id(store, "snapshot", "snap", &name);
-                let snapshot = store::Snapshot { name: name.clone(), ..self.cut(store, &source, &id, &parameters)? };
+                let snapshot =
+                    store::Snapshot { name: name.clone(), ..self.copy_to_snapshot(store, &source, &id, &parameters)? };
                 store.apply(Change::Snapshot(id.clone(), Some(snapshot)));
                 id
             }
@@ -38,7 +39,7 @@ impl MockDriver {
     }
 
     /// Copies a volume's data to `id`.
-    pub(super) fn cut(
+    pub(super) fn copy_to_snapshot(
         &self,
         store: &Store,
         source: &str,
@@ -48,11 +49,19 @@ impl MockDriver {
         let &store::Volume { block, capacity: size, .. } = store.volume(source)?;
         self.0.storage.copy(source, id, block)?;
         let (source, parameters) = (source.into(), parameters.clone());
-        Ok(store::Snapshot { name: String::new(), source, block, size, parameters, created: self.date(), group: None })
+        Ok(store::Snapshot {
+            name: String::new(),
+            source,
+            block,
+            size,
+            parameters,
+            created: self.wall_time(),
+            group: None,
+        })
     }
 
     /// The time since 1970.
-    pub(super) fn date(&self) -> Duration {
+    pub(super) fn wall_time(&self) -> Duration {
         self.0.epoch + self.0.sim.clock().now()
     }
 

@@ -10,11 +10,11 @@ use tonic::Status;
 
 use super::journal::Journal;
 use super::machine::directory::Directory;
-use super::machine::nowhere::Nowhere;
+use super::machine::no_storage::NoStorage;
 use super::machine::paths::PathsOnly;
 use super::machine::{Found, Mounter, Storage};
 use super::store::{Change, Store};
-use super::{Flaw, MockBuilder, MockDriver, Shared, StateError, internal};
+use super::{DriverFlaw, MockBuilder, MockDriver, Shared, StateError, internal};
 use crate::ServeError;
 
 /// Where the process runs.
@@ -45,11 +45,11 @@ impl MockDriver {
                 let mounter = kernel(&root, at)?;
                 (Box::new(Directory { root }), mounter)
             }
-            None => (Box::new(Nowhere), Arc::new(PathsOnly::default()) as Arc<dyn Mounter>),
+            None => (Box::new(NoStorage), Arc::new(PathsOnly::default()) as Arc<dyn Mounter>),
         };
         let open = |path: &Path| fs::create_dir_all(path).map_err(unusable(path)).and_then(|()| Journal::open(path));
         let journal =
-            at.state.as_deref().filter(|_| !config.flaws.contains(&Flaw::ForgetsState)).map(open).transpose()?;
+            at.state.as_deref().filter(|_| !config.flaws.contains(&DriverFlaw::ForgetsState)).map(open).transpose()?;
         #[allow(clippy::disallowed_types, reason = "outside the emulator, snapshots carry the real date")]
         let epoch = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(sim.clock().now());
         let driver = MockDriver(Arc::new(Shared {
@@ -59,7 +59,7 @@ impl MockDriver {
             storage,
             mounters: [(at.node.clone(), mounter.clone())].into(),
             state: Mutex::new((Store::default(), journal)),
-            sole_judge: true,
+            is_standalone: true,
         }));
         if let (store, Some(journal)) = &mut *driver.0.state.lock() {
             journal.transact(store, |store| driver.resume(store, at, &*mounter))?;
@@ -82,14 +82,14 @@ impl MockDriver {
                     let _ = mounter.bind(&self.0.storage.path(&id), path, false);
                 }
             }
-            if !self.0.config.flaws.contains(&Flaw::TrustsState) {
+            if !self.0.config.flaws.contains(&DriverFlaw::TrustsState) {
                 self.forget_lost_mounts(volume);
             }
         }
     }
 
     /// Makes a volume that exists without having been provisioned, unless its ID is in use.
-    pub(crate) fn adopt(&self, id: &str, block: bool) -> Result<(), Status> {
+    pub(crate) fn add_unprovisioned(&self, id: &str, block: bool) -> Result<(), Status> {
         self.transact(|store| {
             if store.volume(id).is_ok() || store.snapshot(id).is_ok() {
                 return Err(Status::already_exists(format!("the ID {id} is in use")));

@@ -66,7 +66,7 @@ pub(super) struct Volume {
     /// Why its condition is abnormal.
     pub problem: Option<String>,
     /// By node.
-    pub attachments: BTreeMap<String, Use>,
+    pub attachments: BTreeMap<String, Usage>,
     /// By node.
     pub stages: BTreeMap<String, Stage>,
     /// Sorted by node and path.
@@ -83,7 +83,7 @@ pub(super) enum Source {
 /// The arguments that a repeated call must repeat.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Use {
+pub(super) struct Usage {
     pub access: Access,
     pub read_only: bool,
 }
@@ -99,7 +99,7 @@ pub(super) struct Publication {
     pub node: String,
     pub path: String,
     #[serde(rename = "use")]
-    pub usage: Use,
+    pub usage: Usage,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -188,7 +188,7 @@ impl Store {
     }
 
     /// The bytes that volumes and snapshots take of the pool.
-    pub fn claimed(&self) -> i64 {
+    pub fn claimed_bytes(&self) -> i64 {
         self.claimed
     }
 
@@ -295,7 +295,7 @@ impl Volume {
     }
 
     /// A node to which it is attached, or on which it is mounted.
-    pub fn user(&self) -> Option<&String> {
+    pub fn node_using(&self) -> Option<&String> {
         self.attachments.keys().chain(self.mounted_on()).next()
     }
 

@@ -52,13 +52,13 @@ impl<T> Table<T> {
     }
 
     /// The entries from `start` on, in the order of their keys.
-    pub fn starting(&self, start: Bound<&str>) -> impl Iterator<Item = (&String, &T)> + use<'_, T> {
+    pub fn iter_from(&self, start: Bound<&str>) -> impl Iterator<Item = (&String, &T)> + use<'_, T> {
         let order = self.order.get_or_init(|| self.entries.keys().cloned().collect());
         order.range::<str, _>((start, Bound::Unbounded)).map(|key| (key, &self.entries[key]))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &T)> {
-        self.starting(Bound::Unbounded)
+        self.iter_from(Bound::Unbounded)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &String> {

@@ -51,7 +51,7 @@ impl MockDriver {
     }
 
     /// The zone for a new volume: the first preferred one that exists, or else the first requisite one.
-    pub(super) fn place(&self, store: &Store, wanted: &TopologyRequirement) -> Result<Option<String>, Status> {
+    pub(super) fn choose_zone(&self, store: &Store, wanted: &TopologyRequirement) -> Result<Option<String>, Status> {
         match wanted.preferred.iter().chain(&wanted.requisite).find_map(|topology| self.zone_in(store, topology)) {
             None if !wanted.requisite.is_empty() => {
                 Err(Status::resource_exhausted("no node is in a requisite topology"))

@@ -45,7 +45,7 @@ impl Socket {
         let failed = |source| ServeError::Listen { endpoint: endpoint.clone(), source };
         match endpoint {
             Endpoint::Unix(path) => {
-                clear_the_way(path).await.map_err(failed)?;
+                remove_dead_socket(path).await.map_err(failed)?;
                 let (listener, file) = bind_unix(path, private).map_err(failed)?;
                 Ok((Socket::Unix(listener), endpoint.clone(), Some(file)))
             }
@@ -78,7 +78,7 @@ fn without_delay(stream: TcpStream) -> io::Result<Box<dyn Io>> {
 }
 
 /// Removes a socket that a killed process has left, and nothing else.
-async fn clear_the_way(path: &Path) -> io::Result<()> {
+async fn remove_dead_socket(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) => Err(error),

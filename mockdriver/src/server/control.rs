@@ -173,7 +173,7 @@ struct NewVolume {
 
 async fn add_volume(State(server): State<Server>, Path(id): Path<String>, body: Bytes) -> Answer {
     let NewVolume { block } = if body.is_empty() { NewVolume::default() } else { parse(&body)? };
-    done(mock(&server)?.adopt(&id, block))
+    done(mock(&server)?.add_unprovisioned(&id, block))
 }
 
 #[derive(Deserialize)]

@@ -6,7 +6,7 @@ pub(super) mod emulated;
 pub(super) mod kernel;
 #[cfg(target_os = "linux")]
 mod loops;
-pub(super) mod nowhere;
+pub(super) mod no_storage;
 pub(super) mod paths;
 
 use csilab_sim::host::PathError;

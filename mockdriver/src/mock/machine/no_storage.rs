@@ -5,9 +5,9 @@ use tonic::Status;
 
 use super::{Storage, file_name};
 
-pub(in crate::mock) struct Nowhere;
+pub(in crate::mock) struct NoStorage;
 
-impl Storage for Nowhere {
+impl Storage for NoStorage {
     fn path(&self, id: &str) -> String {
         file_name(id)
     }
