@@ -3,12 +3,11 @@
 mod support;
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
-use csilab_mockdriver::Flaw;
-use support::{Finished, csilab};
+use csilab_mockdriver::DriverFlaw;
+use rustix::process::Signal;
+use support::{Finished, Lines, Running, csilab};
 
 fn mock(flags: &str) -> String {
     let program = shlex::try_quote(env!("CARGO_BIN_EXE_csilab")).unwrap();
@@ -46,29 +45,29 @@ fn a_sound_driver_passes_the_whole_suite() {
 
 #[test]
 fn each_flaw_is_caught_and_blamed_on_the_driver() {
-    for flaw in Flaw::ALL {
+    for flaw in DriverFlaw::ALL {
         let (scenario, finding) = match flaw {
-            Flaw::MountsNothing => ("mounts-the-volume", "is on the node's own disk"),
-            Flaw::WrongVolume => ("keeps-volumes-apart", "shows another volume"),
-            Flaw::StacksMounts => ("repeated-publish", "is mounted 2 times"),
-            Flaw::RefusesRepeats => ("repeated-publish", "is already mounted"),
-            Flaw::DuplicatesVolumes => ("repeated-create", "made a second volume"),
-            Flaw::IgnoresBusy => ("busy-target-path", "NodeUnpublishVolume for volume data answered OK, but"),
-            Flaw::LeavesTarget => ("mounts-the-volume", "mount still exists"),
-            Flaw::WipesData => ("busy-target-keeps-data", "note cannot be read"),
-            Flaw::ForgetsState => ("remembers-volumes", "with NotFound"),
-            Flaw::TrustsState => ("survives-a-reboot", "is on the node's own disk"),
-            Flaw::AcceptsHalfDone => ("killed-in-publish", "is on the node's own disk"),
-            Flaw::KeepsLock => ("recovers-from-a-failed-publish", "with Aborted"),
-            Flaw::OverlapsCalls => ("stalled-mount-in-publish", "is mounted 2 times"),
-            Flaw::SkipsStageCheck => ("publish-without-stage", "shows a directory of the kubelet's"),
-            Flaw::IgnoresReadOnly => ("enforces-read-only", "should be read-only"),
-            Flaw::LogsSecrets => ("keeps-secrets", r#""csilab-canary": "***""#),
-            Flaw::LeaksHelpers => ("mounts-the-volume", "still runs `sleep 3600`"),
-            Flaw::LogsContext => ("keeps-tokens", "shows a secret's value"),
-            Flaw::ExpandsNothing => ("expands-offline", "but 2147483648 were required"),
-            Flaw::IgnoresSource => ("restores-a-snapshot", "note cannot be read"),
-            Flaw::DuplicatesSnapshots => ("repeated-snapshot", "made a second snapshot"),
+            DriverFlaw::MountsNothing => ("mounts-the-volume", "is on the node's own disk"),
+            DriverFlaw::WrongVolume => ("keeps-volumes-apart", "shows another volume"),
+            DriverFlaw::StacksMounts => ("repeated-publish", "is mounted 2 times"),
+            DriverFlaw::RefusesRepeats => ("repeated-publish", "is already mounted"),
+            DriverFlaw::DuplicatesVolumes => ("repeated-create", "made a second volume"),
+            DriverFlaw::IgnoresBusy => ("busy-target-path", "NodeUnpublishVolume for volume data answered OK, but"),
+            DriverFlaw::LeavesTarget => ("mounts-the-volume", "mount still exists"),
+            DriverFlaw::WipesData => ("busy-target-keeps-data", "note cannot be read"),
+            DriverFlaw::ForgetsState => ("remembers-volumes", "with NotFound"),
+            DriverFlaw::TrustsState => ("survives-a-reboot", "is on the node's own disk"),
+            DriverFlaw::AcceptsHalfDone => ("killed-in-publish", "is on the node's own disk"),
+            DriverFlaw::KeepsLock => ("recovers-from-a-failed-publish", "with Aborted"),
+            DriverFlaw::OverlapsCalls => ("stalled-mount-in-publish", "is mounted 2 times"),
+            DriverFlaw::SkipsStageCheck => ("publish-without-stage", "shows a directory of the kubelet's"),
+            DriverFlaw::IgnoresReadOnly => ("enforces-read-only", "should be read-only"),
+            DriverFlaw::LogsSecrets => ("keeps-secrets", r#""csilab-canary": "***""#),
+            DriverFlaw::LeaksHelpers => ("mounts-the-volume", "still runs `sleep 3600`"),
+            DriverFlaw::LogsContext => ("keeps-tokens", "shows a secret's value"),
+            DriverFlaw::ExpandsNothing => ("expands-offline", "but 2147483648 were required"),
+            DriverFlaw::IgnoresSource => ("restores-a-snapshot", "note cannot be read"),
+            DriverFlaw::DuplicatesSnapshots => ("repeated-snapshot", "made a second snapshot"),
             _ => panic!("no scenario is known to catch {flaw:?}"),
         };
         let finished = check_flawed(flaw.name(), &[scenario, "--grace", "100ms"]);
@@ -162,13 +161,11 @@ fn a_controller_that_already_runs_serves_every_scenario() {
     let endpoint = format!("unix://{}/controller.sock", directory.path().display());
     let mut command = csilab();
     command.args(["serve", "--endpoint", &endpoint, "--state-dir"]).arg(&state).arg("--call-log").arg(&log);
-    let mut controller = command.stderr(Stdio::piped()).spawn().unwrap();
-    let mut notes = BufReader::new(controller.stderr.take().unwrap());
-    notes.read_line(&mut String::new()).unwrap();
+    let controller = Running::server(&mut command);
 
     let file = format!("command: MOCK --state-dir {}\ncontrollerEndpoint: {endpoint}", state.display());
     let (finished, _) = with_file("check", &file, &["keeps-data", "repeated-create", "-j1"]);
-    controller.kill().and_then(|()| controller.wait()).unwrap();
+    drop(controller);
     finished.assert(0, &["2 passed, 0 failed"]);
     let calls = fs::read_to_string(log).unwrap();
     assert!(calls.contains("\"DeleteVolume\"") && !calls.contains("\"NodePublishVolume\""), "{calls}");
@@ -182,16 +179,9 @@ fn a_node_only_driver_is_checked_with_existing_volumes() {
     let control = directory.path().join("control.sock");
     let mut command = csilab();
     command.args(["serve", "--endpoint", "tcp://127.0.0.1:0", "--state-dir"]).arg(directory.path().join("state"));
-    let mut server =
-        command.arg(format!("--control=unix://{}", control.display())).stderr(Stdio::piped()).spawn().unwrap();
-    let mut notes = BufReader::new(server.stderr.take().unwrap());
-    notes.read_line(&mut String::new()).unwrap();
-    let mut socket = UnixStream::connect(control).unwrap();
-    let request = "PUT /volumes/disk-1 HTTP/1.0\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{}";
-    socket.write_all(request.as_bytes()).unwrap();
-    let answer = std::io::read_to_string(socket).unwrap();
-    server.kill().and_then(|()| server.wait()).unwrap();
-    assert!(answer.contains("200 OK"), "{answer}");
+    let server = Running::server(command.arg(format!("--control=unix://{}", control.display())));
+    support::control(&control, "PUT /volumes/disk-1", "{}");
+    drop(server);
 
     let file = format!(
         "command: MOCK --state-dir {{state}} --without CONTROLLER_SERVICE
@@ -226,17 +216,18 @@ fn kill_9_leaves_no_driver_process_and_no_mount() {
     let command = format!("sh -c {}", shlex::try_quote(&script).unwrap());
     let mut run = csilab();
     run.args(["run", "mounts-the-volume", "--call-timeout", "10m", "--driver-cmd", &command]);
-    let mut run = run.current_dir(&directory).stdout(Stdio::null()).spawn().unwrap();
+    let mut run = Running::start(run.current_dir(&directory).stdout(Stdio::null()));
 
     // The driver starts twice: once to describe itself, and once to stage and then hang.
-    let mut calls = loop {
-        let mut calls = BufReader::new(fs::File::open(&pipe).unwrap()).lines();
-        if calls.any(|line| line.unwrap().contains("NodePublishVolume")) {
+    let calls = loop {
+        let pipe = pipe.clone();
+        let mut calls = Lines::of(|| fs::File::open(pipe));
+        if calls.any(|line| line.contains("NodePublishVolume")) {
             break calls;
         }
     };
-    run.kill().and_then(|()| run.wait()).unwrap();
-    assert!(calls.all(|line| line.is_ok()));
+    run.stop(Signal::KILL);
+    calls.for_each(drop);
     assert!(!fs::read_to_string("/proc/self/mountinfo").unwrap().contains("/run/csilab"));
 }
 

@@ -3,13 +3,12 @@
 mod support;
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
-use support::{Finished, csilab, entries};
+use support::{Finished, Running, csilab, entries, program};
 
 fn validator(kind: &str) -> jsonschema::Validator {
     jsonschema::validator_for(&serde_json::from_str(&Finished::of(csilab().args(["schema", kind])).text).unwrap())
@@ -65,7 +64,7 @@ fn doctor_tries_what_the_machine_allows() {
     // Inside this user namespace no further one can be made, and the command has no capabilities.
     let script =
         "echo 0 > /proc/sys/user/max_user_namespaces && exec setpriv --bounding-set=-all --inh-caps=-all \"$0\" doctor";
-    let mut confined = std::process::Command::new("unshare");
+    let mut confined = program("unshare");
     confined.args(["--user", "--map-root-user", "sh", "-c", script, env!("CARGO_BIN_EXE_csilab")]);
     Finished::of(&mut confined).assert(0, &["yes  memory mounts", "no   kernel mounts", "cure: run as root"]);
 }
@@ -83,7 +82,7 @@ fn a_full_disk_or_an_unwritable_path_is_an_error_and_leaves_the_old_report() {
     let directory = tempfile::tempdir().unwrap();
     let script = r#"mount -t tmpfs -o size=16k full "$1" && cd "$1" && echo old > page.html
         "$0" run lifecycle --mounts memory --html page.html; echo "status $?, $(ls -A): $(cat page.html)""#;
-    let mut command = std::process::Command::new("unshare");
+    let mut command = program("unshare");
     command
         .args(["--user", "--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_csilab")])
         .arg(directory.path());
@@ -92,7 +91,7 @@ fn a_full_disk_or_an_unwritable_path_is_an_error_and_leaves_the_old_report() {
         Finished::of(csilab().args(["run", "lifecycle", "--junit"]).arg(directory.path().join("no/such.xml")));
     finished.assert(2, &["cannot write", "no/such.xml"]);
     assert!(!finished.text.contains("PASS"), "the path is tried before the work");
-    Finished::of(csilab().arg("list").stdout(fs::File::create("/dev/full").unwrap())).assert(2, &["No space left"]);
+    Finished::writing_to(fs::File::create("/dev/full").unwrap(), csilab().arg("list")).assert(2, &["No space left"]);
 }
 
 #[test]
@@ -101,7 +100,7 @@ fn a_closed_pipe_changes_neither_the_verdict_nor_the_reports() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let arguments = ["run", "stage-errors", "--junit", "out.xml"];
-    let finished = Finished::of(csilab().args(arguments).current_dir(&directory).stdout(writer));
+    let finished = Finished::writing_to(writer, csilab().args(arguments).current_dir(&directory));
     assert_eq!((finished.status, finished.text.as_str()), (Some(0), ""));
     assert!(fs::read_to_string(directory.path().join("out.xml")).unwrap().trim_end().ends_with("</testsuites>"));
 }
@@ -110,11 +109,10 @@ fn a_closed_pipe_changes_neither_the_verdict_nor_the_reports() {
 fn ctrl_c_leaves_no_report_and_no_draft() {
     let directory = tempfile::tempdir().unwrap();
     let arguments = ["run", "-v", "--trace", "trace.jsonl", "--html", "page.html"];
-    let mut child = csilab().args(arguments).current_dir(&directory).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = Running::start(csilab().args(arguments).current_dir(&directory).stdout(Stdio::piped()));
     // The rest of its output fills the pipe, so it cannot finish first.
-    let mut output = BufReader::new(child.stdout.take().unwrap());
-    output.read_line(&mut String::new()).unwrap();
-    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
-    assert_eq!(child.wait().unwrap().signal(), Some(Signal::INT.as_raw()));
+    let mut output = child.stdout();
+    output.next().unwrap();
+    assert_eq!(child.stop(Signal::INT).signal(), Some(Signal::INT.as_raw()));
     assert_eq!(entries(directory.path()), [] as [std::path::PathBuf; 0]);
 }

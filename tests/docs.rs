@@ -4,11 +4,11 @@
 //! |---|---|
 //! | `sh` | Succeed |
 //! | `console` | Print what follows each `$ ` line, where `…` stands for any text |
-//! | `yaml` | Pass if it is a scenario, or load if it is a driver file or a list of fault rules. A workflow must pass actionlint, and a Job's command must succeed |
+//! | `yaml` | Pass if it is a scenario, or load if it is a driver file or a list of fault rules. A workflow must pass actionlint, in an ignored test, and a Job's command must succeed |
 //! | `rust` | Pass as a doctest; see `src/docs.rs` |
 //!
 //! A comment on the line before a block changes that: `<!-- file: NAME -->` saves it for later blocks,
-//! `<!-- needs: PROGRAM… -->` leaves it out where a program is missing, and `<!-- not run: REASON -->` always does.
+//! `<!-- needs: PROGRAM… -->` leaves it to an ignored test, and `<!-- not run: REASON -->` leaves it out.
 
 mod support;
 
@@ -21,7 +21,7 @@ use std::process::Command;
 
 use csilab::{ExternalDriver, Fault, Scenario};
 use rustix::process::{Pid, Signal, kill_process_group};
-use support::{Finished, entries, in_memory, is_installed};
+use support::{Finished, Running, entries, in_memory, program};
 
 fn pages() -> Vec<PathBuf> {
     let mut pages = entries("docs");
@@ -69,49 +69,52 @@ fn shell(script: &str, directory: &Path) -> Command {
     fs::set_permissions(driver, fs::Permissions::from_mode(0o755)).unwrap();
     let programs = Path::new(env!("CARGO_BIN_EXE_csilab")).parent().unwrap();
     let path = format!("{}:{}:{}", programs.display(), directory.display(), std::env::var("PATH").unwrap());
-    let mut shell = Command::new("bash");
-    shell.args(["-c", &script]).current_dir(directory).env("PATH", path).env_remove("RUST_LOG");
+    let mut shell = program("bash");
+    shell.args(["-c", &script]).current_dir(directory).env("PATH", path);
     shell
 }
 
-fn lint_workflow(text: &str, directory: &Path) {
-    if is_installed("actionlint") {
-        fs::write(directory.join("workflow.yml"), text).unwrap();
-        Finished::of(Command::new("actionlint").arg(directory.join("workflow.yml"))).assert(0, &[]);
+/// Kills a process group when it is dropped, since an example may leave servers running.
+struct Group(Pid);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        kill_process_group(self.0, Signal::KILL).ok();
     }
 }
 
+fn has_key(yaml: &str, key: &str) -> bool {
+    yaml.lines().any(|line| line.starts_with(key))
+}
+
 fn check_yaml(text: &str, directory: &Path) {
-    let has = |key| text.lines().any(|line| line.starts_with(key));
+    let has = |key| has_key(text, key);
     if has("steps:") {
         let outcome = in_memory().run(&Scenario::from_yaml("example", text).unwrap()).unwrap();
-        assert!(outcome.passed(), "{outcome}");
+        assert!(outcome.passed() && outcome.skipped().is_none(), "{outcome}");
     } else if has("command:") {
         fs::write(directory.join("driver.yaml"), text).unwrap();
         ExternalDriver::from_file(directory.join("driver.yaml")).unwrap();
     } else if has("jobs:") {
-        lint_workflow(text, directory);
+        serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
     } else if has("kind: Job") {
         let job: serde_json::Value = serde_saphyr::from_str(&text.replace("8000000", "16")).unwrap();
         let script = job["spec"]["template"]["spec"]["containers"][0]["command"][2].as_str().unwrap();
-        assert!(
-            shell(script, directory).env("JOB_COMPLETION_INDEX", "0").output().unwrap().status.success(),
-            "{script}"
-        );
+        Finished::of(shell(script, directory).env("JOB_COMPLETION_INDEX", "0")).assert(0, &[]);
     } else {
         assert!(has("- {call:"), "nothing checks this example:\n{text}");
         serde_saphyr::from_str::<Vec<Fault>>(text).unwrap();
     }
 }
 
-fn run_page(page: &Path) {
+fn run_page(page: &Path, with_tools: bool) {
     let scratch = tempfile::tempdir().unwrap();
     let (directory, text) = (scratch.path(), fs::read_to_string(page).unwrap());
     let (mut script, mut expected) = ("exec >.log 2>&1; set -e\n".to_string(), Vec::new());
     for block in blocks(&text) {
         match (block.marker.split_once(": "), block.language) {
             (Some(("not run", _)), _) => {}
-            (Some(("needs", programs)), _) if !programs.split(' ').all(is_installed) => {}
+            (Some(("needs", _)), _) if !with_tools => {}
             (Some(("file", name)), _) => {
                 fs::write(directory.join(name), confined(block.text, directory) + "\n").unwrap()
             }
@@ -132,10 +135,10 @@ fn run_page(page: &Path) {
         }
     }
 
-    let mut shell = shell(&script, directory).process_group(0).spawn().unwrap();
-    let status = shell.wait().unwrap();
-    // An example may leave servers running.
-    kill_process_group(Pid::from_child(&shell), Signal::KILL).ok();
+    let mut shell = Running::start(shell(&script, directory).process_group(0));
+    let group = Group(shell.pid());
+    let status = shell.wait();
+    drop(group);
 
     let read = |name: &str| fs::read_to_string(directory.join(name)).unwrap();
     assert!(status.success(), "{}:\n{}", page.display(), read(".log"));
@@ -146,13 +149,30 @@ fn run_page(page: &Path) {
 }
 
 #[test]
-fn every_example_does_what_its_page_says() {
-    pages().iter().for_each(|page| run_page(page));
+fn every_example_that_needs_no_tool_does_what_its_page_says() {
+    pages().iter().for_each(|page| run_page(page, false));
 }
 
 #[test]
-fn the_example_workflow_passes_actionlint() {
-    lint_workflow(include_str!("../examples/github-workflow.yml"), tempfile::tempdir().unwrap().path());
+#[ignore = "needs curl go grpcurl"]
+fn the_examples_that_need_tools_do_what_their_pages_say() {
+    let mut pages = pages();
+    pages.retain(|page| fs::read_to_string(page).unwrap().contains("<!-- needs: "));
+    assert!(!pages.is_empty());
+    pages.iter().for_each(|page| run_page(page, true));
+}
+
+#[test]
+#[ignore = "needs actionlint"]
+fn every_workflow_passes_actionlint() {
+    let pages: Vec<String> = pages().iter().map(|page| fs::read_to_string(page).unwrap()).collect();
+    let examples = pages.iter().flat_map(|page| blocks(page)).map(|block| block.text);
+    let file = tempfile::NamedTempFile::with_suffix(".yml").unwrap();
+    for text in examples.filter(|text| has_key(text, "jobs:")).chain([include_str!("../examples/github-workflow.yml")])
+    {
+        fs::write(&file, text).unwrap();
+        Finished::of(program("actionlint").arg(file.path())).assert(0, &[]);
+    }
 }
 
 #[test]

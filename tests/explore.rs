@@ -3,12 +3,12 @@
 mod support;
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use csilab::{Bug, Excuse, KnownFlaw, Scenario};
-use support::{Finished, builtin, csilab, entries, in_memory, stem};
+use rustix::process::Signal;
+use support::{Finished, Running, builtin, csilab, entries, in_memory, stem};
 use tempfile::TempDir;
 
 /// Whether the stage comes before the deletion depends on the phase of the kubelet's status report.
@@ -43,7 +43,9 @@ fn steps(text: &str) -> usize {
 }
 
 fn passes(text: &str) -> bool {
-    in_memory().run(&Scenario::from_yaml("finding", text).unwrap()).unwrap().passed()
+    let outcome = in_memory().run(&Scenario::from_yaml("finding", text).unwrap()).unwrap();
+    assert_eq!(outcome.skipped(), None);
+    outcome.passed()
 }
 
 /// The number at the start of the table's row for an outcome.
@@ -165,10 +167,10 @@ fn the_result_depends_on_neither_the_jobs_nor_the_host() {
     let results = ["-j1", "-j3", "-j2 --mounts kernel"].map(|options| {
         let directory = directory_with("racy.yaml", RACY);
         let arguments = format!("explore racy.yaml --seeds 8 {options}");
-        let printed = csilab().args(arguments.split(' ')).current_dir(&directory).output().unwrap().stdout;
+        let printed = Finished::of(csilab().args(arguments.split(' ')).current_dir(&directory)).stdout;
         let files = scenarios_in(directory.path().join("findings"));
         let files = files.iter().map(|path| format!("{}\n{}", stem(path), fs::read_to_string(path).unwrap()));
-        String::from_utf8(printed).unwrap() + &files.collect::<String>()
+        printed + &files.collect::<String>()
     });
     assert!(results[0].contains("shrunk") && results[0] == results[1] && results[0] == results[2], "{results:#?}");
 }
@@ -192,6 +194,7 @@ fn shards_split_the_seeds_whether_they_count_from_0_or_from_1() {
 #[test]
 fn a_printed_workload_is_a_scenario_and_owes_nothing_to_the_switches() {
     let plain = explore(Path::new("."), "--print --seeds 40").text;
+    assert_eq!(plain.matches("--- # ").count(), 40);
     for text in plain.split("--- # ").skip(1) {
         assert!(passes(text.split_once('\n').unwrap().1), "{text}");
     }
@@ -205,14 +208,13 @@ fn ctrl_c_keeps_what_was_found() {
     let directory = directory_with("racy.yaml", RACY);
     let mut command = csilab();
     command.args(["explore", "racy.yaml", "--time", "10m"]).current_dir(&directory);
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    let (mut notes, mut text) = (BufReader::new(child.stderr.take().unwrap()), String::new());
-    notes.read_line(&mut text).unwrap();
-    assert!(text.starts_with("first failure: seed "), "{text}");
+    let mut child = Running::start(command.stdout(Stdio::null()).stderr(Stdio::piped()));
+    let mut notes = child.stderr();
+    let first = notes.next().unwrap();
+    assert!(first.starts_with("first failure: seed "), "{first}");
 
-    rustix::process::kill_process(rustix::process::Pid::from_child(&child), rustix::process::Signal::INT).unwrap();
-    notes.read_to_string(&mut text).unwrap();
-    assert!(child.wait().unwrap().code() == Some(1) && text.contains("interrupted after"), "{text}");
+    let (status, rest) = (child.stop(Signal::INT), notes.collect::<String>());
+    assert!(status.code() == Some(1) && rest.contains("interrupted after"), "{rest}");
     assert_eq!(steps(&fs::read_to_string(directory.path().join("findings/step-5-fails.yaml")).unwrap()), 3);
 }
 

@@ -1,13 +1,13 @@
-//! The HTML timeline, in a real browser where there is one.
+//! The HTML timeline, as a file and in a real browser.
 
 mod support;
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::Value;
-use support::{Finished, csilab, is_installed};
+use support::{Finished, csilab, program};
+use tempfile::TempDir;
 
 const HOSTILE: &str = "</script><img src=x onerror=document.title='owned'><!-- & {data}";
 
@@ -34,27 +34,25 @@ const seen = {
 document.documentElement.textContent = "SEEN" + encodeURIComponent(JSON.stringify(seen)).replaceAll("%", " ") + "SEEN";
 </script>"#;
 
-/// What a visitor sees of a page; nothing if there is no browser.
-fn visit(page: &Path, dark: bool) -> Option<Value> {
-    if !is_installed("chromium") {
-        return None;
-    }
+/// What a visitor sees of a page.
+fn visit(page: &Path, dark: bool) -> Value {
     let profile = tempfile::tempdir().unwrap();
     let copy = profile.path().join("page.html");
     fs::write(&copy, fs::read_to_string(page).unwrap() + VISITOR).unwrap();
-    let mut chromium = Command::new("chromium");
+    let mut chromium = program("chromium");
     chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--dump-dom"]);
     chromium.args(["--disable-background-networking", "--disable-component-update", "--disable-sync"]);
     chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     chromium.arg(format!("--blink-settings=preferredColorScheme={}", u8::from(!dark)));
     chromium.arg(format!("--user-data-dir={}", profile.path().display())).arg(&copy);
-    let output = String::from_utf8(chromium.output().unwrap().stdout).unwrap();
-    let mut pieces = output.split("SEEN").nth(1).expect("the page's scripts ran").split(' ');
+    let output = Finished::of(&mut chromium);
+    output.assert(0, &[]);
+    let mut pieces = output.stdout.split("SEEN").nth(1).expect("the page's scripts ran").split(' ');
     let mut bytes = Vec::from(pieces.next().unwrap());
     for piece in pieces {
         bytes.extend([u8::from_str_radix(&piece[..2], 16).unwrap()].iter().chain(&piece.as_bytes()[2..]));
     }
-    Some(serde_json::from_slice(&bytes).unwrap())
+    serde_json::from_slice(&bytes).unwrap()
 }
 
 #[track_caller]
@@ -67,8 +65,8 @@ fn csilab_in(directory: &Path, arguments: &str) -> Finished {
     Finished::of(csilab().args(arguments.split(' ')).current_dir(directory))
 }
 
-#[test]
-fn a_page_shows_the_run_in_light_and_dark_and_a_message_stays_text() {
+/// A directory with `race.html`: a failed run that has a secret, and markup in a message.
+fn page_of_a_race() -> TempDir {
     let directory = tempfile::tempdir().unwrap();
     let scenario = format!(
         "bugs: [reconstruct-wrong-path]
@@ -84,11 +82,22 @@ steps:
     );
     fs::write(directory.path().join("race.yaml"), scenario).unwrap();
     csilab_in(directory.path(), "run race.yaml --html race.html").assert(1, &[]);
-    let page = directory.path().join("race.html");
-    let text = fs::read_to_string(&page).unwrap();
-    assert!(!["<img", "open-sesame", "http://", "https://"].iter().any(|part| text.contains(part)));
+    directory
+}
 
-    for (dark, seen) in [false, true].into_iter().filter_map(|dark| Some((dark, visit(&page, dark)?))) {
+#[test]
+fn a_page_holds_no_secret_no_address_and_no_markup_from_a_message() {
+    let text = fs::read_to_string(page_of_a_race().path().join("race.html")).unwrap();
+    assert!(text.contains("img src=x") && text.contains(r#""token":"***""#));
+    assert!(!["<img", "open-sesame", "http://", "https://"].iter().any(|part| text.contains(part)));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_browser_shows_the_run_in_light_and_dark_and_a_message_stays_text() {
+    let directory = page_of_a_race();
+    for dark in [false, true] {
+        let seen = visit(&directory.path().join("race.html"), dark);
         assert_has(&seen, "lanes", &["steps", "invariants", "pod web", "node-1 kubelet", "data calls", "data mounts"]);
         assert_has(&seen, "folds", &["+3h"]);
         assert_has(&seen, "faults", &["⚡ Publish: Internal", "4 stopKubelet", "down"]);
@@ -107,21 +116,34 @@ steps:
     }
 }
 
-#[test]
-fn report_draws_a_trace_of_several_runs_and_a_real_recording() {
+/// A directory with `t.html`, from a trace of two runs, and `page.html`, from a real cluster's recording.
+fn pages_of_traces() -> TempDir {
     let directory = tempfile::tempdir().unwrap();
     csilab_in(directory.path(), "run lifecycle no-stage --bug leftover-volume-metadata --trace t.jsonl").assert(1, &[]);
     csilab_in(directory.path(), "report t.jsonl").assert(0, &["wrote t.html"]);
-    if let Some(seen) = visit(&directory.path().join("t.html"), false) {
-        assert_has(&seen, "runs", &["PASS  lifecycle", "FAIL  no-stage"]);
-        assert_has(&seen, "opening", &["no-leftover-files broke"]);
-        assert_has(&seen, "unpublish", &["NodeUnpublishVolume on node-1", "pods/<web>/volumes"]);
-    }
     fs::write(directory.path().join("real.jsonl"), include_str!("recordings/publish-final-error.jsonl")).unwrap();
     csilab_in(directory.path(), "report real.jsonl --html page.html").assert(0, &[]);
-    if let Some(seen) = visit(&directory.path().join("page.html"), false) {
-        assert_has(&seen, "failed", &["NodePublishVolume on node-1", "\"volume_id\": \"vol-data\""]);
-    }
+    directory
+}
+
+#[test]
+fn report_draws_a_trace_of_several_runs_and_a_real_recording() {
+    let directory = pages_of_traces();
+    let [several, real] = ["t.html", "page.html"].map(|name| fs::read_to_string(directory.path().join(name)).unwrap());
+    assert!(several.contains(r#""name":"lifecycle""#) && several.contains(r#""name":"no-stage""#));
+    assert!(real.contains(r#""volume_id":"vol-data""#));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_browser_shows_a_trace_of_several_runs_and_a_real_recording() {
+    let directory = pages_of_traces();
+    let seen = visit(&directory.path().join("t.html"), false);
+    assert_has(&seen, "runs", &["PASS  lifecycle", "FAIL  no-stage"]);
+    assert_has(&seen, "opening", &["no-leftover-files broke"]);
+    assert_has(&seen, "unpublish", &["NodeUnpublishVolume on node-1", "pods/<web>/volumes"]);
+    let seen = visit(&directory.path().join("page.html"), false);
+    assert_has(&seen, "failed", &["NodePublishVolume on node-1", "\"volume_id\": \"vol-data\""]);
 }
 
 #[test]

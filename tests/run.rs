@@ -3,11 +3,11 @@
 mod support;
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Stdio;
 
-use support::{Finished, csilab};
+use rustix::process::Signal;
+use support::{Finished, Running, csilab, program};
 
 const PASSING: &str =
     "volumes: {data: {}}\nsteps:\n  - createPod: {name: web, volumes: [data]}\n  - await: {pod: web, is: Running}\n";
@@ -159,12 +159,11 @@ fn nothing_is_left_even_after_kill_9() {
         .args(["run", "--mounts", "kernel", "-v", "--trace", "t.jsonl"])
         .env("TMPDIR", scratch.path())
         .current_dir(&scratch);
-    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = Running::start(command.stdout(Stdio::piped()));
     // Its output is far larger than a pipe, so it is still running.
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().contains("driver mounts")));
-    child.kill().unwrap();
-    assert_eq!(child.wait().unwrap().code(), None);
+    let mut lines = child.stdout();
+    assert!(lines.any(|line| line.contains("driver mounts")));
+    assert_eq!(child.stop(Signal::KILL).code(), None);
     assert_eq!(mounts(), before);
     assert!(!Path::new("/run/csilab").exists() && support::entries(scratch.path()).is_empty());
 }
@@ -178,11 +177,9 @@ fn an_ordinary_user_gets_real_mounts_and_the_same_trace() {
     // Another user may not be able to reach the build directory.
     let directory = tempfile::tempdir().unwrap();
     let binary = directory.path().join("csilab");
-    assert!(
-        std::process::Command::new("cp").arg(env!("CARGO_BIN_EXE_csilab")).arg(&binary).status().unwrap().success()
-    );
+    Finished::of(program("cp").arg(env!("CARGO_BIN_EXE_csilab")).arg(&binary)).assert(0, &[]);
     fs::set_permissions(directory.path(), fs::Permissions::from_mode(0o777)).unwrap();
-    let mut user = std::process::Command::new(&binary);
+    let mut user = program(&binary);
     if binary.metadata().unwrap().uid() == 0 {
         user.uid(65534).gid(65534);
     }

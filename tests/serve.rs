@@ -3,9 +3,8 @@
 mod support;
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use csilab::{Runner, Scenario};
 use csilab_mockdriver::csi::controller_client::ControllerClient;
@@ -13,45 +12,21 @@ use csilab_mockdriver::csi::identity_client::IdentityClient;
 use csilab_mockdriver::csi::node_client::NodeClient;
 use csilab_mockdriver::csi::volume_capability::{AccessMode, AccessType, MountVolume, access_mode::Mode};
 use csilab_mockdriver::csi::*;
-use csilab_mockdriver::{Channel, Code, Endpoint, Status, dial};
+use csilab_mockdriver::{Channel, Code, Endpoint, Status};
 use csilab_proto::registration::InfoRequest;
 use csilab_proto::registration::registration_client::RegistrationClient;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
+use support::{Finished, LIMIT, Running, program};
 
 /// The command, run in `directory` so that its paths can be short.
 fn csilab(directory: &Path, arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_csilab"));
-    command.args(arguments.split(' ')).current_dir(directory).stderr(Stdio::piped());
-    command.env_remove("CSI_ENDPOINT").env_remove("RUST_LOG").env("TMPDIR", directory);
+    let mut command = support::csilab();
+    command.args(arguments.split(' ')).current_dir(directory).env_remove("CSI_ENDPOINT").env("TMPDIR", directory);
     command
 }
 
-/// Killed when dropped.
-struct Running(Child);
-
-impl Running {
-    /// Returns once every socket listens.
-    fn start(command: &mut Command) -> Running {
-        let mut running = Running(command.spawn().unwrap());
-        let line = BufReader::new(running.0.stderr.take().unwrap()).lines().next().unwrap().unwrap();
-        assert!(line.starts_with("serving "), "{line}");
-        running
-    }
-
-    fn terminate(mut self) -> Option<i32> {
-        kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
-        self.0.wait().unwrap().code()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
 fn connect(directory: &Path, socket: &str) -> Channel {
-    dial(Endpoint::Unix(directory.join(socket)))
+    support::connect(directory.join(socket))
 }
 
 fn capability() -> VolumeCapability {
@@ -73,17 +48,18 @@ async fn it_serves_logs_and_stops_cleanly() {
     fs::write(here.join("secrets.yaml"), "password: 12345678").unwrap();
     let arguments = "serve --controller-endpoint unix:controller.sock --control unix:control.sock --nodeid n7 --v=5 \
         --faults faults.yaml --secrets secrets.yaml --call-log calls.jsonl --registration-dir . --name my.driver";
-    let server = Running::start(csilab(here, arguments).env("CSI_ENDPOINT", "unix:node.sock"));
+    let mut server = Running::server(csilab(here, arguments).env("CSI_ENDPOINT", "unix:node.sock"));
 
     assert_eq!(create(connect(here, "controller.sock"), "a").await.unwrap_err().code(), Code::DeadlineExceeded);
     assert_eq!(create(connect(here, "node.sock"), "a").await.unwrap_err().code(), Code::Unimplemented);
     let id = create(connect(here, "controller.sock"), "a").await.unwrap();
     let info = RegistrationClient::new(connect(here, "my.driver-reg.sock")).get_info(InfoRequest {}).await.unwrap();
-    let mut node = NodeClient::new(dial(info.get_ref().endpoint.parse().unwrap()));
+    let Ok(Endpoint::Unix(socket)) = info.get_ref().endpoint.parse() else { panic!("{info:?}") };
+    let mut node = NodeClient::new(support::connect(socket));
     assert_eq!(node.node_get_info(NodeGetInfoRequest {}).await.unwrap().get_ref().node_id, "n7");
 
     drop(node);
-    assert_eq!(server.terminate(), Some(0));
+    assert_eq!(server.stop(Signal::TERM).code(), Some(0));
     let log = fs::read_to_string(here.join("calls.jsonl")).unwrap();
     let lines: Vec<serde_json::Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!((lines.len(), &lines[2]["request"]["secrets"]["password"]), (8, &"***".into()));
@@ -98,16 +74,16 @@ async fn saved_state_survives_a_crash_rule_and_kill_9_behind_a_proxy() {
     let directory = tempfile::tempdir().unwrap();
     let (here, serve) = (directory.path(), "serve --endpoint unix:csi.sock --state-dir state");
     fs::write(here.join("faults.yaml"), "- {call: CreateVolume, when: after, crash: true}").unwrap();
-    let _proxy = Running::start(&mut csilab(here, "proxy --endpoint unix:front.sock --to unix:csi.sock"));
+    let _proxy = Running::server(&mut csilab(here, "proxy --endpoint unix:front.sock --to unix:csi.sock"));
 
-    let mut first = Running::start(&mut csilab(here, &format!("{serve} --faults faults.yaml --exit-on-crash")));
+    let mut first = Running::server(&mut csilab(here, &format!("{serve} --faults faults.yaml --exit-on-crash")));
     assert_eq!(create(connect(here, "front.sock"), "a").await.unwrap_err().code(), Code::Unavailable);
-    assert_eq!(first.0.wait().unwrap().code(), Some(1));
-    let second = Running::start(&mut csilab(here, serve));
+    assert_eq!(first.wait().code(), Some(1));
+    let second = Running::server(&mut csilab(here, serve));
     create(connect(here, "front.sock"), "b").await.unwrap();
     drop(second);
 
-    let _third = Running::start(&mut csilab(here, serve));
+    let _third = Running::server(&mut csilab(here, serve));
     let listed = ControllerClient::new(connect(here, "csi.sock")).list_volumes(ListVolumesRequest::default()).await;
     assert_eq!(listed.unwrap().get_ref().entries.len(), 2);
 }
@@ -125,7 +101,7 @@ fn what_cannot_work_is_refused_with_its_cause() {
     ] {
         fs::write(here.join(file), content).unwrap();
     }
-    let _live = Running::start(&mut csilab(here, "serve --endpoint unix:live.sock"));
+    let _live = Running::server(&mut csilab(here, "serve --endpoint unix:live.sock"));
     for (arguments, status, wanted) in [
         ("serve", 2, "--endpoint"),
         ("serve --endpoint tcp://192.0.2.1:1", 2, "not a loopback address"),
@@ -142,10 +118,10 @@ fn what_cannot_work_is_refused_with_its_cause() {
         ("serve --endpoint unix:typo.yaml", 3, "not a socket"),
         ("serve --endpoint unix:s --state-dir typo.yaml", 3, "cannot use typo.yaml"),
     ] {
-        let output = csilab(here, arguments).output().unwrap();
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(stderr.contains(wanted) && !stderr.contains("hunter2"), "{arguments}: {stderr}");
-        assert_eq!((output.status.code(), here.join("s").exists()), (Some(status), false), "{arguments}");
+        let refused = Finished::of(&mut csilab(here, arguments));
+        refused.assert(status, &[wanted]);
+        assert!(refused.stdout.is_empty() && !refused.text.contains("hunter2"), "{arguments}: {}", refused.text);
+        assert!(!here.join("s").exists(), "{arguments}");
     }
 }
 
@@ -154,11 +130,12 @@ async fn a_call_log_that_cannot_be_written_stops_it() {
     let directory = tempfile::tempdir().unwrap();
     let here = directory.path();
     let (reader, writer) = std::io::pipe().unwrap();
-    let mut server = Running::start(csilab(here, "serve --endpoint unix:csi.sock --call-log -").stdout(writer));
+    let mut server = Running::server(csilab(here, "serve --endpoint unix:csi.sock --call-log -").stdout(writer));
     drop(reader);
     // A process that another test is starting may hold the pipe open for a moment.
-    while IdentityClient::new(connect(here, "csi.sock")).probe(ProbeRequest {}).await.is_ok() {}
-    assert_eq!((server.0.wait().unwrap().code(), here.join("csi.sock").exists()), (Some(3), false));
+    let calls = async { while IdentityClient::new(connect(here, "csi.sock")).probe(ProbeRequest {}).await.is_ok() {} };
+    tokio::time::timeout(LIMIT, calls).await.expect("it stops serving");
+    assert_eq!((server.wait().code(), here.join("csi.sock").exists()), (Some(3), false));
 }
 
 #[cfg(target_os = "linux")]
@@ -174,7 +151,7 @@ fn it_mounts_in_its_callers_namespace_and_only_when_told() {
         for (mounts, wanted) in [("auto", 0), ("kernel", 1)] {
             assert!(host.mount_table().unwrap().is_empty());
             let arguments = format!("serve --endpoint unix:csi.sock --without stage-unstage-volume --mounts {mounts}");
-            let server = Running::start(&mut csilab(here, &arguments));
+            let mut server = Running::server(&mut csilab(here, &arguments));
             runtime.block_on(async {
                 let request = NodePublishVolumeRequest {
                     volume_id: create(connect(here, "csi.sock"), "a").await.unwrap(),
@@ -185,7 +162,7 @@ fn it_mounts_in_its_callers_namespace_and_only_when_told() {
                 NodeClient::new(connect(here, "csi.sock")).node_publish_volume(request).await.unwrap();
             });
             assert_eq!((host.mount_table().unwrap().len(), Path::new(&target).is_dir()), (wanted, true));
-            assert_eq!(server.terminate(), Some(0));
+            assert_eq!(server.stop(Signal::TERM).code(), Some(0));
         }
         assert!(host.mount_table().unwrap().is_empty());
     };
@@ -193,28 +170,25 @@ fn it_mounts_in_its_callers_namespace_and_only_when_told() {
 }
 
 #[test]
+#[ignore = "needs csi-sanity"]
 fn csi_sanity_passes_directly_and_through_the_proxy() {
-    if !support::is_installed("csi-sanity") {
-        return;
-    }
     let directory = tempfile::tempdir().unwrap();
     let here = directory.path();
     fs::write(here.join("mutable.yaml"), "tier: gold").unwrap();
-    let _driver = Running::start(&mut csilab(here, "serve --endpoint unix:csi.sock --max-volumes-per-node 5"));
-    let _proxy = Running::start(&mut csilab(here, "proxy --endpoint unix:front.sock --to unix:csi.sock"));
+    let _driver = Running::server(&mut csilab(here, "serve --endpoint unix:csi.sock --max-volumes-per-node 5"));
+    let _proxy = Running::server(&mut csilab(here, "proxy --endpoint unix:front.sock --to unix:csi.sock"));
     for (socket, mode) in [("csi", "mount"), ("csi", "block"), ("front", "mount"), ("front", "block")] {
         let paths = [("endpoint", &*format!("{socket}.sock")), ("mountdir", "mount"), ("stagingdir", "staging")];
-        let output = Command::new("csi-sanity")
+        let mut sanity = program("csi-sanity");
+        sanity
             .args(paths.map(|(flag, name)| format!("--csi.{flag}={}", here.join(name).display())))
             .args(["--csi.testvolumeaccesstype", mode, "--csi.testvolumemutableparameters=mutable.yaml"])
             .args(["--csi.testnodevolumeattachlimit", "--ginkgo.no-color"])
-            .current_dir(here)
-            .output()
-            .unwrap();
-        let report = String::from_utf8_lossy(&output.stdout);
+            .current_dir(here);
+        let Finished { status, text: report, .. } = Finished::of(&mut sanity);
         let passed =
             report.split_once("SUCCESS! -- ").and_then(|(_, rest)| rest.split(' ').next()?.parse::<u32>().ok());
-        assert!(output.status.success() && passed >= Some(90), "{socket}, {mode}: {report}");
+        assert!(status == Some(0) && passed >= Some(90), "{socket}, {mode}: {report}");
     }
 }
 

@@ -1,14 +1,18 @@
 //! What the integration tests share.
 
-#![allow(dead_code, reason = "each test binary uses a part")]
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 pub mod compare;
+mod process;
 
 use std::io::Write;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
 
 use csilab::{Mounts, Outcome, Runner, Scenario};
+use csilab_mockdriver::{Channel, Endpoint, dial};
+pub use process::{Finished, LIMIT, Lines, Running, csilab, program};
+use serde_json::Value;
 
 pub fn in_memory() -> Runner {
     Runner::new().mounts(Mounts::Memory)
@@ -42,38 +46,23 @@ pub fn library() -> Vec<Scenario> {
     entries("scenarios").iter().flat_map(entries).map(|path| builtin(stem(&path))).collect()
 }
 
-/// Whether a program is on `PATH`. If not, it says so where the test harness cannot hide it.
-pub fn is_installed(program: &str) -> bool {
-    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|path| path.join(program).exists());
-    if !found {
-        writeln!(std::io::stderr(), "SKIPPED: {program} is not on PATH, so what needs it was not run").ok();
-    }
-    found
+/// A channel to a child's socket. A call that is never answered fails the test.
+pub fn connect(socket: impl Into<PathBuf>) -> Channel {
+    let channel = dial(Endpoint::Unix(socket.into()));
+    Channel::new(tower::service_fn(move |request| {
+        let answer = tokio::time::timeout(LIMIT, tower::ServiceExt::oneshot(channel.clone(), request));
+        async { answer.await.expect("the server answers") }
+    }))
 }
 
-pub fn csilab() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_csilab"));
-    command.env_remove("RUST_LOG");
-    command
-}
-
-/// A finished command: its exit status, and all that it printed.
-pub struct Finished {
-    pub status: Option<i32>,
-    pub text: String,
-}
-
-impl Finished {
-    pub fn of(command: &mut Command) -> Finished {
-        let Output { status, stdout, stderr } = command.output().unwrap();
-        Finished { status: status.code(), text: String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned() }
-    }
-
-    #[track_caller]
-    pub fn assert(&self, status: i32, parts: &[&str]) {
-        assert_eq!(self.status, Some(status), "{}", self.text);
-        for part in parts {
-            assert!(self.text.contains(part), "`{part}` is not in:\n{}", self.text);
-        }
-    }
+/// Makes a request of a child's control API, and gives the body of its answer.
+#[track_caller]
+pub fn control(socket: &Path, request: &str, body: &str) -> Value {
+    let mut socket = UnixStream::connect(socket).unwrap();
+    socket.set_read_timeout(Some(LIMIT)).unwrap();
+    let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+    socket.write_all(format!("{request} HTTP/1.0\r\n{headers}\r\n\r\n{body}").as_bytes()).unwrap();
+    let answer = std::io::read_to_string(socket).unwrap();
+    assert!(answer.starts_with("HTTP/1.0 200 "), "{answer}");
+    serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()
 }
