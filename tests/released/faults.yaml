@@ -1,0 +1,7 @@
+- {call: NodeStageVolume, volume: data, node: node-1, skip: 1, times: 2, error: Internal, message: disk on fire}
+- {call: CreateVolume, match: {parameters: {tier: gold}}, times: 1, when: after, disconnect: true}
+- {call: ControllerPublishVolume, probability: 0.5, times: always, when: during, delay: 20s, hold: slow}
+- {call: Probe, times: 3, reply: {ready: false}}
+- {call: CreateSnapshot, times: 1, rewrite: {snapshot: {ready_to_use: false}}}
+- {call: NodeGetInfo, times: 1, malformed: true}
+- {call: DeleteVolume, times: 1, when: before, crash: true}

@@ -1,0 +1,31 @@
+description: Every step that stops or starts something.
+volumes: {data: {}}
+steps:
+  - createPod: {name: web, volumes: [data]}
+  - await: {pod: web, is: Running}
+  - stopKubelet
+  - await: {node: node-1, is: NotReady}
+  - startKubelet: node-1
+  - restartKubelet
+  - await: {registered: node-1}
+  - stopDriver
+  - startDriver
+  - restartDriver
+  - unregisterDriver
+  - registerDriver
+  - killRegistrar
+  - stopController
+  - startController
+  - restartController
+  - stopSidecar: attacher
+  - startSidecar: attacher
+  - restartSidecar: provisioner
+  - deleteCSIDriver
+  - createCSIDriver: {podInfoOnMount: true}
+  - powerOff
+  - expect: {mounts: 0}
+  - reboot
+  - await: {mounts: 2}
+  - markOutOfService
+  - await: {pod: web, is: Gone}
+  - markInService
