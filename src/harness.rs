@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use csilab_sim::sandbox;
+use libtest2_mimic::{Harness, RunError, Trial};
 
-use crate::scenario::files_in;
-use crate::{Runner, Scenario, sandbox};
+use crate::runner::Runner;
+use crate::scenario::{Scenario, files_in};
 
 /// Turns a folder of scenario files into one test each. The folder is relative to your `Cargo.toml`.
 ///
@@ -40,31 +41,32 @@ macro_rules! scenario_tests {
 pub fn main(folder: &Path, runner: impl FnOnce() -> Runner) -> ExitCode {
     // There is no thread yet. If it fails, the runner's `Mounts` decide what follows.
     sandbox::enter().ok();
-    let runner = runner();
-    let trial = |path: std::path::PathBuf| {
-        let (name, runner) = (path.strip_prefix(folder).unwrap_or(&path).with_extension(""), runner.clone());
-        Trial::ignorable_test(name.display().to_string(), move || play(&runner, &path))
-    };
-    let trials = match files_in(folder) {
-        Ok(files) => files.into_iter().map(trial).collect(),
-        Err(error) => vec![Trial::test("scenarios", move || Err(error.into()))],
-    };
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    let (runner, files) = (runner(), files_in(folder).unwrap_or_else(|error| panic!("{error}")));
+    let name = |path: &Path| path.strip_prefix(folder).unwrap_or(path).with_extension("").display().to_string();
+    let is_given = |flag| std::env::args_os().any(|argument| argument == flag);
+    // This harness needs no clap, but cargo-nextest cannot read its list, and it refuses the flags that show output.
+    if is_given("--list") && is_given("terse") {
+        files.iter().filter(|_| !is_given("--ignored")).for_each(|path| println!("{}: test", name(path)));
+        return ExitCode::SUCCESS;
+    }
+    let arguments =
+        std::env::args_os().filter(|it| it != "--nocapture" && it != "--no-capture" && it != "--show-output");
+    let trials = files.into_iter().zip(std::iter::repeat(runner)).map(|(path, runner)| {
+        let (name, play) = (name(&path), move || play(&runner, &path).map_err(RunError::fail));
+        Trial::test(name, move |test| play()?.map_or(Ok(()), |reason| test.ignore_for(reason)))
+    });
+    Harness::with_args(arguments).discover(trials).main()
 }
 
 /// Every file in one test.
 pub fn all(folder: &Path, runner: Runner) {
     let files = files_in(folder).unwrap_or_else(|error| panic!("{error}"));
-    let failures = files.iter().filter_map(|path| play(&runner, path).err());
-    let reports: Vec<String> = failures.map(|failed| failed.message().unwrap_or_default().into()).collect();
+    let reports: Vec<String> = files.iter().filter_map(|path| Some(play(&runner, path).err()?.to_string())).collect();
     assert!(reports.is_empty(), "{}", reports.join("\n"));
 }
 
-fn play(runner: &Runner, path: &Path) -> Result<Completion, Failed> {
+/// Returns the reason if it was skipped.
+fn play(runner: &Runner, path: &Path) -> Result<Option<String>, Box<dyn std::error::Error>> {
     let outcome = runner.run(&Scenario::from_file(path)?)?;
-    match outcome.skipped() {
-        Some(reason) => Ok(Completion::ignored_with(reason)),
-        None if outcome.passed() => Ok(Completion::Completed),
-        None => Err(outcome.into()),
-    }
+    if outcome.passed() { Ok(outcome.skipped().map(String::from)) } else { Err(outcome.to_string().into()) }
 }

@@ -14,9 +14,12 @@ use csilab_sim::trace::{Call, Record};
 use csilab_sim::{Sim, Span};
 use serde_json::{Value, json};
 
-use crate::scenario::Step;
-use crate::yaml::Source;
-use crate::{FileError, Outcome, Runner, Scenario, StartError};
+use crate::judge::Judgement;
+use crate::outcome::Outcome;
+use crate::play::{Cue, StartError};
+use crate::runner::Runner;
+use crate::scenario::{Scenario, Step};
+use crate::yaml::{FileError, Source};
 
 /// A cluster that a test drives step by step. It owns its paused runtime, so it works in any kind of test.
 ///
@@ -34,12 +37,12 @@ use crate::{FileError, Outcome, Runner, Scenario, StartError};
 /// ```
 pub struct Lab {
     scenario: Scenario,
+    runner: Runner,
     sim: Sim,
-    /// A step to play or, without one, the order to settle.
-    orders: Option<mpsc::Sender<(Scenario, Option<Step>)>>,
-    /// An outcome means that the run is over.
-    answers: mpsc::Receiver<Option<Outcome>>,
-    thread: Option<JoinHandle<Result<(), StartError>>>,
+    cues: mpsc::Sender<Cue>,
+    /// Gives the run whenever it waits for a cue, and closes when it is over.
+    prompts: mpsc::Receiver<Sim>,
+    thread: Option<JoinHandle<Result<Judgement, StartError>>>,
 }
 
 /// Why a [`Lab`] cannot go on. `Debug` prints the same report as `Display`, so `?` and `unwrap` are both readable.
@@ -94,35 +97,17 @@ impl Lab {
 
     /// The same, with a runner's seed, bug switches, mounts and driver.
     pub fn with(runner: Runner, set_up: &str) -> Result<Lab, LabError> {
-        let scenario = runner.fit(&Scenario::without_steps("lab", set_up)?)?.map_err(StartError::SetUp)?;
-        let ((orders, received), (answer, answers), (started, start)) =
-            (mpsc::channel(), mpsc::channel(), mpsc::channel());
-        let file = scenario.file.clone();
-        let thread = thread::spawn(move || {
-            let (runner, file) = (&runner, &file);
-            runner.on_run_thread(move |host| {
-                runner.with_world(file, host, async |world| {
-                    started.send(world.sim.clone()).ok();
-                    // Blocking here stops the clock too, so no time passes between steps.
-                    for (scenario, step) in &received {
-                        let (scenario, step): (Scenario, Option<Step>) = (scenario, step);
-                        let failure = match &step {
-                            Some(step) => {
-                                world.perform(step).await.err().map(|failure| (scenario.file.steps.len() - 1, failure))
-                            }
-                            None => None,
-                        };
-                        if step.is_none() || failure.is_some() {
-                            return drop(answer.send(Some(runner.finish(&scenario, world, host, failure).await)));
-                        }
-                        drop(scenario);
-                        answer.send(None).ok();
-                    }
-                })
-            })
-        });
-        match start.recv() {
-            Ok(sim) => Ok(Lab { scenario, sim, orders: Some(orders), answers, thread: Some(thread) }),
+        let scenario = runner.0.fit(&Scenario::without_steps("lab", set_up)?)?.map_err(StartError::SetUp)?;
+        let ((cues, next), (prompt, prompts)) = (mpsc::channel(), mpsc::channel());
+        let (player, cluster) = (runner.0.clone(), scenario.clone());
+        // Blocking here stops the clock too, so no time passes between steps.
+        let mut script = move |sim: &Sim, failed_after: Option<Duration>| {
+            let goes_on = failed_after.is_none() && prompt.send(sim.clone()).is_ok();
+            if goes_on { next.recv().unwrap_or(Cue::Leave) } else { Cue::Leave }
+        };
+        let thread = thread::spawn(move || player.direct(&cluster, &mut script));
+        match prompts.recv() {
+            Ok(sim) => Ok(Lab { scenario, runner, sim, cues, prompts, thread: Some(thread) }),
             Err(_) => Err(join(thread).err().map_or(LabError::Over, LabError::Start)),
         }
     }
@@ -219,18 +204,13 @@ impl Lab {
     /// The calls of `method` so far, oldest first.
     pub fn calls(&self, method: Method) -> Vec<Arc<Call>> {
         let call = |record: &Record| if let Record::Call(call) = record { Some(call.clone()) } else { None };
-        self.sim
-            .trace()
-            .entries(0)
-            .iter()
-            .filter_map(|entry| call(&entry.record))
-            .filter(|call| call.method == method)
-            .collect()
+        let entries = self.sim.trace().entries(0);
+        entries.iter().filter_map(|entry| call(&entry.record)).filter(|call| call.method == method).collect()
     }
 
     /// Settles the run and judges it. A lab that is only dropped is not judged.
     pub fn finish(mut self) -> Result<Outcome, LabError> {
-        match self.order(None)? {
+        match self.cue(Cue::Settle)? {
             Some(outcome) if outcome.passed() => Ok(outcome),
             other => Err(other.map_or(LabError::Over, |outcome| LabError::Failed(outcome.into()))),
         }
@@ -242,25 +222,27 @@ impl Lab {
 
     fn play(&mut self, step: Step) -> Played<'_> {
         self.scenario.push(step.clone())?;
-        self.order(Some(step))?.map_or(Ok(self), |outcome| Err(LabError::Failed(outcome.into())))
+        self.cue(Cue::Play(step))?.map_or(Ok(self), |outcome| Err(LabError::Failed(outcome.into())))
     }
 
-    fn order(&mut self, step: Option<Step>) -> Result<Option<Outcome>, LabError> {
-        self.orders.as_ref().and_then(|orders| orders.send((self.scenario.clone(), step)).ok());
-        self.answers.recv().map_err(|_| {
-            self.thread.take().and_then(|thread| join(thread).err()).map_or(LabError::Over, LabError::Start)
-        })
+    /// An outcome means that the run is over.
+    fn cue(&mut self, cue: Cue) -> Result<Option<Outcome>, LabError> {
+        if self.cues.send(cue).is_ok() && self.prompts.recv().is_ok() {
+            return Ok(None);
+        }
+        let judgement = join(self.thread.take().ok_or(LabError::Over)?)?;
+        Ok(Some(self.runner.outcome(Judgement { scenario: self.scenario.clone(), ..judgement })))
     }
 }
 
 /// A panic in the user's own driver should fail the test that it happened in.
-fn join(thread: JoinHandle<Result<(), StartError>>) -> Result<(), StartError> {
+fn join<T>(thread: JoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 impl Drop for Lab {
     fn drop(&mut self) {
-        self.orders = None;
+        self.cues.send(Cue::Leave).ok();
         self.thread.take().map(JoinHandle::join);
     }
 }

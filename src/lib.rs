@@ -18,21 +18,26 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// Without the command, what only it calls is unused.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 #[cfg(doctest)]
 mod docs;
+#[cfg(feature = "cli")]
 mod explore;
-mod external;
 #[doc(hidden)]
 pub mod harness;
-mod invariants;
+mod judge;
 mod lab;
 mod outcome;
+mod play;
 mod report;
 mod runner;
 mod scenario;
-mod world;
+mod text;
 mod yaml;
 
 pub use csilab_cluster::{ApiFault, CacheFault, Kind, Verb};
@@ -40,11 +45,11 @@ pub use csilab_mockdriver::Fault;
 pub use csilab_nodeemu::{Pause, PausePoint};
 pub use csilab_proto::{Method, csi};
 pub use csilab_sim::{Bug, Times, host, sandbox, trace};
-pub use external::ExternalDriver;
-pub use invariants::{Blame, Excuse, Invariant, KnownFlaw, Violation};
+pub use judge::{Blame, Excuse, KnownFlaw, Violation};
 pub use lab::{Lab, LabError};
 pub use outcome::Outcome;
-pub use runner::{Mounts, Runner, StartError};
-pub use scenario::Scenario;
+pub use play::{ExternalDriver, Mounts, StartError};
+pub use runner::Runner;
+pub use scenario::{Invariant, Scenario};
 pub use tonic;
 pub use yaml::FileError;

@@ -23,6 +23,7 @@ pub mod names;
 mod node_lifecycle;
 pub mod objects;
 mod operations;
+mod quantity;
 mod scheduler;
 mod sidecar;
 
@@ -30,4 +31,5 @@ pub use api::{ApiError, ApiFault, ApiServer, CacheFault, Client, Informer, Kind,
 pub use control_plane::ControlPlane;
 pub use events::{EventRecorder, as_go_format};
 pub use operations::{Backoff, Operations, Refusal};
+pub use quantity::Quantity;
 pub use sidecar::Registrar;

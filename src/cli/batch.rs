@@ -8,12 +8,15 @@ use csilab_sim::sandbox;
 
 use super::output::{OutputFile, print};
 use super::{CliError, note, parallel};
-use crate::outcome::Verdict;
-use crate::report::{PageRun, details, headline, write_junit, write_page};
+use crate::judge::{Judgement, Verdict::*};
+use crate::report::{PageRun, Report, timeline, write_junit, write_page};
 use crate::{Mounts, Outcome, Runner, Scenario, StartError};
 
 #[derive(clap::Args)]
-pub(super) struct Reports {
+pub(super) struct Options {
+    /// How many scenarios to play at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
     /// Write the trace as JSON Lines
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -47,73 +50,68 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     (work(), start.elapsed())
 }
 
-pub(super) struct Batch {
+pub(super) struct Batch<'a> {
     /// Whether each line begins with its number and the total.
     pub shows_progress: bool,
     trace: Option<OutputFile>,
     junit: Option<OutputFile>,
     html: Option<OutputFile>,
-    verbose: bool,
+    options: &'a Options,
     total: usize,
     width: usize,
     /// Each with the real time that it took.
-    outcomes: Vec<(Outcome, Duration)>,
+    reports: Vec<(Report, Duration)>,
     real_time: Duration,
 }
 
-impl Batch {
+impl<'a> Batch<'a> {
     /// Fails now if a report could not be written later.
-    pub fn new(reports: &Reports, scenarios: &[Scenario]) -> Result<Batch, CliError> {
+    pub fn new(options: &'a Options, scenarios: &[Scenario]) -> Result<Self, CliError> {
         let file = |path: &Option<PathBuf>| path.as_deref().map(OutputFile::new).transpose();
         Ok(Batch {
             shows_progress: false,
-            trace: file(&reports.trace)?,
-            junit: file(&reports.junit)?,
-            html: file(&reports.html)?,
-            verbose: reports.verbose,
+            trace: file(&options.trace)?,
+            junit: file(&options.junit)?,
+            html: file(&options.html)?,
+            options,
             total: scenarios.len(),
             width: scenarios.iter().map(|scenario| scenario.name().chars().count()).max().unwrap_or(0).min(48),
-            outcomes: Vec::new(),
+            reports: Vec::new(),
             real_time: Duration::ZERO,
         })
     }
 
-    pub fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
-        self.outcomes.iter().map(|(outcome, _)| outcome)
+    pub fn judgements(&self) -> impl Iterator<Item = &Judgement> {
+        self.reports.iter().map(|(report, _)| &report.judgement)
     }
 
-    pub fn play(
-        &mut self,
-        runner: &Runner,
-        scenarios: &[Scenario],
-        jobs: Option<NonZeroUsize>,
-    ) -> Result<(), CliError> {
+    pub fn play(&mut self, runner: &Runner, scenarios: &[Scenario]) -> Result<(), CliError> {
         let play = |index| timed(|| runner.run(&scenarios[index]));
         let (finished, real_time) = timed(|| {
-            parallel::in_order(runner, scenarios.len(), jobs, play, |(outcome, time)| self.add(outcome?, time))
+            parallel::in_order(&runner.0, scenarios.len(), self.options.jobs, play, |(outcome, time)| {
+                self.add(outcome?, time)
+            })
         });
         self.real_time += real_time;
         finished
     }
 
     pub fn skip(&mut self, runner: &Runner, scenarios: &[Scenario], reason: &str) -> Result<(), CliError> {
-        scenarios
-            .iter()
-            .try_for_each(|scenario| self.add(Outcome::of_skipped(scenario, runner, reason.into()), Duration::ZERO))
+        let skip = |scenario| runner.outcome(runner.0.skip(scenario, reason.into()));
+        scenarios.iter().try_for_each(|scenario| self.add(skip(scenario), Duration::ZERO))
     }
 
-    fn add(&mut self, outcome: Outcome, time: Duration) -> Result<(), CliError> {
-        let mut text = if self.verbose { outcome.timeline() } else { String::new() };
+    fn add(&mut self, Outcome(report): Outcome, time: Duration) -> Result<(), CliError> {
+        let mut text = if self.options.verbose { timeline(&report.judgement.entries) } else { String::new() };
         if self.shows_progress {
-            text += &format!("[{:>2}/{}] ", self.outcomes.len() + 1, self.total);
+            text += &format!("[{:>2}/{}] ", self.reports.len() + 1, self.total);
         }
-        text += &(headline(&outcome, self.width) + "\n");
-        let has_more =
-            outcome.verdict() != Verdict::Skip && (outcome.failure.is_some() || !outcome.violations().is_empty());
-        if matches!(outcome.verdict(), Verdict::Fail | Verdict::Warn) || (self.verbose && has_more) {
-            text += &(details(&outcome) + "\n");
+        text += &(report.headline(self.width) + "\n");
+        let is_bad = matches!(report.judgement.verdict(), Fail | Warn);
+        if is_bad || (self.options.verbose && report.judgement.has_findings()) {
+            text += &(report.details() + "\n");
         }
-        self.outcomes.push((outcome, time));
+        self.reports.push((report, time));
         print(&text)
     }
 
@@ -123,40 +121,34 @@ impl Batch {
             file.write(|out| self.write_traces(out))?;
         }
         if let Some(file) = &self.junit {
-            file.write(|out| write_junit(&self.outcomes, out))?;
+            file.write(|out| write_junit(&self.reports, out))?;
         }
         if let Some(file) = &self.html {
-            file.write(|out| write_page(&self.outcomes().map(PageRun::of).collect::<Result<Vec<_>, _>>()?, out))?;
+            let runs = self.reports.iter().map(|(report, _)| PageRun::of(report));
+            file.write(|out| write_page(&runs.collect::<Result<Vec<_>, _>>()?, out))?;
         }
-        let count = |verdict| self.outcomes().filter(|outcome| outcome.verdict() == verdict).count();
-        let mut counts = format!("{} passed, {} failed", count(Verdict::Pass), count(Verdict::Fail));
-        for (verdict, label) in [
-            (Verdict::ExpectedFailure, "failed as expected"),
-            (Verdict::Warn, "with a warning"),
-            (Verdict::Skip, "skipped"),
-        ] {
+        let count = |verdict| self.judgements().filter(|run| run.verdict() == verdict).count();
+        let mut counts = format!("{} passed, {} failed", count(Pass), count(Fail));
+        for (verdict, label) in [(ExpectedFailure, "failed as expected"), (Warn, "with a warning"), (Skip, "skipped")] {
             counts.extend((count(verdict) > 0).then(|| format!(", {} {label}", count(verdict))));
         }
         print(&format!(
             "\n{counts}; {:.0} s of cluster time in {:.2} s, with {} mounts\n",
-            self.outcomes().map(|outcome| outcome.duration).sum::<Duration>().as_secs_f64(),
+            self.judgements().map(|run| run.duration).sum::<Duration>().as_secs_f64(),
             self.real_time.as_secs_f64(),
             if mounts == Mounts::Kernel { "kernel" } else { "in-memory" },
         ))?;
-        Ok(count(Verdict::Fail) == 0)
+        Ok(count(Fail) == 0)
     }
 
     /// With several scenarios, a record that names each one comes before its trace.
     fn write_traces(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
-        for outcome in self.outcomes() {
+        for run in self.judgements() {
             if self.total > 1 {
-                writeln!(
-                    out,
-                    "{}",
-                    serde_json::json!({"t": 0.0, "type": "scenario", "name": outcome.scenario.name()})
-                )?;
+                let name = run.scenario.name();
+                writeln!(out, "{}", serde_json::json!({"t": 0.0, "type": "scenario", "name": name}))?;
             }
-            outcome.write_trace(&mut *out)?;
+            run.write_trace(&mut *out)?;
         }
         Ok(())
     }

@@ -20,21 +20,15 @@ fn scenario_sections() -> impl Iterator<Item = Section> {
 }
 
 fn other_sections() -> [Section; 4] {
-    let upstream = |bug: &Bug| format!("{} (kubernetes/kubernetes#{})", bug.summary(), bug.upstream_issue());
+    let bug = |it: &Bug| (it.name(), format!("{} (kubernetes/kubernetes#{})", it.summary(), it.upstream_issue()));
+    let points = PausePoint::ALL.iter().map(|it| (it.name(), it.summary().into()));
+    let invariants = Invariant::ALL.iter().map(|it| (it.name(), it.summary().into()));
+    let flaws = KnownFlaw::ALL.iter().map(|it| (it.name(), it.summary().into()));
     [
-        ("Bug switches (run --bug NAME)".into(), Bug::ALL.iter().map(|bug| (bug.name(), upstream(bug))).collect()),
-        (
-            "Pause points (pause: {at: NAME, hold: GATE})".into(),
-            PausePoint::ALL.iter().map(|point| (point.name(), point.summary().into())).collect(),
-        ),
-        (
-            "Invariants (violates: [NAME])".into(),
-            Invariant::ALL.iter().map(|one| (one.name(), one.summary().into())).collect(),
-        ),
-        (
-            "Known flaws of Kubernetes 1.34".into(),
-            KnownFlaw::ALL.iter().map(|flaw| (flaw.name(), flaw.summary().into())).collect(),
-        ),
+        ("Bug switches (run --bug NAME)".into(), Bug::ALL.iter().map(bug).collect()),
+        ("Pause points (pause: {at: NAME, hold: GATE})".into(), points.collect()),
+        ("Invariants (violates: [NAME])".into(), invariants.collect()),
+        ("Known flaws of Kubernetes 1.34".into(), flaws.collect()),
     ]
 }
 

@@ -1,12 +1,14 @@
 //! `csilab check`: the built-in suite, on a real driver.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::batch::{Batch, Reports, choose_mounts};
+use itertools::Itertools;
+
+use super::batch::{Batch, Options, choose_mounts};
 use super::output::print;
 use super::{CliError, driver, files};
-use crate::report::printable;
+use crate::play::Player;
+use crate::text::printable;
 use crate::yaml::suggest;
 use crate::{Mounts, Runner};
 
@@ -24,11 +26,8 @@ pub(super) struct Arguments {
     /// The schedule
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// How many scenarios to play at once [default: one for each core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
     #[command(flatten)]
-    reports: Reports,
+    batch: Options,
     #[command(flatten)]
     driver: driver::Arguments,
 }
@@ -37,8 +36,7 @@ pub(super) struct Arguments {
 pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     let example = "csilab check --driver-cmd 'mydriver --endpoint {endpoint} --nodeid {node}'";
     let missing = || CliError::Usage(format!("`check` needs --driver-cmd or --driver\n  help: {example}"));
-    let mut driver = arguments.driver.load()?.ok_or_else(missing)?;
-    driver.only_declared = arguments.paths.is_empty();
+    let mut driver = arguments.driver.load(arguments.paths.is_empty())?.ok_or_else(missing)?;
     let mut scenarios = if arguments.paths.is_empty() { files::theme("check") } else { files::load(&arguments.paths)? };
     scenarios.sort_by_key(|scenario| scenario.name() != FIRST);
 
@@ -50,33 +48,31 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     }
     std::sync::Arc::make_mut(&mut driver.file).expected_failures.extend(arguments.expect_failure);
 
-    let mut batch = Batch::new(&arguments.reports, &scenarios)?;
-    let runner =
-        Runner { seed: arguments.seed, ..Runner::new() }.mounts(choose_mounts(Mounts::Kernel)?).driver(driver.clone());
-    let profile = runner.profile(&driver)?;
+    let mut batch = Batch::new(&arguments.batch, &scenarios)?;
+    let runner = Runner(Player { seed: arguments.seed, ..Player::default() })
+        .mounts(choose_mounts(Mounts::Kernel)?)
+        .driver(driver.clone());
+    let profile = runner.0.profile(&driver)?;
     if !profile.provisions() && driver.file.volumes.is_empty() && driver.file.inline.is_none() {
         let cure = "list `volumes` or `inline` in a driver file, and pass it with --driver";
+        let name = printable(&profile.name);
         return Err(CliError::Usage(format!(
-            "{} cannot provision volumes, so nothing can be checked\n  help: {cure}",
-            printable(&profile.name)
+            "{name} cannot provision volumes, so nothing can be checked\n  help: {cure}"
         )));
     }
     let capabilities =
         profile.controller.iter().map(|can| can.as_str_name()).chain(profile.node.iter().map(|can| can.as_str_name()));
-    let capabilities: std::collections::BTreeSet<&str> = capabilities.collect();
+    let capabilities = Some(capabilities.sorted().dedup().join(", ")).filter(|all| !all.is_empty());
     let title = printable(format!("{} {}", profile.name, profile.version).trim_end());
-    print(&format!(
-        "Checking {title}\nCapabilities: {}\n\n",
-        Some(Vec::from_iter(capabilities).join(", ")).filter(|all| !all.is_empty()).unwrap_or("none".into())
-    ))?;
+    print(&format!("Checking {title}\nCapabilities: {}\n\n", capabilities.unwrap_or("none".into())))?;
 
     batch.shows_progress = true;
     let (first, rest) = scenarios.split_at(usize::from(scenarios[0].name() == FIRST));
-    batch.play(&runner, first, None)?;
-    let is_hopeless = batch.outcomes().any(|outcome| outcome.driver_failed);
+    batch.play(&runner, first)?;
+    let is_hopeless = batch.judgements().any(|run| run.driver_failure.is_some());
     match is_hopeless {
         true => batch.skip(&runner, rest, &format!("the driver did not survive {FIRST}"))?,
-        false => batch.play(&runner, rest, arguments.jobs)?,
+        false => batch.play(&runner, rest)?,
     }
     batch.finish(Mounts::Kernel)
 }

@@ -13,6 +13,7 @@ const SCENARIO: &str =
 const AMPLE_FILES: u64 = 4096;
 const NAMESPACE_CURE: &str = "run as root, or allow user namespaces: on Ubuntu `sudo sysctl \
     kernel.apparmor_restrict_unprivileged_userns=0`, in Docker `--privileged`. Until then `run` and `explore` use memory";
+const PROCESS_CURE: &str = "allow PID namespaces and a new /proc; in Docker `--privileged`";
 
 /// What is wrong, and its cure.
 type Finding = Result<String, (String, &'static str)>;
@@ -37,24 +38,13 @@ pub(super) fn doctor() -> Result<(), CliError> {
         Err(error) => Err((error.to_string(), NAMESPACE_CURE)),
     };
     let drivers = match (&kernel, ExternalDriver::from_command(&mock_command())) {
-        (Ok(_), Ok(driver)) => play(
-            Runner::new().driver(driver),
-            "`check` can start a driver",
-            "allow PID namespaces and a new /proc; in Docker `--privileged`",
-        ),
+        (Ok(_), Ok(driver)) => play(Runner::new().driver(driver), "`check` can start a driver", PROCESS_CURE),
         (_, Err(error)) => Err((error.to_string(), "install csilab under a plainer path")),
         (Err(_), _) => Err(("they need kernel mounts".into(), "see above")),
     };
-    let findings = [
-        (
-            "memory mounts",
-            play(Runner::new().mounts(Mounts::Memory), "`run` and `explore` work", "report this as a bug"),
-        ),
-        ("kernel mounts", kernel),
-        ("real drivers", drivers),
-        ("loop devices", loop_devices(is_root)),
-        ("open files", open_files()),
-    ];
+    let memory = play(Runner::new().mounts(Mounts::Memory), "`run` and `explore` work", "report this as a bug");
+    let runs = [("memory mounts", memory), ("kernel mounts", kernel), ("real drivers", drivers)];
+    let findings = runs.into_iter().chain([("loop devices", loop_devices(is_root)), ("open files", open_files())]);
     let [name, release] = [system.sysname(), system.release()].map(|text| text.to_string_lossy());
     let user = if is_root { "root" } else { "an ordinary user" };
     let mut text = format!("csilab {} on {name} {release}, as {user}\n\n", env!("CARGO_PKG_VERSION"));
@@ -87,11 +77,9 @@ fn loop_devices(is_root: bool) -> Finding {
 
 /// The soft limit is raised as needed.
 fn open_files() -> Finding {
+    let need = "kernel mounts take one for each volume of a running pod";
     match getrlimit(Resource::Nofile).maximum {
-        Some(limit @ ..AMPLE_FILES) => Err((
-            format!("only {limit}, and kernel mounts take one for each volume of a running pod"),
-            "raise the hard limit: `ulimit -Hn`",
-        )),
+        Some(limit @ ..AMPLE_FILES) => Err((format!("only {limit}, and {need}"), "raise the hard limit: `ulimit -Hn`")),
         limit => Ok(limit.map_or("no limit".into(), |limit| format!("up to {limit}"))),
     }
 }

@@ -7,6 +7,7 @@ use csilab_sim::Span;
 
 use super::CliError;
 use super::batch::choose_mounts;
+use crate::play::Player;
 use crate::{ExternalDriver, Mounts, Runner};
 
 #[derive(clap::Args)]
@@ -32,13 +33,15 @@ pub(super) struct Arguments {
 
 impl Arguments {
     /// Gives a runner its driver and its mounts. It may enter a user namespace, so no thread must have been started.
-    pub fn equip(&self, runner: Runner, mounts: Mounts) -> Result<Runner, CliError> {
-        match self.load()? {
-            None => Ok(runner.mounts(choose_mounts(mounts)?)),
+    ///
+    /// What the user names is played whatever a driver file declares, so `only_declared` is for what we choose.
+    pub fn equip(&self, player: Player, mounts: Mounts, only_declared: bool) -> Result<Runner, CliError> {
+        match self.load(only_declared)? {
+            None => Ok(Runner(player).mounts(choose_mounts(mounts)?)),
             Some(_) if mounts == Mounts::Memory => {
                 Err(CliError::Usage("a real driver needs real mounts, not --mounts memory".into()))
             }
-            Some(driver) => Ok(runner.mounts(choose_mounts(Mounts::Kernel)?).driver(driver)),
+            Some(driver) => Ok(Runner(player).mounts(choose_mounts(Mounts::Kernel)?).driver(driver)),
         }
     }
 
@@ -46,12 +49,13 @@ impl Arguments {
         self.driver_cmd.is_some() || self.driver.is_some()
     }
 
-    pub fn load(&self) -> Result<Option<ExternalDriver>, CliError> {
+    pub fn load(&self, only_declared: bool) -> Result<Option<ExternalDriver>, CliError> {
         let mut driver = match (&self.driver_cmd, &self.driver) {
             (Some(command), _) => ExternalDriver::from_command(command)?,
             (None, Some(path)) => ExternalDriver::from_file(path)?,
             (None, None) => return Ok(None),
         };
+        driver.only_declared = only_declared;
         Arc::make_mut(&mut driver.file).set_limits(self.start_timeout, self.call_timeout, self.grace);
         let limits =
             [("--start-timeout", self.start_timeout), ("--call-timeout", self.call_timeout), ("--grace", self.grace)];

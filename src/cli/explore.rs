@@ -15,10 +15,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::output::{OutputFile, print};
-use super::run::bug_parser;
-use super::{CliError, driver, files, note, parallel};
+use super::{CliError, driver, files, note, one_of, parallel};
 use crate::explore::{Explorer, Finding, Symptom, Tally};
-use crate::report::{PageRun, flow, printable, write_page};
+use crate::play::Player;
+use crate::report::{PageRun, write_page};
+use crate::text::{flow, printable};
 use crate::{Bug, Mounts, Runner, StartError};
 
 const DEFAULT_SEEDS: u64 = 1000;
@@ -40,7 +41,7 @@ pub(super) struct Arguments {
     #[arg(long, requires = "path", conflicts_with = "seeds")]
     sweep: bool,
     /// Switch an old behaviour of Kubernetes back on; may be repeated
-    #[arg(long = "bug", value_name = "NAME", value_parser = bug_parser())]
+    #[arg(long = "bug", value_name = "NAME", value_parser = one_of(Bug::ALL, Bug::name, Bug::summary))]
     bugs: Vec<Bug>,
     /// Where to write each finding's scenario and page [default: findings]
     #[arg(long, value_name = "DIR")]
@@ -143,25 +144,24 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
     if let Some(out) = &arguments.out {
         output_file(out, "finding.yaml")?;
     }
-    let runner = Runner { seed: arguments.seed, bugs: arguments.bugs.iter().copied().collect(), ..Runner::new() };
+    let player = Player { seed: arguments.seed, bugs: arguments.bugs.iter().copied().collect(), ..Player::default() };
     let usual = if arguments.driver.names_a_driver() { Mounts::Kernel } else { Mounts::Memory };
-    let mut runner = arguments.driver.equip(runner, arguments.mounts.unwrap_or(usual))?;
-    runner.external.iter_mut().for_each(|driver| driver.only_declared = scenario.is_none());
+    let Runner(player) = arguments.driver.equip(player, arguments.mounts.unwrap_or(usual), scenario.is_none())?;
     if let Some(scenario) = &scenario
-        && let Err(reason) = runner.fit(scenario)?
+        && let Err(reason) = player.fit(scenario)?
     {
         return Err(CliError::Usage(printable(&format!("{} cannot be played: {reason}", scenario.name()))));
     }
     let explorer = match &scenario {
-        None => Explorer::workloads(&runner),
-        Some(scenario) if arguments.sweep => Explorer::sweep(&runner, scenario)?,
-        Some(scenario) => Explorer::schedules(&runner, scenario),
+        None => Explorer::workloads(&player),
+        Some(scenario) if arguments.sweep => Explorer::sweep(&player, scenario)?,
+        Some(scenario) => Explorer::schedules(&player, scenario),
     };
     let cases = Cases::new(&arguments, &explorer);
     if arguments.print {
         let text = |index| explorer.yaml(cases.nth(index)).map(|text| (explorer.label(cases.nth(index)), text));
         let show = |(label, text)| print(&format!("--- # {label}\n{text}"));
-        return parallel::in_order(&explorer.runner, cases.count, arguments.jobs, text, |text| show(text?))
+        return parallel::in_order(&explorer.player, cases.count, arguments.jobs, text, |text| show(text?))
             .map(|()| true);
     }
 
@@ -197,26 +197,21 @@ fn progress_bar(length: Option<usize>) -> ProgressBar {
 
 fn search(arguments: &Arguments, explorer: &Explorer, cases: Cases, interrupt: &Interrupt) -> Result<Tally, CliError> {
     let (mut tally, bar) = (Tally::default(), progress_bar((!cases.is_endless).then_some(cases.count)));
-    let ended = parallel::in_order(
-        &explorer.runner,
-        cases.count,
-        arguments.jobs,
-        |index| explorer.run(cases.nth(index)),
-        |sighting| {
-            let failures = tally.failures;
-            tally.add(sighting.map_err(Some)?);
-            bar.inc(1);
-            if tally.failures > failures {
-                bar.set_message(format!("{} failed", tally.failures));
-                if failures == 0 {
-                    let case = explorer.label(cases.nth(tally.runs as usize - 1));
-                    bar.suspend(|| note(format_args!("first failure: {case}")));
-                }
+    let run = |index| explorer.run(cases.nth(index));
+    let ended = parallel::in_order(&explorer.player, cases.count, arguments.jobs, run, |sighting| {
+        let failures = tally.failures;
+        tally.add(sighting.map_err(Some)?);
+        bar.inc(1);
+        if tally.failures > failures {
+            bar.set_message(format!("{} failed", tally.failures));
+            if failures == 0 {
+                let case = explorer.label(cases.nth(tally.runs as usize - 1));
+                bar.suspend(|| note(format_args!("first failure: {case}")));
             }
-            let is_over = interrupt.is_set() || arguments.time.is_some_and(|limit| bar.elapsed() >= limit.0);
-            if is_over { Err(None::<StartError>) } else { Ok(()) }
-        },
-    );
+        }
+        let is_over = interrupt.is_set() || arguments.time.is_some_and(|limit| bar.elapsed() >= limit.0);
+        if is_over { Err(None::<StartError>) } else { Ok(()) }
+    });
     let seconds = bar.elapsed().as_secs_f64();
     bar.finish_and_clear();
     if let Err(Some(error)) = ended {
@@ -240,30 +235,22 @@ fn table(explorer: &Explorer, tally: &Tally) -> String {
     format!("{:>9} {:>8}  {:width$}  outcome\n{}", "runs", "share", "first", lines.collect::<String>())
 }
 
-fn shrink(
-    arguments: &Arguments,
-    explorer: &Explorer,
-    tally: &Tally,
-    interrupt: &Interrupt,
-) -> Result<Vec<Finding>, StartError> {
-    let (symptoms, mut findings) = (tally.worth_shrinking(arguments.known), Vec::new());
+fn shrink(options: &Arguments, explorer: &Explorer, tally: &Tally, stop: &Interrupt) -> Result<Vec<Finding>, CliError> {
+    let (symptoms, mut findings) = (tally.worth_shrinking(options.known), Vec::new());
     let bar = progress_bar(Some(symptoms.len())).with_message("shrinking");
     // `timeout` and its like send a signal twice, and the echo of the one that ended the search must not end this too.
     let hurry = || {
         if bar.elapsed() < ECHO_TIME {
-            interrupt.take();
+            stop.take();
         }
-        interrupt.is_set()
+        stop.is_set()
     };
-    let shrunk = parallel::in_order(
-        &explorer.runner,
-        symptoms.len(),
-        arguments.jobs,
-        |index| explorer.shrink(symptoms[index], tally, hurry),
-        |finding| finding.map(|finding| findings.push(finding)).inspect(|()| bar.inc(1)),
-    );
+    let shrink = |index| explorer.shrink(symptoms[index], tally, hurry);
+    let keep = |finding: Result<_, _>| finding.map(|finding| findings.push(finding)).inspect(|()| bar.inc(1));
+    let shrunk: Result<(), StartError> =
+        parallel::in_order(&explorer.player, symptoms.len(), options.jobs, shrink, keep);
     bar.finish_and_clear();
-    shrunk.map(|()| Finding::merge(findings))
+    Ok(shrunk.map(|()| Finding::merge(findings))?)
 }
 
 fn output_file(directory: &Path, name: &str) -> Result<OutputFile, CliError> {
@@ -280,8 +267,9 @@ fn save(explorer: &Explorer, finding: &Finding, directory: &Path, name: &str) ->
     for (index, symptom) in finding.symptoms.iter().enumerate() {
         text += &format!("  {}{symptom}\n", if index == 0 { "" } else { "also " });
     }
-    if let Some(outcome) = explorer.replay(name, &path, &yaml)? {
-        output_file(directory, &format!("{name}.html"))?.write(|out| write_page(&[PageRun::of(&outcome)?], out))?;
+    if let Some(judgement) = explorer.replay(name, &path, &yaml)? {
+        let outcome = Runner(explorer.player.clone()).outcome(judgement);
+        output_file(directory, &format!("{name}.html"))?.write(|out| write_page(&[PageRun::of(&outcome.0)?], out))?;
         // From the trace, where secrets are masked.
         text.extend(outcome.trace().filter_map(|entry| match &entry.record {
             Record::Step { step, .. } => Some(format!("    - {}\n", printable(&flow(step, true)))),

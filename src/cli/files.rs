@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::CliError;
 use crate::scenario::files_in;
 use crate::scenario::library::{self, Builtin};
@@ -13,13 +15,7 @@ pub(super) fn load(arguments: &[PathBuf]) -> Result<Vec<Scenario>, CliError> {
     if arguments.is_empty() {
         return Ok(library::ALL.iter().map(Builtin::scenario).collect());
     }
-    let (mut scenarios, mut errors) = (Vec::new(), Vec::new());
-    for loaded in arguments.iter().flat_map(|argument| load_one(argument)) {
-        match loaded {
-            Ok(scenario) => scenarios.push(scenario),
-            Err(error) => errors.push(error),
-        }
-    }
+    let (scenarios, errors): (_, Vec<_>) = arguments.iter().flat_map(|path| load_one(path)).partition_result();
     if errors.is_empty() { Ok(scenarios) } else { Err(CliError::Files(errors)) }
 }
 
@@ -40,9 +36,8 @@ fn load_one(path: &Path) -> Vec<Result<Scenario, FileError>> {
     let found: Vec<_> = Scenario::builtin(&name).into_iter().chain(theme(name.trim_end_matches('/'))).map(Ok).collect();
     if found.is_empty() {
         let help = suggest(&name, library::ALL.iter().flat_map(|builtin| [builtin.name, builtin.theme]));
-        return vec![Err(
-            FileError::about(name, "there is no such file, directory or built-in scenario").with_help(help)
-        )];
+        let error = FileError::about(name, "there is no such file, directory or built-in scenario");
+        return vec![Err(error.with_help(help))];
     }
     found
 }

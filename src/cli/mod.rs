@@ -20,6 +20,7 @@ mod server;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
@@ -128,6 +129,14 @@ pub fn main() -> ExitCode {
     })
 }
 
+type Text<T> = fn(T) -> &'static str;
+
+/// Reads an argument that names one of `all`.
+fn one_of<T: Copy + Send + Sync>(all: &'static [T], name: Text<T>, help: Text<T>) -> impl TypedValueParser<Value = T> {
+    let names = PossibleValuesParser::new(all.iter().map(|one| PossibleValue::new(name(*one)).help(help(*one))));
+    names.try_map(move |given| all.iter().copied().find(|one| name(*one) == given).ok_or("no such name"))
+}
+
 /// A line for the user, beside the results. If even that cannot be written, nothing more can be done.
 fn note(message: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{message}");
@@ -136,6 +145,6 @@ fn note(message: impl std::fmt::Display) {
 fn start_logging() {
     let Ok(filter) = EnvFilter::try_from_default_env() else { return };
     let stamp: fn(&mut Writer<'_>) -> std::fmt::Result =
-        |line| crate::runner::virtual_time().map_or(Ok(()), |t| write!(line, "{:>9.3}s", t.as_secs_f64()));
+        |line| crate::play::virtual_time().map_or(Ok(()), |t| write!(line, "{:>9.3}s", t.as_secs_f64()));
     tracing_subscriber::fmt().with_env_filter(filter).with_timer(stamp).with_writer(io::stderr).init();
 }

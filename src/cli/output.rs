@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use atomic_write_file::AtomicWriteFile;
+
 use super::CliError;
 
 /// A reader that has left, as `head` does, has what it wanted; the run still ends with its own verdict.
@@ -31,7 +33,7 @@ impl OutputFile {
         match found {
             Some(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
             _ if file.is_stream => Ok(()),
-            _ => file.beside(|path| File::create_new(path)).map(drop),
+            _ => file.draft().map(drop),
         }
         .map_err(|error| file.failure(error))?;
         Ok(file)
@@ -44,7 +46,7 @@ impl OutputFile {
         };
         let written = match self.is_stream {
             true => File::options().write(true).open(&self.path).and_then(|file| fill(&file)),
-            false => self.replace(fill),
+            false => self.draft().and_then(|draft| fill(draft.as_file()).and_then(|()| draft.commit())),
         };
         match written {
             // As for standard output.
@@ -53,44 +55,10 @@ impl OutputFile {
         }
     }
 
-    fn replace(&self, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-        // A file without a name leaves nothing behind, whatever ends the process while it is written.
-        #[cfg(target_os = "linux")]
-        if let Some(file) = self.nameless() {
-            use std::os::fd::AsRawFd;
-
-            use rustix::fs::{AtFlags, CWD, linkat};
-            fill(&file)?;
-            let source = format!("/proc/self/fd/{}", file.as_raw_fd());
-            let named = self.beside(|path| Ok(linkat(CWD, &source, CWD, path, AtFlags::SYMLINK_FOLLOW)?))?;
-            return named.persist(self.target()).map_err(|failure| failure.error);
-        }
-        let draft = self.beside(|path| File::create_new(path))?;
-        fill(draft.as_file())?;
-        draft.persist(self.target()).map(drop).map_err(|failure| failure.error)
-    }
-
-    /// Not every filesystem has such files.
-    #[cfg(target_os = "linux")]
-    fn nameless(&self) -> Option<File> {
-        use rustix::fs::{Mode, OFlags};
-        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-        let file = rustix::fs::open(self.directory(), flags, Mode::from_raw_mode(0o666)).ok()?;
-        Path::new("/proc/self/fd").exists().then(|| file.into())
-    }
-
-    /// Where the path leads, so that a link is written through and not replaced.
-    fn target(&self) -> PathBuf {
-        fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone())
-    }
-
-    fn directory(&self) -> PathBuf {
-        self.target().parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new(".")).into()
-    }
-
-    /// Makes something under a temporary name beside the target.
-    fn beside<T>(&self, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<tempfile::NamedTempFile<T>> {
-        tempfile::Builder::new().prefix(".csilab-").make_in(self.directory(), make)
+    /// Where it can, this has no name, and so leaves nothing behind whatever ends the process.
+    fn draft(&self) -> io::Result<AtomicWriteFile> {
+        // A link is written through, and not replaced.
+        AtomicWriteFile::open(fs::canonicalize(&self.path).as_ref().unwrap_or(&self.path))
     }
 
     fn failure(&self, error: io::Error) -> CliError {

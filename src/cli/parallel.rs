@@ -1,44 +1,39 @@
 //! Spreads runs over threads. Each run is one thread, so this is the only parallelism there is.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
-use std::thread;
 
-use crate::Runner;
+use crate::play::Player;
+
+/// How far each thread may work ahead of a slow run.
+const LEAD: usize = 64;
 
 /// Calls `work` with each index below `count`, and gives the results to `take` in order, until that fails.
 pub(super) fn in_order<T: Send, E>(
-    runner: &Runner,
+    player: &Player,
     count: usize,
     jobs: Option<NonZeroUsize>,
     work: impl Fn(usize) -> T + Sync,
     mut take: impl FnMut(T) -> Result<(), E>,
 ) -> Result<(), E> {
-    let jobs = jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(count).min(256);
-    if jobs <= 1 && !runner.shares_a_sandbox() {
-        return (0..count).try_for_each(|index| take(work(index)));
-    }
-    let next = AtomicUsize::new(0);
-    thread::scope(|scope| {
-        let (sender, results) = mpsc::sync_channel(jobs);
-        for sender in std::iter::repeat_n(sender, jobs) {
-            let mut indices =
-                std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|index| *index < count);
-            let work = &work;
-            scope.spawn(move || {
-                runner.as_worker(|| _ = indices.any(|index| sender.send((index, work(index))).is_err()))
+    let jobs = jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(count);
+    let (work, is_over) = (&work, &AtomicBool::new(false));
+    let feed = |pool: &rayon_core::ThreadPool| {
+        pool.in_place_scope_fifo(|scope| {
+            let mut started = (0..count).map(|index| {
+                let (sender, result) = mpsc::sync_channel(1);
+                scope.spawn_fifo(move |_| _ = (!is_over.load(Ordering::Relaxed)).then(|| sender.send(work(index))));
+                result
             });
-        }
-        let (mut early, mut due) = (BTreeMap::new(), 0);
-        for (index, result) in results {
-            early.insert(index, result);
-            while let Some(result) = early.remove(&due) {
-                take(result)?;
-                due += 1;
-            }
-        }
-        Ok(())
-    })
+            let mut due: VecDeque<_> = started.by_ref().take(LEAD * jobs).collect();
+            // A result is missing only after a panic, which the scope passes on.
+            let mut results =
+                std::iter::from_fn(|| due.pop_front()?.recv().ok().inspect(|_| due.extend(started.next())));
+            (results.try_for_each(&mut take), is_over.store(true, Ordering::Relaxed)).0
+        })
+    };
+    let pool = rayon_core::ThreadPoolBuilder::new().num_threads(jobs.clamp(1, 256));
+    pool.build_scoped(|thread| player.as_worker(|| thread.run()), feed).expect("threads can be started")
 }

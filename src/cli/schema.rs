@@ -5,8 +5,7 @@ use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
 use crate::Fault;
-use crate::external::DriverFile;
-use crate::scenario::ScenarioFile;
+use crate::scenario::{DriverFile, ScenarioFile};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub(super) enum FileKind {

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use csilab_cluster::Registrar;
-use csilab_mockdriver::{Capability, Endpoint, Flaw, MockBuilder, MockDriver, Role, ServerBuilder};
+use csilab_mockdriver::{Capability, DriverFlaw, Endpoint, MockBuilder, MockDriver, Role, ServerBuilder};
 
-use super::CliError;
 use super::server::ServerOptions;
+use super::{CliError, one_of};
 use crate::FileError;
 use crate::yaml::Source;
 
@@ -26,8 +25,8 @@ pub(super) struct Arguments {
     #[arg(long)]
     mount_programs: bool,
     /// Have this bug on purpose; may be repeated
-    #[arg(long, value_name = "NAME", value_parser = flaw())]
-    flaw: Vec<Flaw>,
+    #[arg(long, value_name = "NAME", value_parser = one_of(DriverFlaw::ALL, DriverFlaw::name, DriverFlaw::summary))]
+    flaw: Vec<DriverFlaw>,
     /// Keep state and data here; several processes may share it
     #[arg(long, alias = "statedir", value_name = "DIR")]
     state_dir: Option<PathBuf>,
@@ -87,11 +86,8 @@ impl Arguments {
             if let Some(directory) = &self.state_dir {
                 builder = builder.state_dir(directory);
             }
-            Ok(builder
-                .kernel_mounts(self.mounts == Mounts::Kernel)
-                .loop_devices(self.loop_devices)
-                .mount_programs(self.mount_programs)
-                .mock(driver)?)
+            builder = builder.kernel_mounts(self.mounts == Mounts::Kernel).loop_devices(self.loop_devices);
+            Ok(builder.mount_programs(self.mount_programs).mock(driver)?)
         };
         self.server.run(make, async |server| match registration {
             Some((socket, registrar)) => Ok(Some(server.listen_with(&socket, registrar.service()).await?)),
@@ -100,12 +96,8 @@ impl Arguments {
     }
 
     fn driver(&self) -> Result<MockBuilder, CliError> {
-        let mut driver = MockDriver::builder()
-            .all_capabilities()
-            .name(&self.name)
-            .strict(self.strict)
-            .capacity(self.capacity)
-            .max_volumes_per_node(self.max_volumes_per_node);
+        let mut driver = MockDriver::builder().all_capabilities().name(&self.name).strict(self.strict);
+        driver = driver.capacity(self.capacity).max_volumes_per_node(self.max_volumes_per_node);
         for node in &self.other_node {
             let (id, zone) = node.split_once('=').unwrap_or((node, &self.zone));
             driver = driver.node(id, zone);
@@ -142,16 +134,9 @@ fn read_secrets(path: &Path) -> Result<BTreeMap<String, String>, FileError> {
     })
 }
 
-fn flaw() -> impl TypedValueParser<Value = Flaw> {
-    let names =
-        PossibleValuesParser::new(Flaw::ALL.iter().map(|flaw| PossibleValue::new(flaw.name()).help(flaw.summary())));
-    names.try_map(|name| Flaw::ALL.iter().copied().find(|flaw| flaw.name() == name).ok_or("no such flaw"))
-}
-
 fn driver_name(name: &str) -> Result<String, &'static str> {
-    csilab_proto::is_driver_name(name)
-        .then(|| name.into())
-        .ok_or("use at most 63 letters and digits, with `-` and `.` between them")
+    let rule = "use at most 63 letters and digits, with `-` and `.` between them";
+    if csilab_proto::is_driver_name(name) { Ok(name.into()) } else { Err(rule) }
 }
 
 /// A whole number of bytes, with a suffix as in Kubernetes.

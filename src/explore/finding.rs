@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use csilab_sim::Bug;
 use serde_json::Value;
 
 use super::play::{self, Played};
 use super::shrink::{hide_secrets, shrink};
-use super::yaml::{to_json, to_yaml};
 use super::{Explorer, Symptom, Tally};
-use crate::scenario::ScenarioFile;
-use crate::{Bug, Outcome, Scenario, StartError};
+use crate::judge::Judgement;
+use crate::play::StartError;
+use crate::scenario::{Scenario, ScenarioFile, Step, to_json, to_yaml};
 
 /// A cause, and the smallest scenario found that shows it.
 pub(crate) struct Finding {
@@ -28,7 +29,8 @@ impl Explorer {
     pub fn shrink(&self, symptom: &Symptom, tally: &Tally, hurry: impl Fn() -> bool) -> Result<Finding, StartError> {
         let (group, mut findings) = (&tally.groups[symptom], Vec::new());
         // A run on a real driver takes a thousand times as long.
-        for (_, case) in group.samples.iter().take(if self.runner.external.is_some() { 1 } else { usize::MAX }) {
+        for (_, case) in group.samples.iter().take(if self.player.driver.process().is_some() { 1 } else { usize::MAX })
+        {
             let file = self.play(*case)?.file;
             let (steps_before, file) = (file.steps.len(), self.minimise(symptom, file, tally, &hurry));
             let needs = if symptom.is_new() && self.needs_its_switches(&file) { file.bugs.clone() } else { Vec::new() };
@@ -38,11 +40,11 @@ impl Explorer {
     }
 
     fn run_file(&self, file: &ScenarioFile) -> Option<Played> {
-        play::strictly(&self.runner, file.clone()).ok()
+        play::strictly(&self.player, file.clone()).ok()
     }
 
     fn passes(&self, file: &ScenarioFile) -> bool {
-        self.run_file(file).and_then(|played| played.outcome).is_some_and(|outcome| outcome.passed())
+        self.run_file(file).and_then(|played| played.judgement).is_some_and(|judgement| judgement.passed())
     }
 
     /// Takes out what a finding should not carry: what follows a failed step, and the keys that describe the original.
@@ -73,25 +75,25 @@ impl Explorer {
         for _ in 0..2 {
             // A step may succeed only thanks to the bug, as a wait does for a pod that should never run.
             if !is_check && !file.bugs.is_empty() && !self.needs_its_switches(&file) {
-                let repaired = play::leniently(&self.runner, unswitched(&file)).ok();
+                let repaired = play::leniently(&self.player, unswitched(&file)).ok();
                 let repaired = repaired.map(|played| ScenarioFile { bugs: file.bugs.clone(), ..played.file });
                 file = repaired.filter(still_shows).unwrap_or(file);
             }
             let is_switched = self.needs_its_switches(&file);
             if is_switched || is_flaky || !is_check {
-                file = shrink(file, |file| {
-                    !hurry()
-                        && still_shows(file)
-                        && (!is_switched || self.needs_its_switches(file))
-                        && (!is_flaky || self.passes(&reseeded(file)))
-                });
+                let keeps_its_cause = |file: &ScenarioFile| {
+                    (!is_switched || self.needs_its_switches(file)) && (!is_flaky || self.passes(&reseeded(file)))
+                };
+                file = shrink(file, |file| !hurry() && still_shows(file) && keeps_its_cause(file));
             }
             if is_switched || file.bugs.is_empty() {
                 break;
             }
         }
-        if let (Symptom::Known(_), Some(outcome)) = (symptom, self.run_file(&file).and_then(|played| played.outcome)) {
-            let broken: BTreeSet<_> = outcome.violations().iter().map(|violation| violation.invariant).collect();
+        if let (Symptom::Known(_), Some(judgement)) =
+            (symptom, self.run_file(&file).and_then(|played| played.judgement))
+        {
+            let broken: BTreeSet<_> = judgement.violations.iter().map(|violation| violation.invariant).collect();
             file.violates = broken.into_iter().collect();
         }
         file
@@ -102,10 +104,10 @@ impl Explorer {
     }
 
     /// A finding's file as it will be saved at `path`, and its run. There is none if it panics.
-    pub fn replay(&self, name: &str, path: &str, text: &str) -> Result<Option<Outcome>, StartError> {
+    pub fn replay(&self, name: &str, path: &str, text: &str) -> Result<Option<Judgement>, StartError> {
         let mut scenario = Scenario::from_yaml(name, text).map_err(StartError::set_up)?;
         scenario.argument = Some(path.into());
-        Ok(play::judge((*scenario.file).clone(), |_| self.runner.run(&scenario))?.outcome)
+        Ok(play::diagnose((*scenario.file).clone(), |_| self.player.play(&scenario, None))?.judgement)
     }
 }
 
@@ -116,7 +118,7 @@ fn unswitched(file: &ScenarioFile) -> ScenarioFile {
 /// Whether a run shows a symptom as the `original` did.
 fn shows(symptom: &Symptom, played: &Played, original: &Played) -> bool {
     let last_step_fails = |played: &Played| {
-        let (index, failure) = played.outcome.as_ref()?.failure.as_ref()?;
+        let (index, failure) = played.judgement.as_ref()?.failure.as_ref()?;
         let is_only_fault = played.symptoms.contains(&Symptom::StepFailed(*index));
         (is_only_fault && index + 1 == played.file.steps.len()).then(|| (failure.wanted.clone(), failure.found.clone()))
     };
@@ -130,7 +132,7 @@ fn shows(symptom: &Symptom, played: &Played, original: &Played) -> bool {
 }
 
 fn no_step_fails(played: &Played) -> bool {
-    played.outcome.as_ref().is_none_or(|outcome| outcome.failure.is_none())
+    played.judgement.as_ref().is_none_or(|judgement| judgement.failure.is_none())
 }
 
 impl Finding {
@@ -152,23 +154,24 @@ impl Finding {
 
     fn has_the_cause_of(&self, other: &Finding) -> bool {
         let (ours, theirs) = (self.mishaps(), other.mishaps());
-        let are_broken = [self, other].iter().all(|finding| matches!(finding.symptoms[0], Symptom::Broken { .. }));
+        let are_broken = [self, other].iter().all(|finding| matches!(finding.symptoms[0], Symptom::Broken(..)));
         self.needs == other.needs && ours == theirs && (!self.needs.is_empty() || (are_broken && !ours.is_empty()))
     }
 
     /// What the scenario does beside using volumes and waiting. A switch says so much that less else has to agree.
     fn mishaps(&self) -> BTreeSet<String> {
         let mishaps = self.file.steps.iter().filter_map(|step| {
-            let kind = match step.key() {
-                "createPod" | "deletePod" | "createClaim" | "sleep" | "await" | "expect" | "release"
-                | "clearFaults" => None,
-                "stopKubelet" | "startKubelet" | "restartKubelet" => Some("kubelet kill"),
-                "stopDriver" | "startDriver" | "restartDriver" => Some("driver kill"),
-                "powerOff" | "reboot" => Some("power cut"),
-                "stopController" | "startController" | "restartController" => Some("controller kill"),
-                "stopSidecar" | "startSidecar" | "restartSidecar" => Some("sidecar kill"),
-                other => Some(other),
-            }?;
+            use Step::*;
+            let kind = match step {
+                CreatePod(_) | DeletePod(_) | CreateClaim(_) | Sleep(_) | Await(_) | Expect(_) | Release(_)
+                | ClearFaults(_) => return None,
+                StopKubelet(_) | StartKubelet(_) | RestartKubelet(_) => "kubelet kill",
+                StopDriver(_) | StartDriver(_) | RestartDriver(_) => "driver kill",
+                PowerOff(_) | Reboot(_) => "power cut",
+                StopController(_) | StartController(_) | RestartController(_) => "controller kill",
+                StopSidecar(_) | StartSidecar(_) | RestartSidecar(_) => "sidecar kill",
+                other => other.key(),
+            };
             let argument = &step.to_json()[step.key()];
             let traits = ["call", "when", "at", "op", "kind"].iter().filter(|_| self.needs.is_empty());
             Some(format!("{kind} {}", traits.map(|key| argument[key].clone()).collect::<Value>()))

@@ -10,23 +10,23 @@ mod sweep;
 mod symptom;
 mod tailor;
 mod workload;
-mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use csilab_sim::Bug;
 pub(crate) use finding::Finding;
 pub(crate) use symptom::Symptom;
 
 use self::play::Played;
-use crate::scenario::ScenarioFile;
-use crate::{Bug, Runner, Scenario, StartError};
+use crate::play::{Player, StartError};
+use crate::scenario::{Scenario, ScenarioFile, to_yaml};
 
 /// Shrinking can end in a local minimum, so it starts from several cases.
 const SAMPLES: usize = 4;
 
 pub(crate) struct Explorer {
     /// Without a seed or switches: each case's file carries its own.
-    pub runner: Runner,
+    pub player: Player,
     bugs: BTreeSet<Bug>,
     source: Source,
 }
@@ -65,27 +65,27 @@ pub(crate) struct Tally {
 }
 
 impl Explorer {
-    fn new(runner: &Runner, source: Source) -> Explorer {
-        let plain = Runner { seed: None, bugs: BTreeSet::new(), ..runner.clone() };
-        Explorer { runner: plain.invariants(true), bugs: runner.bugs.clone(), source }
+    fn new(player: &Player, source: Source) -> Explorer {
+        let plain = Player { seed: None, bugs: BTreeSet::new(), skips_invariants: false, ..player.clone() };
+        Explorer { player: plain, bugs: player.bugs.clone(), source }
     }
 
     /// Each case is the workload of that seed.
-    pub fn workloads(runner: &Runner) -> Explorer {
-        Explorer::new(runner, Source::Workloads)
+    pub fn workloads(player: &Player) -> Explorer {
+        Explorer::new(player, Source::Workloads)
     }
 
     /// Each case is the scenario at that seed.
-    pub fn schedules(runner: &Runner, scenario: &Scenario) -> Explorer {
-        Explorer::new(runner, Source::Schedules((*scenario.file).clone()))
+    pub fn schedules(player: &Player, scenario: &Scenario) -> Explorer {
+        Explorer::new(player, Source::Schedules((*scenario.file).clone()))
     }
 
-    /// Each case is the scenario with one mishap, at the runner's seed or else its own.
-    pub fn sweep(runner: &Runner, scenario: &Scenario) -> Result<Explorer, StartError> {
-        let mut explorer = Explorer::new(runner, Source::Workloads);
-        let seed = runner.seed.or(scenario.file.seed).unwrap_or(0);
+    /// Each case is the scenario with one mishap, at the player's seed or else its own.
+    pub fn sweep(player: &Player, scenario: &Scenario) -> Result<Explorer, StartError> {
+        let mut explorer = Explorer::new(player, Source::Workloads);
+        let seed = player.seed.or(scenario.file.seed).unwrap_or(0);
         let file = sweep::with_tear_down(explorer.arm((*scenario.file).clone(), seed));
-        let mishaps = sweep::mishaps(&explorer.runner, &file)?;
+        let mishaps = sweep::mishaps(&explorer.player, &file)?;
         explorer.source = Source::Sweep(file, mishaps);
         Ok(explorer)
     }
@@ -96,10 +96,7 @@ impl Explorer {
     }
 
     pub fn label(&self, case: u64) -> String {
-        match &self.source {
-            Source::Sweep(_, mishaps) => mishaps[case as usize].label.clone(),
-            _ => format!("seed {case}"),
-        }
+        if let Source::Sweep(_, all) = &self.source { all[case as usize].label.clone() } else { format!("seed {case}") }
     }
 
     pub fn run(&self, case: u64) -> Result<Sighting, StartError> {
@@ -109,7 +106,7 @@ impl Explorer {
 
     /// A case as a scenario file.
     pub fn yaml(&self, case: u64) -> Result<String, StartError> {
-        Ok(yaml::to_yaml(&self.play(case)?.file))
+        Ok(to_yaml(&self.play(case)?.file))
     }
 
     fn arm(&self, file: ScenarioFile, seed: u64) -> ScenarioFile {
@@ -121,12 +118,12 @@ impl Explorer {
         match &self.source {
             Source::Workloads => {
                 let mut file = self.arm(workload::generate(case), case);
-                self.runner.external.iter().for_each(|driver| tailor::to_driver(&mut file, &driver.file));
-                play::leniently(&self.runner, file)
+                self.player.driver.process().iter().for_each(|driver| tailor::to_driver(&mut file, &driver.file));
+                play::leniently(&self.player, file)
             }
-            Source::Schedules(file) => play::strictly(&self.runner, self.arm(file.clone(), case)),
+            Source::Schedules(file) => play::strictly(&self.player, self.arm(file.clone(), case)),
             Source::Sweep(file, mishaps) => {
-                let mut played = play::leniently(&self.runner, mishaps[case as usize].befall(file.clone()))?;
+                let mut played = play::leniently(&self.player, mishaps[case as usize].insert_into(file.clone()))?;
                 // A mishap may well prevent what the scenario expects to break.
                 played.symptoms.retain(|symptom| !matches!(symptom, Symptom::Held(_)));
                 played.symptoms.extend(played.symptoms.is_empty().then_some(Symptom::Passed));

@@ -5,9 +5,7 @@
 
 use serde_json::Value;
 
-use super::yaml::to_json;
-use crate::Scenario;
-use crate::scenario::ScenarioFile;
+use crate::scenario::{Scenario, ScenarioFile, to_json};
 
 /// It bounds the work on a very long scenario. A generated one takes a few hundred.
 const MOST_TRIALS: usize = 5000;

@@ -1,20 +1,23 @@
-//! Every single mishap that can befall a scenario: each error class and each kill, at each call and pause point.
+//! Every single mishap that can happen to a scenario: each error class and each kill, at each call and pause point.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use csilab_nodeemu::PausePoint;
-use csilab_sim::trace::Record;
-use serde_json::{Value, json};
+use csilab_mockdriver::{Fault, When};
+use csilab_nodeemu::{Pause, PausePoint};
+use csilab_sim::trace::{Effect, Entry, Record};
+use csilab_sim::{Span, Times};
+use itertools::iproduct;
+use tonic::Code;
 
 use super::play;
-use crate::scenario::{ScenarioFile, Step};
-use crate::{Outcome, Runner, StartError};
+use crate::judge::Judgement;
+use crate::play::{Player, StartError};
+use crate::scenario::{Condition, ScenarioFile, Step};
 
 const GATE: &str = "sweep";
 /// One of each class: Kubernetes tells only final errors from the others.
-const ERRORS: [&str; 2] = ["Internal", "DeadlineExceeded"];
-const KILLS: [(&str, &str); 3] =
-    [("restartKubelet", "kubelet kill"), ("restartDriver", "driver kill"), ("reboot", "power cut")];
+const ERRORS: [Code; 2] = [Code::Internal, Code::DeadlineExceeded];
 
 /// One mishap, as steps to put into the scenario.
 pub(super) struct Mishap {
@@ -25,20 +28,16 @@ pub(super) struct Mishap {
 }
 
 /// One arrival at a call or a pause point.
-struct Site {
+struct Site<T> {
     /// The method or the point.
-    name: &'static str,
+    at: T,
     node: String,
     /// How many came before it: in all, and since the last `clearFaults`.
     earlier: usize,
-    skip: usize,
+    skip: u32,
     /// The index just after that `clearFaults`. A rule put there comes before all others, and so sees every arrival.
     rule_at: usize,
     step: usize,
-}
-
-fn step(json: Value) -> Step {
-    serde_json::from_value(json).expect("the sweep writes the scenario format")
 }
 
 /// Adds steps that delete the pods which the scenario leaves, so that their tear-down is swept too.
@@ -51,66 +50,64 @@ pub(super) fn with_tear_down(mut file: ScenarioFile) -> ScenarioFile {
             _ => {}
         }
     }
-    file.steps.extend(left.iter().map(|pod| step(json!({"deletePod": pod}))));
-    file.steps.push(step(json!({"sleep": "30s"})));
+    file.steps.extend(left.iter().map(|pod| Step::delete_pod(pod, None)));
+    file.steps.push(Step::Sleep(Span(Duration::from_secs(30))));
     file
 }
 
-pub(super) fn mishaps(runner: &Runner, file: &ScenarioFile) -> Result<Vec<Mishap>, StartError> {
+pub(super) fn mishaps(player: &Player, file: &ScenarioFile) -> Result<Vec<Mishap>, StartError> {
     let mut all = Vec::new();
-    let baseline = play::leniently(runner, file.clone())?.outcome;
-    let calls = sites(file, baseline, 0, |record| match record {
-        Record::Call(call) => Some((call.method.name(), call.node.clone())),
+    let baseline = play::leniently(player, file.clone())?.judgement;
+    let calls = sites(file, baseline, 0, |entry| match &entry.record {
+        Record::Call(call) => Some((call.method, call.node.clone())),
         _ => None,
     });
-    for site in calls {
-        for when in ["before", "after"] {
-            let place = format!("{when} {} #{}", site.name, site.earlier + 1);
-            let rule = json!({"call": site.name, "skip": site.skip, "when": when});
-            all.extend(ERRORS.map(|code| {
-                let mut fault = rule.clone();
-                fault["error"] = code.into();
-                let rule = (site.rule_at, step(json!({"fault": fault})));
-                Mishap { label: format!("{code} {place}"), rule, kill: (site.step, Vec::new()) }
-            }));
-            all.extend(site.kills("fault", &rule, &place));
-        }
+    for (site, (when, word)) in iproduct!(&calls, [(When::Before, "before"), (When::After, "after")]) {
+        let (place, mut fault) = (format!("{word} {} #{}", site.at, site.earlier + 1), Fault::on(site.at));
+        (fault.skip, fault.when) = (Some(site.skip), Some(when));
+        all.extend(ERRORS.map(|code| {
+            let rule = (site.rule_at, Step::Fault(fault.clone().error(code)));
+            Mishap { label: format!("{code:?} {place}"), rule, kill: (site.step, Vec::new()) }
+        }));
+        all.extend(site.kills(Step::Fault(fault.hold(GATE)), &place));
     }
     for point in PausePoint::ALL {
-        for site in arrivals(runner, file, *point)? {
-            let place = format!("at {point} #{}", site.earlier + 1);
-            all.extend(site.kills("pause", &json!({"at": point, "skip": site.skip}), &place));
+        for site in arrivals(player, file, *point)? {
+            let mut pause = Pause::new(*point, GATE);
+            pause.skip = Some(site.skip);
+            all.extend(site.kills(Step::Pause(pause), &format!("at {point} #{}", site.earlier + 1)));
         }
     }
     Ok(all)
 }
 
 /// A pause point shows in the trace only when a rule stops there, so one does, for no time at all.
-fn arrivals(runner: &Runner, file: &ScenarioFile, point: PausePoint) -> Result<Vec<Site>, StartError> {
-    let probe = step(json!({"pause": {"at": point, "times": "always", "delay": "0s"}}));
-    let filler = step(json!({"expect": {"event": "Started", "atLeast": 0}}));
+fn arrivals(player: &Player, file: &ScenarioFile, point: PausePoint) -> Result<Vec<Site<&'static str>>, StartError> {
+    let mut pause = Pause::new(point, GATE);
+    (pause.times, pause.delay, pause.hold) = (Some(Times::Always), Some(Span::default()), None);
+    let always_holds = Condition { event: Some("Started".into()), at_least: Some(0), ..Condition::default() };
+    let (probe, filler) = (Step::Pause(pause), Step::Expect(always_holds));
     let mut probed = ScenarioFile { steps: Vec::new(), ..file.clone() };
     for (index, own) in file.steps.iter().enumerate() {
         let is_cleared = index == 0 || matches!(file.steps[index - 1], Step::ClearFaults(()));
         probed.steps.extend([if is_cleared { probe.clone() } else { filler.clone() }, own.clone()]);
     }
-    let effect = format!("pauses at {point}");
-    Ok(sites(file, play::leniently(runner, probed)?.outcome, 1, |record| match record {
-        Record::Fault { node, effect: seen, .. } if *seen == effect => Some((point.name(), node.clone()?)),
+    Ok(sites(file, play::leniently(player, probed)?.judgement, 1, |entry| match (&entry.record, entry.effect()?) {
+        (Record::Fault { node, .. }, Effect::Pause(at)) if at == point.name() => Some((at, node.clone()?)),
         _ => None,
     }))
 }
 
 /// The arrivals during the steps, in a run that had `padding` steps of ours in front of each of the scenario's.
-fn sites(
+fn sites<T: Copy + Ord>(
     file: &ScenarioFile,
-    outcome: Option<Outcome>,
+    run: Option<Judgement>,
     padding: usize,
-    arrival: impl Fn(&Record) -> Option<(&'static str, String)>,
-) -> Vec<Site> {
+    arrival: impl Fn(&Entry) -> Option<(T, String)>,
+) -> Vec<Site<T>> {
     let (mut sites, mut current, mut rule_at) = (Vec::new(), None, 0);
-    let mut counts = BTreeMap::<&str, (usize, usize)>::new();
-    for entry in outcome.iter().flat_map(Outcome::trace) {
+    let mut counts = BTreeMap::<T, (usize, u32)>::new();
+    for entry in run.iter().flat_map(|run| &run.entries) {
         match &entry.record {
             Record::Settle => break,
             Record::Step { index, .. } => {
@@ -120,34 +117,36 @@ fn sites(
                     counts.values_mut().for_each(|(_, since_cleared)| *since_cleared = 0);
                 }
             }
-            record => {
-                let Some((step, (name, node))) = current.zip(arrival(record)) else { continue };
-                let (earlier, skip) = *counts.entry(name).or_default();
-                counts.insert(name, (earlier + 1, skip + 1));
-                sites.push(Site { name, node, earlier, skip, rule_at, step });
+            _ => {
+                let Some((step, (at, node))) = current.zip(arrival(entry)) else { continue };
+                let (earlier, skip) = *counts.entry(at).or_default();
+                counts.insert(at, (earlier + 1, skip + 1));
+                sites.push(Site { at, node, earlier, skip, rule_at, step });
             }
         }
     }
     sites
 }
 
-impl Site {
-    fn kills(&self, key: &str, rule: &Value, place: &str) -> [Mishap; 3] {
-        let mut rule = rule.clone();
-        rule["hold"] = GATE.into();
-        KILLS.map(|(kill, name)| {
-            let steps = [json!({"await": {"held": GATE}}), json!({kill: self.node}), json!({"release": GATE})];
-            Mishap {
-                label: format!("{name} {place}"),
-                rule: (self.rule_at, step(json!({key: rule}))),
-                kill: (self.step, steps.map(step).into()),
-            }
+impl<T> Site<T> {
+    /// `rule` holds this arrival at the gate.
+    fn kills(&self, rule: Step, place: &str) -> [Mishap; 3] {
+        let node = || Some(self.node.clone());
+        let kills = [
+            ("kubelet kill", Step::RestartKubelet(node())),
+            ("driver kill", Step::RestartDriver(node())),
+            ("power cut", Step::Reboot(node())),
+        ];
+        kills.map(|(name, kill)| {
+            let held = Step::Await(Condition { held: Some(GATE.into()), ..Condition::default() });
+            let kill = (self.step, vec![held, kill, Step::Release(GATE.into())]);
+            Mishap { label: format!("{name} {place}"), rule: (self.rule_at, rule.clone()), kill }
         })
     }
 }
 
 impl Mishap {
-    pub fn befall(&self, mut file: ScenarioFile) -> ScenarioFile {
+    pub fn insert_into(&self, mut file: ScenarioFile) -> ScenarioFile {
         file.steps.splice(self.kill.0..self.kill.0, self.kill.1.iter().cloned());
         file.steps.insert(self.rule.0, self.rule.1.clone());
         file

@@ -2,8 +2,7 @@
 
 use csilab_cluster::objects::AccessMode;
 
-use crate::external::DriverFile;
-use crate::scenario::{DriverSpec, ScenarioFile, Step};
+use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Step};
 
 /// A real driver's capabilities and CSIDriver settings are its own, and so are its filesystems.
 pub(super) fn to_driver(file: &mut ScenarioFile, driver: &DriverFile) {

@@ -1,17 +1,23 @@
 //! What a run looks like to people and to CI.
 
-mod consequences;
 mod html;
+#[cfg(feature = "cli")]
 mod junit;
+mod names;
 mod text;
 mod timeline;
 
 pub(crate) use html::{PageRun, write_page};
+#[cfg(feature = "cli")]
 pub(crate) use junit::write_junit;
-pub(crate) use text::{details, headline};
-pub(crate) use timeline::{flow, timeline};
+pub(crate) use timeline::timeline;
 
-/// Text from a user or a driver on one line, with nothing that a terminal would act on.
-pub(crate) fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+use crate::judge::Judgement;
+
+/// What there is to say about one run.
+#[derive(Clone)]
+pub(crate) struct Report {
+    pub judgement: Judgement,
+    /// The command that plays it again, if there is one.
+    pub replay: Option<String>,
 }

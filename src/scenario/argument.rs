@@ -1,20 +1,25 @@
 //! What the steps are given.
 
 use csilab_cluster::objects::{FsGroupChangePolicy, ReclaimPolicy, RestartPolicy, Strings};
+use csilab_mockdriver::When;
+use csilab_proto::Method;
 use csilab_sim::host::Errno;
 use csilab_sim::trace::Actor;
+use csilab_sim::{Span, Times};
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
-use super::{Named, Quantity, Shorthand, VolumeSpec};
+use super::shorthand::Named;
+use super::{Quantity, Shorthand, VolumeSpec};
 
 /// A node's name, or nothing for the first node.
-pub(super) type Node = Option<String>;
+pub(super) type NodeName = Option<String>;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PodSpec {
     pub name: String,
-    pub node: Node,
+    pub node: NodeName,
     pub fs_group: Option<u32>,
     pub fs_group_change_policy: Option<FsGroupChangePolicy>,
     pub restart_policy: Option<RestartPolicy>,
@@ -118,13 +123,30 @@ impl Sidecar {
     }
 }
 
+/// What to do to a run of a helper program: wait `delay`, wait at the gate `hold`, then exit with `exit`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct HelperFault {
+    pub program: String,
+    /// Only while the driver serves this method.
+    pub call: Option<Method>,
+    pub node: Option<String>,
+    pub skip: Option<u32>,
+    pub times: Option<Times>,
+    /// Before the real program runs, by default, or after it.
+    pub when: Option<When>,
+    pub delay: Option<Span>,
+    pub hold: Option<String>,
+    pub exit: Option<u8>,
+}
+
 /// Acts behind the kubelet's back, in a pod's directory for a volume or, without `pod`, in its staging directory.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Tamper {
     pub volume: String,
     pub pod: Option<String>,
-    pub node: Node,
+    pub node: NodeName,
     pub write: Option<String>,
     pub content: Option<String>,
     pub mkdir: Option<String>,
@@ -138,7 +160,9 @@ pub(crate) struct Tamper {
     pub errno: Option<Errno>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// As text, each is its key.
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display, VariantArray)]
+#[strum(serialize_all = "camelCase")]
 pub(crate) enum TamperAction {
     Write,
     Mkdir,
@@ -152,60 +176,34 @@ pub(crate) enum TamperAction {
 }
 
 impl Tamper {
-    /// Each action that is given, with its key and its path. A valid step has one.
-    pub fn actions(&self) -> impl Iterator<Item = (TamperAction, &'static str, &str)> {
-        use TamperAction::*;
-        let all = [
-            (Write, "write", &self.write),
-            (Mkdir, "mkdir", &self.mkdir),
-            (Remove, "remove", &self.remove),
-            (Unmount, "unmount", &self.unmount),
-            (AddReference, "addReference", &self.add_reference),
-            (DropReference, "dropReference", &self.drop_reference),
-            (Open, "open", &self.open),
-            (Close, "close", &self.close),
-            (Stale, "stale", &self.stale),
-        ];
-        all.into_iter().filter_map(|(action, key, path)| Some((action, key, path.as_deref()?)))
+    pub fn of(action: TamperAction, path: &str) -> Tamper {
+        let mut tamper = Tamper::default();
+        *tamper.key(action) = Some(path.into());
+        tamper
+    }
+
+    /// Each action that is given, with its path. A valid step has one.
+    pub fn actions(&self) -> impl Iterator<Item = (TamperAction, String)> {
+        let mut rest = self.clone();
+        TamperAction::VARIANTS.iter().filter_map(move |action| Some((*action, rest.key(*action).take()?)))
+    }
+
+    fn key(&mut self, action: TamperAction) -> &mut Option<String> {
+        match action {
+            TamperAction::Write => &mut self.write,
+            TamperAction::Mkdir => &mut self.mkdir,
+            TamperAction::Remove => &mut self.remove,
+            TamperAction::Unmount => &mut self.unmount,
+            TamperAction::AddReference => &mut self.add_reference,
+            TamperAction::DropReference => &mut self.drop_reference,
+            TamperAction::Open => &mut self.open,
+            TamperAction::Close => &mut self.close,
+            TamperAction::Stale => &mut self.stale,
+        }
     }
 }
 
-impl Named for VolumeUse {
-    fn from_name<E>(name: &str) -> Result<VolumeUse, E> {
-        Ok(VolumeUse { name: name.into(), ..VolumeUse::default() })
-    }
-
-    fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-impl Named for DeletePod {
-    fn from_name<E>(name: &str) -> Result<DeletePod, E> {
-        Ok(DeletePod { name: name.into(), force: None })
-    }
-
-    fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-impl Named for Exit {
-    fn from_name<E>(name: &str) -> Result<Exit, E> {
-        Ok(Exit { name: name.into(), code: None })
-    }
-
-    fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-impl Named for VolumeSpec {
-    fn from_name<E>(name: &str) -> Result<VolumeSpec, E> {
-        Ok(VolumeSpec { name: Some(name.into()), ..VolumeSpec::default() })
-    }
-
-    fn name(&self) -> &str {
-        self.name.as_deref().unwrap_or_default()
-    }
-}
+impl Named for VolumeUse {}
+impl Named for DeletePod {}
+impl Named for Exit {}
+impl Named for VolumeSpec {}

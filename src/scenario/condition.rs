@@ -5,6 +5,7 @@ use std::fmt;
 use csilab_cluster::objects::ResizeStatus;
 use csilab_proto::{Code, Method};
 use csilab_sim::Span;
+use itertools::Itertools;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize, de};
 
@@ -69,12 +70,10 @@ pub(crate) struct CallPattern {
 }
 
 impl Named for CallPattern {
+    const KEY: &str = "call";
+
     fn from_name<E: de::Error>(name: &str) -> Result<CallPattern, E> {
         Ok(CallPattern { call: Method::deserialize(name.into_deserializer())?, code: None })
-    }
-
-    fn name(&self) -> &str {
-        self.call.name()
     }
 }
 
@@ -94,11 +93,8 @@ pub(crate) enum Check<'a> {
     Logged(&'a str),
     Held(&'a str),
     Registered(&'a str),
-    File {
-        path: &'a str,
-        pod: &'a str,
-        volume: &'a str,
-    },
+    /// The path, the pod and the volume.
+    File(&'a str, &'a str, &'a str),
     Path(&'a str, State),
     Mounts(usize),
     Claim(&'a str, State),
@@ -109,9 +105,11 @@ pub(crate) enum Check<'a> {
     Node(&'a str, State),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::Display)]
 pub(crate) enum Count {
+    #[strum(to_string = "at least {0}")]
     AtLeast(usize),
+    #[strum(to_string = "exactly {0}")]
     Exactly(usize),
 }
 
@@ -124,15 +122,6 @@ impl Count {
     }
 }
 
-impl fmt::Display for Count {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Count::AtLeast(count) => write!(f, "at least {count}"),
-            Count::Exactly(count) => write!(f, "exactly {count}"),
-        }
-    }
-}
-
 impl Condition {
     pub fn count(&self) -> Count {
         self.exactly.map_or(Count::AtLeast(self.at_least.unwrap_or(1)), Count::Exactly)
@@ -141,10 +130,8 @@ impl Condition {
     /// The error says what is missing.
     pub fn check(&self) -> Result<Check<'_>, String> {
         let state = |subject: &str, allowed: &[State]| {
-            let names: Vec<String> = allowed.iter().map(|state| format!("{state:?}")).collect();
-            self.is
-                .filter(|state| allowed.contains(state))
-                .ok_or(format!("`{subject}` needs `is:` with one of {}", names.join(", ")))
+            let rule = || format!("`{subject}` needs `is:` with one of {:?}", allowed.iter().format(", "));
+            self.is.filter(|state| allowed.contains(state)).ok_or_else(rule)
         };
         Ok(match self {
             Condition { call: Some(method), .. } => Check::Call(*method),
@@ -161,9 +148,7 @@ impl Condition {
             Condition { logged: Some(text), .. } => Check::Logged(text),
             Condition { held: Some(gate), .. } => Check::Held(gate),
             Condition { registered: Some(node), .. } => Check::Registered(node),
-            Condition { file: Some(path), pod: Some(pod), volume: Some(volume), .. } => {
-                Check::File { path, pod, volume }
-            }
+            Condition { file: Some(path), pod: Some(pod), volume: Some(volume), .. } => Check::File(path, pod, volume),
             Condition { file: Some(_), .. } => return Err("`file` needs `pod` and `volume`".into()),
             Condition { path: Some(_), pod: Some(_), volume: None, .. } => {
                 return Err("`path` with `pod` needs `volume`".into());
@@ -209,7 +194,7 @@ impl Check<'_> {
             Check::Logged(_) => &["logged", "volume", "node", "atLeast", "exactly"],
             Check::Held(_) => &["held"],
             Check::Registered(_) => &["registered"],
-            Check::File { .. } => &["file", "pod", "volume", "content", "group"],
+            Check::File(..) => &["file", "pod", "volume", "content", "group"],
             Check::Path(..) => &["path", "is", "pod", "volume", "node"],
             Check::Mounts(_) => &["mounts", "pod", "volume", "node"],
             Check::Claim(..) => &["claim", "is"],

@@ -1,40 +1,29 @@
 //! Finds the scenario files in a directory.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::FileError;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::yaml::FileError;
 
 /// At any depth, and sorted. Finding none is an error.
 pub(crate) fn files_in(directory: &Path) -> Result<Vec<PathBuf>, FileError> {
-    let mut files = Vec::new();
-    find_files(directory, &mut BTreeSet::new(), &mut files)?;
-    if files.is_empty() {
-        return Err(FileError::about(directory.display().to_string(), "this directory holds no .yaml or .yml file"));
-    }
-    Ok(files)
-}
-
-#[allow(clippy::disallowed_methods, reason = "sorted here")]
-fn find_files(directory: &Path, visited: &mut BTreeSet<PathBuf>, files: &mut Vec<PathBuf>) -> Result<(), FileError> {
-    let unreadable =
-        |error: io::Error| FileError::about(directory.display().to_string(), format!("cannot be listed: {error}"));
-    // Links can form a loop.
-    if !visited.insert(directory.canonicalize().map_err(unreadable)?) {
-        return Ok(());
-    }
-    let entries = std::fs::read_dir(directory).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let paths: BTreeSet<PathBuf> = entries.map_err(unreadable)?;
-    for path in paths {
-        if path.is_dir() {
-            find_files(&path, visited, files)?;
-        } else if path
-            .extension()
-            .is_some_and(|extension| ["yaml", "yml"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
-        {
-            files.push(path);
+    let refuse = |path: &Path, message: &str| FileError::about(path.display().to_string(), message);
+    let is_yaml = |path: &Path| {
+        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"))
+    };
+    // Several links can lead to one directory.
+    let (mut visited, mut files) = (BTreeSet::new(), Vec::new());
+    let is_new = |entry: &DirEntry| !entry.file_type().is_dir() || visited.insert(entry.path().canonicalize().ok());
+    for entry in WalkDir::new(directory).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_new) {
+        let path = entry.as_ref().map_or_else(|error| error.path().unwrap_or(directory), DirEntry::path);
+        match entry.as_ref().err().and_then(walkdir::Error::io_error) {
+            Some(error) if path.is_dir() || path == directory => {
+                return Err(refuse(path, &format!("cannot be listed: {error}")));
+            }
+            _ => files.extend((is_yaml(path) && !path.is_dir()).then(|| path.to_owned())),
         }
     }
-    Ok(())
+    if files.is_empty() { Err(refuse(directory, "this directory holds no .yaml or .yml file")) } else { Ok(files) }
 }

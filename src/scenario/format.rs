@@ -11,8 +11,7 @@ use csilab_mockdriver::MockDriver;
 use csilab_sim::Bug;
 use serde::{Deserialize, Serialize};
 
-use super::{Quantity, Step};
-use crate::Invariant;
+use super::{HelperFault, Invariant, Quantity, Step, VolumeUse};
 use crate::yaml::Version;
 
 #[derive(Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
@@ -65,6 +64,30 @@ pub(crate) struct CheckSpec {
 impl ScenarioFile {
     pub fn nodes(&self) -> Vec<String> {
         self.nodes.clone().unwrap_or_else(|| vec!["node-1".into()])
+    }
+
+    /// The claims that the driver serves, whether they exist from the start or a step creates them.
+    pub fn csi_claims(&mut self) -> impl Iterator<Item = &mut VolumeSpec> {
+        let steps = self.steps.iter_mut();
+        let later =
+            steps.filter_map(|step| if let Step::CreateClaim(claim) = step { Some(&mut claim.0) } else { None });
+        self.volumes.values_mut().map(Option::get_or_insert_default).chain(later).filter(|claim| claim.local.is_none())
+    }
+
+    /// Each volume of each pod.
+    pub fn volume_uses(&mut self) -> impl Iterator<Item = &mut VolumeUse> {
+        let pods =
+            self.steps.iter_mut().filter_map(|step| if let Step::CreatePod(pod) = step { Some(pod) } else { None });
+        pods.flat_map(|pod| &mut pod.volumes).map(|usage| &mut usage.0)
+    }
+
+    pub fn helper_faults(&self) -> impl Iterator<Item = &HelperFault> {
+        self.steps.iter().filter_map(|step| if let Step::HelperFault(fault) = step { Some(fault) } else { None })
+    }
+
+    /// The values of its secrets, even of those that only a later step creates.
+    pub fn secret_values(&self) -> impl Iterator<Item = &String> {
+        self.secrets.values().chain(self.steps.iter().filter_map(Step::secret)).flat_map(Strings::values)
     }
 }
 
@@ -191,8 +214,24 @@ pub(crate) enum Local {
 }
 
 impl VolumeSpec {
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or_default()
+    }
+
     pub fn is_block(&self) -> bool {
         self.volume_mode == Some(VolumeMode::Block)
+    }
+
+    /// Each secret that it can name, with the calls that the secret is for.
+    pub fn secrets(&mut self) -> [(&'static str, &mut Option<String>); 6] {
+        [
+            ("provisioner", &mut self.provisioner_secret),
+            ("controller-publish", &mut self.controller_publish_secret),
+            ("node-stage", &mut self.node_stage_secret),
+            ("node-publish", &mut self.node_publish_secret),
+            ("controller-expand", &mut self.controller_expand_secret),
+            ("node-expand", &mut self.node_expand_secret),
+        ]
     }
 
     pub fn usage(&self) -> Usage {

@@ -1,14 +1,16 @@
-//! Scenario files: their format, and the checks that they pass before anything runs.
+//! Scenario files and driver files: their formats, and the checks that they pass before anything runs.
 
 mod argument;
 mod condition;
+mod driver_file;
 mod folder;
 mod format;
+mod invariant;
 pub(crate) mod library;
-mod quantity;
 mod shorthand;
 mod step;
 mod validate;
+mod write;
 
 use std::fmt;
 use std::path::Path;
@@ -16,11 +18,14 @@ use std::sync::Arc;
 
 pub(crate) use argument::*;
 pub(crate) use condition::{Check, Condition, State};
+pub(crate) use csilab_cluster::Quantity;
+pub(crate) use driver_file::{DriverFile, PLACEHOLDERS, Secrets};
 pub(crate) use folder::files_in;
-pub(crate) use format::{ClassSpec, DriverSpec, Local, ScenarioFile, VolumeSpec};
-pub(crate) use quantity::Quantity;
+pub(crate) use format::{ClassSpec, DriverSpec, Expansion, Local, ScenarioFile, VolumeSpec};
+pub use invariant::Invariant;
+pub(crate) use invariant::rule_and_harm;
 pub(crate) use step::*;
-pub(crate) use validate::{Mistake, require};
+pub(crate) use write::{to_json, to_yaml};
 
 use crate::yaml::{FileError, Place, Source};
 
@@ -54,13 +59,9 @@ impl Scenario {
     fn parse(name: &str, source: Source) -> Result<Scenario, FileError> {
         let mut file: ScenarioFile = source.parse()?;
         file.steps.shrink_to_fit();
-        validate::check(&file).map_err(|flaw| source.error_at(&flaw.place, flaw.message, flaw.help))?;
-        Ok(Scenario {
-            name: name.into(),
-            file: Arc::new(file),
-            argument: Some(source.origin.clone()),
-            source: Arc::new(source),
-        })
+        validate::check(&file).map_err(|mistake| source.error_at(&mistake.place, mistake.message, mistake.help))?;
+        let argument = Some(source.origin.clone());
+        Ok(Scenario { name: name.into(), file: Arc::new(file), argument, source: Arc::new(source) })
     }
 
     /// A scenario that a [`Lab`](crate::Lab) adds steps to. No file holds it, so no command replays it.

@@ -4,13 +4,19 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use serde::de::DeserializeOwned;
 use serde::de::value::MapAccessDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::without_nulls;
+
 /// A mapping that one of its keys can stand for.
-pub(crate) trait Named: Sized + PartialEq {
-    fn from_name<E: de::Error>(name: &str) -> Result<Self, E>;
-    fn name(&self) -> &str;
+pub(crate) trait Named: DeserializeOwned {
+    const KEY: &str = "name";
+
+    fn from_name<E: de::Error>(name: &str) -> Result<Self, E> {
+        serde_json::from_value(serde_json::json!({Self::KEY: name})).map_err(E::custom)
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -26,18 +32,19 @@ impl<T> Deref for Shorthand<T> {
 
 impl<T: Named + Serialize> Serialize for Shorthand<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match T::from_name::<de::value::Error>(self.name()) {
-            Ok(bare) if bare == self.0 => serializer.serialize_str(self.name()),
-            _ => self.0.serialize(serializer),
-        }
+        let keys = without_nulls(serde_json::to_value(&self.0).unwrap_or_default());
+        keys.get(T::KEY)
+            .filter(|_| keys.as_object().is_some_and(|keys| keys.len() == 1))
+            .unwrap_or(&keys)
+            .serialize(serializer)
     }
 }
 
-impl<'de, T: Named + Deserialize<'de>> Deserialize<'de> for Shorthand<T> {
+impl<'de, T: Named> Deserialize<'de> for Shorthand<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor<T>(PhantomData<T>);
 
-        impl<'de, T: Named + Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
+        impl<'de, T: Named> de::Visitor<'de> for Visitor<T> {
             type Value = T;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

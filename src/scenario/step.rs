@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use csilab_cluster::objects::Strings;
 use csilab_cluster::{ApiFault, CacheFault};
 use csilab_mockdriver::Fault;
 use csilab_nodeemu::Pause;
@@ -12,9 +13,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
 use super::argument::*;
-pub(crate) use super::shorthand::{Named, Shorthand};
+pub(crate) use super::shorthand::Shorthand;
 use super::{Condition, DriverSpec, VolumeSpec};
-use crate::external::HelperFault;
 
 macro_rules! steps {
     ($($key:literal => $variant:ident($argument:ty),)*) => {
@@ -46,13 +46,8 @@ macro_rules! steps {
                 let stands_alone = |key: &&&str| Step::deserialize(Value::from(**key)).is_ok();
                 schemars::json_schema!({"anyOf": [
                     {"enum": KEYS.iter().filter(stands_alone).collect::<Vec<_>>()},
-                    {
-                        "type": "object",
-                        "properties": serde_json::Map::from_iter(arguments),
-                        "additionalProperties": false,
-                        "minProperties": 1,
-                        "maxProperties": 1,
-                    },
+                    {"type": "object", "properties": serde_json::Map::from_iter(arguments),
+                     "additionalProperties": false, "minProperties": 1, "maxProperties": 1},
                 ]})
             }
         }
@@ -87,19 +82,19 @@ steps! {
     "deleteSnapshot" => DeleteSnapshot(String),
     "createCSIDriver" => CreateCsiDriver(Option<DriverSpec>),
     "deleteCSIDriver" => DeleteCsiDriver(()),
-    "stopKubelet" => StopKubelet(Node),
-    "startKubelet" => StartKubelet(Node),
-    "restartKubelet" => RestartKubelet(Node),
-    "stopDriver" => StopDriver(Node),
-    "startDriver" => StartDriver(Node),
-    "restartDriver" => RestartDriver(Node),
-    "registerDriver" => RegisterDriver(Node),
-    "unregisterDriver" => UnregisterDriver(Node),
-    "killRegistrar" => KillRegistrar(Node),
-    "powerOff" => PowerOff(Node),
-    "reboot" => Reboot(Node),
-    "markOutOfService" => MarkOutOfService(Node),
-    "markInService" => MarkInService(Node),
+    "stopKubelet" => StopKubelet(NodeName),
+    "startKubelet" => StartKubelet(NodeName),
+    "restartKubelet" => RestartKubelet(NodeName),
+    "stopDriver" => StopDriver(NodeName),
+    "startDriver" => StartDriver(NodeName),
+    "restartDriver" => RestartDriver(NodeName),
+    "registerDriver" => RegisterDriver(NodeName),
+    "unregisterDriver" => UnregisterDriver(NodeName),
+    "killRegistrar" => KillRegistrar(NodeName),
+    "powerOff" => PowerOff(NodeName),
+    "reboot" => Reboot(NodeName),
+    "markOutOfService" => MarkOutOfService(NodeName),
+    "markInService" => MarkInService(NodeName),
     "stopController" => StopController(()),
     "startController" => StartController(()),
     "restartController" => RestartController(()),
@@ -123,6 +118,18 @@ steps! {
 }
 
 impl Step {
+    pub fn delete_pod(name: &str, force: Option<bool>) -> Step {
+        Step::DeletePod(Shorthand(DeletePod { name: name.into(), force }))
+    }
+
+    pub fn secret(&self) -> Option<&Strings> {
+        if let Step::CreateSecret(secret) = self { Some(&secret.data) } else { None }
+    }
+
+    pub fn condition(&self) -> Option<&Condition> {
+        if let Step::Await(it) | Step::Expect(it) | Step::Never(it) = self { Some(it) } else { None }
+    }
+
     /// The gate at which the step's rule holds things.
     pub fn gate(&self) -> Option<&str> {
         match self {

@@ -11,7 +11,7 @@ use super::{DEEPEST, MOST_ALIASES, MOST_VALUES};
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct FileError(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Details {
     origin: String,
     position: Option<(usize, usize)>,
@@ -21,19 +21,14 @@ struct Details {
 }
 
 impl FileError {
-    pub(super) fn new(
-        origin: String,
-        position: Option<(usize, usize)>,
-        message: String,
-        excerpt: Option<String>,
-        help: Option<String>,
-    ) -> FileError {
-        FileError(Box::new(Details { origin, position, message, excerpt, help }))
+    pub(super) fn at(mut self, position: (usize, usize), excerpt: Option<String>) -> FileError {
+        (self.0.position, self.0.excerpt) = (Some(position), excerpt);
+        self
     }
 
     /// An error about a file as a whole.
     pub(crate) fn about(origin: impl Into<String>, message: impl Into<String>) -> FileError {
-        FileError::new(origin.into(), None, message.into(), None, None)
+        FileError(Box::new(Details { origin: origin.into(), message: message.into(), ..Details::default() }))
     }
 
     pub(crate) fn with_help(mut self, help: Option<String>) -> FileError {
@@ -80,20 +75,18 @@ pub(super) fn describe(error: &Error) -> (String, Option<String>) {
 
 /// What the file has too much of, if that is the error.
 pub(super) fn broken_limit(error: &Error) -> Option<String> {
+    use BudgetBreach::{Aliases, Anchors, Depth, Events, MergeKeys, Nodes};
     let too_deep = || format!("the file nests deeper than the limit of {DEEPEST} levels");
-    let too_many_copies = || "the file's aliases stand for more than the limit of 1000000 values".to_owned();
+    let too_many = |most, what| format!("the file holds more than the limit of {most} {what}");
     Some(match error.original_error() {
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
-        Error::Budget { breach: BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. }, .. } => {
-            format!("the file holds more than the limit of {MOST_VALUES} keys and values")
+        Error::Budget { breach: Depth { .. }, .. } => too_deep(),
+        Error::Budget { breach: Nodes { .. } | Events { .. }, .. } => too_many(MOST_VALUES, "keys and values"),
+        Error::Budget { breach: Aliases { .. } | Anchors { .. } | MergeKeys { .. }, .. } => {
+            too_many(MOST_ALIASES, "anchors or aliases")
         }
-        Error::Budget {
-            breach: BudgetBreach::Aliases { .. } | BudgetBreach::Anchors { .. } | BudgetBreach::MergeKeys { .. },
-            ..
-        } => {
-            format!("the file holds more than the limit of {MOST_ALIASES} anchors or aliases")
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
+            "the file's aliases stand for more than the limit of 1000000 values".into()
         }
-        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => too_many_copies(),
         other if other.to_string().contains("recursion limit") => too_deep(),
         _ => return None,
     })
@@ -115,11 +108,8 @@ pub(crate) fn suggest(wrong: &str, candidates: impl IntoIterator<Item = impl AsR
         let is_typo = distance <= (wrong.len() / 3).max(1);
         (is_typo || (wrong.len() >= 4 && candidate.contains(&wrong))).then_some(distance)
     };
-    match candidates
-        .iter()
-        .filter_map(|candidate| Some((closeness(candidate)?, candidate)))
-        .min_by_key(|(distance, _)| *distance)
-    {
+    let close = candidates.iter().filter_map(|candidate| Some((closeness(candidate)?, candidate)));
+    match close.min_by_key(|(distance, _)| *distance) {
         Some((_, best)) => Some(format!("did you mean `{best}`?")),
         None if (1..=MOST_LISTED).contains(&candidates.len()) => {
             Some(format!("expected one of: {}", candidates.join(", ")))

@@ -60,7 +60,7 @@ impl Source {
             let (line, column) = (line as usize, column as usize);
             if let Some(limit) = error::broken_limit(&error) {
                 // To quote the line would take a second reading.
-                return FileError::new(self.origin.clone(), Some((line, column)), limit, None, None);
+                return FileError::about(&self.origin, limit).at((line, column), None);
             }
             // What a newer format has added is no mistake of the user's.
             if let Some(Err(newer)) = Tree::of(&self.text).and_then(|tree| tree.version()).map(Version::try_from) {
@@ -91,7 +91,7 @@ impl Source {
                 let indent = mask(&text.chars().take(column - 1).collect::<String>()).chars().count();
                 format!("{}\n{:>5} | {:indent$}^", numbered(line, &mask(text)), "", "")
             });
-        FileError::new(self.origin.clone(), Some((line, column)), mask(&message), excerpt, help)
+        FileError::about(&self.origin, mask(&message)).at((line, column), excerpt).with_help(help)
     }
 
     /// The line and column at which a list item begins, and its numbered lines with secrets masked.

@@ -16,14 +16,14 @@ impl Place {
 }
 
 pub(super) struct Tree {
-    root: Spanned<Node>,
+    root: Spanned<Element>,
     secrets: Vec<String>,
 }
 
-enum Node {
+enum Element {
     Scalar(Option<String>),
-    List(Vec<Spanned<Node>>),
-    Map(Vec<(Spanned<String>, Spanned<Node>)>),
+    List(Vec<Spanned<Element>>),
+    Map(Vec<(Spanned<String>, Spanned<Element>)>),
 }
 
 fn position<T>(item: &Spanned<T>) -> (usize, usize) {
@@ -39,17 +39,18 @@ impl Tree {
     }
 
     /// A shorthand has fewer levels than its long form, so this stops at the deepest that exists.
-    fn find(&self, place: &Place) -> ((usize, usize), &Spanned<Node>) {
+    fn find(&self, place: &Place) -> ((usize, usize), &Spanned<Element>) {
         let mut found = (position(&self.root), &self.root);
         for step in &place.0 {
             let next = match &found.1.value {
-                Node::List(items) => {
+                Element::List(items) => {
                     step.parse().ok().and_then(|index: usize| items.get(index)).map(|item| (position(item), item))
                 }
-                Node::Map(entries) => entries.iter().find(|(key, _)| key.value == *step).map(|(key, value)| {
-                    (if matches!(value.value, Node::Scalar(Some(_))) { position(value) } else { position(key) }, value)
+                Element::Map(entries) => entries.iter().find(|(key, _)| key.value == *step).map(|(key, value)| {
+                    let is_plain = matches!(value.value, Element::Scalar(Some(_)));
+                    (if is_plain { position(value) } else { position(key) }, value)
                 }),
-                Node::Scalar(_) => None,
+                Element::Scalar(_) => None,
             };
             let Some(next) = next else { break };
             found = next;
@@ -59,8 +60,10 @@ impl Tree {
 
     /// The number under the top-level key `version`.
     pub fn version(&self) -> Option<u64> {
-        let Node::Map(entries) = &self.root.value else { return None };
-        let Node::Scalar(text) = &entries.iter().find(|(key, _)| key.value == "version")?.1.value else { return None };
+        let Element::Map(entries) = &self.root.value else { return None };
+        let Element::Scalar(text) = &entries.iter().find(|(key, _)| key.value == "version")?.1.value else {
+            return None;
+        };
         text.as_ref()?.parse().ok()
     }
 
@@ -88,24 +91,24 @@ impl Tree {
     }
 }
 
-impl Node {
+impl Element {
     fn last_line(&self) -> usize {
-        let end = |item: &Spanned<Node>| item.value.last_line().max(position(item).0);
+        let end = |item: &Spanned<Element>| item.value.last_line().max(position(item).0);
         match self {
-            Node::Scalar(_) => 0,
-            Node::List(items) => items.last().map_or(0, end),
-            Node::Map(entries) => entries.last().map_or(0, |(_, value)| end(value)),
+            Element::Scalar(_) => 0,
+            Element::List(items) => items.last().map_or(0, end),
+            Element::Map(entries) => entries.last().map_or(0, |(_, value)| end(value)),
         }
     }
 
     fn find_secrets(&self, inside: bool, found: &mut Vec<String>) {
         match self {
-            Node::Scalar(Some(text)) if inside => {
+            Element::Scalar(Some(text)) if inside => {
                 found.extend(text.lines().filter(|line| !line.is_empty()).map(String::from))
             }
-            Node::Scalar(_) => {}
-            Node::List(items) => items.iter().for_each(|item| item.value.find_secrets(inside, found)),
-            Node::Map(entries) => {
+            Element::Scalar(_) => {}
+            Element::List(items) => items.iter().for_each(|item| item.value.find_secrets(inside, found)),
+            Element::Map(entries) => {
                 for (Spanned { value: key, .. }, value) in entries {
                     // Near misses count, since a misspelt key is a likely reason for being here.
                     let holds_secrets =
@@ -118,20 +121,20 @@ impl Node {
     }
 }
 
-impl<'de> Deserialize<'de> for Node {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Node, D::Error> {
+impl<'de> Deserialize<'de> for Element {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Element, D::Error> {
         struct Visitor;
 
         macro_rules! scalars {
             ($($method:ident: $type:ty),*) => {
-                $(fn $method<E>(self, value: $type) -> Result<Node, E> {
-                    Ok(Node::Scalar(Some(value.to_string())))
+                $(fn $method<E>(self, value: $type) -> Result<Element, E> {
+                    Ok(Element::Scalar(Some(value.to_string())))
                 })*
             };
         }
 
         impl<'de> de::Visitor<'de> for Visitor {
-            type Value = Node;
+            type Value = Element;
 
             scalars!(visit_str: &str, visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
 
@@ -139,16 +142,16 @@ impl<'de> Deserialize<'de> for Node {
                 f.write_str("any value")
             }
 
-            fn visit_unit<E>(self) -> Result<Node, E> {
-                Ok(Node::Scalar(None))
+            fn visit_unit<E>(self) -> Result<Element, E> {
+                Ok(Element::Scalar(None))
             }
 
-            fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Node, A::Error> {
-                std::iter::from_fn(|| list.next_element().transpose()).collect::<Result<_, _>>().map(Node::List)
+            fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Element, A::Error> {
+                std::iter::from_fn(|| list.next_element().transpose()).collect::<Result<_, _>>().map(Element::List)
             }
 
-            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Node::Map)
+            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Element, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Element::Map)
             }
         }
 

@@ -71,20 +71,20 @@ pub enum HostKind {
 
 /// The nodes of one run.
 #[derive(Clone)]
-pub struct Hosts(Arc<Machine>);
+pub struct Hosts(Arc<Shared>);
 
-struct Machine {
+struct Shared {
     sim: Sim,
     backend: Mutex<Box<dyn Backend>>,
     emulated: Mutex<Emulated>,
     faults: Rules<HostFault>,
-    nodes: Vec<Node>,
+    nodes: Vec<HostNode>,
     /// Whether mounts can be made that the index does not hear of.
     foreign: AtomicBool,
 }
 
 #[derive(Default)]
-struct Node {
+struct HostNode {
     name: String,
     mounts: Mutex<MountIndex>,
     sockets: Sockets,
@@ -101,13 +101,13 @@ impl Hosts {
             #[cfg(not(target_os = "linux"))]
             HostKind::Kernel => return Err(SandboxError::NotLinux),
         };
-        Ok(Hosts(Arc::new(Machine {
+        Ok(Hosts(Arc::new(Shared {
             sim: sim.clone(),
             backend: Mutex::new(backend),
             emulated: Mutex::default(),
             faults: Rules::default(),
             foreign: AtomicBool::new(false),
-            nodes: nodes.iter().map(|name| Node { name: name.clone(), ..Node::default() }).collect(),
+            nodes: nodes.iter().map(|name| HostNode { name: name.clone(), ..HostNode::default() }).collect(),
         })))
     }
 
@@ -135,7 +135,7 @@ impl Hosts {
 /// One node's files, mounts and sockets, as one process sees them.
 #[derive(Clone)]
 pub struct Host {
-    machine: Arc<Machine>,
+    machine: Arc<Shared>,
     index: usize,
     actor: Actor,
 }
@@ -161,7 +161,7 @@ impl Host {
         &self.node().changes
     }
 
-    fn node(&self) -> &Node {
+    fn node(&self) -> &HostNode {
         &self.machine.nodes[self.index]
     }
 

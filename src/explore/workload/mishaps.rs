@@ -1,187 +1,198 @@
 //! The actions of a workload that do harm.
 
-use csilab_nodeemu::PausePoint;
-use serde_json::{Value, json};
+use csilab_cluster::Kind::{
+    self, CsiDriver, CsiNode, Node, PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment,
+};
+use csilab_cluster::{ApiFault, CacheFault, Verb};
+use csilab_mockdriver::{Fault, When};
+use csilab_nodeemu::{Pause, PausePoint};
+use csilab_proto::Method::{self, *};
+use csilab_sim::Times;
+use csilab_sim::host::{Errno, HostFault, HostOp};
+use csilab_sim::trace::Actor::{self, Attacher, Controller, Driver, Kubelet, Provisioner};
+use tonic::Code::{self, Aborted, DeadlineExceeded, Internal, NotFound, Unavailable};
 
-use super::{Action, Generator};
+use super::{Action, Generator, SECRET, seconds, secret_data};
+use crate::scenario::{Condition, SecretSpec, Step, Tamper, TamperAction};
 
-const REGISTRATION_CALLS: &[&str] = &["GetInfo", "NodeGetInfo", "NotifyRegistrationStatus"];
 /// Half of them final, and half not.
-const CODES: &[&str] = &["Internal", "Internal", "NotFound", "DeadlineExceeded", "Unavailable", "Aborted"];
-const KINDS: &[&str] =
-    &["Pod", "PersistentVolumeClaim", "PersistentVolume", "Secret", "Node", "CSIDriver", "CSINode", "VolumeAttachment"];
+const CODES: &[Code] = &[Internal, Internal, NotFound, DeadlineExceeded, Unavailable, Aborted];
+const KINDS: &[Kind] =
+    &[Pod, PersistentVolumeClaim, PersistentVolume, Secret, Node, CsiDriver, CsiNode, VolumeAttachment];
 
 /// One that is listed twice is in more workloads.
+#[rustfmt::skip]
 pub(super) const ALL: &[Action] = &[
-    Generator::lose_secret,
-    Generator::fail_call,
-    Generator::fail_call,
-    Generator::delay_call,
-    Generator::hold_call,
-    Generator::pause_kubelet,
-    Generator::stop_kubelet,
-    Generator::stop_kubelet,
-    Generator::stop_driver,
-    Generator::unregister_driver,
-    Generator::cut_power,
-    Generator::fail_system_call,
-    Generator::fail_api_request,
-    Generator::stall_cache,
-    Generator::tamper,
+    Generator::lose_secret, Generator::fail_call, Generator::fail_call, Generator::delay_call, Generator::hold_call,
+    Generator::pause_kubelet, Generator::stop_kubelet, Generator::stop_kubelet, Generator::stop_driver,
+    Generator::unregister_driver, Generator::cut_power, Generator::fail_system_call, Generator::fail_api_request,
+    Generator::stall_cache, Generator::tamper,
 ];
 
 impl Generator {
     fn lose_secret(&mut self) {
         if self.has_secret {
-            let secret = json!({"name": "creds", "data": {"token": "hunter2"}});
-            self.disturb(json!({"deleteSecret": "creds"}), vec![json!({"createSecret": secret})]);
+            let secret = SecretSpec { name: SECRET.into(), data: secret_data() };
+            self.disturb(Step::DeleteSecret(SECRET.into()), vec![Step::CreateSecret(secret)]);
         }
     }
 
-    fn call(&mut self) -> &'static str {
-        let calls = self.calls.clone();
-        self.pick(&calls)
-    }
-
-    /// Does what leads to a call or a pause point, so that a rule on it does not wait in vain.
-    fn provoke(&mut self, place: &str) {
-        match place {
-            "CreateVolume" => self.create_claim(),
-            "ControllerExpandVolume" | "NodeExpandVolume" => self.expand_claim(),
-            "ControllerModifyVolume" => self.modify_claim(),
-            "CreateSnapshot" | "DeleteSnapshot" => self.use_snapshots(),
-            "DeleteVolume" => self.delete_claim(),
-            "during-registration" | "during-reconstruction" => self.steps.push(json!("restartKubelet")),
-            _ if REGISTRATION_CALLS.contains(&place) => self.steps.push(json!("restartDriver")),
-            _ if place.contains("Un") || place.contains("-un") => self.delete_pod(),
+    /// Does what leads to a call, so that a rule on it does not wait in vain.
+    fn provoke(&mut self, call: Method) {
+        match call {
+            CreateVolume => self.create_claim(),
+            ControllerExpandVolume | NodeExpandVolume => self.expand_claim(),
+            ControllerModifyVolume => self.modify_claim(),
+            CreateSnapshot | DeleteSnapshot => self.use_snapshots(),
+            DeleteVolume => self.delete_claim(),
+            GetInfo | NodeGetInfo | NotifyRegistrationStatus => self.steps.push(Step::RestartDriver(None)),
+            NodeUnpublishVolume | NodeUnstageVolume | ControllerUnpublishVolume => self.delete_pod(),
             _ => self.create_pod(),
         }
     }
 
-    /// Adds a rule of any kind, with a random reach.
-    fn add_rule(&mut self, key: &str, mut rule: Value) {
-        rule["skip"] = json!(self.maybe(15, &[1, 2]));
-        rule["times"] = json!(self.maybe(50, &[json!(2), json!(4), json!("always")]));
-        let lasts = rule["times"] == "always";
-        self.disturb(json!({key: rule}), if lasts { vec![json!("clearFaults")] } else { Vec::new() });
+    /// Adds a rule of any kind, with a random `skip` and `times`.
+    fn add_rule(&mut self, rule: impl FnOnce(Option<u32>, Option<Times>) -> Step) {
+        let (skip, times) =
+            (self.dice.maybe(15, &[1, 2]), self.dice.maybe(50, &[Times::Count(2), Times::Count(4), Times::Always]));
+        self.disturb(
+            rule(skip, times),
+            Vec::from_iter((times == Some(Times::Always)).then_some(Step::ClearFaults(()))),
+        );
+    }
+
+    /// A rule with no effect yet, which strikes after the driver's work this often in a hundred.
+    fn fault(&mut self, odds: u64) -> Fault {
+        let mut fault = Fault::on(self.dice.pick(&self.calls));
+        fault.when = self.dice.maybe(odds, &[When::After]);
+        fault
     }
 
     fn fail_call(&mut self) {
-        let call = self.call();
-        let fault = json!({"call": call, "when": self.maybe(40, &["after"]), "error": self.pick(CODES)});
-        self.add_rule("fault", fault);
-        if self.chance(50) {
+        let mut fault = self.fault(40).error(self.dice.pick(CODES));
+        let call = fault.call;
+        self.add_rule(|skip, times| {
+            (fault.skip, fault.times) = (skip, times);
+            Step::Fault(fault)
+        });
+        if self.dice.chance(50) {
             self.provoke(call);
         }
     }
 
     /// The longest delay outlasts the kubelet's deadline, and the one before it the attacher's.
     fn delay_call(&mut self) {
-        let delay = self.pick(&["1s", "5s", "20s", "150s"]);
-        let fault = json!({"call": self.call(), "when": self.maybe(40, &["after"]), "delay": delay});
-        self.steps.push(json!({"fault": fault}));
+        let (delay, fault) = (seconds(self.dice.pick(&[1, 5, 20, 150])), self.fault(40));
+        self.steps.push(Step::Fault(fault.delay(delay.0)));
     }
 
     fn hold_call(&mut self) {
-        let call = self.call();
-        let fault = json!({"call": call, "when": self.maybe(50, &["after"]), "error": self.maybe(25, CODES)});
-        self.hold("fault", fault, call);
+        let mut fault = self.fault(50);
+        fault.error = self.dice.maybe(25, CODES).map(Into::into);
+        let call = fault.call;
+        self.hold(|gate| Step::Fault(fault.hold(gate)), |generator| generator.provoke(call));
     }
 
     fn pause_kubelet(&mut self) {
-        let point = self.pick(PausePoint::ALL);
-        self.hold("pause", json!({"at": point}), point.name());
+        use PausePoint::*;
+        let point = self.dice.pick(PausePoint::ALL);
+        let provoke = |generator: &mut Generator| match point {
+            DuringRegistration | DuringReconstruction => generator.steps.push(Step::RestartKubelet(None)),
+            BeforeUnpublish | AfterUnpublish | BeforeUnstage | AfterUnstage => generator.delete_pod(),
+            _ => generator.create_pod(),
+        };
+        self.hold(|gate| Step::Pause(Pause::new(point, gate)), provoke);
     }
 
     /// Waits until something is held at a gate, so that the next steps land inside that window.
-    fn hold(&mut self, key: &str, mut rule: Value, place: &str) {
+    fn hold(&mut self, rule: impl FnOnce(String) -> Step, provoke: impl FnOnce(&mut Generator)) {
         let gate = self.name("gate");
-        rule["hold"] = gate.clone().into();
-        self.disturb(json!({key: rule}), vec![json!({"release": gate})]);
+        self.disturb(rule(gate.clone()), vec![Step::Release(gate.clone())]);
         let provocation = self.steps.len() + 1;
-        self.provoke(place);
+        provoke(self);
         self.steps.truncate(provocation);
-        self.steps.push(json!({"await": {"held": gate, "within": "30s"}}));
+        self.steps.push(Step::Await(Condition { held: Some(gate), within: Some(seconds(30)), ..Default::default() }));
     }
 
     fn stop_kubelet(&mut self) {
-        let node = self.node();
-        match self.chance(30) {
-            true => self.steps.push(json!({"restartKubelet": node})),
-            false => self.disturb(json!({"stopKubelet": node}), vec![json!({"startKubelet": node})]),
+        match (self.node(), self.dice.chance(30)) {
+            (node, true) => self.steps.push(Step::RestartKubelet(node)),
+            (node, false) => self.disturb(Step::StopKubelet(node.clone()), vec![Step::StartKubelet(node)]),
         }
     }
 
     fn stop_driver(&mut self) {
-        let node = self.node();
-        match self.chance(30) {
-            true => self.steps.push(json!({"restartDriver": node})),
-            false => self.disturb(json!({"stopDriver": node}), vec![json!({"startDriver": node})]),
+        match (self.node(), self.dice.chance(30)) {
+            (node, true) => self.steps.push(Step::RestartDriver(node)),
+            (node, false) => self.disturb(Step::StopDriver(node.clone()), vec![Step::StartDriver(node)]),
         }
     }
 
     fn unregister_driver(&mut self) {
-        let (node, how) = (self.node(), self.pick(&["unregisterDriver", "unregisterDriver", "killRegistrar"]));
-        self.disturb(json!({how: node}), vec![json!({"registerDriver": node})]);
+        let (node, how) =
+            (self.node(), self.dice.pick(&[Step::UnregisterDriver, Step::UnregisterDriver, Step::KillRegistrar]));
+        self.disturb(how(node.clone()), vec![Step::RegisterDriver(node)]);
     }
 
     fn cut_power(&mut self) {
         let node = self.node();
-        if self.chance(30) {
-            return self.steps.push(json!({"reboot": node}));
+        if self.dice.chance(30) {
+            return self.steps.push(Step::Reboot(node));
         }
-        self.disturb(json!({"powerOff": node}), vec![json!({"startKubelet": node})]);
-        self.recoveries.push(vec![json!({"startDriver": node}), json!({"registerDriver": node})]);
+        self.disturb(Step::PowerOff(node.clone()), vec![Step::StartKubelet(node.clone())]);
+        self.recoveries.push(vec![Step::StartDriver(node.clone()), Step::RegisterDriver(node)]);
     }
 
     fn fail_system_call(&mut self) {
-        let (op, errno) = self.pick(&[
-            ("mount", "EIO"),
-            ("unmount", "EBUSY"),
-            ("mkdir", "ENOSPC"),
-            ("rmdir", "EBUSY"),
-            ("write", "ENOSPC"),
-            ("unlink", "EIO"),
-            ("readMountTable", "EIO"),
-        ]);
-        let by = self.pick(&["kubelet", "kubelet", "driver"]);
-        self.add_rule("hostFault", json!({"op": op, "errno": errno, "by": by}));
+        use {Errno::*, HostOp::*};
+        let ops = [Mount, Unmount, Mkdir, Rmdir, Write, Unlink, ReadMountTable];
+        let calls = Vec::from_iter(ops.into_iter().zip([EIO, EBUSY, ENOSPC, EBUSY, ENOSPC, EIO, EIO]));
+        let ((op, errno), by) = (self.dice.pick(&calls), self.dice.pick(&[Kubelet, Kubelet, Driver]));
+        self.add_rule(|skip, times| {
+            let mut fault = HostFault::new(op, errno);
+            (fault.by, fault.skip, fault.times) = (Some(by), skip, times);
+            Step::HostFault(fault)
+        });
     }
 
-    fn component(&mut self) -> Option<&'static str> {
-        self.maybe(70, &["kubelet", "kubelet", "kubelet", "controller", "attacher", "provisioner"])
+    fn component(&mut self) -> Option<Actor> {
+        self.dice.maybe(70, &[Kubelet, Kubelet, Kubelet, Controller, Attacher, Provisioner])
     }
 
     fn fail_api_request(&mut self) {
-        let fault =
-            json!({"kind": self.pick(KINDS), "verb": self.maybe(50, &["read", "write"]), "by": self.component()});
-        self.add_rule("apiFault", fault);
+        let mut fault = ApiFault::new(self.dice.pick(KINDS));
+        (fault.verb, fault.by) = (self.dice.maybe(50, &[Verb::Read, Verb::Write]), self.component());
+        self.add_rule(|skip, times| {
+            (fault.skip, fault.times) = (skip, times);
+            Step::ApiFault(fault)
+        });
     }
 
     fn stall_cache(&mut self) {
-        let kind = self.pick(&["Pod", "Node", "CSIDriver", "VolumeAttachment", "PersistentVolumeClaim"]);
-        let fault = json!({"kind": kind, "by": self.component(), "delay": self.pick(&["1s", "5s", "20s"])});
-        self.disturb(json!({"cacheFault": fault}), vec![json!("clearFaults")]);
+        let mut fault =
+            CacheFault::new(self.dice.pick(&[Pod, Node, CsiDriver, VolumeAttachment, PersistentVolumeClaim]));
+        (fault.by, fault.delay) = (self.component(), Some(seconds(self.dice.pick(&[1, 5, 20]))));
+        self.disturb(Step::CacheFault(fault), vec![Step::ClearFaults(())]);
         // Only a cache that starts meanwhile is empty, and not merely behind.
-        if self.chance(30) {
-            self.steps.push(json!("restartKubelet"));
-        }
+        self.steps.extend(self.dice.chance(30).then_some(Step::RestartKubelet(None)));
     }
 
     fn tamper(&mut self) {
+        use TamperAction::*;
         // Damage excuses most of what follows on its volume, so it is rare.
-        let Some((pod, volume)) = self.pod_with_files().filter(|_| self.chance(25)) else { return };
-        let (pod, mount) = if self.chance(50) { (Some(pod), "mount") } else { (None, "globalmount") };
-        let (action, path, undo) = self.pick(&[
-            ("write", "vol_data.json", None),
-            ("write", "stray", Some("remove")),
-            ("remove", "vol_data.json", None),
-            ("unmount", mount, None),
-            ("addReference", mount, Some("dropReference")),
-            ("open", mount, Some("close")),
-            ("open", mount, Some("close")),
+        let Some((pod, volume)) = self.pod_with_files().filter(|_| self.dice.chance(25)) else { return };
+        let (pod, mount) = if self.dice.chance(50) { (Some(pod), "mount") } else { (None, "globalmount") };
+        let (action, path, undo) = self.dice.pick(&[
+            (Write, "vol_data.json", None),
+            (Write, "stray", Some(Remove)),
+            (Remove, "vol_data.json", None),
+            (Unmount, mount, None),
+            (AddReference, mount, Some(DropReference)),
+            (Open, mount, Some(Close)),
+            (Open, mount, Some(Close)),
         ]);
-        let step = |action: &str| json!({"tamper": {"volume": volume, "pod": pod, action: path}});
+        let step =
+            |action| Step::Tamper(Tamper { volume: volume.clone(), pod: pod.clone(), ..Tamper::of(action, path) });
         self.disturb(step(action), undo.map(step).into_iter().collect());
     }
 }

@@ -1,58 +1,22 @@
 //! Checks conditions.
 
 use super::step::method_fits;
-use super::{Mistake, Names, Verdict, known, member, relative_path, require};
+use super::{Checked, Mistake, Names, member, relative_path, require};
 use crate::scenario::{Check, Condition, without_nulls};
 use crate::yaml::Place;
 
 /// Every reason that the emulator gives for an event on a pod. A condition on any other could never be met.
-const POD_REASONS: &[&str] = &[
-    "AlreadyMountedVolume",
-    "BackOff",
-    "Created",
-    "Failed",
-    "FailedAttachVolume",
-    "FailedMapVolume",
-    "FailedMount",
-    "FailedToMakePodDataDirectories",
-    "FileSystemResizeFailed",
-    "FileSystemResizeSuccessful",
-    "Killing",
-    "Pulled",
-    "SandboxChanged",
-    "Started",
-    "SuccessfulAttachVolume",
-    "SuccessfulMountVolume",
-    "VolumeResizeFailed",
-];
-const CLAIM_REASONS: &[&str] = &[
-    "FileSystemResizeFailed",
-    "FileSystemResizeRequired",
-    "FileSystemResizeSuccessful",
-    "Provisioning",
-    "ProvisioningFailed",
-    "ProvisioningSucceeded",
-    "Resizing",
-    "VolumeFailedDelete",
-    "VolumeModify",
-    "VolumeModifyFailed",
-    "VolumeModifySuccessful",
-    "VolumeResizeFailed",
-    "VolumeResizeSuccessful",
-];
-const SNAPSHOT_REASONS: &[&str] = &[
-    "CreatingSnapshot",
-    "SnapshotContentCheckandUpdateFailed",
-    "SnapshotContentCreationFailed",
-    "SnapshotCreated",
-    "SnapshotCreationFailed",
-    "SnapshotDeleteError",
-    "SnapshotDeletePending",
-    "SnapshotReady",
-];
+const POD_REASONS: &str = "AlreadyMountedVolume BackOff Created Failed FailedAttachVolume FailedMapVolume FailedMount
+    FailedToMakePodDataDirectories FileSystemResizeFailed FileSystemResizeSuccessful Killing Pulled SandboxChanged
+    Started SuccessfulAttachVolume SuccessfulMountVolume VolumeResizeFailed";
+const CLAIM_REASONS: &str = "FileSystemResizeFailed FileSystemResizeRequired FileSystemResizeSuccessful Provisioning
+    ProvisioningFailed ProvisioningSucceeded Resizing VolumeFailedDelete VolumeModify VolumeModifyFailed
+    VolumeModifySuccessful VolumeResizeFailed VolumeResizeSuccessful";
+const SNAPSHOT_REASONS: &str = "CreatingSnapshot SnapshotContentCheckandUpdateFailed SnapshotContentCreationFailed
+    SnapshotCreated SnapshotCreationFailed SnapshotDeleteError SnapshotDeletePending SnapshotReady";
 
 impl Names<'_> {
-    pub(super) fn condition(&self, condition: &Condition, time_key: Option<&str>, at: &Place) -> Verdict {
+    pub(super) fn condition(&self, condition: &Condition, time_key: Option<&str>, at: &Place) -> Checked {
         let check = condition.check().map_err(|message| Mistake { place: at.clone(), message, help: None })?;
         let (given, keys) = (without_nulls(serde_json::to_value(condition).unwrap_or_default()), check.keys());
         for key in given.as_object().into_iter().flat_map(|map| map.keys()).filter(|key| Some(key.as_str()) != time_key)
@@ -64,11 +28,8 @@ impl Names<'_> {
             };
             require(keys.contains(&key.as_str()), &at.join(key), message)?;
         }
-        require(
-            condition.at_least.is_none() || condition.exactly.is_none(),
-            &at.join("exactly"),
-            "give `atLeast` or `exactly`, not both",
-        )?;
+        let has_one_count = condition.at_least.is_none() || condition.exactly.is_none();
+        require(has_one_count, &at.join("exactly"), "give `atLeast` or `exactly`, not both")?;
         self.pod(condition.pod.as_ref(), &at.join("pod"))?;
         self.claim(condition.claim.as_ref(), &at.join("claim"))?;
         self.filters(condition.volume.as_ref(), condition.node.as_ref(), at)?;
@@ -78,16 +39,21 @@ impl Names<'_> {
         member("node", condition.registered.as_ref(), &self.nodes, &at.join("registered"))?;
         match (check, &condition.volume) {
             (Check::Call(method), volume) => method_fits(method, volume.as_ref(), at),
-            (Check::Event(reason), _) => {
+            (Check::Event(_), _) => {
                 let reasons = match condition {
-                    Condition { pod: Some(_), .. } => POD_REASONS.to_vec(),
-                    Condition { claim: Some(_), .. } => CLAIM_REASONS.to_vec(),
-                    Condition { snapshot: Some(_), .. } => SNAPSHOT_REASONS.to_vec(),
-                    _ => [POD_REASONS, CLAIM_REASONS, SNAPSHOT_REASONS].concat(),
+                    Condition { pod: Some(_), .. } => POD_REASONS,
+                    Condition { claim: Some(_), .. } => CLAIM_REASONS,
+                    Condition { snapshot: Some(_), .. } => SNAPSHOT_REASONS,
+                    _ => &[POD_REASONS, CLAIM_REASONS, SNAPSHOT_REASONS].join(" "),
                 };
-                known("event reason", condition.event.as_ref(), &reasons, reasons.contains(&reason), &at.join("event"))
+                member(
+                    "event reason",
+                    condition.event.as_ref(),
+                    &reasons.split_whitespace().collect(),
+                    &at.join("event"),
+                )
             }
-            (Check::File { path, pod, .. }, Some(volume)) => {
+            (Check::File(path, pod, _), Some(volume)) => {
                 self.pod_file(pod, volume, at).and(relative_path(path, &at.join("file")))
             }
             (Check::Path(path, _), _) => relative_path(path, &at.join("path")),

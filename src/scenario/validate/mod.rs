@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use csilab_cluster::names;
 use csilab_cluster::objects::Strings;
 
-use super::{Named, ScenarioFile, Step, VolumeSpec};
+use super::{ScenarioFile, Step, VolumeSpec};
 use crate::yaml::{Place, suggest};
 
 const MOST_NODES: usize = 100;
@@ -22,9 +22,9 @@ pub(crate) struct Mistake {
     pub help: Option<String>,
 }
 
-type Verdict = Result<(), Mistake>;
+type Checked = Result<(), Mistake>;
 
-pub(crate) fn require(holds: bool, place: &Place, message: impl Into<String>) -> Verdict {
+pub(crate) fn require(holds: bool, place: &Place, message: impl Into<String>) -> Checked {
     if holds { Ok(()) } else { Err(Mistake { place: place.clone(), message: message.into(), help: None }) }
 }
 
@@ -46,20 +46,14 @@ struct Names<'a> {
     created: BTreeSet<&'a str>,
 }
 
-pub(super) fn check(file: &ScenarioFile) -> Verdict {
+pub(super) fn check(file: &ScenarioFile) -> Checked {
     let (root, nodes) = (Place::default(), file.nodes());
-    require(
-        (1..=MOST_NODES).contains(&nodes.len()),
-        &root.join("nodes"),
-        format!("a scenario has 1 to {MOST_NODES} nodes"),
-    )?;
+    let rule = format!("a scenario has 1 to {MOST_NODES} nodes");
+    require((1..=MOST_NODES).contains(&nodes.len()), &root.join("nodes"), rule)?;
     require(file.steps.len() <= MOST_STEPS, &root.join("steps"), format!("a scenario has at most {MOST_STEPS} steps"))?;
     let mut names = Names::of(file);
-    require(
-        names.volumes.len() <= MOST_VOLUMES,
-        &root.join("volumes"),
-        format!("a scenario has at most {MOST_VOLUMES} volumes"),
-    )?;
+    let rule = format!("a scenario has at most {MOST_VOLUMES} volumes");
+    require(names.volumes.len() <= MOST_VOLUMES, &root.join("volumes"), rule)?;
     for (index, node) in nodes.iter().enumerate() {
         let place = root.join("nodes").join(index);
         object_name(node, &place)?;
@@ -69,69 +63,49 @@ pub(super) fn check(file: &ScenarioFile) -> Verdict {
         secret(name, data, &root.join("secrets").join(name))?;
     }
     names.storage(file)?;
-    file.steps
-        .iter()
-        .enumerate()
-        .try_for_each(|(index, step)| names.step(step, &root.join("steps").join(index).join(step.key())))
+    let mut steps = file.steps.iter().enumerate();
+    steps.try_for_each(|(index, step)| names.step(step, &root.join("steps").join(index).join(step.key())))
 }
 
 /// For a file whose other parts have been checked.
-pub(super) fn check_last_step(file: &ScenarioFile) -> Verdict {
+pub(super) fn check_last_step(file: &ScenarioFile) -> Checked {
     let (mut names, nodes) = (Names::of(file), file.nodes());
     names.nodes.extend(nodes.iter().map(String::as_str));
     names.created.extend(names.pods.keys());
     file.steps.last().map_or(Ok(()), |step| names.step(step, &Place::default()))
 }
 
-fn object_name(name: &str, place: &Place) -> Verdict {
+fn object_name(name: &str, place: &Place) -> Checked {
     let rule = "use at most 63 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
-    require(
-        name.len() <= 63 && names::is_valid(name),
-        place,
-        format!("Kubernetes would refuse the name `{name}`; {rule}"),
-    )
+    let is_valid = name.len() <= 63 && names::is_valid(name);
+    require(is_valid, place, format!("Kubernetes would refuse the name `{name}`; {rule}"))
 }
 
-fn relative_path(path: &str, place: &Place) -> Verdict {
-    require(
-        !path.starts_with('/') && !path.split('/').any(|name| name == ".."),
-        place,
-        format!("the path `{path}` must be relative, and without `..`"),
-    )?;
+fn relative_path(path: &str, place: &Place) -> Checked {
+    let stays_inside = !path.starts_with('/') && !path.split('/').any(|name| name == "..");
+    require(stays_inside, place, format!("the path `{path}` must be relative, and without `..`"))?;
     require(!path.is_empty() && !path.contains('\0'), place, "a path cannot be empty, or hold a NUL")?;
     require(path.len() <= 1024, place, "a path has at most 1024 bytes")
 }
 
-fn secret(name: &str, data: &Strings, place: &Place) -> Verdict {
+fn secret(name: &str, data: &Strings, place: &Place) -> Checked {
     let (namespace, bare) = names::split(name);
     object_name(namespace, place).and(object_name(bare, place))?;
-    require(
-        namespace != names::NAMESPACE || bare == name,
-        place,
-        format!("in the default namespace write just `{bare}`"),
-    )?;
+    let is_plain = namespace != names::NAMESPACE || bare == name;
+    require(is_plain, place, format!("in the default namespace write just `{bare}`"))?;
     require(!data.contains_key(""), place, "a secret's key cannot be empty")
 }
 
-fn known<'a>(
-    kind: &str,
-    name: Option<&String>,
-    names: impl IntoIterator<Item = &'a &'a str>,
-    found: bool,
-    place: &Place,
-) -> Verdict {
-    match name {
-        Some(name) if !found => Err(Mistake {
-            place: place.clone(),
-            message: format!("there is no {kind} `{name}`"),
-            help: suggest(name, names),
-        }),
-        _ => Ok(()),
-    }
+fn unknown(kind: &str, name: &str, names: impl IntoIterator<Item = impl AsRef<str>>, place: &Place) -> Checked {
+    Err(Mistake { place: place.clone(), message: format!("there is no {kind} `{name}`"), help: suggest(name, names) })
 }
 
-fn member(kind: &str, name: Option<&String>, names: &BTreeSet<&str>, place: &Place) -> Verdict {
-    known(kind, name, names, name.is_some_and(|name| names.contains(name.as_str())), place)
+fn member(kind: &str, name: Option<&String>, names: &BTreeSet<&str>, place: &Place) -> Checked {
+    name.filter(|name| !names.contains(name.as_str())).map_or(Ok(()), |name| unknown(kind, name, names, place))
+}
+
+fn key<T>(kind: &str, name: Option<&String>, map: &BTreeMap<&str, T>, place: &Place) -> Checked {
+    name.filter(|name| !map.contains_key(name.as_str())).map_or(Ok(()), |name| unknown(kind, name, map.keys(), place))
 }
 
 impl<'a> Names<'a> {
@@ -148,9 +122,13 @@ impl<'a> Names<'a> {
                 Step::CreateClaim(claim) => drop(names.claims.insert(claim.name(), Some(claim))),
                 Step::CreateSecret(secret) => drop(names.secrets.insert(&secret.name)),
                 Step::CreatePod(pod) => {
-                    names.pods.entry(&pod.name).or_default().extend(pod.volumes.iter().map(|volume| volume.name()));
+                    names
+                        .pods
+                        .entry(&pod.name)
+                        .or_default()
+                        .extend(pod.volumes.iter().map(|volume| volume.name.as_str()));
                     names.volumes.extend(
-                        pod.volumes.iter().filter(|volume| volume.inline.is_some()).map(|volume| volume.name()),
+                        pod.volumes.iter().filter(|volume| volume.inline.is_some()).map(|volume| volume.name.as_str()),
                     );
                 }
                 _ => names.gates.extend(step.gate()),
@@ -160,46 +138,34 @@ impl<'a> Names<'a> {
         names
     }
 
-    fn filters(&self, volume: Option<&String>, node: Option<&String>, at: &Place) -> Verdict {
+    fn filters(&self, volume: Option<&String>, node: Option<&String>, at: &Place) -> Checked {
         member("volume", volume, &self.volumes, &at.join("volume"))?;
         member("node", node, &self.nodes, &at.join("node"))
     }
 
-    fn claim(&self, name: Option<&String>, place: &Place) -> Verdict {
-        known(
-            "volume",
-            name,
-            self.claims.keys(),
-            name.is_some_and(|name| self.claims.contains_key(name.as_str())),
-            place,
-        )
+    fn claim(&self, name: Option<&String>, place: &Place) -> Checked {
+        key("volume", name, &self.claims, place)
     }
 
-    fn pod(&self, name: Option<&String>, place: &Place) -> Verdict {
-        known("pod", name, self.pods.keys(), name.is_some_and(|name| self.pods.contains_key(name.as_str())), place)
+    fn pod(&self, name: Option<&String>, place: &Place) -> Checked {
+        key("pod", name, &self.pods, place)
     }
 
-    fn earlier_pod(&self, name: &String, place: &Place) -> Verdict {
+    fn earlier_pod(&self, name: &String, place: &Place) -> Checked {
         self.pod(Some(name), place)?;
-        require(
-            self.created.contains(name.as_str()),
-            place,
-            format!("the pod `{name}` is created only by a later step"),
-        )
+        let is_created = self.created.contains(name.as_str());
+        require(is_created, place, format!("the pod `{name}` is created only by a later step"))
     }
 
-    fn pod_volume(&self, pod: &str, volume: &String, at: &Place) -> Verdict {
+    fn pod_volume(&self, pod: &str, volume: &String, at: &Place) -> Checked {
         let used = self.pods.get(pod).cloned().unwrap_or_default();
         member(&format!("volume in the pod `{pod}` named"), Some(volume), &used, &at.join("volume"))
     }
 
-    fn pod_file(&self, pod: &str, volume: &String, at: &Place) -> Verdict {
+    fn pod_file(&self, pod: &str, volume: &String, at: &Place) -> Checked {
         self.pod_volume(pod, volume, at)?;
-        require(
-            !self.is_block(volume),
-            &at.join("volume"),
-            format!("`{volume}` is a raw block volume, and has no files"),
-        )
+        let rule = format!("`{volume}` is a raw block volume, and has no files");
+        require(!self.is_block(volume), &at.join("volume"), rule)
     }
 
     fn is_block(&self, volume: &str) -> bool {

@@ -5,13 +5,14 @@ use csilab_mockdriver::{Fault, When};
 use csilab_proto::Method;
 use csilab_sim::trace::Actor;
 
-use super::{Names, Verdict, member, object_name, relative_path, require, secret};
-use crate::scenario::{Named, PodSpec, Step, Tamper};
+use super::{Checked, Names, member, object_name, relative_path, require, secret};
+use crate::scenario::{PodSpec, Step, Tamper};
 use crate::yaml::Place;
 
 impl<'a> Names<'a> {
-    pub(super) fn step(&mut self, step: &'a Step, at: &Place) -> Verdict {
+    pub(super) fn step(&mut self, step: &'a Step, at: &Place) -> Checked {
         use Step::*;
+        let on = |node: &Option<String>| member("node", node.as_ref(), &self.nodes, at);
         match step {
             CreatePod(pod) => self.create_pod(pod, at),
             DeletePod(pod) => self.earlier_pod(&pod.name, &at.join("name")),
@@ -38,19 +39,9 @@ impl<'a> Names<'a> {
             }
             DeleteSnapshot(name) => member("snapshot", Some(name), &self.snapshots, at),
             CreateCsiDriver(Some(spec)) => spec.check_is_object(at),
-            StopKubelet(node)
-            | StartKubelet(node)
-            | RestartKubelet(node)
-            | StopDriver(node)
-            | StartDriver(node)
-            | RestartDriver(node)
-            | RegisterDriver(node)
-            | UnregisterDriver(node)
-            | KillRegistrar(node)
-            | MarkOutOfService(node)
-            | MarkInService(node)
-            | PowerOff(node)
-            | Reboot(node) => member("node", node.as_ref(), &self.nodes, at),
+            StopKubelet(node) | StartKubelet(node) | RestartKubelet(node) | PowerOff(node) | Reboot(node) => on(node),
+            StopDriver(node) | StartDriver(node) | RestartDriver(node) | RegisterDriver(node) => on(node),
+            UnregisterDriver(node) | KillRegistrar(node) | MarkOutOfService(node) | MarkInService(node) => on(node),
             Fault(fault) => self.fault(fault, at),
             HostFault(fault) => {
                 let on_a_node = matches!(fault.by, None | Some(Actor::Kubelet | Actor::Driver));
@@ -60,22 +51,13 @@ impl<'a> Names<'a> {
             HelperFault(fault) => {
                 let is_name = !fault.program.trim_matches('.').is_empty()
                     && fault.program.chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c));
-                require(
-                    is_name,
-                    &at.join("program"),
-                    "give the program's bare name, as the driver looks it up on PATH",
-                )?;
+                let rule = "give the program's bare name, as the driver looks it up on PATH";
+                require(is_name, &at.join("program"), rule)?;
                 require(fault.exit != Some(0), &at.join("exit"), "0 is no failure")?;
-                require(
-                    fault.exit.is_some() || fault.delay.is_some() || fault.hold.is_some(),
-                    at,
-                    "a helper fault needs `exit`, `delay` or `hold`",
-                )?;
-                require(
-                    fault.when != Some(When::During),
-                    &at.join("when"),
-                    "a helper fault strikes `before` or `after` the program",
-                )?;
+                let has_effect = fault.exit.is_some() || fault.delay.is_some() || fault.hold.is_some();
+                require(has_effect, at, "a helper fault needs `exit`, `delay` or `hold`")?;
+                let rule = "a helper fault strikes `before` or `after` the program";
+                require(fault.when != Some(When::During), &at.join("when"), rule)?;
                 self.filters(None, fault.node.as_ref(), at)
             }
             ApiFault(fault) => api_client(fault.by, fault.kind, at).and(self.filters(None, fault.node.as_ref(), at)),
@@ -85,12 +67,8 @@ impl<'a> Names<'a> {
             }
             Pause(pause) => {
                 require(pause.delay.is_some() || pause.hold.is_some(), at, "a pause needs `delay` or `hold`")?;
-                let fits = pause.volume.is_none() || pause.at.concerns_a_volume();
-                require(
-                    fits,
-                    &at.join("volume"),
-                    format!("`{}` concerns no one volume, so this would never match", pause.at),
-                )?;
+                let rule = format!("`{}` concerns no one volume, so this would never match", pause.at);
+                require(pause.volume.is_none() || pause.at.concerns_a_volume(), &at.join("volume"), rule)?;
                 self.filters(pause.volume.as_ref(), pause.node.as_ref(), at)
             }
             Release(gate) => member("gate", Some(gate), &self.gates, at),
@@ -101,13 +79,11 @@ impl<'a> Names<'a> {
                 require(condition.during.is_some(), at, "`never` needs `for`, such as `for: 30s`")?;
                 self.condition(condition, Some("for"), at)
             }
-            CreateCsiDriver(None) | DeleteCsiDriver(()) | ClearFaults(()) | Sleep(_) | Inspect(_) => Ok(()),
-            StopController(()) | StartController(()) | RestartController(()) => Ok(()),
-            StopSidecar(_) | StartSidecar(_) | RestartSidecar(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 
-    fn create_pod(&mut self, pod: &'a PodSpec, at: &Place) -> Verdict {
+    fn create_pod(&mut self, pod: &'a PodSpec, at: &Place) -> Checked {
         object_name(&pod.name, &at.join("name"))?;
         self.filters(None, pod.node.as_ref(), at)?;
         for (index, volume) in pod.volumes.iter().enumerate() {
@@ -117,58 +93,44 @@ impl<'a> Names<'a> {
                 None => self.claim(Some(&volume.name), &at.join("name"))?,
             }
             let is_inline = volume.inline.is_some() || volume.node_publish_secret.is_none();
-            require(
-                is_inline,
-                &at.join("nodePublishSecret"),
-                "this goes with `inline`; a claim names its secrets under `volumes`",
-            )?;
+            let rule = "this goes with `inline`; a claim names its secrets under `volumes`";
+            require(is_inline, &at.join("nodePublishSecret"), rule)?;
             if let Some(sub_path) = volume.sub_path.as_deref().filter(|path| !path.is_empty()) {
                 relative_path(sub_path, &at.join("subPath"))?;
-                require(
-                    volume.inline.is_some() || !self.is_block(&volume.name),
-                    &at.join("subPath"),
-                    "a raw block volume has no subPath",
-                )?;
+                let has_files = volume.inline.is_some() || !self.is_block(&volume.name);
+                require(has_files, &at.join("subPath"), "a raw block volume has no subPath")?;
             }
         }
         self.created.insert(&pod.name);
         Ok(())
     }
 
-    fn fault(&self, fault: &Fault, at: &Place) -> Verdict {
+    fn fault(&self, fault: &Fault, at: &Place) -> Checked {
         method_fits(fault.call, fault.volume.as_ref(), at)?;
         fault.check().or_else(|error| require(false, &at.join(error.key()), error.to_string()))?;
         self.filters(fault.volume.as_ref(), fault.node.as_ref(), at)
     }
 
-    fn tamper(&self, tamper: &Tamper, at: &Place) -> Verdict {
+    fn tamper(&self, tamper: &Tamper, at: &Place) -> Checked {
         let actions: Vec<_> = tamper.actions().collect();
         let keys = "write, mkdir, remove, unmount, addReference, dropReference, open, close and stale";
         require(actions.len() == 1, at, format!("`tamper` takes exactly one of {keys}"))?;
-        actions.iter().try_for_each(|(_, key, path)| relative_path(path, &at.join(key)))?;
-        require(
-            tamper.content.is_none() || tamper.write.is_some(),
-            &at.join("content"),
-            "`content` goes with `write`",
-        )?;
+        actions.iter().try_for_each(|(key, path)| relative_path(path, &at.join(key)))?;
+        let fits = tamper.content.is_none() || tamper.write.is_some();
+        require(fits, &at.join("content"), "`content` goes with `write`")?;
         require(tamper.errno.is_none() || tamper.stale.is_some(), &at.join("errno"), "`errno` goes with `stale`")?;
         self.filters(Some(&tamper.volume), tamper.node.as_ref(), at)?;
-        tamper
-            .pod
-            .iter()
-            .try_for_each(|pod| self.earlier_pod(pod, &at.join("pod")).and(self.pod_volume(pod, &tamper.volume, at)))
+        let Some(pod) = &tamper.pod else { return Ok(()) };
+        self.earlier_pod(pod, &at.join("pod")).and(self.pod_volume(pod, &tamper.volume, at))
     }
 }
 
-pub(super) fn method_fits(method: Method, volume: Option<&String>, at: &Place) -> Verdict {
-    require(
-        volume.is_none() || method.names_a_volume(),
-        &at.join("volume"),
-        format!("{method} names no volume, so this would never match"),
-    )
+pub(super) fn method_fits(method: Method, volume: Option<&String>, at: &Place) -> Checked {
+    let fits = volume.is_none() || method.names_a_volume();
+    require(fits, &at.join("volume"), format!("{method} names no volume, so this would never match"))
 }
 
-fn api_client(by: Option<Actor>, kind: Kind, at: &Place) -> Verdict {
+fn api_client(by: Option<Actor>, kind: Kind, at: &Place) -> Checked {
     require(kind != Kind::Lease, &at.join("kind"), "a kubelet's heartbeats fail only when it stops")?;
     require(by != Some(Actor::Driver), &at.join("by"), "the driver does not use the API server")
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use csilab_cluster::objects::Strings;
 
-use super::{Names, Verdict, member, object_name, require};
+use super::{Checked, Names, member, object_name, require};
 use crate::scenario::{DriverSpec, Local, ScenarioFile, VolumeSpec};
 use crate::yaml::Place;
 
-pub(super) fn attributes_class(name: &str, parameters: &Strings, place: &Place) -> Verdict {
+pub(super) fn attributes_class(name: &str, parameters: &Strings, place: &Place) -> Checked {
     object_name(name, place).and(require(!parameters.is_empty(), place, "an attributes class needs a parameter"))
 }
 
 impl Names<'_> {
-    pub(super) fn storage(&self, file: &ScenarioFile) -> Verdict {
+    pub(super) fn storage(&self, file: &ScenarioFile) -> Checked {
         let (root, mut handles) = (Place::default(), BTreeSet::new());
         if let Some(driver) = &file.driver {
             let at = root.join("driver");
@@ -39,48 +39,26 @@ impl Names<'_> {
         Ok(())
     }
 
-    pub(super) fn volume(&self, name: &str, volume: &VolumeSpec, at: &Place) -> Verdict {
+    pub(super) fn volume(&self, name: &str, volume: &VolumeSpec, at: &Place) -> Checked {
         let VolumeSpec { handle, class, from_snapshot, clone_of, attributes_class, local, .. } = volume;
         object_name(name, at)?;
         require(handle.as_deref() != Some(""), &at.join("handle"), "a handle cannot be empty")?;
+        let is_block_directory = volume.is_block() && *local == Some(Local::Directory);
+        require(!is_block_directory, &at.join("local"), "a directory cannot be a Block volume")?;
+        let has_secret = volume.clone().secrets().iter().any(|(_, secret)| secret.is_some());
+        let rule = "a local volume has no driver, so it takes no handle, parameters or secrets";
         require(
-            !(volume.is_block() && *local == Some(Local::Directory)),
+            local.is_none() || !(handle.is_some() || has_secret || volume.parameters.is_some()),
             &at.join("local"),
-            "a directory cannot be a Block volume",
+            rule,
         )?;
-        let for_drivers = [
-            handle,
-            &volume.provisioner_secret,
-            &volume.controller_publish_secret,
-            &volume.node_stage_secret,
-            &volume.node_publish_secret,
-            &volume.controller_expand_secret,
-            &volume.node_expand_secret,
-        ];
-        let conflict = local.is_some() && (for_drivers.iter().any(|key| key.is_some()) || volume.parameters.is_some());
-        require(
-            !conflict,
-            &at.join("local"),
-            "a local volume has no driver, so it takes no handle, parameters or secrets",
-        )?;
-        for (key, value) in [
-            ("class", class),
-            ("fromSnapshot", from_snapshot),
-            ("cloneOf", clone_of),
-            ("attributesClass", attributes_class),
-        ] {
-            let fits = value.is_none() || (local.is_none() && handle.is_none());
-            require(
-                fits,
-                &at.join(key),
-                "this is for a volume that is provisioned, not for one with `handle` or `local`",
-            )?;
+        let keys = [("class", class), ("fromSnapshot", from_snapshot), ("cloneOf", clone_of)];
+        for (key, value) in keys.into_iter().chain([("attributesClass", attributes_class)]) {
+            let rule = "this is for a volume that is provisioned, not for one with `handle` or `local`";
+            require(value.is_none() || (local.is_none() && handle.is_none()), &at.join(key), rule)?;
         }
-        require(
-            from_snapshot.is_none() || clone_of.is_none(),
-            &at.join("cloneOf"),
-            "give `fromSnapshot` or `cloneOf`, not both",
-        )?;
+        let has_one_source = from_snapshot.is_none() || clone_of.is_none();
+        require(has_one_source, &at.join("cloneOf"), "give `fromSnapshot` or `cloneOf`, not both")?;
         require(clone_of.as_deref() != Some(name), &at.join("cloneOf"), "a claim cannot be its own clone")?;
         member("class", class.as_ref(), &self.classes, &at.join("class"))?;
         member("snapshot", from_snapshot.as_ref(), &self.snapshots, &at.join("fromSnapshot"))?;
@@ -88,11 +66,11 @@ impl Names<'_> {
         self.attributes_class(attributes_class.as_ref(), at)
     }
 
-    pub(super) fn attributes_class(&self, name: Option<&String>, at: &Place) -> Verdict {
+    pub(super) fn attributes_class(&self, name: Option<&String>, at: &Place) -> Checked {
         member("attributes class", name, &self.attributes_classes, &at.join("attributesClass"))
     }
 
-    pub(super) fn csi_claim(&self, name: &String, place: &Place) -> Verdict {
+    pub(super) fn csi_claim(&self, name: &String, place: &Place) -> Checked {
         self.claim(Some(name), place)?;
         let is_local = self.claims.get(name.as_str()).copied().flatten().is_some_and(|claim| claim.local.is_some());
         require(!is_local, place, format!("`{name}` is a local volume, and has no driver to do this"))
@@ -101,7 +79,7 @@ impl Names<'_> {
 
 impl DriverSpec {
     /// Refuses the keys that describe the mock.
-    pub fn check_is_object(&self, at: &Place) -> Verdict {
+    pub fn check_is_object(&self, at: &Place) -> Checked {
         let others = DriverSpec {
             attach_required: None,
             pod_info_on_mount: None,
@@ -118,7 +96,7 @@ impl DriverSpec {
     }
 
     /// The API server's rules.
-    fn check_tokens(&self, at: &Place) -> Verdict {
+    fn check_tokens(&self, at: &Place) -> Checked {
         let mut audiences = BTreeSet::new();
         self.token_requests.iter().flatten().enumerate().try_for_each(|(index, request)| {
             let at = at.join("tokenRequests").join(index);

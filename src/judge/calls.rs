@@ -1,0 +1,216 @@
+//! The invariants on calls: their order, their preconditions, the truth of their answers, and their errors' fate.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::as_go_format;
+use csilab_proto::csi::controller_service_capability::rpc::Type as ControllerCan;
+use csilab_proto::csi::{self, node_service_capability};
+use csilab_proto::{Code, Method, RpcError};
+use csilab_sim::host::IfExists;
+use csilab_sim::trace::{Call, Event, Reply, Work};
+
+use super::offence::{Offence, Particulars, Sight};
+use super::{Blame, Checker};
+
+/// What the driver said that it can do.
+#[derive(Default)]
+pub(super) struct Capabilities {
+    pub stages: Option<bool>,
+    pub controller: BTreeSet<ControllerCan>,
+}
+
+/// A failed stage or publish. The kubelet reports it in the same instant.
+pub(super) struct Unreported {
+    pub call: Arc<Call>,
+    at: Duration,
+    error: String,
+    /// What an event said instead.
+    told: Option<String>,
+}
+
+fn about(call: &Call) -> Particulars<'_> {
+    Particulars { volume: call.volume.as_deref().unwrap_or_default(), node: Some(&call.node), ..Particulars::default() }
+}
+
+/// The volume that a call moves on or, for one that makes something, the name that it gives.
+pub(super) fn subject(call: &Call) -> Option<String> {
+    match call.method {
+        Method::CreateSnapshot => call.request.decode().map(|r: csi::CreateSnapshotRequest| r.name).ok(),
+        Method::DeleteSnapshot => call.request.decode().map(|r: csi::DeleteSnapshotRequest| r.snapshot_id).ok(),
+        Method::NodeGetVolumeStats | Method::ControllerExpandVolume | Method::ControllerModifyVolume => None,
+        _ => call.volume.clone(),
+    }
+}
+
+/// The staging or target path that a node call acts on.
+pub(super) fn path_of(call: &Call) -> Option<String> {
+    let request = &call.request;
+    match call.method {
+        Method::NodeStageVolume => request.decode().map(|r: csi::NodeStageVolumeRequest| r.staging_target_path).ok(),
+        Method::NodeUnstageVolume => {
+            request.decode().map(|r: csi::NodeUnstageVolumeRequest| r.staging_target_path).ok()
+        }
+        Method::NodePublishVolume => request.decode().map(|r: csi::NodePublishVolumeRequest| r.target_path).ok(),
+        Method::NodeUnpublishVolume => request.decode().map(|r: csi::NodeUnpublishVolumeRequest| r.target_path).ok(),
+        _ => None,
+    }
+}
+
+impl Checker {
+    pub(super) fn on_call(&mut self, call: &Call) {
+        self.last_call = call.id;
+        let Some(id) = call.volume.as_ref().filter(|_| call.method != Method::NodeGetVolumeStats) else { return };
+        self.ledger(id).calls.push((call.id, call.node.clone()));
+        let (node, stages) = (&call.node, self.capabilities.stages == Some(true));
+        let is_inline = self.view.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some());
+        let state = self.on_node(id, node);
+        if matches!(call.method, Method::NodeUnpublishVolume | Method::NodeUnstageVolume) {
+            state.last_tear_down = path_of(call);
+        }
+        let misordered = match call.method {
+            Method::NodePublishVolume if stages && !is_inline && !state.staged => Some(Offence::PublishedUnstaged),
+            Method::NodeUnstageVolume if !state.published.is_empty() => Some(Offence::UnstagedWhilePublished),
+            Method::ControllerUnpublishVolume if state.staged => Some(Offence::DetachedWhileStaged),
+            Method::ControllerUnpublishVolume if !state.published.is_empty() => Some(Offence::DetachedWhilePublished),
+            _ => None,
+        };
+        // The controller detaches only what the kubelet has stopped reporting, so that is the kubelet's doing too.
+        if let Some(offence) = misordered {
+            self.ledger(id).misordered = true;
+            self.violate(offence, Blame::Kubelet, about(call));
+        }
+        self.check_secrets(call, id);
+    }
+
+    fn check_secrets(&mut self, call: &Call, id: &str) {
+        let Some(volume) = self.view.catalog.volume(id) else { return };
+        let (secret, sent) = match (call.method, &volume.spec.node_stage_secret, &volume.spec.node_publish_secret) {
+            (Method::NodeStageVolume, Some(secret), _) => {
+                (secret, call.request.decode().map(|r: csi::NodeStageVolumeRequest| r.secrets))
+            }
+            (Method::NodePublishVolume, _, Some(secret)) => {
+                (secret, call.request.decode().map(|r: csi::NodePublishVolumeRequest| r.secrets))
+            }
+            _ => return,
+        };
+        if sent.is_ok_and(|secrets| secrets.is_empty()) && !self.empty_secrets.contains(secret) {
+            let about = Particulars { wanted: secret, ..about(call) };
+            self.violate(Offence::SentWithoutSecret(call.method), Blame::Kubelet, about);
+        }
+    }
+
+    pub(super) fn on_work(&mut self, work: &Work) {
+        let call = &*work.call;
+        self.check_sizes(work);
+        let Some(id) = &subject(call) else { return self.learn_capabilities(work) };
+        let (ledger, failed) = (self.ledger(id), work.code != Code::OK);
+        match call.method {
+            Method::DeleteVolume | Method::DeleteSnapshot => ledger.deletion_refused = failed,
+            _ => ledger.driver_failing = failed && !ledger.misordered,
+        }
+        self.check_mounts_after(call, id);
+        if work.code != Code::OK {
+            return;
+        }
+        let (path, state) = (path_of(call).unwrap_or_default(), self.on_node(id, &call.node));
+        match call.method {
+            Method::ControllerPublishVolume | Method::ControllerUnpublishVolume => {
+                state.attached = call.method == Method::ControllerPublishVolume;
+            }
+            Method::NodeStageVolume | Method::NodeUnstageVolume => {
+                state.staged = call.method == Method::NodeStageVolume
+            }
+            Method::NodePublishVolume => drop(state.published.insert(path.clone())),
+            Method::NodeUnpublishVolume => drop(state.published.remove(&path)),
+            Method::DeleteVolume | Method::DeleteSnapshot => self.ledger(id).forget_data(),
+            Method::CreateVolume | Method::CreateSnapshot => self.on_creation(work, id),
+            _ => {}
+        }
+        // An inline volume lives from its publish to its unpublish.
+        if self.view.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some()) {
+            match call.method {
+                Method::NodePublishVolume => self.ledger(id).exists = true,
+                _ => self.ledger(id).forget_data(),
+            }
+        }
+        if let Some((sight, found)) = &self.find_lie(call, id, &path) {
+            self.ledger(id).driver_lied = true;
+            let about = Particulars { path: &path, found, ..about(call) };
+            self.violate(Offence::UntrueAnswer(call.method, *sight), Blame::Driver, about);
+        }
+    }
+
+    fn find_lie(&mut self, call: &Call, id: &str, path: &str) -> Option<(Sight, String)> {
+        let node = self.view.node(&call.node)?.clone();
+        let sight = match call.method {
+            Method::NodePublishVolume => return self.misplacement(&node, &*self.view.catalog.volume(id)?, path),
+            Method::NodeUnpublishVolume if node.lstat(path).if_exists() != Ok(None) => Sight::StillExists,
+            Method::NodeUnstageVolume if node.mount_depth(path) != Ok(0) => Sight::StillMounted,
+            _ => return None,
+        };
+        Some((sight, String::new()))
+    }
+
+    fn learn_capabilities(&mut self, work: &Work) {
+        let Some(response) = &work.response else { return };
+        if work.call.method == Method::NodeGetCapabilities && self.capabilities.stages.is_none() {
+            let mut offered = response.decode::<csi::NodeGetCapabilitiesResponse>().unwrap_or_default().offered();
+            self.capabilities.stages =
+                Some(offered.any(|can| can == node_service_capability::rpc::Type::StageUnstageVolume));
+        } else if work.call.method == Method::ControllerGetCapabilities {
+            let response: csi::ControllerGetCapabilitiesResponse = response.decode().unwrap_or_default();
+            self.capabilities.controller = response.offered().collect();
+        }
+    }
+
+    pub(super) fn on_reply(&mut self, reply: &Reply, at: Duration) {
+        let call = &reply.call;
+        if reply.leaked_secret {
+            let about = Particulars { found: &reply.message, ..about(call) };
+            self.violate(Offence::SecretInAnswer(call.method), Blame::Driver, about);
+        }
+        if reply.code != Code::OK
+            && !reply.abandoned
+            && !self.is_orphaned(call)
+            && matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume)
+        {
+            let error = RpcError::new(reply.code, &reply.message).to_string();
+            self.unreported.push(Unreported { call: call.clone(), at, error, told: None });
+        }
+    }
+
+    pub(super) fn on_event(&mut self, event: &Event) {
+        match event.reason {
+            "FailedMount" | "FailedMapVolume" => {
+                let carried =
+                    self.unreported.iter().position(|failed| event.message.ends_with(&as_go_format(&failed.error)));
+                match carried {
+                    Some(index) => drop(self.unreported.remove(index)),
+                    None => self.unreported.iter_mut().for_each(|failed| failed.told = Some(event.message.clone())),
+                }
+            }
+            "SuccessfulAttachVolume"
+                if self.capabilities.controller.contains(&ControllerCan::PublishUnpublishVolume) =>
+            {
+                let Some(volume) = event.volume.as_ref().and_then(|pv| self.view.catalog.volume(pv)) else { return };
+                let pods = self.view.catalog.pods_named(&event.pod);
+                if !pods.iter().any(|pod| self.on_node(&volume.id, &pod.node).attached) {
+                    let about = Particulars { volume: &volume.id, pod: &event.pod, ..Particulars::default() };
+                    self.violate(Offence::FalselyAttached, Blame::ControlPlane, about);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn check_overdue_events(&mut self, now: Duration) {
+        for failed in self.unreported.extract_if(.., |failed| failed.at < now).collect::<Vec<_>>() {
+            let offence = if failed.told.is_some() { Offence::ErrorMistold } else { Offence::ErrorUntold };
+            let about =
+                Particulars { wanted: &failed.error, found: &failed.told.unwrap_or_default(), ..about(&failed.call) };
+            self.violate(offence(failed.call.method), Blame::Kubelet, about);
+        }
+    }
+}

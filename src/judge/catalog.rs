@@ -1,0 +1,150 @@
+//! The volumes and pods that a run has made, and how to recognise them in calls and paths.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use csilab_cluster::names;
+use csilab_cluster::objects::{Pod, VolumeMode};
+use csilab_nodeemu::Layout;
+use parking_lot::Mutex;
+
+use crate::scenario::VolumeSpec;
+
+pub(crate) struct Volume {
+    /// Unique in the run: its handle or, for a local volume, its PV's name.
+    pub id: String,
+    /// Its name in the scenario.
+    pub name: String,
+    /// What the kubelet calls it: its PV's name or, if inline, its name in the pod.
+    pub spec_name: String,
+    pub spec: Arc<VolumeSpec>,
+    /// The UID of the pod in which it is inline.
+    pub inline_in: Option<String>,
+    /// Where its data lives, if that is known.
+    pub backing: Option<String>,
+}
+
+impl Volume {
+    /// A pod's entry for it: for CSI the directory that holds the target, for a raw device a link.
+    pub fn pod_entry(&self, layout: &Layout, uid: &str) -> String {
+        let mode = if self.spec.is_block() { VolumeMode::Block } else { VolumeMode::Filesystem };
+        match self.spec.local {
+            Some(_) => layout.local_volume(uid, mode, &self.spec_name),
+            None => layout.csi_volume(uid, mode, &self.spec_name),
+        }
+    }
+
+    /// The path that leads a pod to its data.
+    pub fn pod_path(&self, layout: &Layout, uid: &str) -> String {
+        self.pod_entry(layout, uid) + if self.is_csi_filesystem() { "/mount" } else { "" }
+    }
+
+    pub fn is_csi_filesystem(&self) -> bool {
+        self.spec.local.is_none() && !self.spec.is_block()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Catalog(Mutex<Tables>);
+
+#[derive(Default)]
+struct Tables {
+    driver: String,
+    /// The scenario's description of each claim, by name and by UID.
+    specs: BTreeMap<String, Arc<VolumeSpec>>,
+    /// By ID, by PV name, by the hash in its staging path and, if inline, by `uid/name`.
+    volumes: BTreeMap<String, Arc<Volume>>,
+    /// The latest of each name.
+    claims: BTreeMap<String, Arc<Volume>>,
+    pods_by_uid: BTreeMap<String, Arc<Pod>>,
+    /// By name, oldest first.
+    pods: BTreeMap<String, Vec<Arc<Pod>>>,
+}
+
+impl Catalog {
+    pub fn name_driver(&self, name: String) {
+        self.0.lock().driver = name;
+    }
+
+    /// The name that the driver gave itself.
+    pub fn driver(&self) -> String {
+        self.0.lock().driver.clone()
+    }
+
+    pub fn add_spec(&self, keys: &[&str], spec: &VolumeSpec) {
+        let spec = Arc::new(spec.clone());
+        self.0.lock().specs.extend(keys.iter().map(|key| (key.to_string(), spec.clone())));
+    }
+
+    pub fn spec(&self, key: &str) -> Arc<VolumeSpec> {
+        self.0.lock().specs.get(key).cloned().unwrap_or_default()
+    }
+
+    pub fn add_volume(&self, volume: Volume) {
+        let (volume, mut tables) = (Arc::new(volume), self.0.lock());
+        let spec_key = match &volume.inline_in {
+            Some(uid) => format!("{uid}/{}", volume.spec_name),
+            None => {
+                tables.claims.insert(volume.name.clone(), volume.clone());
+                volume.spec_name.clone()
+            }
+        };
+        let keys = [spec_key, names::sha256_hex(&[&volume.id]), volume.id.clone()];
+        tables.volumes.extend(keys.map(|key| (key, volume.clone())));
+    }
+
+    pub fn add_pod(&self, pod: &Arc<Pod>) {
+        let mut tables = self.0.lock();
+        tables.pods_by_uid.insert(pod.meta.uid.clone(), pod.clone());
+        tables.pods.entry(pod.meta.name.clone()).or_default().push(pod.clone());
+    }
+
+    /// By ID or by PV name.
+    pub fn volume(&self, key: &str) -> Option<Arc<Volume>> {
+        self.0.lock().volumes.get(key).cloned()
+    }
+
+    pub fn volumes(&self) -> Vec<Arc<Volume>> {
+        let tables = self.0.lock();
+        tables.volumes.iter().filter(|(key, volume)| **key == volume.id).map(|(_, volume)| volume.clone()).collect()
+    }
+
+    pub fn claim(&self, name: &str) -> Option<Arc<Volume>> {
+        self.0.lock().claims.get(name).cloned()
+    }
+
+    /// The volume that a pod, or its kubelet, calls by this name.
+    pub fn volume_of(&self, uid: Option<&str>, name: &str) -> Option<Arc<Volume>> {
+        let inline = uid.and_then(|uid| self.volume(&format!("{uid}/{name}")));
+        inline.or_else(|| self.claim(name)).or_else(|| self.volume(name))
+    }
+
+    pub fn volumes_of(&self, pod: &Pod) -> Vec<Arc<Volume>> {
+        pod.volumes.keys().filter_map(|name| self.volume_of(Some(&pod.meta.uid), name)).collect()
+    }
+
+    /// Every pod that has had this name, oldest first.
+    pub fn pods_named(&self, name: &str) -> Vec<Arc<Pod>> {
+        self.0.lock().pods.get(name).cloned().unwrap_or_default()
+    }
+
+    pub fn pod_by_uid(&self, uid: &str) -> Option<Arc<Pod>> {
+        self.0.lock().pods_by_uid.get(uid).cloned()
+    }
+
+    pub fn pods(&self) -> Vec<Arc<Pod>> {
+        self.0.lock().pods_by_uid.values().cloned().collect()
+    }
+
+    /// The volume and the pod that a path under a kubelet's root belongs to.
+    pub fn owners_of(&self, path: &str) -> (Option<Arc<Volume>>, Option<Arc<Pod>>) {
+        let (tables, names) = (self.0.lock(), || path.split('/'));
+        let generated = || names().filter(|name| name.len() >= 36);
+        let pod = generated().find_map(|name| tables.pods_by_uid.get(name));
+        let inline = || {
+            let uid = &pod.filter(|pod| pod.volumes.values().any(|volume| volume.inline.is_some()))?.meta.uid;
+            names().skip(5).find_map(|name| tables.volumes.get(&format!("{uid}/{name}")))
+        };
+        (generated().find_map(|name| tables.volumes.get(name)).or_else(inline).cloned(), pod.cloned())
+    }
+}

@@ -1,0 +1,71 @@
+//! The judge's own books.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use csilab_sim::host::FileId;
+
+use super::flaws::Cause;
+
+/// What the calls and the host have shown of one volume.
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// Boxed, since a map has room for eleven and mostly holds one.
+    pub nodes: BTreeMap<String, Box<OnNode>>,
+    /// Whether the driver made it, and has not removed it.
+    pub exists: bool,
+    /// For a name given to `CreateVolume`: the IDs that the driver answered with.
+    pub created: BTreeSet<String>,
+    /// Whether it is a snapshot, or the name given to `CreateSnapshot`.
+    pub is_snapshot: bool,
+    /// Whether its policy is to outlive its claim.
+    pub retained: bool,
+    /// For a name given to `CreateVolume`: whether a provisioner stopped before there was a PV.
+    pub interrupted: bool,
+    /// For such a name: whether it is for a clone or a restore.
+    pub has_source: bool,
+    /// The identity of its root, from the first time that it was seen.
+    pub root: Option<FileId>,
+    /// What pods wrote, by path.
+    pub files: BTreeMap<String, String>,
+    /// Each call's ID and node.
+    pub calls: Vec<(u64, String)>,
+    /// Whether an OK about it was untrue.
+    pub driver_lied: bool,
+    /// Whether the driver itself failed the last call that would move it on. A refused deletion does not count.
+    pub driver_failing: bool,
+    /// Whether a call came out of order, so that the driver may be right to refuse.
+    pub misordered: bool,
+    pub deletion_refused: bool,
+}
+
+#[derive(Default)]
+pub(super) struct OnNode {
+    pub attached: bool,
+    pub staged: bool,
+    /// Target paths.
+    pub published: BTreeSet<String>,
+    /// The UIDs of the pods here whose containers use it.
+    pub users: BTreeSet<String>,
+    /// The path of the last unpublish or unstage.
+    pub last_tear_down: Option<String>,
+    /// Whether a stage or a publish was ever sent.
+    pub set_up_sent: bool,
+    /// The UIDs of the pods whose directories for it a starting kubelet could not read.
+    pub unreconstructed: BTreeSet<String>,
+    /// Since the last detach: whether one was given up as unsafe, and whether a kubelet started with it mounted.
+    pub detach_refused: bool,
+    pub mounted_at_restart: bool,
+    pub tampered: bool,
+    pub causes: BTreeSet<Cause>,
+}
+
+impl Ledger {
+    pub fn is_in_storage(&self) -> bool {
+        (self.exists && !self.retained) || self.nodes.values().any(|node| node.attached)
+    }
+
+    pub fn forget_data(&mut self) {
+        (self.exists, self.root) = (false, None);
+        self.files.clear();
+    }
+}

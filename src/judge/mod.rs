@@ -1,0 +1,202 @@
+//! Judges a run: the invariants, the known flaws, the blame and the verdict.
+//!
+//! It reads typed records and a [`ClusterView`]. It asks nothing of the back end, so a wrong one cannot excuse itself.
+//! Safety is checked as each record enters the trace; what must be gone in the end is checked when settling says so.
+
+mod calls;
+mod catalog;
+mod flaws;
+mod leaks;
+mod ledger;
+mod offence;
+mod pods;
+mod provisionable;
+mod recognise;
+mod runnable;
+mod secrets;
+mod storage;
+mod takeover;
+mod verdict;
+mod view;
+mod violation;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub(crate) use catalog::{Catalog, Volume};
+use csilab_sim::trace::{Actor, Call, Entry, Record};
+pub use flaws::KnownFlaw;
+pub(crate) use offence::Offence;
+use parking_lot::Mutex;
+pub(crate) use secrets::find_leaks;
+pub(crate) use verdict::{DriverFailure, Judgement, StepFailure, Terms, Verdict};
+pub(crate) use view::{ClusterView, NodeView};
+pub use violation::{Blame, Excuse, Violation};
+
+use self::ledger::{Ledger, OnNode};
+use self::offence::Particulars;
+use crate::scenario::{Invariant, ScenarioFile};
+
+const MOST_CALLS_CITED: usize = 8;
+
+/// Judges one run. Clones are handles to the same judge.
+#[derive(Clone)]
+pub(crate) struct Judge(Arc<Mutex<Checker>>);
+
+pub(crate) struct Checker {
+    view: Arc<ClusterView>,
+    checks_read_only: bool,
+    /// False if the scenario says that the driver does not stage.
+    may_stage: bool,
+    /// By volume ID.
+    ledgers: BTreeMap<String, Ledger>,
+    capabilities: calls::Capabilities,
+    /// Failed calls whose events are due.
+    unreported: Vec<calls::Unreported>,
+    /// By call ID.
+    outstanding: BTreeMap<u64, recognise::Outstanding>,
+    last_call: u64,
+    /// Whether the previous record was of a fault in one of a kubelet's system calls.
+    system_call_just_failed: bool,
+    /// By node: the last call before its kubelet was killed.
+    last_orphaned_call: BTreeMap<String, u64>,
+    takeovers: takeover::Awaited,
+    /// The UIDs of pods with a running container.
+    running: BTreeSet<String>,
+    /// The targets that were mounts when a running container took them, by its pod's UID. Only for a real driver.
+    targets_in_use: BTreeMap<String, Vec<String>>,
+    /// A call with one of these rightly carries nothing.
+    pub empty_secrets: BTreeSet<String>,
+    pub violations: Vec<Violation>,
+    /// One report for each invariant, volume and excuse is enough.
+    reported: BTreeSet<(Invariant, String, Option<Excuse>)>,
+    /// How many violations are in the trace.
+    recorded: usize,
+}
+
+impl Judge {
+    pub fn start(view: &Arc<ClusterView>, file: &ScenarioFile) -> Judge {
+        let judge = Judge(Arc::new(Mutex::new(Checker {
+            view: view.clone(),
+            checks_read_only: !file.overlooks_read_only,
+            may_stage: file.driver.as_ref().is_none_or(|driver| driver.stage != Some(false)),
+            ledgers: BTreeMap::new(),
+            capabilities: calls::Capabilities::default(),
+            unreported: Vec::new(),
+            outstanding: BTreeMap::new(),
+            last_call: 0,
+            system_call_just_failed: false,
+            last_orphaned_call: BTreeMap::new(),
+            takeovers: takeover::Awaited::new(),
+            running: BTreeSet::new(),
+            targets_in_use: BTreeMap::new(),
+            empty_secrets: BTreeSet::new(),
+            violations: Vec::new(),
+            reported: BTreeSet::new(),
+            recorded: 0,
+        })));
+        let observer = judge.clone();
+        view.sim().trace().observe(move |entry| observer.with(|checker| checker.observe(entry)));
+        judge
+    }
+
+    /// Tells or asks the checker something, and then enters what it found in the trace, which calls back in here.
+    pub fn with<T>(&self, check: impl FnOnce(&mut Checker) -> T) -> T {
+        let mut checker = self.0.lock();
+        let answer = check(&mut checker);
+        let (new, total) = (checker.violations[checker.recorded..].to_vec(), checker.violations.len());
+        if std::mem::replace(&mut checker.recorded, total) == total {
+            return answer;
+        }
+        let sim = checker.view.sim().clone();
+        drop(checker);
+        for Violation { invariant, blame, message, calls, excuse, .. } in new {
+            let (invariant, blame, excuse) =
+                (invariant.to_string(), blame.to_string(), excuse.map(|excuse| excuse.to_string()));
+            sim.trace().record(Record::Violation { invariant, blame, message, calls, excuse });
+        }
+        answer
+    }
+}
+
+impl Checker {
+    /// A pod wrote a file; `path` is from the volume's root.
+    pub fn note_write(&mut self, volume: &Volume, path: String, content: String) {
+        self.ledger(&volume.id).files.insert(path, content);
+    }
+
+    pub fn note_tampering(&mut self, node: &str, volume: &str) {
+        self.on_node(volume, node).tampered = true;
+    }
+
+    /// What is made under this name need not be deleted.
+    pub fn note_retained(&mut self, name: &str) {
+        self.ledger(name).retained = true;
+    }
+
+    fn observe(&mut self, entry: &Entry) {
+        self.check_overdue_events(entry.t);
+        self.recognise_flaws(entry);
+        self.follow_takeovers(entry);
+        match &entry.record {
+            Record::Call(call) => self.on_call(call),
+            Record::Work(work) => self.on_work(work),
+            Record::Reply(reply) => self.on_reply(reply, entry.t),
+            Record::Event(event) | Record::DroppedEvent(event) => self.on_event(event),
+            Record::Mount { node, by, path, .. } => self.on_mount(node, *by, path),
+            Record::Unmount { node, by, path } => self.on_unmount(node, *by, path),
+            Record::Container { uid, running, .. } => self.on_container(uid, *running),
+            Record::Process { node, name, running: false } => {
+                self.unreported.retain(|failed| failed.call.node != *node);
+                self.last_orphaned_call.extend((*name == Actor::Kubelet).then(|| (node.clone(), self.last_call)));
+            }
+            Record::PowerOff { node } => {
+                // A real driver may keep an inline volume in memory.
+                let volumes = self.view.catalog.volumes();
+                for volume in volumes.iter().filter(|volume| volume.inline_in.is_some() && volume.backing.is_none()) {
+                    self.ledger(&volume.id).files.clear();
+                }
+                for state in self.ledgers.values_mut().filter_map(|ledger| ledger.nodes.get_mut(node)) {
+                    state.staged = false;
+                    state.published.clear();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the kubelet that made a call has been killed. For an instant the driver's side does not know.
+    fn is_orphaned(&self, call: &Call) -> bool {
+        self.last_orphaned_call.get(&call.node).is_some_and(|last| call.id <= *last)
+    }
+
+    fn ledger(&mut self, volume: &str) -> &mut Ledger {
+        self.ledgers.entry(volume.into()).or_default()
+    }
+
+    fn on_node(&mut self, volume: &str, node: &str) -> &mut OnNode {
+        self.ledger(volume).nodes.entry(node.into()).or_default()
+    }
+
+    /// `blame` holds unless the volume's history explains the violation better.
+    fn violate(&mut self, offence: Offence, blame: Blame, about: Particulars<'_>) {
+        let (invariant, message) = offence.describe(&self.view.sim().name_of(about.volume), about);
+        let ledger = &*self.ledgers.entry(about.volume.into()).or_default();
+        let excuse = ledger.excuse(invariant, about.node);
+        let blame = match excuse {
+            Some(Excuse::Tampering) => Blame::Scenario,
+            Some(Excuse::KnownFlaw(flaw)) => flaw.blame(),
+            None if ledger.driver_lied || (ledger.driver_failing && flaws::is_judged_at_the_end(invariant)) => {
+                Blame::Driver
+            }
+            None => blame,
+        };
+        if self.reported.insert((invariant, about.volume.into(), excuse)) {
+            let calls = ledger.calls.iter().rev().filter(|(_, node)| about.node.is_none_or(|wanted| wanted == node));
+            let mut calls: Vec<u64> = calls.map(|(id, _)| *id).take(MOST_CALLS_CITED).collect();
+            calls.reverse();
+            let at = self.view.sim().trace().now();
+            self.violations.push(Violation { invariant, blame, at, message, calls, excuse, offence });
+        }
+    }
+}

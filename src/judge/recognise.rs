@@ -1,0 +1,296 @@
+//! Watches the trace for the causes of the known flaws, and notes each on the volume and node that it strikes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use csilab_proto::{Code, Method};
+use csilab_sim::host::{FileKind, parent};
+use csilab_sim::trace::{self, Actor, Call, Effect, Entry, Operation, Phase, Record, Reply, SystemCall, Work};
+
+use super::calls::{path_of, subject};
+use super::flaws::{Cause, Part};
+use super::storage::created_id;
+use super::{Checker, KnownFlaw, NodeView, Volume};
+use crate::scenario::Local;
+
+/// A call on a volume that the driver has not carried out yet.
+pub(super) struct Outstanding {
+    call: Arc<Call>,
+    subject: String,
+    /// Whether Kubernetes has drawn a conclusion about the volume since.
+    overtaken: bool,
+}
+
+impl Checker {
+    pub(super) fn recognise_flaws(&mut self, entry: &Entry) {
+        match &entry.record {
+            Record::Call(call) => self.at_call(call),
+            Record::Work(work) => self.after_work(work),
+            Record::Reply(reply) => self.after_reply(reply),
+            Record::Unmount { node, by: Actor::Driver, path } => self.at_driver_unmount(node, path),
+            Record::Operation(failure) => self.after_failure(failure),
+            Record::Process { node, name: Actor::Kubelet, running: true } => self.at_kubelet_start(node),
+            Record::Process { node, name: Actor::Driver, running: false } => {
+                self.outstanding.retain(|_, open| open.call.node != *node || path_of(&open.call).is_none());
+            }
+            Record::Fault { node: Some(node), by, subject, .. } => self.after_fault(node, *by, subject, entry.effect()),
+            Record::ForcedDetach { node, volume } => {
+                if let Some(volume) = self.view.catalog.volume(volume) {
+                    // A kubelet that comes back takes the volume for unattachable, and no longer reports it.
+                    self.note_on(&volume.id, node, KnownFlaw::ForcedDetach, Part::Volume);
+                }
+            }
+            Record::Component { name: Actor::Provisioner, running: false } => {
+                let unsaved = self.ledgers.iter_mut().filter(|(name, _)| self.view.catalog.volume(name).is_none());
+                unsaved.for_each(|(_, ledger)| ledger.interrupted = true);
+            }
+            _ => {}
+        }
+        self.system_call_just_failed = matches!(entry.record, Record::Fault { by: Actor::Kubelet, .. })
+            && matches!(entry.effect(), Some(Effect::SystemCallFails(..)));
+    }
+
+    /// Only in the end is it clear that a volume which the driver made never got a PV.
+    pub(super) fn recognise_forgotten_volumes(&mut self) {
+        let unsaved = self
+            .ledgers
+            .iter()
+            .filter(|(name, ledger)| !ledger.is_snapshot && self.view.catalog.volume(name).is_none());
+        let mut forgotten = Vec::new();
+        for (_, request) in unsaved.filter(|(_, request)| request.interrupted || request.has_source) {
+            let flaw =
+                if request.interrupted { KnownFlaw::RestartLeaksVolume } else { KnownFlaw::LostSourceLeaksVolume };
+            forgotten.extend(request.created.iter().map(|id| (id.clone(), flaw)));
+        }
+        forgotten.into_iter().for_each(|(id, flaw)| self.note_on(&id, "", flaw, Part::Volume));
+    }
+
+    fn note(&mut self, volume: &str, node: &str, flaw: KnownFlaw, pod: Option<&str>) {
+        self.note_on(volume, node, flaw, pod.map_or(Part::Device, |uid| Part::Pod(uid.into())));
+    }
+
+    fn note_on(&mut self, volume: &str, node: &str, flaw: KnownFlaw, part: Part) {
+        self.on_node(volume, node).causes.insert(Cause { flaw, part });
+    }
+
+    fn at_call(&mut self, call: &Arc<Call>) {
+        let Some(id) = &subject(call) else { return };
+        self.outstanding.insert(call.id, Outstanding { call: call.clone(), subject: id.clone(), overtaken: false });
+        if matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume) {
+            let (state, path) = (self.on_node(id, &call.node), path_of(call).unwrap_or_default());
+            state.set_up_sent = true;
+            state.unreconstructed.retain(|uid| !path.contains(uid));
+        } else if call.method == Method::ControllerUnpublishVolume {
+            let state = self.on_node(id, &call.node);
+            if std::mem::take(&mut state.detach_refused) & std::mem::take(&mut state.mounted_at_restart) {
+                self.note(id, &call.node, KnownFlaw::RestartDropsVolumeInUse, None);
+            }
+        }
+    }
+
+    fn overtake(&mut self, volume: &str, node: &str, before: u64) {
+        for open in self.outstanding.range_mut(..before).map(|(_, open)| open) {
+            open.overtaken |= open.call.node == node && open.subject == volume;
+        }
+    }
+
+    fn after_reply(&mut self, Reply { call, code, injected, .. }: &Reply) {
+        let Some(id) = &subject(call) else { return };
+        self.outstanding.remove(&call.id);
+        self.overtake(id, &call.node, call.id);
+        let forgets = match call.method {
+            Method::CreateVolume => code.is_final() || code.0 == tonic::Code::ResourceExhausted,
+            method => method == Method::CreateSnapshot && code.is_final(),
+        };
+        if forgets && *injected {
+            for created in self.ledger(id).created.clone() {
+                self.note_on(&created, &call.node, KnownFlaw::FinalErrorLeaksVolume, Part::Volume);
+            }
+        }
+    }
+
+    /// The unmount comes before the end of the driver's work, and is judged at once.
+    fn at_driver_unmount(&mut self, node: &str, path: &str) {
+        let is_late_tear_down = |open: &&Outstanding| {
+            open.overtaken
+                && open.call.node == node
+                && matches!(open.call.method, Method::NodeUnpublishVolume | Method::NodeUnstageVolume)
+                && path_of(&open.call).as_deref() == Some(path)
+        };
+        let late = self.outstanding.values().find(is_late_tear_down).and_then(|open| open.call.volume.clone());
+        if let Some(id) = late.filter(|id| !self.on_node(id, node).users.is_empty()) {
+            self.note_on(&id, node, KnownFlaw::LateCall, Part::Volume);
+        }
+    }
+
+    fn after_work(&mut self, work: &Work) {
+        let (call, open) = (&*work.call, self.outstanding.remove(&work.call.id));
+        let Some(id) = &subject(call).filter(|_| work.code == Code::OK) else { return };
+        // A fault may hold the answer back, but the work already stands.
+        self.overtake(id, &call.node, call.id);
+        let path = path_of(call).unwrap_or_default();
+        let pod = self.view.catalog.owners_of(&path).1.map(|pod| Part::Pod(pod.meta.uid.clone()));
+        let abandoned = work.abandoned || (!path.is_empty() && self.is_orphaned(call));
+        if !abandoned && call.method == Method::NodePublishVolume {
+            // The kubelet now knows the device and this pod's mount, whatever it had forgotten.
+            let lasts = |cause: &Cause| cause.part != Part::Device && Some(&cause.part) != pod.as_ref();
+            self.on_node(id, &call.node).causes.retain(lasts);
+        }
+        // Kubernetes allows for a call that it gave up on, until it has had another answer.
+        if !abandoned || !open.is_some_and(|open| open.overtaken) {
+            return;
+        }
+        let state = self.on_node(id, &call.node);
+        // One that changes nothing does no harm either.
+        let part = match call.method {
+            Method::ControllerPublishVolume if !state.attached => Part::Device,
+            Method::NodeStageVolume if !state.staged => Part::Device,
+            Method::NodePublishVolume if !state.published.contains(&path) => pod.unwrap_or(Part::Device),
+            Method::NodeUnpublishVolume if state.published.contains(&path) => Part::Volume,
+            Method::NodeUnstageVolume if state.staged => Part::Volume,
+            Method::ControllerUnpublishVolume if state.attached => Part::Volume,
+            Method::CreateVolume | Method::CreateSnapshot => {
+                let created = created_id(work);
+                if !self.ledger(&created).exists {
+                    self.note_on(&created, &call.node, KnownFlaw::LateCall, Part::Volume);
+                }
+                return;
+            }
+            _ => return,
+        };
+        self.note_on(id, &call.node, KnownFlaw::LateCall, part);
+    }
+
+    fn after_failure(&mut self, failure: &Operation) {
+        let (node, uid) = (&failure.node, failure.uid.as_deref());
+        let Some(volume) = self.view.catalog.volume_of(uid, &failure.volume) else { return };
+        if failure.kind == Some(Phase::Reconstruct) && self.system_call_just_failed {
+            // Each directory gets one attempt, so this one is as good as not there.
+            [uid, None].into_iter().for_each(|pod| self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, pod));
+        }
+        let state = self.on_node(&volume.id, node);
+        let (pod, is_set_up) = match failure.kind {
+            Some(Phase::MountDevice | Phase::SetUpDevice) => (None, state.staged),
+            Some(Phase::SetUp | Phase::MapPodDevice) => {
+                (uid, uid.is_some_and(|uid| state.published.iter().any(|target| target.contains(uid))))
+            }
+            Some(Phase::Detach) => return state.detach_refused = true,
+            // A map writes its file before anything else.
+            Some(phase) if phase.is_map() => (None, false),
+            // The start of the kubelet has been judged already, and the one unmount attempt adds nothing to that.
+            Some(Phase::Reconstruct) => return state.unreconstructed.extend(uid.map(String::from)),
+            _ if uid.is_some_and(|uid| state.unreconstructed.remove(uid)) => return,
+            _ if failure.cause == Some(trace::Cause::UnusableMetadata) => {
+                return self.note(&volume.id, node, KnownFlaw::LostMetadataBlocksUnmount, uid);
+            }
+            _ => return,
+        };
+        // A filesystem's file is written just before the call, so only a call that was sent can have left it.
+        let may_leave_files = volume.spec.is_block() || (failure.is_final && state.set_up_sent);
+        if failure.is_final {
+            self.overtake(&volume.id, node, u64::MAX);
+        }
+        if is_set_up && failure.is_final {
+            self.note(&volume.id, node, KnownFlaw::FinalErrorForgetsMount, pod);
+        } else if may_leave_files {
+            self.note(&volume.id, node, KnownFlaw::FailedSetUpLeavesFiles, pod);
+        } else if let (Some(Local::Directory), Some(uid), Some(view)) = (volume.spec.local, uid, self.view.node(node))
+            && failure.cause == Some(trace::Cause::SinglePodConflict)
+            && has_remains(view, &volume, uid)
+        {
+            // Such a bind is never reconstructed, only taken over by the next mount; and a rival got there first.
+            self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, Some(uid));
+        }
+    }
+
+    fn at_kubelet_start(&mut self, node: &str) {
+        let Some(view) = self.view.node(node).cloned() else { return };
+        let pods: Vec<_> = self.view.catalog.pods().into_iter().filter(|pod| pod.node == node).collect();
+        let mut shown = BTreeMap::<String, (Arc<Volume>, bool)>::new();
+        for (uid, name) in pods.iter().flat_map(|pod| pod.volumes.keys().map(|name| (&pod.meta.uid, name))) {
+            let Some(volume) = self.view.catalog.volume_of(Some(uid), name) else { continue };
+            let entry = volume.pod_entry(&view.layout, uid);
+            let readable = can_be_reconstructed(&view, &volume, &entry);
+            shown.entry(volume.id.clone()).or_insert((volume.clone(), false)).1 |= readable;
+            if readable {
+                continue;
+            } else if volume.is_csi_filesystem() && view.lstat(&format!("{entry}/vol_data.json")).is_ok() {
+                self.note(&volume.id, node, KnownFlaw::LostMetadataBlocksUnmount, Some(uid));
+            } else if has_remains(&view, &volume, uid)
+                || self.is_setting_up(&volume, node, uid)
+                || (volume.inline_in.is_some() && self.ledger(&volume.id).exists)
+            {
+                self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, Some(uid));
+            }
+        }
+        for (volume, is_shown) in shown.values() {
+            let state = self.on_node(&volume.id, node);
+            state.mounted_at_restart |= is_shown;
+            if !is_shown && (state.staged || self.has_device_remains(&view, volume)) {
+                self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, None);
+            }
+        }
+    }
+
+    fn is_setting_up(&self, volume: &Volume, node: &str, uid: &str) -> bool {
+        self.outstanding.values().any(|Outstanding { call, .. }| {
+            (call.method, call.node.as_str()) == (Method::NodePublishVolume, node)
+                && call.volume.as_ref() == Some(&volume.id)
+                && path_of(call).is_some_and(|target| target.contains(uid))
+        })
+    }
+
+    /// Whether the kubelet had begun the once-per-node part of a volume, and had not finished undoing it.
+    fn has_device_remains(&self, view: &NodeView, volume: &Volume) -> bool {
+        let layout = &view.layout;
+        let is_file = |path: String| view.lstat(&path).is_ok_and(|stat| stat.kind == FileKind::File);
+        match (volume.spec.local, volume.spec.is_block()) {
+            (Some(_), _) => {
+                view.mount_depth(&layout.local_device_mount(&volume.spec_name)).is_ok_and(|depth| depth > 0)
+            }
+            (None, true) => is_file(layout.csi_block(&volume.spec_name) + "/data/vol_data.json"),
+            // For a driver that does not stage, today's kubelet writes nothing there.
+            (None, false) => {
+                let staging = layout.csi_staging(&self.view.catalog.driver(), &volume.id);
+                self.capabilities.stages == Some(true) && is_file(staging + "/vol_data.json")
+            }
+        }
+    }
+
+    fn after_fault(&mut self, node: &str, by: Actor, subject: &str, effect: Option<Effect>) {
+        if let Some(("persistentvolumes" | "persistentvolumeclaims", name)) = subject.split_once('/')
+            && (by, effect) == (Actor::Kubelet, Some(Effect::ApiReadFails))
+            && let Some(volume) = self.view.catalog.volume_of(None, name)
+        {
+            for uid in self.on_node(&volume.id, node).users.clone() {
+                self.note(&volume.id, node, KnownFlaw::RestartUnmountsRunningPod, Some(&uid));
+            }
+        } else if let Some(Effect::SystemCallFails(SystemCall::Remove | SystemCall::Umount, _)) = effect
+            && let (Some(volume), pod) = self.view.catalog.owners_of(subject)
+        {
+            self.note(&volume.id, node, KnownFlaw::CleanUpNotRetried, pod.as_ref().map(|pod| pod.meta.uid.as_str()));
+        }
+    }
+}
+
+fn has_remains(view: &NodeView, volume: &Volume, uid: &str) -> bool {
+    let block_dir = view.layout.csi_block(&volume.spec_name);
+    let block_target = format!("{}/publish/{}/{uid}", parent(&block_dir), volume.spec_name);
+    let exists = |path: &str| view.lstat(path).is_ok();
+    let root = view.layout.root();
+    let local_map = format!("{root}/plugins/kubernetes.io~local-volume/volumeDevices/{}/{uid}", volume.spec_name);
+    exists(&block_target) || exists(&local_map) || exists(&volume.pod_path(&view.layout, uid))
+}
+
+fn can_be_reconstructed(view: &NodeView, volume: &Volume, entry: &str) -> bool {
+    let has_metadata =
+        |directory: &str| view.read(&format!("{directory}/vol_data.json")).is_ok_and(|text| !text.is_empty());
+    match (volume.spec.local, volume.spec.is_block()) {
+        (None, false) => has_metadata(entry),
+        (None, true) => {
+            view.lstat(entry).is_ok() && has_metadata(&(view.layout.csi_block(&volume.spec_name) + "/data"))
+        }
+        (Some(_), true) => view.lstat(entry).is_ok(),
+        (Some(kind), false) => kind == Local::Directory || view.mount_depth(entry) != Ok(0),
+    }
+}

@@ -1,0 +1,50 @@
+//! Whether a kubelet has taken over the volumes of a container that it found running.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use csilab_cluster::objects::Pod;
+use csilab_proto::{Code, Method};
+use csilab_sim::trace::{Actor, Entry, Record, Reply};
+
+use super::Checker;
+use super::calls::path_of;
+
+/// Taking a local volume over leaves no mark, so it counts as done when nothing has failed for this long.
+const LOCAL_TAKEOVER: Duration = Duration::from_secs(2);
+
+/// By pod UID, and then by volume ID: since when a set-up has been due.
+pub(super) type Awaited = BTreeMap<String, BTreeMap<String, Duration>>;
+
+impl Checker {
+    pub(super) fn follow_takeovers(&mut self, entry: &Entry) {
+        let catalog = &self.view.catalog;
+        match &entry.record {
+            Record::Process { node, name: Actor::Kubelet, .. } => {
+                let pods = self.running.iter().filter_map(|uid| catalog.pod_by_uid(uid)).filter(|it| it.node == *node);
+                let due = |pod: &Pod| catalog.volumes_of(pod).iter().map(|it| (it.id.clone(), entry.t)).collect();
+                self.takeovers.extend(pods.map(|pod| (pod.meta.uid.clone(), due(&pod))));
+            }
+            Record::Container { uid, .. } => _ = self.takeovers.remove(uid),
+            Record::Operation(failed) if let Some(volume) = catalog.volume(&failed.volume) => {
+                self.takeovers.values_mut().filter_map(|due| due.get_mut(&volume.id)).for_each(|at| *at = entry.t);
+            }
+            Record::Reply(Reply { call, code: Code::OK, abandoned: false, .. })
+                if call.method == Method::NodePublishVolume
+                    && !self.takeovers.is_empty()
+                    && !self.is_orphaned(call)
+                    && let (Some(volume), Some(pod)) = catalog.owners_of(&path_of(call).unwrap_or_default()) =>
+            {
+                self.takeovers.entry(pod.meta.uid.clone()).or_default().remove(&volume.id);
+            }
+            _ => {}
+        }
+    }
+
+    /// A running container is not enough: a restarted kubelet must also have set its volumes up again.
+    pub(super) fn is_served(&self, pod: &Pod) -> bool {
+        let is_local = |id| self.view.catalog.volume(id).is_some_and(|volume| volume.spec.local.is_some());
+        let (now, mut due) = (self.view.sim().trace().now(), self.takeovers.get(&pod.meta.uid).into_iter().flatten());
+        self.view.container(pod).is_some() && due.all(|(id, since)| is_local(id) && now >= *since + LOCAL_TAKEOVER)
+    }
+}

@@ -1,0 +1,165 @@
+//! How a run ended.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_proto::Method;
+use csilab_sim::Span;
+use csilab_sim::host::HostKind;
+use csilab_sim::trace::{self, Entry, Trace};
+
+use super::Violation;
+use crate::scenario::{Invariant, Scenario};
+
+/// A run's trace, and all that its verdict rests on.
+#[derive(Clone)]
+pub(crate) struct Judgement {
+    pub scenario: Scenario,
+    pub terms: Terms,
+    pub entries: Vec<Arc<Entry>>,
+    /// The time that the steps took.
+    pub duration: Duration,
+    /// The step that failed, counted from 0; one past the last if the driver failed during settling.
+    pub failure: Option<(usize, StepFailure)>,
+    /// If that failure is a real driver's exit or hang.
+    pub driver_failure: Option<DriverFailure>,
+    /// The end of a real driver's output.
+    pub driver_output: String,
+    pub skipped: Option<String>,
+    /// Values that a driver has put where Kubernetes passes them on.
+    pub leaked_secrets: Vec<String>,
+    pub violations: Vec<Violation>,
+}
+
+/// What was agreed before the run.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms {
+    pub host: HostKind,
+    pub checks_invariants: bool,
+    pub has_real_driver: bool,
+    pub is_expected_to_fail: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+pub(crate) enum Verdict {
+    Pass,
+    Fail,
+    /// A real driver did not do what CSI leaves open to it.
+    Warn,
+    #[strum(to_string = "KNOWN")]
+    ExpectedFailure,
+    Skip,
+}
+
+/// Why a step failed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StepFailure {
+    pub wanted: Option<String>,
+    pub found: String,
+    /// Why each waiting pod waits.
+    pub causes: Vec<String>,
+}
+
+impl<E: std::error::Error> From<E> for StepFailure {
+    fn from(error: E) -> StepFailure {
+        StepFailure::because(error.to_string())
+    }
+}
+
+impl StepFailure {
+    pub fn masked(self, trace: &Trace) -> StepFailure {
+        let (mask, StepFailure { wanted, found, causes }) = (|text: String| trace.mask(&text), self);
+        StepFailure { wanted: wanted.map(mask), found: mask(found), causes: causes.into_iter().map(mask).collect() }
+    }
+
+    pub fn because(found: impl Into<String>) -> StepFailure {
+        StepFailure { found: found.into(), ..StepFailure::default() }
+    }
+}
+
+/// How a process of a real driver failed. The first field describes the process.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub(crate) enum DriverFailure {
+    #[error("{0} cannot be started: {1}")]
+    CannotStart(String, String),
+    #[error("{0} exited before it was ready ({1})")]
+    ExitedEarly(String, String),
+    #[error("{0} exited by itself ({1})")]
+    Exited(String, String),
+    #[error("{0} did not listen on {{endpoint}} and answer Probe as ready within {1} (--start-timeout)")]
+    NeverReady(String, Span),
+    #[error("{0} failed ({1})")]
+    ScriptFailed(String, String),
+    #[error("{0} did not end within {1} (--start-timeout)")]
+    ScriptHangs(String, Span),
+    #[error("the driver hangs: it did not answer {0} within {1} (--call-timeout)")]
+    Hangs(Method, Span),
+}
+
+impl Judgement {
+    /// Of a run in which nothing has happened.
+    pub fn new(scenario: &Scenario, terms: Terms, skipped: Option<String>) -> Judgement {
+        Judgement {
+            scenario: scenario.clone(),
+            terms,
+            entries: Vec::new(),
+            duration: Duration::ZERO,
+            failure: None,
+            driver_failure: None,
+            driver_output: String::new(),
+            skipped,
+            leaked_secrets: Vec::new(),
+            violations: Vec::new(),
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        let invariants_agree = self.unexpected().next().is_none() && self.unmet().is_empty();
+        let only_warns = self.terms.has_real_driver && self.scenario.file.check.as_ref().is_some_and(|it| it.warning);
+        match () {
+            () if self.skipped.is_some() => Verdict::Skip,
+            () if invariants_agree && self.failure.is_none() => Verdict::Pass,
+            () if self.terms.is_expected_to_fail => Verdict::ExpectedFailure,
+            () if invariants_agree && only_warns && self.driver_failure.is_none() => Verdict::Warn,
+            () => Verdict::Fail,
+        }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.verdict() != Verdict::Fail
+    }
+
+    /// Whether it was played, and a step failed or an invariant broke, whatever the verdict.
+    pub fn has_findings(&self) -> bool {
+        self.skipped.is_none() && (self.failure.is_some() || !self.violations.is_empty())
+    }
+
+    /// The violations that fail the run.
+    pub fn unexpected(&self) -> impl Iterator<Item = &Violation> {
+        let expected = &self.scenario.file.violates;
+        self.violations.iter().filter(|found| found.excuse.is_none() && !expected.contains(&found.invariant))
+    }
+
+    /// The invariants that should have broken, and held.
+    pub fn unmet(&self) -> BTreeSet<Invariant> {
+        let was_judged = self.terms.checks_invariants && self.failure.is_none() && self.skipped.is_none();
+        let named = self.scenario.file.violates.iter().copied().filter(|_| was_judged);
+        named.filter(|invariant| self.violations.iter().all(|found| found.invariant != *invariant)).collect()
+    }
+
+    pub fn write_trace(&self, mut out: impl io::Write) -> io::Result<()> {
+        if self.leaked_secrets.is_empty() {
+            return trace::write_json_lines(&self.entries, out);
+        }
+        let mut bytes = Vec::new();
+        trace::write_json_lines(&self.entries, &mut bytes)?;
+        let as_json = self.leaked_secrets.iter().map(|secret| serde_json::Value::from(secret.as_str()).to_string());
+        let text = as_json.fold(String::from_utf8_lossy(&bytes).into_owned(), |text, quoted| {
+            text.replace(&quoted[1..quoted.len() - 1], "***")
+        });
+        out.write_all(text.as_bytes())
+    }
+}

@@ -1,0 +1,75 @@
+//! All that the judge may look at: API objects, and each node's files, mounts and containers. None can be changed here.
+
+use std::sync::Arc;
+
+use csilab_cluster::objects::Pod;
+use csilab_cluster::{ApiError, Client, Object};
+use csilab_nodeemu::{Container, Layout};
+use csilab_sim::host::{MountInfo, PathError, Stat};
+use csilab_sim::{Host, Sim};
+
+use super::Catalog;
+
+pub(crate) struct ClusterView {
+    api: Client,
+    /// In the scenario's order.
+    pub nodes: Vec<Arc<NodeView>>,
+    pub catalog: Catalog,
+}
+
+impl ClusterView {
+    pub fn new(api: &Client, nodes: Vec<Arc<NodeView>>) -> ClusterView {
+        ClusterView { api: api.clone(), nodes, catalog: Catalog::default() }
+    }
+
+    pub fn sim(&self) -> &Sim {
+        self.api.sim()
+    }
+
+    pub fn get<T: Object>(&self, name: &str) -> Result<Arc<T>, ApiError> {
+        self.api.get(name)
+    }
+
+    pub fn list<T: Object>(&self) -> Vec<Arc<T>> {
+        self.api.list().unwrap_or_default()
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Arc<NodeView>> {
+        self.nodes.iter().find(|node| node.name() == name)
+    }
+
+    /// The pod's container, if it runs.
+    pub fn container(&self, pod: &Pod) -> Option<Arc<Container>> {
+        (self.node(&pod.node)?.containers)(&pod.meta.uid)
+    }
+}
+
+/// Asks a node's container runtime for the running container of the pod with this UID.
+type Containers = Box<dyn Fn(&str) -> Option<Arc<Container>> + Send + Sync>;
+
+pub(crate) struct NodeView {
+    host: Host,
+    pub layout: Layout,
+    containers: Containers,
+}
+
+impl NodeView {
+    pub fn new(host: &Host, layout: &Layout, containers: Containers) -> Arc<NodeView> {
+        Arc::new(NodeView { host: host.clone(), layout: layout.clone(), containers })
+    }
+
+    delegate::delegate! {
+        to self.host {
+            pub fn name(&self) -> &str;
+            pub fn stat(&self, path: &str) -> Result<Stat, PathError>;
+            pub fn lstat(&self, path: &str) -> Result<Stat, PathError>;
+            pub fn children(&self, path: &str) -> Result<Vec<String>, PathError>;
+            pub fn read(&self, path: &str) -> Result<Vec<u8>, PathError>;
+            pub fn read_link(&self, path: &str) -> Result<String, PathError>;
+            pub fn mount_table(&self) -> Result<Vec<MountInfo>, PathError>;
+            pub fn mount_depth(&self, path: &str) -> Result<usize, PathError>;
+            pub fn is_read_only(&self, path: &str) -> Result<bool, PathError>;
+            pub fn filesystem_on(&self, device: &str) -> Result<String, PathError>;
+        }
+    }
+}

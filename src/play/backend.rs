@@ -1,0 +1,80 @@
+//! What a scenario is played on: the emulator, or anything else that is a Kubernetes cluster.
+//!
+//! A back end is acted on as a cluster's owner would: through its API, and by starting and killing its programs. It is
+//! seen through its objects, files and mounts, and what it puts in the trace. Anything may take real time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::objects::Pod;
+use csilab_cluster::{ApiError, Client, Object};
+use csilab_proto::RpcError;
+use csilab_sim::Sim;
+use csilab_sim::host::{HostKind, Hosts};
+use csilab_sim::trace::Actor;
+
+use super::StartError;
+use super::deployment::Server;
+use crate::judge::{NodeView, StepFailure};
+use crate::scenario::{ScenarioFile, Step};
+
+/// A program of Kubernetes.
+#[derive(Clone, Copy)]
+pub(super) enum Component<'a> {
+    Kubelet(&'a NodeView),
+    /// The controller manager or a sidecar.
+    ControlPlane(Actor),
+}
+
+pub(super) trait Explain {
+    /// Why a pod waits, a line for each cause. It is for people to read: no verdict rests on it.
+    fn explain(&self, pod: &Pod) -> Vec<String>;
+}
+
+pub(super) trait Backend: Explain + Sized {
+    /// Whether the clock may jump ahead when everything waits.
+    const HAS_VIRTUAL_TIME: bool;
+
+    /// Why it cannot play a scenario, if it cannot. This is asked before anything starts.
+    fn refusal(file: &ScenarioFile) -> Option<String>;
+    /// Makes the API server, and the nodes with their kubelets stopped.
+    async fn boot(sim: &Sim, host: HostKind, nodes: &[String], kubelet_root: Option<&str>) -> Result<Self, StartError>;
+    /// Starts the controllers and the sidecars, and returns the name that the driver gave itself.
+    async fn start_control_plane(&mut self, controller: &Server) -> Result<String, RpcError>;
+
+    /// The API's objects, to read and to watch. A remote cluster mirrors them here.
+    fn objects(&self) -> &Client;
+    /// The nodes' files, mounts and sockets, for the driver and for `tamper`.
+    fn hosts(&self) -> &Hosts;
+    /// The same nodes as the judge and the conditions see them.
+    fn views(&self) -> Vec<Arc<NodeView>>;
+
+    async fn create<T: Object>(&self, object: T) -> Result<Arc<T>, ApiError>;
+    async fn update<T: Object>(&self, name: &str, change: impl FnOnce(&mut T)) -> Result<(), ApiError>;
+    /// Deleting what has gone already is no failure.
+    async fn delete<T: Object>(&self, name: &str);
+    async fn create_pod(&self, pod: Pod) -> Result<Arc<Pod>, ApiError>;
+    async fn delete_pod(&self, name: &str, force: bool);
+
+    /// Starts a component, unless it runs.
+    async fn start(&self, component: Component<'_>);
+    async fn kill(&self, component: Component<'_>);
+    /// Says that a sidecar has work, for a back end that starts some only on demand.
+    async fn require(&self, sidecar: Actor);
+    /// Starts whatever a step has killed of the control plane.
+    async fn revive_control_plane(&self);
+    /// Kills the node's kubelet and containers, and takes its mounts away.
+    async fn power_off(&self, node: &NodeView);
+    async fn exit_container(&self, pod: &Pod, code: u8);
+
+    /// Arms the rule of a step whose fault strikes Kubernetes rather than the driver.
+    async fn inject(&self, rule: &Step) -> Result<(), StepFailure>;
+    async fn clear_faults(&self);
+
+    /// How long the cluster runs before step 1, at least.
+    fn warm_up(&mut self) -> Duration;
+    /// How late a wait notices that its condition holds.
+    fn observer_lag(&mut self) -> Duration;
+    /// The waits between settling's looks at the cluster. When they run out, nothing more will happen.
+    fn patience(&self) -> impl Iterator<Item = Duration>;
+}

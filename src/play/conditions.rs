@@ -1,0 +1,285 @@
+//! Tests conditions, and says what was wanted and what was there.
+
+use std::time::Duration;
+
+use csilab_cluster::objects::{Node, PersistentVolumeClaim, Pod, PodPhase, VolumeSnapshot};
+use csilab_proto::{Code, Method};
+use csilab_sim::host::{Errno, is_within};
+use csilab_sim::trace::{Call, Record};
+use csilab_sim::{Signal, Span};
+use itertools::Itertools;
+
+use super::lookout::{Lookout, first_mount, join};
+use crate::judge::StepFailure;
+use crate::scenario::{Check, Condition, Quantity, State};
+
+const DEFAULT_WAIT: Span = Span(Duration::from_secs(600));
+
+/// A condition, and what it has seen of the trace so far.
+pub(super) struct Probe<'a> {
+    lookout: Lookout<'a>,
+    changes: &'a Signal,
+    condition: &'a Condition,
+    check: Check<'a>,
+    records_seen: usize,
+    count: usize,
+    /// For `calls`: the answered calls, without repeats.
+    sequence: Vec<(Method, Code)>,
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(lookout: Lookout<'a>, changes: &'a Signal, condition: &'a Condition) -> Result<Self, StepFailure> {
+        let check = condition.check().map_err(StepFailure::because)?;
+        Ok(Probe { lookout, changes, condition, check, records_seen: 0, count: 0, sequence: Vec::new() })
+    }
+
+    pub fn expect(mut self) -> Result<(), StepFailure> {
+        if self.holds() { Ok(()) } else { Err(self.failure("", "")) }
+    }
+
+    /// Returns whether it had to wait.
+    pub async fn wait(mut self) -> Result<bool, StepFailure> {
+        let (limit, must_wait) = (self.condition.within.unwrap_or(DEFAULT_WAIT), !self.holds());
+        if must_wait && !self.holds_within(limit).await {
+            Err(self.failure("", &format!(" within {limit}")))
+        } else {
+            Ok(must_wait)
+        }
+    }
+
+    pub async fn never(mut self) -> Result<(), StepFailure> {
+        let (limit, clock) = (self.condition.during.unwrap_or_default(), self.lookout.view.sim().clock());
+        let start = clock.now();
+        if !self.holds_within(limit).await {
+            return Ok(());
+        }
+        let failure = self.failure(&format!("for {limit}, this not to hold: "), "");
+        Err(StepFailure { found: format!("it held after {}: {}", Span(clock.now() - start), failure.found), ..failure })
+    }
+
+    async fn holds_within(&mut self, limit: Span) -> bool {
+        tokio::time::timeout(limit.0, self.changes.until(|| self.holds())).await.is_ok()
+    }
+
+    fn holds(&mut self) -> bool {
+        self.observe().is_ok_and(|(holds, _)| holds)
+    }
+
+    fn failure(&mut self, prefix: &str, suffix: &str) -> StepFailure {
+        let found = self.observe().map_or_else(|failure| failure.found, |(_, found)| found);
+        let Condition { pod, claim, snapshot, .. } = self.condition;
+        let mut causes = self.lookout.causes(pod.as_deref());
+        causes.extend(claim.iter().chain(snapshot).filter_map(|name| self.lookout.last_event(name)));
+        StepFailure { wanted: Some(format!("{prefix}{}{suffix}", self.wanted())), found, causes }
+    }
+
+    fn wanted(&self) -> String {
+        let Condition { volume, node, pod, code, contains, content, group, .. } = self.condition;
+        let clause =
+            |words: &str, value: Option<String>| value.map(|value| format!(" {words} {value}")).unwrap_or_default();
+        let object =
+            clause("of claim", self.condition.claim.clone()) + &clause("of snapshot", self.condition.snapshot.clone());
+        let place = clause("for volume", volume.clone())
+            + &clause("of pod", pod.clone())
+            + &object
+            + &clause("on", node.clone());
+        let (count, quoted) =
+            (self.condition.count(), |text: &Option<String>| text.as_ref().map(|text| format!("{text:?}")));
+        match self.check {
+            Check::Call(method) => {
+                format!("{count} {method} call(s){place}{}", clause("answered", code.map(|code| code.to_string())))
+            }
+            Check::Calls(calls) => format!("the calls {}{place}", list(calls.iter().map(|call| call.to_string()))),
+            Check::Event(reason) => {
+                format!("{count} {reason} event(s){place}{}", clause("containing", quoted(contains)))
+            }
+            Check::Logged(text) => format!("{count} failed kubelet operation(s){place} containing {text:?}"),
+            Check::Held(gate) => format!("something to be held at the gate {gate}"),
+            Check::Registered(node) => format!("the driver to be registered on {node}"),
+            Check::File(path, ..) => {
+                let group = clause("with group", group.map(|id| id.to_string()));
+                format!("the file {path}{place}{}{group}", clause("holding", quoted(content)))
+            }
+            Check::Path(path, state) => format!("the path {path}{place} to be {state:?}"),
+            Check::Mounts(count) => format!("{count} mount(s){place}"),
+            Check::Claim(name, state) => format!("claim {name} to be {state:?}"),
+            Check::ClaimStatus(name) => {
+                let Condition { size, resize, attributes_class, .. } = self.condition;
+                let parts = [
+                    size.map(|size| format!("the size {size}")),
+                    resize.map(|status| format!("the status {status:?}")),
+                    attributes_class.as_ref().map(|class| format!("the attributes class {class}")),
+                ];
+                format!("claim {name} to have {}", parts.iter().flatten().join(" and "))
+            }
+            Check::Snapshot(name, state) => format!("snapshot {name} to be {state:?}"),
+            Check::Node(name, state) => format!("node {name} to be {state:?}"),
+            Check::Pod(name, state) => format!("pod {name} to be {state:?}"),
+        }
+    }
+
+    /// Whether the condition holds, and what is there.
+    fn observe(&mut self) -> Result<(bool, String), StepFailure> {
+        let (view, Condition { volume, node, pod, .. }) = (self.lookout.view, self.condition);
+        let either = |holds: bool, yes: &str, no: &str| (holds, if holds { yes } else { no }.to_owned());
+        Ok(match self.check {
+            Check::Call(_) | Check::Event(_) | Check::Logged(_) => {
+                self.read_trace();
+                (self.condition.count().admits(self.count), self.count.to_string())
+            }
+            Check::Calls(wanted) => {
+                self.read_trace();
+                let mut calls = self.sequence.iter().peekable();
+                let all_found = wanted.iter().all(|pattern| {
+                    let fits = |(method, code): &&(Method, Code)| {
+                        *method == pattern.call && pattern.code.is_none_or(|wanted| wanted == *code)
+                    };
+                    std::iter::from_fn(|| calls.next_if(fits)).count() > 0
+                });
+                let found = list(self.sequence.iter().map(|(method, code)| format!("{method} {code}")));
+                (all_found && calls.next().is_none(), found)
+            }
+            Check::Held(gate) => {
+                either(view.sim().gates().was_reached(gate), "something reached it", "nothing has reached it")
+            }
+            Check::Registered(node) => {
+                either(self.lookout.deployment.on(Some(node)).registrar.is_registered(), "it is", "it is not")
+            }
+            Check::File(path, pod, volume) => self.observe_file(&join("", path), pod, volume)?,
+            Check::Path(path, wanted) => {
+                let (node, path, _) = self.lookout.locate([volume, pod, node], path)?;
+                let state = match node.lstat(&path) {
+                    _ if node.mount_depth(&path)? > 0 => State::Mounted,
+                    Err(error) if matches!(error.errno, Errno::ENOENT | Errno::ENOTDIR) => State::Absent,
+                    other => other.map(|_| State::Present)?,
+                };
+                (state == wanted, format!("{path} is {state:?}"))
+            }
+            Check::Mounts(wanted) => {
+                let mounts = self.mounts()?;
+                (mounts.len() == wanted, format!("{}: {}", mounts.len(), list(mounts.into_iter())))
+            }
+            Check::Claim(name, wanted) => {
+                let bound = view.get::<PersistentVolumeClaim>(name).map(|claim| claim.volume.is_some());
+                let state = bound.map_or(State::Gone, |bound| if bound { State::Bound } else { State::Pending });
+                (state == wanted, format!("it is {state:?}"))
+            }
+            Check::ClaimStatus(name) => self.observe_claim(name)?,
+            Check::Snapshot(name, wanted) => {
+                let ready = view.get::<VolumeSnapshot>(name).map(|snapshot| snapshot.ready);
+                let state = ready.map_or(State::Gone, |ready| if ready { State::Ready } else { State::Pending });
+                (state == wanted, format!("it is {state:?}"))
+            }
+            Check::Node(name, wanted) => {
+                let state = if view.get::<Node>(name)?.not_ready { State::NotReady } else { State::Ready };
+                (state == wanted, format!("it is {state:?}"))
+            }
+            Check::Pod(name, wanted) => match view.get::<Pod>(name) {
+                Err(_) => (wanted == State::Gone, "it is Gone".into()),
+                Ok(pod) => (
+                    matches!(
+                        (pod.phase, wanted),
+                        (PodPhase::Pending, State::Pending)
+                            | (PodPhase::Running, State::Running)
+                            | (PodPhase::Succeeded, State::Succeeded)
+                            | (PodPhase::Failed, State::Failed)
+                    ),
+                    format!("it is {:?}{}", pod.phase, if pod.meta.deleting { ", and being deleted" } else { "" }),
+                ),
+            },
+        })
+    }
+
+    fn observe_claim(&self, name: &str) -> Result<(bool, String), StepFailure> {
+        let (claim, wanted) = (self.lookout.view.get::<PersistentVolumeClaim>(name)?, self.condition);
+        let (status, size) = (&claim.status, Quantity(claim.status.capacity.unsigned_abs()));
+        let holds = wanted.size.is_none_or(|wanted| wanted == size)
+            && (wanted.resize.is_none() || wanted.resize == status.resize)
+            && (wanted.attributes_class.is_none() || wanted.attributes_class == status.attributes_class);
+        let details = [
+            Some(format!("it has the size {size}")),
+            status.resize.map(|status| format!("is in {status:?}")),
+            status.attributes_class.as_ref().map(|class| format!("has the attributes class {class}")),
+            status.modification.as_ref().map(|(class, status)| format!("its change to {class} is {status:?}")),
+        ];
+        Ok((holds, details.iter().flatten().join(", ")))
+    }
+
+    fn observe_file(&self, path: &str, pod: &str, volume: &str) -> Result<(bool, String), StepFailure> {
+        let (container, Condition { content, group, .. }) = (self.lookout.container(pod)?, self.condition);
+        let view = &first_mount(&container, volume)?.view;
+        let found_group = view.ownership(path)?.group;
+        if group.is_some_and(|wanted| wanted != found_group) {
+            return Ok((false, format!("its group is {found_group}")));
+        }
+        let Some(wanted) = content else { return Ok((true, "it exists".into())) };
+        let text = view.read(path)?;
+        Ok((text == wanted.as_bytes(), format!("it holds {:?}", String::from_utf8_lossy(&text))))
+    }
+
+    fn mounts(&self) -> Result<Vec<String>, StepFailure> {
+        let (view, Condition { volume, node, pod, .. }, mut points) = (self.lookout.view, self.condition, Vec::new());
+        for host in view.nodes.iter().filter(|host| node.as_ref().is_none_or(|name| host.name() == name)) {
+            points.extend(host.mount_table()?.into_iter().map(|mount| mount.point).filter(|point| {
+                let (its_volume, its_pod) = view.catalog.owners_of(point);
+                is_within(point, host.layout.root())
+                    && volume.as_ref().is_none_or(|name| its_volume.is_some_and(|volume| volume.name == *name))
+                    && pod.as_ref().is_none_or(|name| its_pod.is_some_and(|pod| pod.meta.name == *name))
+            }));
+        }
+        Ok(points)
+    }
+
+    fn read_trace(&mut self) {
+        let (sim, Condition { volume, node, pod, claim, snapshot, code, contains, .. }) =
+            (self.lookout.view.sim(), self.condition);
+        let is_about = |id: Option<&str>, at: &str| {
+            sim.admits(volume.as_deref(), id) && node.as_ref().is_none_or(|node| node == at)
+        };
+        let is_meant = |call: &Call| is_about(call.volume.as_deref(), &call.node);
+        // Secrets are masked in the trace, so they must be in what is looked for too.
+        let has = |text: &str, part: &str| text.contains(part) || text.contains(&sim.trace().mask(part));
+        let tells = |filter: &Option<String>, object: &String, message: &str| {
+            let is_on_it =
+                filter.as_ref() == Some(object) || [pod, claim, snapshot].iter().all(|filter| filter.is_none());
+            is_on_it && contains.as_ref().is_none_or(|part| has(message, part))
+        };
+        for entry in sim.trace().entries(self.records_seen) {
+            self.records_seen += 1;
+            self.count += usize::from(match (self.check, &entry.record) {
+                (Check::Call(method), Record::Call(call)) => code.is_none() && call.method == method && is_meant(call),
+                (Check::Call(method), Record::Reply(reply)) => {
+                    *code == Some(reply.code) && reply.call.method == method && is_meant(&reply.call)
+                }
+                (Check::Event(wanted), Record::Event(event)) => {
+                    event.reason == wanted && tells(pod, &event.pod, &event.message)
+                }
+                (Check::Event(wanted), Record::ClaimEvent { claim: name, reason, message }) => {
+                    *reason == wanted && tells(claim, name, message)
+                }
+                (Check::Event(wanted), Record::SnapshotEvent { snapshot: name, reason, message }) => {
+                    *reason == wanted && tells(snapshot, name, message)
+                }
+                (Check::Logged(part), Record::Operation(failed)) => {
+                    is_about(Some(&failed.volume), &failed.node)
+                        && has(&format!("{}: {}", failed.phase, failed.error), part)
+                }
+                (Check::Calls(wanted), Record::Reply(reply)) => {
+                    let call = (reply.call.method, reply.code);
+                    if wanted.iter().any(|pattern| pattern.call == call.0)
+                        && is_meant(&reply.call)
+                        && self.sequence.last() != Some(&call)
+                    {
+                        self.sequence.push(call);
+                    }
+                    false
+                }
+                _ => false,
+            });
+        }
+    }
+}
+
+fn list(mut items: impl Iterator<Item = String>) -> String {
+    format!("[{}]", items.join(", "))
+}

@@ -1,0 +1,210 @@
+//! The driver as it is deployed: one controller, and a plugin and a registrar on each node, all behind the fault layer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::Registrar;
+use csilab_mockdriver::{FaultLayer, Faults};
+use csilab_proto::csi::{NodeGetCapabilitiesRequest, node_client::NodeClient};
+use csilab_sim::host::{BASE, Errno, Hosts};
+use csilab_sim::trace::{Actor, Record};
+use csilab_sim::{Channel, Host, Signal, Sim, Tasks};
+use parking_lot::Mutex;
+use tower::Layer;
+
+use super::backend::Component;
+use super::{Driver, StartError};
+use crate::judge::{ClusterView, NodeView};
+use crate::scenario::{DriverSpec, ScenarioFile};
+
+pub(super) struct Deployment {
+    pub driver: Arc<dyn Driver>,
+    pub spec: DriverSpec,
+    pub faults: Faults,
+    /// It is not on any node, so it outlives `stopDriver` and `powerOff`.
+    pub controller: Server,
+    pub plugins: Vec<NodePlugin>,
+}
+
+impl Deployment {
+    /// Starts the controller.
+    pub async fn start(sim: &Sim, driver: &Arc<dyn Driver>, hosts: &Hosts, file: &ScenarioFile) -> Deployment {
+        let (faults, first) = (Faults::new(sim), hosts.nodes().next().expect("a scenario has a node"));
+        let controller = Server::new(&first, &faults, format!("{BASE}/_controller/csi.sock"));
+        controller.listen(driver.clone().controller(&first));
+        driver.ready().await;
+        let spec = file.driver.clone().unwrap_or_default();
+        Deployment { driver: driver.clone(), spec, faults, controller, plugins: Vec::new() }
+    }
+
+    /// Their sockets' paths hold the driver's name, so the catalog must know it. They are not started.
+    pub fn add_plugins(&mut self, view: &ClusterView, hosts: &Hosts, tasks: &Tasks) {
+        let name = view.catalog.driver();
+        for (host, node) in hosts.nodes().zip(view.nodes.clone()) {
+            let server = |socket| Arc::new(Server::new(&host, &self.faults, socket));
+            let server_socket = format!("{}/plugins/{name}/csi.sock", node.layout.root());
+            let (registrar, registration) =
+                (Registrar::new(&name, &server_socket), server(format!("{}/{name}-reg.sock", node.layout.registry())));
+            let (sim, driver, server) = (view.sim().clone(), self.driver.clone(), server(server_socket));
+            let mut plugin = NodePlugin { sim, driver, node, server, registration, registrar };
+            if self.spec.registrar_restarts == Some(true) {
+                plugin.restart_registrar_after_a_failure(tasks);
+            }
+            self.plugins.push(plugin);
+        }
+    }
+
+    /// The plugin on the node of that name, or on the first. A scenario's nodes are checked when it is read.
+    pub fn on(&self, node: Option<&str>) -> &NodePlugin {
+        self.plugins.iter().find(|plugin| Some(plugin.node.name()) == node).unwrap_or(&self.plugins[0])
+    }
+
+    /// Puts the node plugin's capabilities in the trace. The kubelet asks for them only when it mounts.
+    pub async fn ask_node_capabilities(&self) -> Result<(), StartError> {
+        let (server, limit) = (&self.plugins[0].server, Duration::from_secs(120));
+        let ask = async |channel| NodeClient::new(channel).node_get_capabilities(NodeGetCapabilitiesRequest {}).await;
+        match self.driver.watch(server.host.sockets().call(&server.socket, limit, ask)).await {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(error)) => Err(self.driver.start_error(format!("NodeGetCapabilities failed: {error}"))),
+            Err(failure) => Err(self.driver.start_error(failure.to_string())),
+        }
+    }
+}
+
+/// A server behind the fault layer, which can be killed and started again.
+pub(super) struct Server {
+    pub host: Host,
+    faults: Faults,
+    pub socket: String,
+    process: Mutex<Option<FaultLayer>>,
+}
+
+impl Server {
+    fn new(host: &Host, faults: &Faults, socket: String) -> Server {
+        Server { host: host.clone(), faults: faults.clone(), socket, process: Mutex::default() }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.process.lock().is_some()
+    }
+
+    /// Makes the socket anew.
+    pub fn listen(&self, service: Channel) {
+        let layer = self.process.lock().get_or_insert_with(|| self.faults.layer(self.host.name())).clone();
+        // No step starts a controller or a registrar, so they come back by themselves, as their containers would.
+        layer.on_crash(FaultLayer::restart);
+        self.host.sockets().listen(&self.socket, Channel::new(layer.layer(service)));
+    }
+
+    /// Calls `notify` whenever it has come back from a crash by a fault rule.
+    pub fn after_a_crash(&self, notify: impl Fn() + Send + Sync + 'static) {
+        let Some(process) = self.process.lock().clone() else { return };
+        process.on_crash(move |process| {
+            process.restart();
+            notify();
+        });
+    }
+
+    /// Makes a crash by a fault rule last until the next [`Server::listen`].
+    fn stay_down_after_a_crash(self: &Arc<Server>, notify: impl Fn(&Server) + Send + Sync + 'static) {
+        let (server, Some(process)) = (Arc::downgrade(self), self.process.lock().clone()) else { return };
+        process.on_crash(move |_| {
+            if let Some(server) = server.upgrade() {
+                server.kill();
+                notify(&server);
+            }
+        });
+    }
+
+    /// The socket's file stays, and refuses connections.
+    pub fn kill(&self) {
+        self.host.sockets().close(&self.socket);
+        if let Some(process) = self.process.lock().take() {
+            process.crash();
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+pub(super) struct NodePlugin {
+    sim: Sim,
+    driver: Arc<dyn Driver>,
+    pub node: Arc<NodeView>,
+    pub server: Arc<Server>,
+    pub registration: Arc<Server>,
+    pub registrar: Registrar,
+}
+
+impl NodePlugin {
+    pub fn kubelet(&self) -> Component<'_> {
+        Component::Kubelet(&self.node)
+    }
+
+    /// As a container in a crash loop: back in a second the first time, and then after 10 s, doubling to 5 min.
+    fn restart_registrar_after_a_failure(&mut self, tasks: &Tasks) {
+        let exits = Signal::default();
+        self.registrar = self.registrar.clone().exiting(exits.clone());
+        let (server, registrar) = (self.registration.clone(), self.registrar.clone());
+        tasks.spawn(async move {
+            let mut wait = Duration::from_secs(1);
+            loop {
+                exits.watch().changed().await;
+                server.kill();
+                tokio::time::sleep(wait).await;
+                wait = (wait * 2).clamp(Duration::from_secs(10), Duration::from_secs(300));
+                // A step may have removed the socket meanwhile, or made it anew.
+                if matches!(server.host.sockets().dial(&server.socket), Err(Errno::ECONNREFUSED)) {
+                    server.listen(registrar.service());
+                }
+            }
+        });
+    }
+
+    pub fn start(&self) {
+        if !self.server.is_running() {
+            self.server.listen(self.driver.clone().node(&self.server.host));
+            let (sim, driver) = (self.sim.clone(), self.driver.clone());
+            self.server.stay_down_after_a_crash(move |plugin| stopped(&sim, plugin, &*driver));
+            record(&self.sim, &self.server, true);
+        }
+    }
+
+    pub fn stop(&self) {
+        if self.server.is_running() {
+            self.server.kill();
+            stopped(&self.sim, &self.server, &*self.driver);
+        }
+    }
+
+    pub fn register(&self) {
+        self.registration.listen(self.registrar.service());
+    }
+
+    pub fn unregister(&self) {
+        self.registration.kill();
+        self.registration.host.sockets().remove(&self.registration.socket);
+        self.registrar.forget();
+    }
+
+    /// As when the driver's pod is replaced: its registration socket is made anew too.
+    pub fn restart(&self) {
+        self.stop();
+        self.unregister();
+        self.start();
+        self.register();
+    }
+}
+
+fn stopped(sim: &Sim, plugin: &Server, driver: &dyn Driver) {
+    driver.stop(plugin.host.name());
+    record(sim, plugin, false);
+}
+
+fn record(sim: &Sim, plugin: &Server, running: bool) {
+    sim.trace().record(Record::Process { node: plugin.host.name().into(), name: Actor::Driver, running });
+}

@@ -1,0 +1,53 @@
+//! The mock as a run's driver.
+
+use std::sync::Arc;
+
+use csilab_cluster::objects::Strings;
+use csilab_mockdriver::{Capability, MockDriver};
+use csilab_sim::host::Hosts;
+use csilab_sim::{Channel, Host, Sim};
+
+use super::Driver;
+use crate::judge::StepFailure;
+use crate::scenario::DriverSpec;
+
+pub(super) fn build(spec: &DriverSpec, sim: &Sim, hosts: &Hosts) -> MockDriver {
+    let (controller_expands, node_expands) = spec.expansion.unwrap_or_default().sides();
+    let zones = spec.zones.iter().flatten();
+    zones
+        .fold(MockDriver::builder(), |builder, (node, zone)| builder.node(node, zone))
+        .capability(Capability::VolumeAccessibilityConstraints, spec.zones.is_some())
+        .capability(Capability::ControllerExpandVolume, controller_expands)
+        .capability(Capability::NodeExpandVolume, node_expands)
+        .capability(Capability::OnlineExpansion, spec.online_expansion.unwrap_or(true))
+        .capability(Capability::GetVolumeStats, spec.stats.unwrap_or(false))
+        .capability(Capability::CreateDeleteSnapshot, true)
+        .capability(Capability::CloneVolume, true)
+        .capability(Capability::ModifyVolume, true)
+        .max_volumes_per_node(spec.max_volumes_per_node.unwrap_or(0))
+        .name(spec.name())
+        .attach(spec.attach_required.unwrap_or(true))
+        .stage(spec.stage.unwrap_or(true))
+        .mount_group(spec.mount_group.unwrap_or(false))
+        .single_node_multi_writer(spec.single_node_multi_writer.unwrap_or(false))
+        .strict(spec.strict.unwrap_or(false))
+        .build(sim, hosts)
+}
+
+impl Driver for MockDriver {
+    fn node(self: Arc<Self>, host: &Host) -> Channel {
+        self.service(host)
+    }
+
+    fn backing_path(&self, id: &str) -> Option<String> {
+        Some(MockDriver::backing_path(id))
+    }
+
+    fn add_volume(&self, handle: &str, is_block: bool) -> Result<(), StepFailure> {
+        Ok(MockDriver::add_volume(self, handle, is_block)?)
+    }
+
+    fn output(&self) -> Option<Strings> {
+        None
+    }
+}

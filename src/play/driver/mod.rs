@@ -1,0 +1,130 @@
+//! What answers a run's CSI calls: the mock, a caller's own services, or a real driver's processes.
+
+mod mock;
+mod process;
+
+use std::sync::Arc;
+
+use csilab_cluster::objects::Strings;
+use csilab_sim::host::Hosts;
+use csilab_sim::{Channel, Host, Sim};
+pub use process::ExternalDriver;
+pub(super) use process::{Profile, adapt};
+
+use super::StartError;
+use crate::judge::{DriverFailure, StepFailure};
+use crate::scenario::{HelperFault, ScenarioFile};
+
+/// A driver in one run. The defaults are those of one that lives in this process.
+#[tonic::async_trait]
+pub(super) trait Driver: Send + Sync {
+    /// Starts a node's plugin, and gives its services.
+    fn node(self: Arc<Self>, host: &Host) -> Channel;
+
+    fn controller(self: Arc<Self>, first: &Host) -> Channel {
+        self.node(first)
+    }
+
+    /// Kills a node's plugin.
+    fn stop(&self, _node: &str) {}
+
+    /// Prepares a node, before anything starts there.
+    async fn set_up(&self, _: &Host) -> Result<(), DriverFailure> {
+        Ok(())
+    }
+
+    async fn tear_down(&self) -> Result<(), DriverFailure> {
+        Ok(())
+    }
+
+    /// Waits until all that has been started can serve.
+    async fn ready(&self) {}
+
+    /// How it has exited or hung, if it has.
+    fn failure(&self) -> Option<DriverFailure> {
+        None
+    }
+
+    /// Waits for that.
+    async fn failed(&self) -> DriverFailure {
+        std::future::pending().await
+    }
+
+    /// Where a volume's data lives, if that is known.
+    fn backing_path(&self, _id: &str) -> Option<String> {
+        None
+    }
+
+    /// Makes a volume that a scenario says exists already, if it can be told to.
+    fn add_volume(&self, _handle: &str, _is_block: bool) -> Result<(), StepFailure> {
+        Ok(())
+    }
+
+    fn add_helper_fault(&self, _: &HelperFault) -> Result<(), StepFailure> {
+        Err(StepFailure::because("only a real driver runs helpers"))
+    }
+
+    fn clear_helper_faults(&self) {}
+
+    /// The commands that it has started since it was ready, and that outlast a grace period.
+    fn leaked_helpers(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Each process's description and what it has printed; none for a driver that is not searched for secrets.
+    fn output(&self) -> Option<Strings> {
+        Some(Strings::new())
+    }
+
+    /// The end of that, as indented lines with secrets masked.
+    fn last_output(&self) -> String {
+        String::new()
+    }
+
+    fn start_error(&self, cause: String) -> StartError {
+        StartError::SetUp(cause)
+    }
+}
+
+impl dyn Driver {
+    /// Ends `work` early if the driver exits or hangs.
+    pub async fn watch<T>(&self, work: impl Future<Output = T>) -> Result<T, DriverFailure> {
+        tokio::select! {
+            biased;
+            failure = self.failed() => Err(failure),
+            done = work => Ok(done),
+        }
+    }
+}
+
+/// Makes a caller's own services for a node.
+#[derive(Clone)]
+pub(crate) struct Services(pub Arc<dyn Fn(&Host) -> Channel + Send + Sync>);
+
+impl Driver for Services {
+    fn node(self: Arc<Self>, host: &Host) -> Channel {
+        self.0(host)
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum DriverChoice {
+    #[default]
+    Mock,
+    Services(Services),
+    Process(ExternalDriver),
+}
+
+impl DriverChoice {
+    pub fn process(&self) -> Option<&ExternalDriver> {
+        if let DriverChoice::Process(driver) = self { Some(driver) } else { None }
+    }
+
+    pub(super) fn launch(&self, sim: &Sim, hosts: &Hosts, file: &ScenarioFile) -> Arc<dyn Driver> {
+        match self {
+            DriverChoice::Mock => Arc::new(mock::build(&file.driver.clone().unwrap_or_default(), sim, hosts)),
+            DriverChoice::Services(services) => Arc::new(services.clone()),
+            DriverChoice::Process(driver) => process::Processes::new(sim, driver, file),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Fits a scenario to what a real driver can do, or says why it cannot be played.
+
+use std::collections::BTreeMap;
+
+use csilab_cluster::objects::Strings;
+
+use super::ExternalDriver;
+use super::placement::Placement;
+use super::profile::{Profile, check_calls, check_declared, check_features, check_settings};
+use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Secrets, Step};
+
+/// The error is the reason to skip the scenario.
+pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Profile) -> Result<ScenarioFile, String> {
+    let (file, mut scenario) = (&*driver.file, given.clone());
+    if driver.only_declared {
+        check_declared(&scenario, file)?;
+    }
+    let goes_inline = !profile.provisions() && file.volumes.is_empty() && scenario.csi_claims().next().is_some();
+    let settings = settings(scenario.driver.take().unwrap_or_default(), file, profile)?;
+    check_calls(&scenario, profile, settings.attach_required == Some(true), goes_inline)?;
+    check_features(&mut scenario, profile)?;
+    scenario.driver = Some(settings);
+    if driver.only_declared || scenario.check.is_some() && !file.mutable_parameters.is_empty() {
+        scenario.attributes_classes.values_mut().for_each(|class| *class = file.mutable_parameters.clone());
+    }
+
+    let placement = Placement::new(file, &scenario.nodes()[0], "");
+    let under = |own: &Strings, defaults: &Strings| -> Strings {
+        defaults.iter().map(|(key, value)| (key.clone(), placement.expand(value))).chain(own.clone()).collect()
+    };
+    if goes_inline {
+        make_inline(&mut scenario, file)?;
+    }
+    let (mut secrets, mut existing) = (std::mem::take(&mut scenario.secrets), file.volumes.iter());
+    for claim in scenario.csi_claims() {
+        let mut defaults = &file.parameters;
+        if claim.handle.is_some() || !profile.provisions() {
+            let volume = existing.next().ok_or("it needs more existing volumes than the driver file lists")?;
+            (claim.handle, defaults) = (Some(volume.handle.clone()), &volume.attributes);
+        }
+        claim.parameters = Some(under(&claim.parameters.take().unwrap_or_default(), defaults));
+        claim.fs_type = claim.fs_type.take().or(file.fs_type.clone());
+        claim.mount_options = claim.mount_options.take().or(file.mount_options.clone());
+        let Secrets {
+            provisioner, controller_publish, node_stage, node_publish, controller_expand, node_expand, ..
+        } = &file.secrets;
+        let data = [provisioner, controller_publish, node_stage, node_publish, controller_expand, node_expand];
+        for ((role, reference), data) in claim.secrets().into_iter().zip(data) {
+            add_secret(&mut secrets, reference, role, data);
+        }
+    }
+    for step in &mut scenario.steps {
+        if let Step::CreateSnapshot(snapshot) = step {
+            snapshot.parameters =
+                Some(under(&snapshot.parameters.take().unwrap_or_default(), &file.snapshot_parameters));
+            add_secret(&mut secrets, &mut snapshot.secret, "snapshotter", &file.secrets.snapshotter);
+        }
+    }
+    let inline = file.inline.clone().unwrap_or_default();
+    // A writable target is one finding, and should not fail the whole suite.
+    let asks_read_only = scenario.volume_uses().any(|usage| usage.read_only == Some(true));
+    scenario.overlooks_read_only = scenario.check.is_some() && !asks_read_only;
+    for usage in scenario.volume_uses().filter(|usage| usage.inline.is_some()) {
+        usage.inline = usage.inline.as_ref().map(|own| under(own, &inline.attributes));
+        usage.read_only = inline.read_only.then_some(true).or(usage.read_only);
+        add_secret(&mut secrets, &mut usage.node_publish_secret, "node-publish", &file.secrets.node_publish);
+    }
+    Ok(ScenarioFile { secrets, ..scenario })
+}
+
+/// The scenario's own settings win, then the driver file's, then what the capabilities imply.
+fn settings(own: DriverSpec, file: &DriverFile, profile: &Profile) -> Result<DriverSpec, String> {
+    check_settings(&own, profile)?;
+    let theirs = file.csi_driver.clone();
+    Ok(DriverSpec {
+        attach_required: own.attach_required.or(theirs.attach_required).or(Some(profile.attaches())),
+        // A driver learns from the pod's details that a volume is inline.
+        pod_info_on_mount: own.pod_info_on_mount.or(theirs.pod_info_on_mount).or(Some(file.inline.is_some())),
+        requires_republish: own.requires_republish.or(theirs.requires_republish),
+        fs_group_policy: own.fs_group_policy.or(theirs.fs_group_policy),
+        volume_lifecycle_modes: own.volume_lifecycle_modes.clone().or(theirs.volume_lifecycle_modes),
+        token_requests: own.token_requests.clone().or(theirs.token_requests),
+        stage: Some(profile.stages()),
+        ..own
+    })
+}
+
+/// For a driver with inline volumes only. They start empty for each pod, so nothing is written or read back.
+fn make_inline(scenario: &mut ScenarioFile, file: &DriverFile) -> Result<(), String> {
+    if file.inline.is_none() {
+        return Err("the driver cannot provision; list `volumes` or `inline` in a driver file".into());
+    }
+    let mut users = BTreeMap::<String, usize>::new();
+    scenario
+        .volume_uses()
+        .filter(|usage| usage.inline.is_none())
+        .for_each(|usage| *users.entry(usage.name.clone()).or_default() += 1);
+    let about_claims = |step: &Step| {
+        matches!(step, Step::CreateClaim(_) | Step::DeleteClaim(_) | Step::ExpandClaim(_) | Step::CreateSnapshot(_))
+            || step.condition().is_some_and(|c| c.claim.is_some())
+    };
+    let needs_persistence = scenario.check.as_ref().is_some_and(|check| check.persistent)
+        || users.values().any(|count| *count > 1)
+        || scenario.steps.iter().any(about_claims)
+        || scenario.csi_claims().any(|claim| claim.is_block());
+    if needs_persistence {
+        return Err("it needs a persistent volume".into());
+    }
+    let claims: BTreeMap<_, _> =
+        scenario.volumes.extract_if(.., |_, spec| spec.as_ref().is_none_or(|spec| spec.local.is_none())).collect();
+    for usage in scenario.volume_uses() {
+        if let Some(claim) = claims.get(&usage.name).map(|claim| claim.clone().unwrap_or_default()) {
+            (usage.inline, usage.node_publish_secret) =
+                (Some(claim.parameters.unwrap_or_default()), claim.node_publish_secret);
+        }
+    }
+    // Each step keeps its place, so that a failure points at the right line.
+    let about_files =
+        |step: &&mut Step| matches!(step, Step::WriteFile(_)) || step.condition().is_some_and(|c| c.file.is_some());
+    scenario.steps.iter_mut().filter(about_files).for_each(|step| *step = Step::Sleep(Default::default()));
+    Ok(())
+}
+
+/// Gives a volume the driver's credentials, in the scenario's own secret if it names one.
+fn add_secret(secrets: &mut BTreeMap<String, Strings>, reference: &mut Option<String>, role: &str, data: &Strings) {
+    match reference {
+        _ if data.is_empty() => {}
+        Some(name) => secrets.get_mut(name).into_iter().for_each(|own| own.extend(data.clone())),
+        None => drop(secrets.insert(reference.insert(format!("driver-{role}")).clone(), data.clone())),
+    }
+}

@@ -1,0 +1,396 @@
+//! The processes of a real driver in one run: starts them, forwards calls to them, and notices when they fail.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::objects::Strings;
+use csilab_mockdriver::{Endpoint, When, dial};
+use csilab_proto::Method;
+use csilab_proto::csi::{ProbeRequest, ProbeResponse, identity_client::IdentityClient};
+use csilab_sim::sandbox::Process;
+use csilab_sim::trace::{Actor, Effect};
+use csilab_sim::{Channel, Host, Rules, Signal, Sim, Span, Tasks};
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use tonic::body::Body;
+use tonic::codegen::http;
+use tower::ServiceExt;
+
+use super::ExternalDriver;
+use super::helpers::{Request, Shims};
+use super::pace::{Activity, Pace};
+use super::placement::Placement;
+use crate::judge::{DriverFailure, StepFailure};
+use crate::play::{Driver, StartError};
+use crate::scenario::{HelperFault, ScenarioFile};
+use crate::text::printable;
+
+const CONTROLLER: &str = "_controller";
+const LINES_SHOWN: usize = 12;
+const WIDEST_LINE: usize = 300;
+const POLL: Duration = Duration::from_millis(2);
+
+pub(crate) struct Processes {
+    sim: Sim,
+    driver: ExternalDriver,
+    pace: Pace,
+    tasks: Tasks,
+    rules: Rules<HelperFault>,
+    state: Mutex<State>,
+    /// Notified when a process becomes ready, stops or fails.
+    changes: Signal,
+}
+
+#[derive(Default)]
+struct State {
+    /// By role: a node's name, or [`CONTROLLER`].
+    running: BTreeMap<String, Running>,
+    /// The directory of every role that has ever run.
+    homes: BTreeMap<String, String>,
+    /// The helpers that get a shim.
+    programs: BTreeSet<String>,
+    /// The nodes on which `setUp` has run.
+    hosts: Vec<Host>,
+    lives: u32,
+    failure: Option<DriverFailure>,
+}
+
+struct Running {
+    process: Process,
+    node: String,
+    channel: Channel,
+    /// Its processes when it became ready; none until then.
+    own_processes: Option<BTreeSet<u32>>,
+    shims: Shims,
+    /// Each helper that has asked, with the rule that waits for the real program to end.
+    helpers: BTreeMap<u32, (Request, Option<HelperFault>)>,
+    tasks: Tasks,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.tasks.kill();
+    }
+}
+
+fn describe(role: &str) -> String {
+    if role == CONTROLLER { "the controller".into() } else { format!("the driver on {role}") }
+}
+
+impl Processes {
+    /// The scenario's helpers get their shims from the start, for drivers that look a helper up only once.
+    pub fn new(sim: &Sim, driver: &ExternalDriver, file: &ScenarioFile) -> Arc<Processes> {
+        let programs = file.helper_faults().map(|fault| fault.program.clone()).collect();
+        let (state, (tasks, rules, changes)) = (Mutex::new(State { programs, ..State::default() }), Default::default());
+        let (driver, pace) = (driver.clone(), Pace::new(sim));
+        let this = Arc::new(Processes { sim: sim.clone(), driver, pace, tasks, rules, state, changes });
+        let watched = Arc::downgrade(&this);
+        let look = move || watched.upgrade().iter().for_each(Processes::look);
+        this.tasks.spawn(this.pace.clone().run(sim.clone(), this.driver.file.grace(), look));
+        this
+    }
+
+    async fn run_to_end(&self, key: &str, command: Option<&String>, host: &Host) -> Result<(), DriverFailure> {
+        let Some(command) = command else { return Ok(()) };
+        let (what, placement) =
+            (format!("`{key}` on {}", host.name()), Placement::new(&self.driver.file, host.name(), host.name()));
+        let spawned = self.command(command, &placement, host.name()).and_then(|command| host.spawn(command));
+        let mut process = spawned.map_err(|error| DriverFailure::CannotStart(what.clone(), error.to_string()))?;
+        let _busy = self.pace.begin(Activity::Script(what.clone()));
+        loop {
+            match (process.exit_status(), self.failure()) {
+                (Some(status), _) if status.success() => return Ok(()),
+                (Some(status), _) => return Err(DriverFailure::ScriptFailed(what, status.to_string())),
+                (None, Some(failure)) => return Err(failure),
+                (None, None) => {}
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    fn start_as(self: &Arc<Self>, host: &Host, role: &str, command: &str) -> Channel {
+        let is_running = self.state.lock().running.contains_key(role);
+        if !is_running && let Err(error) = self.spawn(host, role, command) {
+            self.fail(DriverFailure::CannotStart(describe(role), error.to_string()));
+        }
+        let (this, role) = (Arc::downgrade(self), role.to_owned());
+        Channel::new(tower::service_fn(move |request| {
+            let (this, role) = (this.upgrade(), role.clone());
+            async move {
+                let channel = match this {
+                    Some(this) => this.when_ready(&role).await,
+                    None => None,
+                };
+                match channel {
+                    Some(channel) => channel.oneshot(request).await,
+                    None => Ok(tonic::Status::unavailable("the scenario has stopped the driver").into_http()),
+                }
+            }
+        }))
+    }
+
+    async fn when_ready(&self, role: &str) -> Option<Channel> {
+        self.changes
+            .until(|| self.state.lock().running.get(role).is_none_or(|running| running.own_processes.is_some()))
+            .await;
+        self.state.lock().running.get(role).map(|running| running.channel.clone())
+    }
+
+    /// Holds time back from the request until the last byte of the response.
+    fn paced(&self, channel: Channel) -> Channel {
+        let pace = self.pace.clone();
+        Channel::new(tower::service_fn(move |request: http::Request<Body>| {
+            let busy = Method::from_path(request.uri().path()).map(|method| pace.begin(Activity::Call(method)));
+            let call = channel.clone().oneshot(request);
+            async move { Ok(call.await?.map(|body| Body::new(body.map_frame(move |frame| (&busy, frame).1)))) }
+        }))
+    }
+
+    fn command(&self, line: &str, placement: &Placement, role: &str) -> io::Result<Command> {
+        [&placement.home, &placement.state(), &placement.shared()].into_iter().try_for_each(fs::create_dir_all)?;
+        self.state.lock().homes.insert(role.into(), placement.home.clone());
+        let output = File::options().create(true).append(true).open(format!("{}/output", placement.home))?;
+        let words: Vec<String> =
+            shlex::split(line).unwrap_or_default().iter().map(|word| placement.expand(word)).collect();
+        let mut command = Process::command(&words);
+        command.current_dir(&self.driver.directory).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        // Python would otherwise lose its last output when it is killed.
+        command.env("CSI_ENDPOINT", placement.expand("{endpoint}")).env("PYTHONUNBUFFERED", "1");
+        command.envs(self.driver.file.env.iter().map(|(name, value)| (name, placement.expand(value))));
+        Ok(command)
+    }
+
+    fn spawn(self: &Arc<Self>, host: &Host, role: &str, line: &str) -> io::Result<()> {
+        let placement = Placement::new(&self.driver.file, host.name(), role);
+        let mut command = self.command(line, &placement, role)?;
+        fs::remove_file(placement.socket()).ok();
+        let mut state = self.state.lock();
+        state.lives += 1;
+        let shims = Shims::new(format!("{}/helpers-{}", placement.home, state.lives))?;
+        state.programs.iter().try_for_each(|program| shims.add(program))?;
+        let own_path = self.driver.file.env.get("PATH").map(|path| placement.expand(path));
+        let path = own_path.or_else(|| std::env::var("PATH").ok()).unwrap_or_else(|| "/usr/bin:/bin".into());
+        command.env("PATH", format!("{}/bin:{path}", shims.directory)).env("CSILAB_HELPERS", &shims.directory);
+
+        let (process, channel, tasks) =
+            (host.spawn(command)?, dial(Endpoint::Unix(placement.socket().into())), Tasks::default());
+        let (this, role, busy) =
+            (Arc::downgrade(self), role.to_owned(), self.pace.begin(Activity::Starting(describe(role))));
+        let (mut identity, key) = (IdentityClient::new(channel.clone()), role.clone());
+        tasks.spawn(async move {
+            // A driver that lacks `Probe` is found out by the sidecars, with a better message.
+            let is_ready = |answer: Result<tonic::Response<ProbeResponse>, tonic::Status>| match answer {
+                Ok(reply) => reply.get_ref().ready != Some(false),
+                Err(status) => status.code() == tonic::Code::Unimplemented,
+            };
+            while !is_ready(identity.probe(ProbeRequest {}).await) {
+                tokio::time::sleep(POLL).await;
+            }
+            let Some(this) = this.upgrade() else { return };
+            if let Some(running) = this.state.lock().running.get_mut(&role) {
+                running.own_processes = Some(running.process.members().into_keys().collect());
+            }
+            this.changes.notify();
+            drop(busy);
+        });
+        let (node, channel) = (host.name().into(), self.paced(channel));
+        state.running.insert(
+            key,
+            Running { process, node, channel, own_processes: None, shims, helpers: BTreeMap::new(), tasks },
+        );
+        Ok(())
+    }
+
+    /// Serves the shims, and notices a process that has exited or hangs.
+    fn look(self: &Arc<Self>) {
+        let (file, mut failure, mut struck) = (&self.driver.file, None, Vec::new());
+        for (role, running) in &mut self.state.lock().running {
+            for request in running.shims.take_requests() {
+                struck.extend(self.serve_helper(running, request));
+            }
+            if let Some(status) = running.process.exit_status() {
+                let exited =
+                    if running.own_processes.is_some() { DriverFailure::Exited } else { DriverFailure::ExitedEarly };
+                failure = Some(exited(describe(role), status.to_string()));
+            }
+        }
+        for (node, program, effect) in struck {
+            self.sim.trace().record_fault(Some(node), Actor::Driver, program, effect);
+        }
+        let (start, call) = (file.start_timeout(), file.call_timeout());
+        let hang = self.pace.overdue(|activity| if let Activity::Call(_) = activity { call } else { start });
+        let hang = hang.and_then(|activity| match activity {
+            Activity::Call(method) => Some(DriverFailure::Hangs(method, Span(call))),
+            Activity::Script(what) => Some(DriverFailure::ScriptHangs(what, Span(start))),
+            Activity::Starting(what) => Some(DriverFailure::NeverReady(what, Span(start))),
+            Activity::HeldHelper => None,
+        });
+        failure.or(hang).into_iter().for_each(|failure| self.fail(failure));
+    }
+
+    /// Returns the node, the program and the effect of a rule that strikes.
+    fn serve_helper(&self, running: &mut Running, request: Request) -> Option<(String, String, Effect)> {
+        let applies = |rule: &HelperFault| {
+            rule.program == request.program
+                && rule.node.as_ref().is_none_or(|node| *node == running.node)
+                && rule.call.is_none_or(|method| self.pace.is_serving(method))
+        };
+        let (rule, unharmed) =
+            match running.helpers.insert(request.id, (request.clone(), None)).and_then(|(_, rule)| rule) {
+                Some(rule) => (Some(rule), "done"),
+                None => (self.rules.take(applies), "run"),
+            };
+        let Some(rule) = rule else {
+            request.answer("run");
+            return None;
+        };
+        if rule.when == Some(When::After) && unharmed == "run" {
+            request.answer("watch");
+            running.helpers.insert(request.id, (request, Some(rule)));
+            return None;
+        }
+        let record =
+            (running.node.clone(), rule.program.clone(), rule.exit.map_or(Effect::HelperStalls, Effect::HelperExits));
+        let (sim, held) = (self.sim.clone(), self.pace.begin(Activity::HeldHelper));
+        running.tasks.spawn(async move {
+            tokio::time::sleep(rule.delay.unwrap_or_default().0).await;
+            if let Some(gate) = &rule.hold {
+                sim.gates().pass(gate).await;
+            }
+            request.answer(rule.exit.map_or(unharmed.into(), |status| status.to_string()));
+            drop(held);
+        });
+        Some(record)
+    }
+
+    fn fail(&self, failure: DriverFailure) {
+        self.state.lock().failure.get_or_insert(failure);
+        self.changes.notify();
+    }
+}
+
+#[tonic::async_trait]
+impl Driver for Processes {
+    async fn set_up(&self, host: &Host) -> Result<(), DriverFailure> {
+        self.state.lock().hosts.push(host.clone());
+        self.run_to_end("setUp", self.driver.file.set_up.as_ref(), host).await
+    }
+
+    /// Kills every process, and then runs `tearDown` on each node.
+    async fn tear_down(&self) -> Result<(), DriverFailure> {
+        let hosts = {
+            let mut state = self.state.lock();
+            state.running.clear();
+            state.failure = None;
+            std::mem::take(&mut state.hosts)
+        };
+        self.pace.forget_calls();
+        for host in hosts {
+            self.run_to_end("tearDown", self.driver.file.tear_down.as_ref(), &host).await?;
+        }
+        Ok(())
+    }
+
+    async fn ready(&self) {
+        self.changes.until(|| self.state.lock().running.values().all(|running| running.own_processes.is_some())).await;
+    }
+
+    /// Starts the node's process, unless it runs. Calls on the channel wait until it is ready.
+    fn node(self: Arc<Self>, host: &Host) -> Channel {
+        self.start_as(host, host.name(), &self.driver.file.command)
+    }
+
+    /// The Controller service: a process of its own, one that runs already, or else the first node's.
+    fn controller(self: Arc<Self>, first: &Host) -> Channel {
+        let file = &self.driver.file;
+        match (&file.controller_command, file.controller_endpoint.as_ref().and_then(|endpoint| endpoint.parse().ok())) {
+            (Some(command), _) => self.start_as(first, CONTROLLER, command),
+            (None, Some(endpoint)) => self.paced(dial(endpoint)),
+            (None, None) => self.node(first),
+        }
+    }
+
+    /// Kills the node's process and all that it has started.
+    fn stop(&self, node: &str) {
+        let stopped = self.state.lock().running.remove(node);
+        drop(stopped);
+        self.changes.notify();
+    }
+
+    fn add_helper_fault(&self, fault: &HelperFault) -> Result<(), StepFailure> {
+        self.rules.add(fault.clone(), fault.skip, fault.times);
+        let mut state = self.state.lock();
+        state.programs.insert(fault.program.clone());
+        Ok(state.running.values().try_for_each(|running| running.shims.add(&fault.program))?)
+    }
+
+    fn clear_helper_faults(&self) {
+        self.rules.clear();
+    }
+
+    fn leaked_helpers(&self) -> Vec<String> {
+        let leaked = || {
+            let state = self.state.lock();
+            let is_own =
+                |running: &Running, id: &u32| running.own_processes.as_ref().is_none_or(|own| own.contains(id));
+            let of = |running: &Running| {
+                running.process.members().into_iter().filter(|(id, _)| !is_own(running, id)).collect::<Vec<_>>()
+            };
+            state.running.values().flat_map(of).map(|(_, command)| command).collect::<Vec<_>>()
+        };
+        for _ in 0..10 {
+            if leaked().is_empty() {
+                break;
+            }
+            std::thread::sleep(self.driver.file.grace() / 10);
+        }
+        leaked()
+    }
+
+    fn output(&self) -> Option<Strings> {
+        let read = |home: &String| {
+            String::from_utf8_lossy(&fs::read(format!("{home}/output")).unwrap_or_default()).into_owned()
+        };
+        Some(self.state.lock().homes.iter().map(|(role, home)| (describe(role), read(home))).collect())
+    }
+
+    fn last_output(&self) -> String {
+        let mut text = String::new();
+        for (who, output) in self.output().unwrap_or_default() {
+            let lines: Vec<&str> = output.lines().rev().take(LINES_SHOWN).collect();
+            text += &if lines.is_empty() {
+                format!("  {who} printed nothing\n")
+            } else {
+                format!("  last output of {who}:\n")
+            };
+            for line in lines.into_iter().rev() {
+                let masked: String = self.sim.trace().mask(line).replace('\t', " ").chars().take(WIDEST_LINE).collect();
+                text += &format!("    | {}\n", printable(&masked));
+            }
+        }
+        text
+    }
+
+    fn start_error(&self, cause: String) -> StartError {
+        StartError::Driver(format!("{}\n{}", self.sim.trace().mask(&cause), self.last_output().trim_end()))
+    }
+
+    fn failure(&self) -> Option<DriverFailure> {
+        self.state.lock().failure.clone()
+    }
+
+    async fn failed(&self) -> DriverFailure {
+        self.changes.until(|| self.failure().is_some()).await;
+        self.failure().expect("only the tear-down forgets it")
+    }
+}
+
+impl Drop for Processes {
+    fn drop(&mut self) {
+        self.tasks.kill();
+    }
+}

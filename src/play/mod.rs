@@ -1,0 +1,154 @@
+//! Plays scenarios: steps, conditions and settling, over a [`Backend`] and a [`Driver`].
+
+mod backend;
+mod conditions;
+mod deployment;
+mod driver;
+mod emulator;
+mod inspect;
+mod lookout;
+mod objects;
+mod session;
+mod settle;
+mod start;
+mod steps;
+mod tamper;
+mod thread;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use csilab_sim::host::HostKind;
+use csilab_sim::{Bug, Sim};
+pub use driver::ExternalDriver;
+pub(crate) use driver::{DriverChoice, Services};
+pub(crate) use session::Cue;
+pub use start::{Mounts, StartError};
+
+use self::backend::Backend;
+use self::driver::{Driver, Profile, adapt};
+use self::emulator::Emulator;
+use self::session::{Script, Session};
+use crate::judge::{Judgement, Terms};
+use crate::scenario::{Scenario, ScenarioFile};
+
+thread_local! {
+    static CURRENT: RefCell<Option<Sim>> = const { RefCell::new(None) };
+}
+
+/// The `t` of the run on this thread, for log lines.
+pub(crate) fn virtual_time() -> Option<Duration> {
+    CURRENT.with_borrow(|sim| sim.as_ref().map(|sim| sim.trace().now()))
+}
+
+/// The steps that failed in a run which went on after them: each index, and how long it took.
+pub(crate) type Forgiven = BTreeMap<usize, Duration>;
+
+/// How scenarios are played.
+#[derive(Clone, Default)]
+pub(crate) struct Player {
+    pub seed: Option<u64>,
+    pub bugs: BTreeSet<Bug>,
+    pub mounts: Mounts,
+    pub skips_invariants: bool,
+    pub driver: DriverChoice,
+}
+
+impl Player {
+    pub fn play(&self, scenario: &Scenario, mut forgiven: Option<&mut Forgiven>) -> Result<Judgement, StartError> {
+        let scenario = &match self.fit(scenario)? {
+            Ok(fitted) => fitted,
+            Err(reason) => return Ok(self.skip(scenario, reason)),
+        };
+        let mut steps = scenario.file.steps.iter().cloned();
+        self.direct(scenario, &mut |_, failed_after| {
+            match (failed_after, &mut forgiven) {
+                (Some(_), None) => return Cue::Leave,
+                (Some(took), Some(all)) => _ = all.insert(scenario.file.steps.len() - steps.len() - 1, took),
+                (None, _) => {}
+            }
+            steps.next().map_or(Cue::Settle, Cue::Play)
+        })
+    }
+
+    /// Plays what `script` asks for, on the cluster of a scenario that [fits](Player::fit).
+    pub fn direct(&self, scenario: &Scenario, script: Script<'_>) -> Result<Judgement, StartError> {
+        self.on_run_thread(|host| {
+            let _span = tracing::info_span!("run", scenario = scenario.name()).entered();
+            let judgement = Judgement::new(scenario, self.terms(scenario, host), None);
+            self.with_session::<Emulator, _>(&scenario.file, host, async |session| {
+                session.play(judgement, script).await
+            })
+        })
+    }
+
+    /// The scenario as the back end and the driver can play it, or the reason to skip it.
+    pub fn fit(&self, scenario: &Scenario) -> Result<Result<Scenario, String>, StartError> {
+        let file = &scenario.file;
+        Ok(match (Emulator::refusal(file), self.driver.process()) {
+            (Some(reason), _) => Err(reason),
+            (_, Some(driver)) => adapt(file, driver, &self.profile(driver)?).map(|file| scenario.with_file(file)),
+            _ if file.helper_faults().next().is_some() => Err("it needs a real driver, with helper programs".into()),
+            _ => Ok(scenario.clone()),
+        })
+    }
+
+    pub fn skip(&self, scenario: &Scenario, reason: String) -> Judgement {
+        let host = if self.mounts == Mounts::Memory { HostKind::Memory } else { HostKind::Kernel };
+        Judgement::new(scenario, self.terms(scenario, host), Some(reason))
+    }
+
+    /// What a real driver says of itself. It is started for that once.
+    pub fn profile(&self, driver: &ExternalDriver) -> Result<Profile, StartError> {
+        let (mut known, player) = (driver.profile.lock(), Player { skips_invariants: true, ..self.clone() });
+        if known.is_none() {
+            *known = Some(player.on_run_thread(|host| {
+                player.with_session::<Emulator, _>(&ScenarioFile::default(), host, async |session| {
+                    session.deployment.ask_node_capabilities().await?;
+                    Ok(Profile::of(session.sim.trace().entries(0).iter().map(|entry| &**entry)))
+                })?
+            })?);
+        }
+        Ok(known.clone().unwrap_or_default())
+    }
+
+    fn terms(&self, scenario: &Scenario, host: HostKind) -> Terms {
+        let driver = self.driver.process();
+        let is_expected_to_fail =
+            driver.is_some_and(|it| it.file.expected_failures.iter().any(|name| name == scenario.name()));
+        let (checks_invariants, has_real_driver) = (!self.skips_invariants, driver.is_some());
+        Terms { host, checks_invariants, has_real_driver, is_expected_to_fail }
+    }
+
+    fn with_session<B: Backend, T>(
+        &self,
+        file: &ScenarioFile,
+        host: HostKind,
+        play: impl AsyncFnOnce(&mut Session<B>) -> T,
+    ) -> Result<T, StartError> {
+        let (mut runtime, process) = (tokio::runtime::Builder::new_current_thread(), self.driver.process());
+        // It parks to move the clock on, so this counts the loops that spin without leaving a record.
+        let count = || CURRENT.with_borrow(|sim| sim.iter().for_each(|sim| sim.trace().count_event()));
+        match process.is_some() || !B::HAS_VIRTUAL_TIME {
+            true => runtime.enable_all(),
+            false => runtime.enable_time().on_thread_park(count),
+        };
+        let result = runtime.start_paused(B::HAS_VIRTUAL_TIME).build().map_err(StartError::set_up)?.block_on(async {
+            let sim = Sim::new(self.seed.or(file.seed).unwrap_or(0), self.bugs.iter().chain(&file.bugs).copied());
+            CURRENT.set(Some(sim.clone()));
+            let backend =
+                B::boot(&sim, host, &file.nodes(), process.and_then(|it| it.file.kubelet_root.as_deref())).await?;
+            let driver = self.driver.launch(&sim, backend.hosts(), file);
+            let start = driver.watch(Session::start(backend, &driver, file, !self.skips_invariants)).await;
+            let played = match start.map_err(|failure| driver.start_error(failure.to_string())).flatten() {
+                Ok(mut session) => Ok(play(&mut session).await),
+                Err(error) => Err(error),
+            };
+            let torn_down = driver.tear_down().await.map_err(|failure| driver.start_error(failure.to_string()));
+            played.and_then(|played| torn_down.map(|()| played))
+        });
+        CURRENT.set(None);
+        result
+    }
+}

@@ -1,0 +1,203 @@
+//! One run, from its set-up to its judgement.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::objects::{PersistentVolumeClaim, Secret};
+use csilab_proto::{Code, is_driver_name};
+use csilab_sim::trace::{Entry, Record};
+use csilab_sim::{Signal, Sim};
+
+use super::backend::Backend;
+use super::deployment::Deployment;
+use super::lookout::Lookout;
+use super::objects::{Maker, watch_volumes};
+use super::tamper::OpenFiles;
+use super::{Driver, StartError};
+use crate::judge::{ClusterView, Judge, Judgement, StepFailure, find_leaks};
+use crate::scenario::{ScenarioFile, Step};
+
+/// How long a cluster may take to bind its claims and register its driver.
+const SET_UP_LIMIT: Duration = Duration::from_secs(120);
+
+/// The limit on a run's simulated events is the first of these, and the second for each step and each volume.
+const EVENTS: u64 = 1_000_000;
+const EVENTS_EACH: u64 = 1000;
+
+/// What a run does next.
+#[allow(clippy::large_enum_variant, reason = "nearly all are steps")]
+pub(crate) enum Cue {
+    Play(Step),
+    Settle,
+    /// Ends it as it stands.
+    Leave,
+}
+
+/// Gives each cue. It is told if the last step failed, and after how long.
+pub(crate) type Script<'a> = &'a mut (dyn FnMut(&Sim, Option<Duration>) -> Cue + Send);
+
+pub(super) struct Session<B: Backend> {
+    pub sim: Sim,
+    pub backend: B,
+    pub view: Arc<ClusterView>,
+    pub deployment: Deployment,
+    pub judge: Option<Judge>,
+    pub maker: Maker,
+    /// Notified when anything that a condition can see changes.
+    pub changes: Signal,
+    /// What settling must undo.
+    pub deleted_secrets: Vec<Arc<Secret>>,
+    pub open_files: OpenFiles,
+}
+
+type Started<B> = Result<Session<B>, StartError>;
+
+impl<B: Backend> Session<B> {
+    /// Brings the cluster to the moment before step 1.
+    pub async fn start(mut backend: B, driver: &Arc<dyn Driver>, file: &ScenarioFile, judged: bool) -> Started<B> {
+        let view = Arc::new(ClusterView::new(backend.objects(), backend.views()));
+        let (sim, changes) = (view.sim().clone(), Signal::default());
+        file.secret_values().for_each(|value| sim.trace().add_secret(value));
+        sim.trace().allow_events(EVENTS + EVENTS_EACH * file.volumes.len() as u64);
+        for (host, node) in backend.hosts().nodes().zip(&view.nodes) {
+            driver.set_up(&host).await.map_err(|failure| driver.start_error(failure.to_string()))?;
+            sim.trace().record(Record::Node { name: node.name().into(), root: node.layout.root().into() });
+        }
+        let judge = judged.then(|| Judge::start(&view, file));
+        let mut deployment = Deployment::start(&sim, driver, backend.hosts(), file).await;
+        let name = backend.start_control_plane(&deployment.controller).await;
+        let name = name.map_err(|error| driver.start_error(format!("the driver did not describe itself: {error}")))?;
+        if !is_driver_name(&name) {
+            return Err(driver.start_error(format!("the driver calls itself {name:?}, which is no valid CSI name")));
+        }
+        view.catalog.name_driver(name);
+        deployment.add_plugins(&view, backend.hosts(), backend.objects().tasks());
+        let sources = [sim.trace().changes(), sim.gates().changes(), backend.objects().changes()];
+        sources.into_iter().for_each(|source| changes.follow(source));
+        backend.hosts().nodes().for_each(|host| changes.follow(host.changes()));
+
+        let (maker, deleted_secrets, open_files) =
+            (Maker::new(&view, driver, &judge, file), Vec::new(), OpenFiles::new());
+        let mut session =
+            Session { sim, backend, view, deployment, judge, maker, changes, deleted_secrets, open_files };
+        session.populate(file).await.map_err(|failure| driver.start_error(failure.found))?;
+        Ok(session)
+    }
+
+    async fn populate(&mut self, file: &ScenarioFile) -> Result<(), StepFailure> {
+        let (backend, registers) = (&self.backend, self.deployment.spec.registered.unwrap_or(true));
+        watch_volumes(backend.objects(), &self.view, &self.deployment.driver);
+        self.create_csi_driver(None).await?;
+        for (name, data) in &file.secrets {
+            backend.create(self.maker.secret(name, data)).await?;
+        }
+        for (name, parameters) in &file.attributes_classes {
+            backend.create(Maker::attributes_class(name, parameters)).await?;
+        }
+        for (name, volume) in &file.volumes {
+            self.maker.create_claim(backend, name, &volume.clone().unwrap_or_default()).await?;
+        }
+        for plugin in &self.deployment.plugins {
+            plugin.start();
+            if registers {
+                plugin.register();
+            }
+            backend.start(plugin.kubelet()).await;
+        }
+        tokio::time::sleep(self.backend.warm_up()).await;
+        let is_bound = |claim: Arc<PersistentVolumeClaim>| claim.volume.is_some() || claim.waits_for_consumer();
+        let unready = || {
+            let unbound = file.volumes.keys().find(|name| !self.view.get(name).is_ok_and(is_bound));
+            let silent = self.deployment.plugins.iter().find(|plugin| registers && !plugin.registrar.is_registered());
+            (unbound.map(|name| format!("the claim {name} was not provisioned")))
+                .or(silent.map(|plugin| format!("the driver did not register on {}", plugin.node.name())))
+        };
+        tokio::time::timeout(SET_UP_LIMIT, self.changes.until(|| unready().is_none())).await.ok();
+        if let Some(problem) = unready() {
+            return Err(StepFailure::because(problem + &last_error(&self.sim.trace().entries(0)).unwrap_or_default()));
+        }
+        self.sim.trace().start();
+        Ok(())
+    }
+
+    pub fn lookout(&self) -> Lookout<'_> {
+        Lookout { view: &self.view, deployment: &self.deployment, backend: &self.backend }
+    }
+
+    /// Follows `script`, and fills `judgement` in. A step's failure stands unless the script goes on after it.
+    pub async fn play(&mut self, mut judgement: Judgement, script: Script<'_>) -> Judgement {
+        let (sim, driver, mut failed_after) = (self.sim.clone(), self.deployment.driver.clone(), None);
+        let (trace, mut secrets) = (sim.trace(), Vec::from_iter(judgement.scenario.file.secret_values().cloned()));
+        for index in 0.. {
+            let is_hopeless = failed_after.is_some() && driver.failure().is_some();
+            let (cue, start) = (if is_hopeless { Cue::Leave } else { script(&sim, failed_after) }, trace.now());
+            judgement.duration = start;
+            let result = match &cue {
+                Cue::Play(step) => {
+                    secrets.extend(step.secret().into_iter().flat_map(|data| data.values().cloned()));
+                    trace.allow_events(EVENTS_EACH);
+                    self.guarded(async |session| session.perform(index, step).await).await.flatten()
+                }
+                Cue::Settle => self.guarded(Session::settle).await,
+                Cue::Leave => break,
+            };
+            failed_after = result.is_err().then(|| trace.now() - start);
+            judgement.failure = result.err().map(|failure| (index, failure.masked(trace)));
+            if matches!(cue, Cue::Settle) {
+                break;
+            }
+        }
+        if let Some(output) = driver.output() {
+            judgement.leaked_secrets = find_leaks(self.judge.as_ref(), trace, secrets, output);
+        }
+        judgement.violations = self.judge.iter().flat_map(|judge| judge.with(|it| it.violations.clone())).collect();
+        (judgement.driver_failure, judgement.driver_output) = (driver.failure(), driver.last_output());
+        judgement.skipped =
+            unused_helper(&judgement.scenario.file, &sim).filter(|_| judgement.driver_failure.is_none());
+        trace.record(Record::End { passed: judgement.passed() });
+        Judgement { entries: trace.entries(0), ..judgement }
+    }
+
+    /// Ends `work` early if the driver exits or hangs, or if the run has run away.
+    async fn guarded<T>(&mut self, work: impl AsyncFnOnce(&mut Self) -> T) -> Result<T, StepFailure> {
+        let (sim, driver) = (self.sim.clone(), self.deployment.driver.clone());
+        let most = tokio::select! {
+            biased;
+            most = sim.trace().exhausted() => most,
+            done = driver.watch(work(self)) => return Ok(done?),
+        };
+        let found =
+            format!("the run has passed its limit of {most} simulated events; something is retried without end");
+        Err(StepFailure { causes: self.lookout().causes(None), ..StepFailure::because(found) })
+    }
+}
+
+/// Tasks and the trace's observer refer to the run, and would keep it alive.
+impl<B: Backend> Drop for Session<B> {
+    fn drop(&mut self) {
+        self.backend.objects().tasks().kill();
+        self.sim.trace().observe(|_| {});
+    }
+}
+
+/// The driver's or, if it gave none, the provisioner's.
+fn last_error(entries: &[Arc<Entry>]) -> Option<String> {
+    let errors = entries.iter().filter_map(|entry| match &entry.record {
+        Record::Reply(it) if it.code != Code::OK => {
+            Some((true, format!(": {} answered {}: {}", it.call.method, it.code, it.message)))
+        }
+        Record::ClaimEvent { reason: "ProvisioningFailed", message, .. } => Some((false, format!(": {message}"))),
+        _ => None,
+    });
+    errors.max_by_key(|(is_the_drivers, _)| *is_the_drivers).map(|(_, error)| error)
+}
+
+/// No capability says which helpers a driver runs. A suite scenario whose fault never struck has shown nothing.
+fn unused_helper(file: &ScenarioFile, sim: &Sim) -> Option<String> {
+    let fault = file.helper_faults().next().filter(|_| file.check.is_some())?;
+    let strikes =
+        |entry: &Arc<Entry>| matches!(&entry.record, Record::Fault { subject, .. } if *subject == fault.program);
+    let during = fault.call.map(|method| format!(" in {method}")).unwrap_or_default();
+    (!sim.trace().entries(0).iter().any(strikes))
+        .then(|| format!("the driver does not run `{}`{during}", fault.program))
+}

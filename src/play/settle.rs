@@ -1,0 +1,86 @@
+//! After the last step: stop every fault, let the cluster recover, delete everything, and see what is left.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment, VolumeSnapshot};
+use csilab_sim::trace::Record;
+
+use super::{Backend, Session};
+use crate::judge::Checker;
+
+/// A registration that a fault was holding can still fail. Its registrar then starts again.
+const REGISTER_AGAIN_AFTER: Duration = Duration::from_secs(16);
+
+impl<B: Backend> Session<B> {
+    pub async fn settle(&mut self) {
+        let Some(judge) = self.judge.clone() else { return };
+        self.recover().await;
+        let (view, backend, pods) = (&self.view, &self.backend, || self.view.list::<Pod>());
+        let report_stuck = |pod: &Arc<Pod>| {
+            let causes = self.lookout().causes_of(pod, true).unwrap_or_default().join("; ");
+            judge.with(|checker| checker.report_stuck(pod, &causes));
+        };
+        let is_unsettled = |pod: &Arc<Pod>| judge.with(|checker| checker.is_unsettled(pod));
+        let all_registered = || self.deployment.plugins.iter().all(|plugin| plugin.registrar.is_registered());
+        self.wait_until(|| all_registered() && !pods().iter().any(is_unsettled)).await;
+        pods().iter().filter(|pod| is_unsettled(pod)).for_each(report_stuck);
+        judge.with(Checker::check_all_data);
+
+        for pod in pods() {
+            backend.delete_pod(&pod.meta.name, false).await;
+        }
+        // A sidecar can neither detach nor delete without its secret.
+        for secret in self.deleted_secrets.iter().rev() {
+            backend.create(Secret::clone(secret)).await.ok();
+        }
+        let is_detached = || view.list::<VolumeAttachment>().is_empty();
+        if !self.wait_until(|| pods().is_empty() && is_detached() && judge.with(Checker::nodes_are_clean)).await {
+            pods().iter().for_each(report_stuck);
+            judge.with(Checker::check_nodes);
+        }
+
+        for claim in view.list::<PersistentVolumeClaim>() {
+            backend.delete::<PersistentVolumeClaim>(&claim.meta.name).await;
+        }
+        for snapshot in view.list::<VolumeSnapshot>() {
+            backend.delete::<VolumeSnapshot>(&snapshot.meta.name).await;
+        }
+        let has_volumes = || view.list::<PersistentVolume>().iter().any(|volume| volume.delete_on_release);
+        let has_objects = || has_volumes() || !view.list::<VolumeSnapshot>().is_empty();
+        self.wait_until(|| !has_objects() && judge.with(Checker::volumes_are_gone)).await;
+        judge.with(Checker::check_storage);
+        if let commands @ [_, ..] = &self.deployment.driver.leaked_helpers()[..] {
+            judge.with(|checker| checker.report_helpers(commands));
+        }
+    }
+
+    async fn recover(&mut self) {
+        self.sim.trace().record(Record::Settle);
+        self.clear_faults().await;
+        self.sim.gates().release_all();
+        self.open_files.clear();
+        self.create_csi_driver(None).await.ok();
+        self.backend.revive_control_plane().await;
+        for plugin in &self.deployment.plugins {
+            self.set_out_of_service(plugin, false).await;
+        }
+        for plugin in &self.deployment.plugins {
+            self.start_all(plugin).await;
+        }
+    }
+
+    /// Returns whether it came true.
+    async fn wait_until(&self, is_done: impl Fn() -> bool) -> bool {
+        for wait in self.backend.patience() {
+            if is_done() {
+                return true;
+            }
+            for plugin in self.deployment.plugins.iter().filter(|_| wait >= REGISTER_AGAIN_AFTER) {
+                self.start_all(plugin).await;
+            }
+            tokio::time::sleep(wait).await;
+        }
+        is_done()
+    }
+}

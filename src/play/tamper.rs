@@ -1,0 +1,97 @@
+//! Acts on a node behind the kubelet's back.
+
+use std::collections::BTreeMap;
+
+use csilab_sim::host::{BASE, Errno, FileKind, IfExists, OpenFile, is_within, parent};
+
+use super::lookout::{Lookout, join};
+use super::{Backend, Session};
+use crate::judge::{NodeView, StepFailure};
+use crate::scenario::{Local, Tamper, TamperAction};
+
+/// The files that `tamper` holds open, by node and path.
+pub(super) type OpenFiles = BTreeMap<String, OpenFile>;
+
+/// A node, a path there, and the ID of the volume that it belongs to.
+type Spot<'a> = (&'a NodeView, String, String);
+
+impl<'a> Lookout<'a> {
+    /// `path` in a pod's directory for a volume, in the volume's staging directory, or in the kubelet's root.
+    pub fn locate(self, [volume, pod, node]: [&Option<String>; 3], path: &str) -> Result<Spot<'a>, StepFailure> {
+        let pod = pod.as_ref().map(|name| self.pod(name)).transpose()?;
+        let node = &*self.deployment.on(pod.as_ref().map(|pod| &*pod.node).or(node.as_deref())).node;
+        let (uid, volume) = (pod.as_ref().map(|pod| pod.meta.uid.as_str()), volume.as_deref());
+        let unknown = |name| StepFailure::because(format!("volume {name} is not bound, or is inline and needs `pod`"));
+        let volume =
+            volume.map(|name| self.view.catalog.volume_of(uid, name).ok_or_else(|| unknown(name))).transpose()?;
+        let layout = &node.layout;
+        let base = match (&volume, uid) {
+            (None, _) => layout.root().into(),
+            (Some(volume), Some(uid)) => volume.pod_entry(layout, uid),
+            (Some(volume), None) => match volume.spec.local {
+                Some(Local::Device) => layout.local_device_mount(&volume.spec_name),
+                Some(Local::Directory) => volume.backing.clone().unwrap_or_default(),
+                None if volume.spec.is_block() => layout.csi_block(&volume.spec_name),
+                None => layout.csi_staging(&self.view.catalog.driver(), &volume.id),
+            },
+        };
+        let path = join(&base, path);
+        // A driver can leave a link that points anywhere.
+        let ancestors = std::iter::successors(Some(parent(&path)), |path| Some(parent(path)));
+        ancestors.take_while(|path| is_within(path, &base)).try_for_each(|path| refuse_link(node, path))?;
+        Ok((node, path, volume.map(|volume| volume.id.clone()).unwrap_or_default()))
+    }
+}
+
+impl<B: Backend> Session<B> {
+    pub fn tamper(&mut self, tamper: &Tamper) -> Result<(), StepFailure> {
+        let Some((action, path)) = tamper.actions().next() else { return Ok(()) };
+        let (node, path, volume) =
+            &self.lookout().locate([&Some(tamper.volume.clone()), &tamper.pod, &tamper.node], &path)?;
+        if action != TamperAction::Remove {
+            refuse_link(node, path)?;
+        }
+        let (host, key) =
+            (self.backend.hosts().node(node.name()).expect("it has a view"), format!("{}:{path}", node.name()));
+        // An open file or an empty directory is no damage: Kubernetes must cope with both.
+        let is_damage = !matches!(action, TamperAction::Open | TamperAction::Close | TamperAction::Mkdir);
+        self.judge
+            .iter()
+            .filter(|_| is_damage)
+            .for_each(|judge| judge.with(|it| it.note_tampering(host.name(), volume)));
+        let reference = format!("{BASE}/{}/references/{}", host.name(), tamper.volume);
+        match action {
+            TamperAction::Write => {
+                host.mkdir_all(parent(path))?;
+                host.write(path, tamper.content.as_deref().unwrap_or_default().as_bytes())?;
+            }
+            TamperAction::Mkdir => host.mkdir_all(path)?,
+            TamperAction::Remove => host.remove(path)?,
+            TamperAction::Unmount => host.unmount(path)?,
+            TamperAction::AddReference => {
+                host.mkdir_all(parent(&reference))?;
+                if host.stat(&reference).if_exists()?.is_none() {
+                    let is_directory = host.stat(path)?.kind == FileKind::Directory;
+                    if is_directory { host.mkdir(&reference) } else { host.write(&reference, b"") }?;
+                }
+                host.bind(path, &reference, false)?;
+            }
+            TamperAction::DropReference => host.unmount(&reference)?,
+            TamperAction::Stale => host.make_stale(path, tamper.errno.unwrap_or(Errno::ESTALE))?,
+            TamperAction::Open => drop(self.open_files.insert(key, host.open(path)?)),
+            TamperAction::Close => {
+                drop(self.open_files.remove(&key).ok_or_else(|| StepFailure::because(format!("{path} is not open")))?)
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refuse_link(node: &NodeView, path: &str) -> Result<(), StepFailure> {
+    let is_link = node.lstat(path).is_ok_and(|stat| stat.kind == FileKind::Link);
+    if is_link {
+        Err(StepFailure::because(format!("{path} is a link, and a scenario's paths follow none")))
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! The driver file: how to start a real driver, and what it needs that no capability reveals.
+
+use std::time::Duration;
+
+use csilab_cluster::objects::Strings;
+use csilab_mockdriver::Endpoint;
+use csilab_sim::Span;
+use csilab_sim::host::{BASE, is_within};
+use serde::Deserialize;
+
+use super::validate::{Mistake, require};
+use super::{DriverSpec, library};
+use crate::yaml::{Place, suggest};
+
+pub(crate) const PLACEHOLDERS: [&str; 6] = ["endpoint", "socket", "node", "state", "shared", "kubeletRoot"];
+
+#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping with the key `command`")]
+pub(crate) struct DriverFile {
+    /// The format's version; 1 if none is given.
+    #[serde(rename = "version")]
+    _version: Option<crate::yaml::Version>,
+    /// Runs on each node.
+    pub command: String,
+    pub controller_command: Option<String>,
+    pub controller_endpoint: Option<String>,
+    pub set_up: Option<String>,
+    pub tear_down: Option<String>,
+    #[serde(default)]
+    pub env: Strings,
+    pub kubelet_root: Option<String>,
+    #[serde(default)]
+    pub csi_driver: DriverSpec,
+    #[serde(default)]
+    pub parameters: Strings,
+    #[serde(default)]
+    pub snapshot_parameters: Strings,
+    /// An attributes class that the driver accepts.
+    #[serde(default)]
+    pub mutable_parameters: Strings,
+    pub fs_type: Option<String>,
+    pub mount_options: Option<Vec<String>>,
+    #[serde(default)]
+    pub secrets: Secrets,
+    /// Used in place of provisioned ones if the driver cannot provision.
+    #[serde(default)]
+    pub volumes: Vec<Existing>,
+    pub inline: Option<Inline>,
+    #[serde(default)]
+    pub block: bool,
+    #[serde(default)]
+    pub multi_node: bool,
+    start_timeout: Option<Span>,
+    call_timeout: Option<Span>,
+    grace: Option<Span>,
+    #[serde(default)]
+    pub expected_failures: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Secrets {
+    pub provisioner: Strings,
+    pub controller_publish: Strings,
+    pub node_stage: Strings,
+    pub node_publish: Strings,
+    pub controller_expand: Strings,
+    pub node_expand: Strings,
+    pub snapshotter: Strings,
+}
+
+#[derive(Clone, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Existing {
+    pub handle: String,
+    #[serde(default)]
+    pub attributes: Strings,
+}
+
+#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Inline {
+    pub attributes: Strings,
+    /// Whether the driver serves inline volumes only read-only.
+    pub read_only: bool,
+}
+
+impl DriverFile {
+    pub fn of_command(command: &str) -> DriverFile {
+        DriverFile { command: command.into(), ..DriverFile::default() }
+    }
+
+    /// How long a process may take to listen and to answer `Probe` as ready.
+    pub fn start_timeout(&self) -> Duration {
+        self.start_timeout.map_or(Duration::from_secs(15), |span| span.0)
+    }
+
+    /// How long a call may take before the driver counts as hung.
+    pub fn call_timeout(&self) -> Duration {
+        self.call_timeout.map_or(Duration::from_secs(20), |span| span.0)
+    }
+
+    /// How long the driver gets to finish work in the background, after an error of its own.
+    pub fn grace(&self) -> Duration {
+        self.grace.map_or(Duration::from_secs(2), |span| span.0)
+    }
+
+    /// Flags win over the file.
+    pub fn set_limits(&mut self, start: Option<Span>, call: Option<Span>, grace: Option<Span>) {
+        (self.start_timeout, self.call_timeout) = (start.or(self.start_timeout), call.or(self.call_timeout));
+        self.grace = grace.or(self.grace);
+    }
+
+    pub fn check(&self) -> Result<(), Mistake> {
+        let at = |key: &str| Place::default().join(key);
+        let optional =
+            [("controllerCommand", &self.controller_command), ("setUp", &self.set_up), ("tearDown", &self.tear_down)];
+        let commands = optional.into_iter().filter_map(|(key, command)| Some((key, command.as_ref()?)));
+        for (key, command) in commands.chain([("command", &self.command)]) {
+            let words = shlex::split(command);
+            require(words.is_some(), &at(key), "this command has a quote that is not closed")?;
+            require(words.is_some_and(|words| !words.is_empty()), &at(key), "this command is empty")?;
+            check_placeholders(command, &at(key))?;
+        }
+        for (name, value) in &self.env {
+            let is_name = !name.is_empty() && !name.contains(['=', '\0']);
+            require(is_name, &at("env"), format!("`{name}` cannot name a variable"))?;
+            check_placeholders(value, &at("env").join(name))?;
+        }
+        if let Some(endpoint) = &self.controller_endpoint {
+            let at = at("controllerEndpoint");
+            require(self.controller_command.is_none(), &at, "give this or `controllerCommand`, not both")?;
+            endpoint.parse::<Endpoint>().map(drop).or_else(|error| require(false, &at, error.to_string()))?;
+        }
+        if let Some(root) = &self.kubelet_root {
+            let is_plain = root.starts_with('/') && root[1..].split('/').all(|name| !["", ".", ".."].contains(&name));
+            let rule = "the root must be a plain absolute path of two levels or more, such as /var/lib/kubelet";
+            require(is_plain && root.matches('/').count() >= 2 && !is_within(root, BASE), &at("kubeletRoot"), rule)?;
+        }
+        self.csi_driver.check_is_object(&at("csiDriver"))?;
+        for (index, volume) in self.volumes.iter().enumerate() {
+            let is_new =
+                !volume.handle.is_empty() && self.volumes[..index].iter().all(|other| other.handle != volume.handle);
+            require(is_new, &at("volumes").join(index).join("handle"), "each volume needs a handle of its own")?;
+        }
+        match self.expected_failures.iter().position(|name| library::find(name).is_none()) {
+            None => Ok(()),
+            Some(index) => Err(Mistake {
+                place: at("expectedFailures").join(index),
+                message: format!("there is no built-in scenario `{}`", self.expected_failures[index]),
+                help: suggest(&self.expected_failures[index], library::ALL.iter().map(|builtin| builtin.name)),
+            }),
+        }
+    }
+}
+
+/// Other braces may be JSON or a shell's, so only a near miss is refused.
+fn check_placeholders(text: &str, place: &Place) -> Result<(), Mistake> {
+    for (start, _) in text.match_indices('{').filter(|(start, _)| !text[..*start].ends_with('$')) {
+        let word = text[start + 1..].split_once('}').map_or("", |(word, _)| word);
+        let near = PLACEHOLDERS
+            .iter()
+            .find(|known| strsim::damerau_levenshtein(&word.to_lowercase(), &known.to_lowercase()) <= 1);
+        if let Some(known) = near.filter(|known| **known != word) {
+            let help = Some(format!("did you mean `{{{known}}}`?"));
+            return Err(Mistake { place: place.clone(), message: format!("unknown placeholder `{{{word}}}`"), help });
+        }
+    }
+    Ok(())
+}
