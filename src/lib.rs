@@ -45,7 +45,7 @@ pub use csilab_mockdriver::Fault;
 pub use csilab_nodeemu::{Pause, PausePoint};
 pub use csilab_proto::{Method, csi};
 pub use csilab_sim::{Bug, Times, host, sandbox, trace};
-pub use judge::{Blame, Excuse, KnownFlaw, Violation};
+pub use judge::{Blame, Deny, Excuse, KnownFlaw, UnusedRule, Violation};
 pub use lab::{Lab, LabError};
 pub use outcome::Outcome;
 pub use play::{ExternalDriver, Mounts, StartError};

@@ -5,7 +5,7 @@ use std::{fmt, io};
 use csilab_sim::host::HostKind;
 use csilab_sim::trace::Entry;
 
-use crate::judge::Violation;
+use crate::judge::{KnownFlaw, UnusedRule, Violation};
 use crate::play::Mounts;
 use crate::report::{self, Report};
 
@@ -17,7 +17,8 @@ impl Outcome {
     /// Whether every step succeeded, and exactly the invariants in the scenario's `violates` broke.
     ///
     /// A violation with an [excuse](Violation::excuse) need not be named there. A [skipped](Outcome::skipped) scenario
-    /// has not failed, and neither has one that ends in a warning or that a driver file expects to fail.
+    /// has not failed, and neither has one that ends in a warning or that a driver file expects to fail. What the
+    /// runner [denies](crate::Runner::deny) fails.
     pub fn passed(&self) -> bool {
         self.0.judgement.passed()
     }
@@ -30,6 +31,16 @@ impl Outcome {
     /// Every broken invariant, excused or not, in the order seen.
     pub fn violations(&self) -> &[Violation] {
         &self.0.judgement.violations
+    }
+
+    /// The known flaws that excuse a violation, or that made a step fail.
+    pub fn known_flaws(&self) -> Vec<KnownFlaw> {
+        self.0.judgement.known_flaws().into_iter().collect()
+    }
+
+    /// The rules that never fired, and so tested nothing.
+    pub fn unused_rules(&self) -> &[UnusedRule] {
+        &self.0.judgement.unused
     }
 
     /// The host that the run had: never [`Mounts::Auto`].
@@ -56,7 +67,8 @@ impl Outcome {
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.headline(0))?;
-        if self.passed() { Ok(()) } else { write!(f, "\n{}", self.0.details()) }
+        let more = if self.passed() { self.0.unused_rules() } else { self.0.details() };
+        if more.is_empty() { Ok(()) } else { write!(f, "\n{more}") }
     }
 }
 

@@ -10,7 +10,7 @@ use tonic::body::Body;
 use tonic::codegen::http::{Request, Response};
 use tower::Service;
 
-use crate::judge::Judgement;
+use crate::judge::{Deny, Judgement};
 use crate::outcome::Outcome;
 use crate::play::{DriverChoice, ExternalDriver, Mounts, Player, Services, StartError};
 use crate::report::Report;
@@ -60,6 +60,21 @@ impl Runner {
         Runner(Player { skips_invariants: !invariants, ..self.0 })
     }
 
+    /// Makes a failure of something that is otherwise only reported. A [`Lab`](crate::Lab) takes this from its runner.
+    ///
+    /// ```
+    /// use csilab::{Deny, Runner, Scenario};
+    ///
+    /// let scenario = Scenario::from_yaml("idle", "steps: [fault: {call: NodeStageVolume, error: Internal}]")?;
+    /// assert!(Runner::new().run(&scenario)?.passed());
+    /// assert!(!Runner::new().deny(Deny::Unused).run(&scenario)?.passed());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn deny(mut self, what: Deny) -> Runner {
+        self.0.denied.insert(what);
+        self
+    }
+
     /// Uses your own gRPC services in place of the mock, in this process and on virtual time.
     ///
     /// `make` is called whenever a node's driver starts, and once for the controller. It returns any tower service
@@ -101,6 +116,7 @@ impl Runner {
         words.extend(driver.process().iter().flat_map(|driver| &driver.arguments).map(String::as_str));
         words.extend(bugs.iter().flat_map(|bug| ["--bug", bug.name()]));
         words.extend(["--mounts", "memory"].iter().filter(|_| terms.host == HostKind::Memory));
+        words.extend(terms.denied.iter().flat_map(|deny| ["--deny", deny.into()]));
         words.extend((!terms.checks_invariants).then_some("--no-invariants"));
         shlex::try_join(words.into_iter().chain(["-v"])).ok()
     }

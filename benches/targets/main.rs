@@ -4,6 +4,7 @@
 
 #![allow(clippy::disallowed_types, clippy::disallowed_methods, reason = "it measures real time")]
 
+mod masking;
 mod process;
 mod serve;
 
@@ -120,8 +121,14 @@ fn main() {
         return serve::empty_server(socket);
     }
     type Group = (&'static str, fn(&Path));
-    let groups: [Group; 5] =
-        [("recordings", recordings), ("explore", explore), ("pods", pods), ("idle", idle), ("serve", serve::serve)];
+    let groups: [Group; 6] = [
+        ("recordings", recordings),
+        ("explore", explore),
+        ("pods", pods),
+        ("idle", idle),
+        ("serve", serve::serve),
+        ("masking", masking::masking),
+    ];
     for (name, group) in groups {
         if words.is_empty() || words.iter().any(|word| word == name) {
             group(tempfile::tempdir().unwrap().path());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use csilab_sim::trace::{Actor, Effect};
-use csilab_sim::{Rules, Sim, Span, Times};
+use csilab_sim::{RuleCount, Rules, Sim, Span, Times};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
@@ -113,7 +113,12 @@ impl Pauses {
 
     /// Appends a rule.
     pub fn add(&self, pause: Pause) {
-        self.rules.add(pause.clone(), pause.skip, pause.times);
+        self.add_counted(pause, RuleCount::default());
+    }
+
+    /// The same, and keeps `count` up to date.
+    pub fn add_counted(&self, pause: Pause, count: RuleCount) {
+        self.rules.add_counted(pause.clone(), pause.skip, pause.times, count);
     }
 
     /// Removes every rule. A kubelet that is already held stays held.

@@ -131,6 +131,7 @@ VOLUME = {
 }
 FILE = {
     "description": str,
+    "unused": [int],
     "driver": DRIVER,
     "nodes": [NAME],
     "secrets": MapOf(NAME, STRINGS),

@@ -3,6 +3,7 @@ driver: {attachRequired: false}
 nodes: [node-1, node-2]
 secrets: {creds: {token: hunter2}}
 volumes: {vol-1: {volumeMode: Block, nodeStageSecret: creds, nodePublishSecret: creds}, vol-2: {volumeMode: Block, nodeStageSecret: creds, nodePublishSecret: creds}}
+unused: [7, 18]
 steps:
   - createPod: {name: pod-3, volumes: [vol-1]}
   - sleep: 5s

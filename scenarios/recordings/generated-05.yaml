@@ -1,6 +1,7 @@
 description: A generated workload, paced so that nothing races, with failing calls, a kubelet kill.
 driver: {attachRequired: false, fsGroupPolicy: None}
 volumes: {vol-1: {fsType: ext4}}
+unused: [3]
 steps:
   - createPod: {name: pod-2, fsGroup: 1000, volumes: [vol-1]}
   - sleep: 5s

@@ -1,6 +1,7 @@
 description: A generated workload, paced so that nothing races, with failing calls, slow calls, a kubelet kill.
 driver: {attachRequired: false}
 volumes: {vol-1: {fsType: ext4}, vol-2: {accessMode: ReadWriteMany}}
+unused: [1, 25]
 steps:
   - fault: {call: ControllerUnpublishVolume, error: Internal}
   - sleep: 500ms

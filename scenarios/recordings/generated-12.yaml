@@ -1,6 +1,7 @@
 description: A generated workload, paced so that nothing races, with failing calls, slow calls.
 driver: {podInfoOnMount: true}
 volumes: {vol-1: {accessMode: ReadOnlyMany}}
+unused: [8, 9]
 steps:
   - fault: {call: NodeStageVolume, hold: gate-2}
   - createPod: {name: pod-3, volumes: [vol-1]}

@@ -1,6 +1,7 @@
 description: A generated workload, paced so that nothing races, with failing calls, slow calls, a driver kill.
 driver: {attachRequired: false, singleNodeMultiWriter: true}
 volumes: {vol-1: {}}
+unused: [4, 8]
 steps:
   - fault: {call: NodeGetCapabilities, error: Internal}
   - stopDriver

@@ -1,5 +1,6 @@
 description: A generated workload, paced so that nothing races, with slow calls.
 volumes: {vol-1: {}}
+unused: [5]
 steps:
   - fault: {call: NodePublishVolume, when: after, hold: gate-2}
   - createPod: {name: pod-3, volumes: [vol-1]}

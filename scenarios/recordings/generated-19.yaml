@@ -1,6 +1,7 @@
 description: A generated workload, paced so that nothing races, with failing calls, a kubelet kill, a driver kill, late registration.
 driver: {attachRequired: false, stage: false}
 volumes: {vol-1: {mountOptions: [noatime]}, vol-2: {accessMode: ReadOnlyMany, fsType: ext4}}
+unused: [16]
 steps:
   - stopKubelet
   - startKubelet

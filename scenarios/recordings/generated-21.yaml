@@ -1,6 +1,7 @@
 description: A generated workload, paced so that nothing races, with failing calls, a kubelet kill, a driver kill.
 driver: {stage: false, podInfoOnMount: true}
 volumes: {vol-1: {accessMode: ReadWriteMany, mountOptions: [noatime]}, vol-2: {accessMode: ReadWriteOncePod, fsType: ext4}, vol-3: {fsType: ext4, mountOptions: [noatime]}}
+unused: [15]
 steps:
   - stopKubelet
   - startKubelet

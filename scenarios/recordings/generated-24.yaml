@@ -1,6 +1,7 @@
 description: A generated workload, paced so that nothing races, with raw block, failing calls, slow calls.
 driver: {attachRequired: false}
 volumes: {vol-1: {}, vol-2: {volumeMode: Block}}
+unused: [7]
 steps:
   - fault: {call: NodeStageVolume, times: 2, error: Internal}
   - createPod: {name: pod-3, volumes: [vol-1, vol-2]}

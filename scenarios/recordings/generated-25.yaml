@@ -1,6 +1,7 @@
 description: A generated workload, paced so that nothing races, with slow calls.
 driver: {attachRequired: false, podInfoOnMount: true}
 volumes: {vol-1: {}}
+unused: [12]
 steps:
   - createPod: {name: pod-2, volumes: [{name: vol-1, readOnly: true}]}
   - sleep: 5s

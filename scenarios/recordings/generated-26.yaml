@@ -1,6 +1,7 @@
 description: A generated workload, paced so that nothing races, with slow calls.
 driver: {attachRequired: false}
 volumes: {vol-1: {}}
+unused: [8]
 steps:
   - fault: {call: NodeStageVolume, hold: gate-2}
   - createPod: {name: pod-3, volumes: [vol-1]}

@@ -2,6 +2,7 @@ description: A generated workload, paced so that nothing races, with two nodes, 
 driver: {attachRequired: false}
 nodes: [node-1, node-2]
 volumes: {vol-1: {}}
+unused: [12]
 steps:
   - fault: {call: NodePublishVolume, skip: 1, times: 2, error: DeadlineExceeded}
   - createPod: {name: pod-2, node: node-2, fsGroup: 1000, volumes: [vol-1]}

@@ -38,7 +38,7 @@ pub use host::Host;
 pub use net::{Channel, Sockets};
 use parking_lot::Mutex;
 pub use rng::Rng;
-pub use rules::{Rules, Times};
+pub use rules::{RuleCount, Rules, Times};
 pub use signal::{Signal, Watch};
 pub use span::{Span, SpanError};
 pub use tasks::Tasks;

@@ -3,6 +3,7 @@
 //! A rule that still has matches to skip counts this one and lets later rules have it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -25,6 +26,41 @@ struct Armed<R> {
     rule: R,
     skip: u32,
     left: Times,
+    count: RuleCount,
+}
+
+/// What has become of one rule. Clones are handles to the same numbers, which outlive the rule.
+#[derive(Clone, Debug, Default)]
+pub struct RuleCount(Arc<Mutex<Numbers>>);
+
+#[derive(Debug, Default)]
+struct Numbers {
+    skipped: u64,
+    taken: u64,
+    missed: u64,
+}
+
+impl RuleCount {
+    /// The matches that it has let through because of its `skip`.
+    pub fn skipped(&self) -> u64 {
+        self.0.lock().skipped
+    }
+
+    /// The matches that it has taken.
+    pub fn taken(&self) -> u64 {
+        self.0.lock().taken
+    }
+
+    /// Those of them in which it has had its effect.
+    pub fn fired(&self) -> u64 {
+        let numbers = self.0.lock();
+        numbers.taken.saturating_sub(numbers.missed)
+    }
+
+    /// Says that something which it took has ended before the moment of its effect.
+    pub fn miss(&self) {
+        self.0.lock().missed += 1;
+    }
 }
 
 impl<R> Default for Rules<R> {
@@ -36,8 +72,13 @@ impl<R> Default for Rules<R> {
 impl<R: Clone> Rules<R> {
     /// Appends a rule. By default it skips nothing and applies once.
     pub fn add(&self, rule: R, skip: Option<u32>, times: Option<Times>) {
+        self.add_counted(rule, skip, times, RuleCount::default());
+    }
+
+    /// The same, and keeps `count` up to date.
+    pub fn add_counted(&self, rule: R, skip: Option<u32>, times: Option<Times>, count: RuleCount) {
         if times != Some(Times::Count(0)) {
-            self.0.lock().push(Armed { rule, skip: skip.unwrap_or(0), left: times.unwrap_or(Times::Count(1)) });
+            self.0.lock().push(Armed { rule, skip: skip.unwrap_or(0), left: times.unwrap_or(Times::Count(1)), count });
         }
     }
 
@@ -60,6 +101,9 @@ impl<R: Clone> Rules<R> {
     pub fn take(&self, mut matches: impl FnMut(&R) -> bool) -> Option<R> {
         let mut rules = self.0.lock();
         for (index, armed) in rules.iter_mut().enumerate().filter(|(_, armed)| matches(&armed.rule)) {
+            let mut numbers = armed.count.0.lock();
+            *(if armed.skip == 0 { &mut numbers.taken } else { &mut numbers.skipped }) += 1;
+            drop(numbers);
             match (armed.skip, &mut armed.left) {
                 (1.., _) => armed.skip -= 1,
                 (0, Times::Count(0 | 1)) => return Some(rules.remove(index).rule),

@@ -17,6 +17,8 @@ pub(super) struct Options {
     /// How many scenarios to play at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub deny: super::Denials,
     /// Write the trace as JSON Lines
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -110,6 +112,8 @@ impl<'a> Batch<'a> {
         let is_bad = matches!(report.judgement.verdict(), Fail | Warn);
         if is_bad || (self.options.verbose && report.judgement.has_findings()) {
             text += &(report.details() + "\n");
+        } else {
+            text += &report.unused_rules();
         }
         self.reports.push((report, time));
         print(&text)

@@ -7,7 +7,6 @@ use itertools::Itertools;
 use super::batch::{Batch, Options, choose_mounts};
 use super::output::print;
 use super::{CliError, driver, files};
-use crate::play::Player;
 use crate::text::printable;
 use crate::yaml::suggest;
 use crate::{Mounts, Runner};
@@ -49,7 +48,7 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     std::sync::Arc::make_mut(&mut driver.file).expected_failures.extend(arguments.expect_failure);
 
     let mut batch = Batch::new(&arguments.batch, &scenarios)?;
-    let runner = Runner(Player { seed: arguments.seed, ..Player::default() })
+    let runner = Runner(arguments.batch.deny.player(arguments.seed, &[]))
         .mounts(choose_mounts(Mounts::Kernel)?)
         .driver(driver.clone());
     let profile = runner.0.profile(&driver)?;

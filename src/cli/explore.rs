@@ -1,7 +1,7 @@
 //! `csilab explore`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -17,7 +17,6 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::output::{OutputFile, print};
 use super::{CliError, driver, files, note, one_of, parallel};
 use crate::explore::{Explorer, Finding, Symptom, Tally};
-use crate::play::Player;
 use crate::report::{PageRun, write_page};
 use crate::text::{flow, printable};
 use crate::{Bug, Mounts, Runner, StartError};
@@ -64,6 +63,8 @@ pub(super) struct Arguments {
     /// Print each run's scenario, instead of judging it
     #[arg(long, conflicts_with_all = ["out", "known", "time"])]
     print: bool,
+    #[command(flatten)]
+    deny: super::Denials,
     #[command(flatten)]
     driver: driver::Arguments,
 }
@@ -133,7 +134,7 @@ impl Interrupt {
     }
 }
 
-/// Returns whether nothing new was found.
+/// Returns whether no run failed.
 pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
     let scenario = match arguments.path.as_ref().map(|path| files::load(std::slice::from_ref(path))).transpose()? {
         Some(found) if found.len() > 1 => {
@@ -144,7 +145,7 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
     if let Some(out) = &arguments.out {
         output_file(out, "finding.yaml")?;
     }
-    let player = Player { seed: arguments.seed, bugs: arguments.bugs.iter().copied().collect(), ..Player::default() };
+    let player = arguments.deny.player(arguments.seed, &arguments.bugs);
     let usual = if arguments.driver.names_a_driver() { Mounts::Kernel } else { Mounts::Memory };
     let Runner(player) = arguments.driver.equip(player, arguments.mounts.unwrap_or(usual), scenario.is_none())?;
     if let Some(scenario) = &scenario
@@ -165,6 +166,13 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
             .map(|()| true);
     }
 
+    // A sweep passes over failed steps, so it would not show this.
+    let unharmed =
+        scenario.as_ref().filter(|_| arguments.sweep).map(|it| Runner(player.clone()).run(it)).transpose()?;
+    let own_failure = unharmed.filter(|outcome| !outcome.passed());
+    if let Some(outcome) = &own_failure {
+        print(&format!("The scenario fails by itself, with no mishap:\n{outcome}\n"))?;
+    }
     let interrupt = Interrupt::catch()?;
     let tally = search(&arguments, &explorer, cases, &interrupt)?;
     print(&table(&explorer, &tally))?;
@@ -181,9 +189,13 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
         save(&explorer, finding, arguments.out.as_deref().unwrap_or(Path::new(DEFAULT_OUT)), &name)?;
     }
     let new = findings.iter().filter(|finding| finding.symptoms[0].is_new()).count();
-    let known = tally.groups.keys().filter(|symptom| matches!(symptom, Symptom::Known(_))).count();
-    print(&format!("\n{} runs, {} failed; new findings: {new}; known flaws: {known}\n", tally.runs, tally.failures))?;
-    Ok(new == 0)
+    let known: BTreeSet<_> = tally.groups.keys().filter_map(Symptom::flaw).collect();
+    let (known, itself) = (known.len(), if own_failure.is_some() { "; the scenario fails by itself" } else { "" });
+    print(&format!(
+        "\n{} runs, {} failed; new findings: {new}; known flaws: {known}{itself}\n",
+        tally.runs, tally.failures
+    ))?;
+    Ok(tally.failures == 0 && own_failure.is_none())
 }
 
 /// The bar shows only on a terminal, and its clock is the only real time there is.
@@ -225,11 +237,11 @@ fn search(arguments: &Arguments, explorer: &Explorer, cases: Cases, interrupt: &
 /// How often each outcome occurred, and the first case that had it.
 fn table(explorer: &Explorer, tally: &Tally) -> String {
     let mut rows: Vec<_> = tally.groups.iter().collect();
-    rows.sort_by_key(|(symptom, group)| (symptom.is_new(), **symptom != Symptom::Passed, Reverse(group.runs)));
+    rows.sort_by_key(|(symptom, group)| (symptom.fails(), **symptom != Symptom::Passed, Reverse(group.runs)));
     let width = rows.iter().map(|(_, group)| explorer.label(group.first).len()).max().unwrap_or(0);
     let lines = rows.iter().map(|(symptom, group)| {
         let (share, first) = (100.0 * group.runs as f64 / tally.runs as f64, explorer.label(group.first));
-        let verdict = if symptom.is_new() { "FAIL " } else { "" };
+        let verdict = if symptom.fails() { "FAIL " } else { "" };
         format!("{:>9} {share:>7.2}%  {first:width$}  {verdict}{symptom}\n", group.runs)
     });
     format!("{:>9} {:>8}  {:width$}  outcome\n{}", "runs", "share", "first", lines.collect::<String>())

@@ -25,7 +25,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
 
-use crate::{FileError, StartError};
+use crate::play::Player;
+use crate::{Bug, Deny, FileError, StartError};
 
 /// Replays CSI races against an emulated kubelet, with real bind mounts, no cluster and no root.
 #[derive(Parser)]
@@ -75,6 +76,20 @@ enum Command {
     /// Print the script that completes csilab's arguments in a shell
     #[command(alias = "completion")]
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(clap::Args)]
+struct Denials {
+    /// Fail on what is otherwise only reported
+    #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
+    deny: Vec<Deny>,
+}
+
+impl Denials {
+    fn player(&self, seed: Option<u64>, bugs: &[Bug]) -> Player {
+        let (bugs, denied) = (bugs.iter().copied().collect(), self.deny.iter().copied().collect());
+        Player { seed, bugs, denied, ..Player::default() }
+    }
 }
 
 /// Why a command gave up.

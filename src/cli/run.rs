@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::batch::{Batch, Options};
 use super::{CliError, driver, files, one_of};
-use crate::play::Player;
 use crate::{Bug, Mounts};
 
 #[derive(clap::Args)]
@@ -34,7 +33,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<bool, CliError> {
     let scenarios = files::load(&arguments.paths)?;
     let mut batch = Batch::new(&arguments.batch, &scenarios)?;
-    let player = Player { seed: arguments.seed, bugs: arguments.bugs.iter().copied().collect(), ..Player::default() };
+    let player = arguments.batch.deny.player(arguments.seed, &arguments.bugs);
     let runner = arguments.driver.equip(player, arguments.mounts, arguments.paths.is_empty())?;
     let runner = runner.invariants(!arguments.no_invariants);
     batch.play(&runner, &scenarios)?;

@@ -9,7 +9,7 @@ use super::play::{self, Played};
 use super::shrink::{hide_secrets, shrink};
 use super::{Explorer, Symptom, Tally};
 use crate::judge::Judgement;
-use crate::play::StartError;
+use crate::play::{Player, StartError};
 use crate::scenario::{Scenario, ScenarioFile, Step, to_json, to_yaml};
 
 /// A cause, and the smallest scenario found that shows it.
@@ -40,7 +40,8 @@ impl Explorer {
     }
 
     fn run_file(&self, file: &ScenarioFile) -> Option<Played> {
-        play::strictly(&self.player, file.clone()).ok()
+        // A denial is no part of what a finding shows.
+        play::strictly(&Player { denied: BTreeSet::new(), ..self.player.clone() }, file.clone()).ok()
     }
 
     fn passes(&self, file: &ScenarioFile) -> bool {
@@ -49,8 +50,8 @@ impl Explorer {
 
     /// Takes out what a finding should not carry: what follows a failed step, and the keys that describe the original.
     fn trim(&self, symptom: &Symptom, mut file: ScenarioFile) -> ScenarioFile {
-        (file.description, file.upstream) = (None, None);
-        if let Symptom::StepFailed(index) = symptom {
+        (file.description, file.upstream, file.unused) = (None, None, Vec::new());
+        if let Some(index) = symptom.step() {
             file.steps.truncate(index + 1);
         }
         let plain = ScenarioFile { violates: Vec::new(), ..file.clone() };
@@ -70,7 +71,7 @@ impl Explorer {
 
         // Anything fails once enough is taken out of it. So what made this pass must go on making it pass.
         let reseeded = |file: &ScenarioFile| ScenarioFile { seed: tally.passing_seed, ..file.clone() };
-        let is_check = matches!(symptom, Symptom::StepFailed(_) | Symptom::Held(_));
+        let is_check = matches!(symptom, Symptom::StepFailed(_) | Symptom::Defeated(..) | Symptom::Held(_));
         let is_flaky = is_check && tally.passing_seed.is_some() && self.passes(&reseeded(&file));
         for _ in 0..2 {
             // A step may succeed only thanks to the bug, as a wait does for a pod that should never run.
@@ -119,11 +120,13 @@ fn unswitched(file: &ScenarioFile) -> ScenarioFile {
 fn shows(symptom: &Symptom, played: &Played, original: &Played) -> bool {
     let last_step_fails = |played: &Played| {
         let (index, failure) = played.judgement.as_ref()?.failure.as_ref()?;
-        let is_only_fault = played.symptoms.contains(&Symptom::StepFailed(*index));
-        (is_only_fault && index + 1 == played.file.steps.len()).then(|| (failure.wanted.clone(), failure.found.clone()))
+        let flaw = played.symptoms.iter().find(|symptom| symptom.step() == Some(*index))?.flaw();
+        (index + 1 == played.file.steps.len()).then(|| (failure.wanted.clone(), failure.found.clone(), flaw))
     };
     match symptom {
-        Symptom::StepFailed(_) => last_step_fails(played).is_some_and(|how| Some(how) == last_step_fails(original)),
+        Symptom::StepFailed(_) | Symptom::Defeated(..) => {
+            last_step_fails(played).is_some_and(|how| Some(how) == last_step_fails(original))
+        }
         Symptom::Known(_) => {
             played.symptoms.contains(symptom) && played.symptoms.is_subset(&original.symptoms) && no_step_fails(played)
         }
@@ -202,6 +205,9 @@ impl Finding {
         let description = match &self.symptoms[0] {
             Symptom::Known(flaw) => flaw.summary().into(),
             Symptom::StepFailed(_) => "Found by csilab explore: the last step fails.".into(),
+            Symptom::Defeated(_, flaw) => {
+                format!("Found by csilab explore: the last step fails because of the known flaw {flaw}.")
+            }
             symptom => format!("Found by csilab explore: {symptom}."),
         };
         to_yaml(&ScenarioFile { description: Some(description), ..self.file.clone() })

@@ -18,6 +18,7 @@ pub(crate) use finding::Finding;
 pub(crate) use symptom::Symptom;
 
 use self::play::Played;
+use crate::judge::Deny;
 use crate::play::{Player, StartError};
 use crate::scenario::{Scenario, ScenarioFile, to_yaml};
 
@@ -66,7 +67,9 @@ pub(crate) struct Tally {
 
 impl Explorer {
     fn new(player: &Player, source: Source) -> Explorer {
-        let plain = Player { seed: None, bugs: BTreeSet::new(), skips_invariants: false, ..player.clone() };
+        let mut plain = Player { seed: None, bugs: BTreeSet::new(), skips_invariants: false, ..player.clone() };
+        // The explorer's own rules are guesses, and a mishap may rightly keep the scenario's from firing.
+        plain.denied.retain(|deny| *deny != Deny::Unused || matches!(source, Source::Schedules(_)));
         Explorer { player: plain, bugs: player.bugs.clone(), source }
     }
 
@@ -137,7 +140,7 @@ impl Tally {
     /// Cases must come in order.
     pub fn add(&mut self, Sighting { case, steps, symptoms }: Sighting) {
         self.runs += 1;
-        match symptoms.iter().any(Symptom::is_new) {
+        match symptoms.iter().any(Symptom::fails) {
             true => self.failures += 1,
             false if matches!(symptoms.first(), Some(Symptom::Skipped(_))) => self.skipped += 1,
             false => self.passing_seed = self.passing_seed.or(Some(case)),
@@ -152,9 +155,11 @@ impl Tally {
         }
     }
 
-    /// What is worth a file: everything new and, if asked for, the known flaws.
+    /// What is worth a file: every failure but a denial and, if asked for, the known flaws.
     pub fn worth_shrinking(&self, known: bool) -> Vec<&Symptom> {
-        let wanted = |symptom: &&Symptom| symptom.is_new() || (known && matches!(symptom, Symptom::Known(_)));
+        let wanted = |symptom: &&Symptom| {
+            symptom.is_new() || symptom.step().is_some() || (known && matches!(symptom, Symptom::Known(_)))
+        };
         self.groups.keys().filter(wanted).collect()
     }
 }

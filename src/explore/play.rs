@@ -26,7 +26,9 @@ pub(super) fn strictly(player: &Player, file: ScenarioFile) -> Result<Played, St
 /// Goes on past a step that fails, so that only the invariants judge the run.
 ///
 /// In the result such a step is gone, except that a wait which ran out is a sleep of that length.
-pub(super) fn leniently(player: &Player, file: ScenarioFile) -> Result<Played, StartError> {
+pub(super) fn leniently(player: &Player, mut file: ScenarioFile) -> Result<Played, StartError> {
+    // Steps will not keep their numbers.
+    file.unused.clear();
     let scenario = Scenario::assemble(file.clone());
     diagnose(file, |file| {
         // Fitting keeps each step in its place. The result has the steps as they were, so that it fits again.

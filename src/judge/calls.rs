@@ -26,6 +26,8 @@ pub(super) struct Unreported {
     pub call: Arc<Call>,
     at: Duration,
     error: String,
+    /// Whether a rule made the answer unreadable, so that the caller words the error itself.
+    is_garbled: bool,
     /// What an event said instead.
     told: Option<String>,
 }
@@ -62,7 +64,7 @@ impl Checker {
     pub(super) fn on_call(&mut self, call: &Call) {
         self.last_call = call.id;
         let Some(id) = call.volume.as_ref().filter(|_| call.method != Method::NodeGetVolumeStats) else { return };
-        self.ledger(id).calls.push((call.id, call.node.clone()));
+        self.ledger(id).calls.push((call.id, call.method, call.node.clone()));
         let (node, stages) = (&call.node, self.capabilities.stages == Some(true));
         let is_inline = self.view.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some());
         let state = self.on_node(id, node);
@@ -136,9 +138,24 @@ impl Checker {
             }
         }
         if let Some((sight, found)) = &self.find_lie(call, id, &path) {
-            self.ledger(id).driver_lied = true;
-            let about = Particulars { path: &path, found, ..about(call) };
-            self.violate(Offence::UntrueAnswer(call.method, *sight), Blame::Driver, about);
+            let (offence, about) =
+                (Offence::UntrueAnswer(call.method, *sight), Particulars { path: &path, found, ..about(call) });
+            self.ledger(id).driver_lied |= self.culprit(offence, about).is_none();
+            self.violate(offence, Blame::Driver, about);
+        }
+        if call.method == Method::NodePublishVolume {
+            self.check_other_nodes(call, id);
+        }
+    }
+
+    fn check_other_nodes(&mut self, call: &Call, id: &str) {
+        let mode = self.view.catalog.volume(id).map(|volume| volume.spec.access_mode.unwrap_or_default());
+        let nodes = &self.ledger(id).nodes;
+        let other = nodes.iter().find(|(node, state)| **node != call.node && !state.published.is_empty());
+        if let Some(found) =
+            &other.filter(|_| mode.is_some_and(|mode| !mode.allows_multi_attach())).map(|it| it.0.clone())
+        {
+            self.violate(Offence::OnTwoNodes, Blame::ControlPlane, Particulars { found, ..about(call) });
         }
     }
 
@@ -177,15 +194,19 @@ impl Checker {
             && matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume)
         {
             let error = RpcError::new(reply.code, &reply.message).to_string();
-            self.unreported.push(Unreported { call: call.clone(), at, error, told: None });
+            let is_garbled = reply.injected && reply.message.is_empty();
+            self.unreported.push(Unreported { call: call.clone(), at, error, is_garbled, told: None });
         }
     }
 
     pub(super) fn on_event(&mut self, event: &Event) {
         match event.reason {
             "FailedMount" | "FailedMapVolume" => {
-                let carried =
-                    self.unreported.iter().position(|failed| event.message.ends_with(&as_go_format(&failed.error)));
+                let carries = |failed: &Unreported| match failed.is_garbled {
+                    true => event.message.contains(&failed.error),
+                    false => event.message.ends_with(&as_go_format(&failed.error)),
+                };
+                let carried = self.unreported.iter().position(carries);
                 match carried {
                     Some(index) => drop(self.unreported.remove(index)),
                     None => self.unreported.iter_mut().for_each(|failed| failed.told = Some(event.message.clone())),

@@ -1,13 +1,9 @@
-//! The flaws of real Kubernetes 1.34, each recognised by its cause.
-//!
-//! A cause is noted on one volume and node when it occurs. It excuses only the invariants that it can break, and only
-//! until the kubelet has taken the volume over again. So a flaw is never blamed on a driver, and hides nothing else.
+//! The flaws of real Kubernetes 1.34. `recognise` finds their causes, and `excuse` says what those excuse.
 
 use strum::{EnumMessage, VariantArray};
 
 use self::KnownFlaw::*;
-use super::{Blame, Excuse, Ledger};
-use crate::scenario::Invariant::{self, *};
+use super::Blame;
 
 /// A way in which real Kubernetes 1.34 breaks an invariant. It is reported, but does not fail a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,6 +35,10 @@ pub enum KnownFlaw {
     LostSourceLeaksVolume,
     /// The controller detaches a mounted volume from a node that is out of service, or was slow for six minutes.
     ForcedDetach,
+    /// A restarted controller ignores a volume that no longer needs an attach, so its VolumeAttachment stays for ever.
+    RestartStrandsAttachment,
+    /// Only attaching keeps a single-node volume to one node, so one that needs no attach is mounted on several.
+    NoAttachAllowsTwoNodes,
 }
 
 impl KnownFlaw {
@@ -58,67 +58,8 @@ impl KnownFlaw {
     pub(super) fn blame(self) -> Blame {
         match self {
             FinalErrorLeaksVolume | RestartLeaksVolume | LostSourceLeaksVolume | ForcedDetach => Blame::ControlPlane,
+            RestartStrandsAttachment | NoAttachAllowsTwoNodes => Blame::ControlPlane,
             _ => Blame::Kubelet,
         }
-    }
-
-    fn explains(self, invariant: Invariant) -> bool {
-        let is_left_behind = invariant == CallOrder || is_judged_at_the_end(invariant);
-        match self {
-            LateCall => {
-                is_left_behind || matches!(invariant, PodUndisturbed | RightVolume | DataIntact | NoFalseSuccess)
-            }
-            LostMetadataBlocksUnmount | FinalErrorForgetsMount | RestartForgetsVolume => is_left_behind,
-            FailedSetUpLeavesFiles => invariant == NoLeftoverFiles,
-            CleanUpNotRetried => matches!(invariant, NoLeakedMounts | NoLeftoverFiles | Converges),
-            RestartUnmountsRunningPod => invariant == PodUndisturbed,
-            RestartDropsVolumeInUse | ForcedDetach => invariant == CallOrder,
-            FinalErrorLeaksVolume | RestartLeaksVolume | LostSourceLeaksVolume => invariant == NoLeakedVolumes,
-        }
-    }
-}
-
-/// A flaw that has struck.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Cause {
-    pub flaw: KnownFlaw,
-    pub part: Part,
-}
-
-/// What a flaw has struck, which decides what ends it.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Part {
-    /// The attachment or the staged device. Any publish shows that Kubernetes knows of them again.
-    Device,
-    /// The mount of the pod with this UID, which only a publish for that pod takes over.
-    Pod(String),
-    /// The volume itself, or what Kubernetes believes of it. Nothing ends that.
-    Volume,
-}
-
-impl Cause {
-    fn explains(&self, invariant: Invariant) -> bool {
-        // A device that Kubernetes has forgotten is in no pod's way.
-        let is_forgotten =
-            self.part == Part::Device && matches!(self.flaw, FinalErrorForgetsMount | LateCall | RestartForgetsVolume);
-        self.flaw.explains(invariant)
-            && !(is_forgotten
-                && matches!(invariant, Converges | PodUndisturbed | RightVolume | DataIntact | NoFalseSuccess))
-    }
-}
-
-pub(super) fn is_judged_at_the_end(invariant: Invariant) -> bool {
-    matches!(invariant, NoLeakedMounts | NoLeftoverFiles | NoLeakedVolumes | Converges)
-}
-
-impl Ledger {
-    pub(super) fn excuse(&self, invariant: Invariant, node: Option<&str>) -> Option<Excuse> {
-        let states =
-            || self.nodes.iter().filter(|(name, _)| node.is_none_or(|node| node == *name)).map(|(_, state)| state);
-        if states().any(|state| state.tampered) && !matches!(invariant, ErrorReported | NoFalseSuccess | NoSecretLeak) {
-            return Some(Excuse::Tampering);
-        }
-        let causes = states().flat_map(|state| &state.causes).filter(|cause| cause.explains(invariant));
-        causes.map(|cause| cause.flaw).min().map(Excuse::KnownFlaw)
     }
 }

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use csilab_cluster::objects::Pod;
+use csilab_cluster::objects::{PersistentVolume, Pod, Secret, VolumeAttachment, VolumeSnapshot};
 use csilab_proto::Method;
 use csilab_sim::host::{Errno, FileKind};
 
 use super::offence::Offence::{self, LeakedMounts, LeftoverFiles};
 use super::offence::{Leak, Particulars};
 use super::{Blame, Checker, Ledger, NodeView};
-use crate::scenario::Invariant;
 
 /// The mounts and files in the directories that the kubelet keeps for volumes.
 ///
@@ -57,52 +56,90 @@ impl Checker {
 
     /// `found` is the back end's commentary, which goes into the message and decides nothing.
     pub fn report_stuck(&mut self, pod: &Pod, found: &str) {
-        if !pod.meta.deleting && (self.view.container(pod).is_some() || self.is_crowded_out(pod)) {
-            return;
-        }
-        // A volume can be held up on another node, so its whole history counts.
-        let rank = |id: &&str| {
-            let ledger = self.ledgers.get(*id)?;
-            Some((ledger.excuse(Invariant::Converges, None).is_some(), ledger.driver_failing))
+        let offence = match self.view.container(pod) {
+            _ if pod.meta.deleting => Offence::NeverGoes,
+            // What fills the node never leaves it, and is reported when everything has been deleted.
+            _ if self.is_crowded_out(pod) => return,
+            Some(_) => Offence::NeverTakenOver,
+            None => Offence::NeverRuns,
         };
         let volumes = self.view.catalog.volumes_of(pod);
-        let volume = volumes.iter().map(|volume| volume.id.as_str()).max_by_key(rank).unwrap_or_default();
-        let offence = if pod.meta.deleting { Offence::NeverGoes } else { Offence::NeverRuns };
-        self.violate(offence, Blame::Kubelet, Particulars { volume, pod: &pod.meta.name, found, ..Default::default() });
+        let failing = volumes.iter().max_by_key(|volume| self.ledgers.get(&volume.id).map(|it| it.driver_failing));
+        let (culprit, volume) = self.pod_culprit(offence, pod).unzip();
+        let volume = volume.as_deref().or(failing.map(|volume| volume.id.as_str())).unwrap_or_default();
+        // A volume can be held up on another node, so its whole history counts.
+        self.report(
+            offence,
+            Blame::Kubelet,
+            Particulars { volume, node: None, found, ..Particulars::of(pod) },
+            culprit,
+            &[],
+        );
+    }
+
+    pub fn report_unregistered(&mut self, node: &str) {
+        self.violate(Offence::NeverRegisters, Blame::Driver, Particulars { node: Some(node), ..Default::default() });
     }
 
     pub fn check_nodes(&mut self) {
+        self.ledgers.keys().cloned().collect::<Vec<_>>().iter().for_each(|volume| self.review_causes(volume));
         for node in self.view.nodes.clone() {
-            let mut groups = BTreeMap::<(Offence, String), Vec<String>>::new();
+            let (mut groups, on_node) =
+                (BTreeMap::<_, Vec<String>>::new(), Particulars { node: Some(node.name()), ..Default::default() });
             for (offence, path) in remains(&node) {
-                groups.entry((offence, self.volume_at(&path))).or_default().push(path);
+                let volume = self.volume_at(&path);
+                let culprit = self.culprit(offence, Particulars { volume: &volume, path: &path, ..on_node });
+                groups.entry((offence, volume, culprit)).or_default().push(path);
             }
-            for ((offence, volume), paths) in &groups {
-                let (node, path) = (Some(node.name()), &paths.join(", "));
-                self.violate(*offence, Blame::Kubelet, Particulars { volume, node, path, ..Default::default() });
+            for ((offence, volume, culprit), paths) in &groups {
+                let about = Particulars { volume, path: &paths.join(", "), ..on_node };
+                self.report(*offence, Blame::Kubelet, about, *culprit, paths);
             }
         }
+        self.check_attachments();
         for pod in self.running.iter().filter_map(|uid| self.view.catalog.pod_by_uid(uid)).collect::<Vec<_>>() {
             let about = Particulars { node: Some(&pod.node), pod: &pod.meta.name, ..Default::default() };
             self.violate(Offence::LeakedContainer, Blame::Kubelet, about);
         }
     }
 
-    pub fn check_storage(&mut self) {
-        if self.volumes_are_gone() {
-            return;
-        }
-        self.recognise_forgotten_volumes();
-        // A volume that a pod or a mount still holds cannot be deleted, and that is no leak of its own.
+    /// The volumes that a pod or a mount still holds. They can be neither detached nor deleted, which is no leak of its own.
+    fn held(&self) -> BTreeSet<String> {
         let of_pods = self.view.list().into_iter().flat_map(|pod| self.view.catalog.volumes_of(&pod));
         let mounts = self.view.nodes.iter().flat_map(|node| remains(node)).filter(|(kind, _)| *kind == LeakedMounts);
-        let held: BTreeSet<String> =
-            of_pods.map(|volume| volume.id.clone()).chain(mounts.map(|(_, path)| self.volume_at(&path))).collect();
+        of_pods.map(|volume| volume.id.clone()).chain(mounts.map(|(_, path)| self.volume_at(&path))).collect()
+    }
+
+    fn check_attachments(&mut self) {
+        let held = self.held();
+        for attachment in self.view.list::<VolumeAttachment>() {
+            let Some(volume) = self.view.catalog.volume(&attachment.volume) else { continue };
+            if !held.contains(&volume.id) && !self.lacks_its_secret(&attachment) {
+                self.recognise_stranding(&volume.id, &attachment.node);
+                let about = Particulars { volume: &volume.id, node: Some(&attachment.node), ..Default::default() };
+                self.violate(Offence::AttachmentStays, Blame::ControlPlane, about);
+            }
+        }
+    }
+
+    /// Whether the scenario names a secret that it never creates, without which no attacher can detach.
+    fn lacks_its_secret(&self, attachment: &VolumeAttachment) -> bool {
+        let volume = self.view.get::<PersistentVolume>(&attachment.volume).ok();
+        let secret = volume.as_ref().and_then(|volume| volume.csi()?.controller_publish_secret.as_ref());
+        secret.is_some_and(|name| self.view.get::<Secret>(name).is_err())
+    }
+
+    /// Call it if the wait for everything to be deleted has run out.
+    pub fn check_storage(&mut self) {
+        self.recognise_forgotten_volumes();
+        let (mut held, catalog) = (self.held(), &self.view.catalog);
+        let attached = self.view.list::<VolumeAttachment>().into_iter().filter_map(|it| catalog.volume(&it.volume));
+        held.extend(attached.map(|volume| volume.id.clone()));
         let repeated = self.ledgers.values().filter(|ledger| ledger.created.len() > 1);
         let twins: BTreeSet<&String> = repeated.flat_map(|ledger| &ledger.created).collect();
 
-        let leaked = self.ledgers.iter().filter(|(id, ledger)| ledger.is_in_storage() && !held.contains(*id));
-        let findings = leaked.map(|(id, ledger)| {
+        let stored = self.ledgers.iter().filter(|(_, ledger)| ledger.is_in_storage());
+        let leaks = stored.map(|(id, ledger)| {
             let (leak, blame) = match ledger {
                 _ if twins.contains(id) => (Leak::Duplicate, Blame::Driver),
                 Ledger { deletion_refused: true, .. } => (Leak::DeletionRefused, Blame::Driver),
@@ -110,9 +147,19 @@ impl Checker {
                 _ => (Leak::NeverDetached, Blame::ControlPlane),
             };
             let made_by = if ledger.is_snapshot { Method::CreateSnapshot } else { Method::CreateVolume };
-            (id.clone(), Offence::Leaked(made_by, leak), blame)
+            (id.clone(), (Offence::Leaked(made_by, leak), blame))
         });
-        for (volume, offence, blame) in &findings.collect::<Vec<_>>() {
+        let volumes = self.view.list::<PersistentVolume>().into_iter().filter(|volume| volume.delete_on_release);
+        let volumes = volumes.filter_map(|it| Some((catalog.volume(&it.meta.name)?.id.clone(), Method::CreateVolume)));
+        let snapshots = self.view.list::<VolumeSnapshot>().into_iter();
+        let snapshots =
+            snapshots.map(|it| (it.handle.clone().unwrap_or_else(|| it.csi_name()), Method::CreateSnapshot));
+        let objects = volumes
+            .chain(snapshots)
+            .map(|(id, by)| (id, (Offence::Leaked(by, Leak::ObjectStays), Blame::ControlPlane)));
+        // What the storage shows says more than an object that stays, so it comes last and wins.
+        let findings: BTreeMap<_, _> = objects.chain(leaks).filter(|(id, _)| !held.contains(id)).collect();
+        for (volume, (offence, blame)) in &findings {
             self.violate(*offence, *blame, Particulars { volume, ..Default::default() });
         }
     }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use csilab_proto::Method;
 use csilab_sim::host::FileId;
 
-use super::flaws::Cause;
+use super::excuse::{Cause, Culprit, Part};
 
 /// What the calls and the host have shown of one volume.
 #[derive(Default)]
@@ -13,7 +14,7 @@ pub(super) struct Ledger {
     pub nodes: BTreeMap<String, Box<OnNode>>,
     /// Whether the driver made it, and has not removed it.
     pub exists: bool,
-    /// For a name given to `CreateVolume`: the IDs that the driver answered with.
+    /// For a name given to `CreateVolume`: the IDs that the driver answered with, and has not deleted since.
     pub created: BTreeSet<String>,
     /// Whether it is a snapshot, or the name given to `CreateSnapshot`.
     pub is_snapshot: bool,
@@ -27,8 +28,10 @@ pub(super) struct Ledger {
     pub root: Option<FileId>,
     /// What pods wrote, by path.
     pub files: BTreeMap<String, String>,
-    /// Each call's ID and node.
-    pub calls: Vec<(u64, String)>,
+    /// By path: the files that were tampered with, or that a misled container wrote somewhere else.
+    pub spoilt: BTreeMap<String, Culprit>,
+    /// Each call's ID, method and node.
+    pub calls: Vec<(u64, Method, String)>,
     /// Whether an OK about it was untrue.
     pub driver_lied: bool,
     /// Whether the driver itself failed the last call that would move it on. A refused deletion does not count.
@@ -55,8 +58,13 @@ pub(super) struct OnNode {
     /// Since the last detach: whether one was given up as unsafe, and whether a kubelet started with it mounted.
     pub detach_refused: bool,
     pub mounted_at_restart: bool,
-    pub tampered: bool,
-    pub causes: BTreeSet<Cause>,
+    /// Whether its VolumeAttachment was there when the controller last started.
+    pub attachment_inherited: bool,
+    pub causes: Vec<Cause>,
+    /// The parts for which an OK was given with no work done, until the work is done after all.
+    pub lied_about: BTreeSet<Part>,
+    /// By pod UID: why a running container was given the wrong thing.
+    pub misled: BTreeMap<String, Culprit>,
 }
 
 impl Ledger {
@@ -67,5 +75,6 @@ impl Ledger {
     pub fn forget_data(&mut self) {
         (self.exists, self.root) = (false, None);
         self.files.clear();
+        self.spoilt.clear();
     }
 }

@@ -5,6 +5,8 @@
 
 mod calls;
 mod catalog;
+mod defeat;
+mod excuse;
 mod flaws;
 mod leaks;
 mod ledger;
@@ -16,6 +18,8 @@ mod runnable;
 mod secrets;
 mod storage;
 mod takeover;
+mod tampering;
+mod unused;
 mod verdict;
 mod view;
 mod violation;
@@ -24,20 +28,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use catalog::{Catalog, Volume};
+use csilab_cluster::objects::Pod;
 use csilab_sim::trace::{Actor, Call, Entry, Record};
 pub use flaws::KnownFlaw;
+use itertools::Itertools;
 pub(crate) use offence::Offence;
 use parking_lot::Mutex;
 pub(crate) use secrets::find_leaks;
+pub use unused::UnusedRule;
+pub use verdict::Deny;
 pub(crate) use verdict::{DriverFailure, Judgement, StepFailure, Terms, Verdict};
 pub(crate) use view::{ClusterView, NodeView};
 pub use violation::{Blame, Excuse, Violation};
 
+use self::excuse::Culprit;
 use self::ledger::{Ledger, OnNode};
 use self::offence::Particulars;
 use crate::scenario::{Invariant, ScenarioFile};
 
-const MOST_CALLS_CITED: usize = 8;
+const MOST_CALLS_CITED: usize = 10;
+/// A retry is evidence, but a long run of them would crowd out what came before.
+const MOST_RETRIES_CITED: usize = 3;
 
 /// Judges one run. Clones are handles to the same judge.
 #[derive(Clone)]
@@ -121,12 +132,12 @@ impl Judge {
 
 impl Checker {
     /// A pod wrote a file; `path` is from the volume's root.
-    pub fn note_write(&mut self, volume: &Volume, path: String, content: String) {
-        self.ledger(&volume.id).files.insert(path, content);
-    }
-
-    pub fn note_tampering(&mut self, node: &str, volume: &str) {
-        self.on_node(volume, node).tampered = true;
+    pub fn note_write(&mut self, volume: &Volume, pod: &Pod, path: String, content: String) {
+        let (misled, ledger) =
+            (self.on_node(&volume.id, &pod.node).misled.get(&pod.meta.uid).copied(), self.ledger(&volume.id));
+        ledger.spoilt.remove(&path);
+        ledger.spoilt.extend(misled.map(|culprit| (path.clone(), culprit)));
+        ledger.files.insert(path, content);
     }
 
     /// What is made under this name need not be deleted.
@@ -180,23 +191,36 @@ impl Checker {
 
     /// `blame` holds unless the volume's history explains the violation better.
     fn violate(&mut self, offence: Offence, blame: Blame, about: Particulars<'_>) {
-        let (invariant, message) = offence.describe(&self.view.sim().name_of(about.volume), about);
+        self.report(offence, blame, about, self.culprit(offence, about), &[]);
+    }
+
+    fn report(
+        &mut self,
+        offence: Offence,
+        blame: Blame,
+        about: Particulars<'_>,
+        culprit: Option<Culprit>,
+        remains: &[String],
+    ) {
+        use Invariant::{Converges, NoLeakedMounts, NoLeakedVolumes, NoLeftoverFiles};
+        let name = self.view.sim().name_of(about.volume);
+        let (invariant, message) = offence.describe(&name, about);
         let ledger = &*self.ledgers.entry(about.volume.into()).or_default();
-        let excuse = ledger.excuse(invariant, about.node);
-        let blame = match excuse {
-            Some(Excuse::Tampering) => Blame::Scenario,
-            Some(Excuse::KnownFlaw(flaw)) => flaw.blame(),
-            None if ledger.driver_lied || (ledger.driver_failing && flaws::is_judged_at_the_end(invariant)) => {
-                Blame::Driver
-            }
-            None => blame,
+        let is_about_the_end = matches!(invariant, NoLeakedMounts | NoLeftoverFiles | NoLeakedVolumes | Converges);
+        let has_lied = ledger.driver_lied || ledger.nodes.values().any(|state| !state.lied_about.is_empty());
+        let (excuse, blame) = match culprit.map(Culprit::verdict) {
+            Some((excuse, blame)) => (Some(excuse), blame),
+            None if has_lied || (ledger.driver_failing && is_about_the_end) => (None, Blame::Driver),
+            None => (None, blame),
         };
         if self.reported.insert((invariant, about.volume.into(), excuse)) {
-            let calls = ledger.calls.iter().rev().filter(|(_, node)| about.node.is_none_or(|wanted| wanted == node));
-            let mut calls: Vec<u64> = calls.map(|(id, _)| *id).take(MOST_CALLS_CITED).collect();
-            calls.reverse();
-            let at = self.view.sim().trace().now();
-            self.violations.push(Violation { invariant, blame, at, message, calls, excuse, offence });
+            let calls = ledger.calls.iter().filter(|(.., node)| about.node.is_none_or(|wanted| wanted == node));
+            let runs = calls.rev().chunk_by(|(_, method, _)| *method);
+            let calls = runs.into_iter().flat_map(|(_, run)| run.take(MOST_RETRIES_CITED)).map(|(id, ..)| *id);
+            let calls = calls.take(MOST_CALLS_CITED).sorted().collect();
+            let (at, volume, remains) =
+                (self.view.sim().trace().now(), Some(name).filter(|it| !it.is_empty()), remains.to_vec());
+            self.violations.push(Violation { invariant, blame, at, message, calls, excuse, volume, remains, offence });
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What a violation is, and the one place that puts it into words.
 
+use csilab_cluster::objects::Pod;
 use csilab_proto::Method;
 
 use crate::scenario::Invariant;
@@ -33,6 +34,10 @@ pub(crate) enum Offence {
     SecretInAnswer(Method),
     SecretInResponse(Method),
     SecretInOutput,
+    OnTwoNodes,
+    NeverTakenOver,
+    NeverRegisters,
+    AttachmentStays,
 }
 
 /// What is wrong at a path.
@@ -58,6 +63,8 @@ pub(crate) enum Leak {
     DeletionRefused,
     NeverDeleted,
     NeverDetached,
+    /// It has gone from the storage, or never came, but its PV or its VolumeSnapshot stays.
+    ObjectStays,
 }
 
 /// What one occurrence of an offence is about. Each offence uses some of these.
@@ -68,10 +75,17 @@ pub(super) struct Particulars<'a> {
     /// None if it may concern any node.
     pub node: Option<&'a str>,
     pub pod: &'a str,
+    pub uid: &'a str,
     pub path: &'a str,
     /// Values, and other people's words, as they were.
     pub found: &'a str,
     pub wanted: &'a str,
+}
+
+impl<'a> Particulars<'a> {
+    pub fn of(pod: &'a Pod) -> Particulars<'a> {
+        Particulars { node: Some(&pod.node), pod: &pod.meta.name, uid: &pod.meta.uid, ..Particulars::default() }
+    }
 }
 
 impl Offence {
@@ -81,7 +95,7 @@ impl Offence {
 
     /// Its words up to the details, with `_` for each name and path.
     pub fn gist(self) -> String {
-        let any = Particulars { volume: "_", node: Some("_"), pod: "_", path: "_", found: "_", wanted: "_" };
+        let any = Particulars { volume: "_", node: Some("_"), pod: "_", uid: "_", path: "_", found: "_", wanted: "_" };
         self.describe("_", any).1.split([':', '`']).next().unwrap_or_default().trim_end().replace("_ (_)", "_")
     }
 
@@ -117,6 +131,7 @@ impl Offence {
                     Leak::Duplicate => &format!("still exists: a repeated {method} made a second {kind}"),
                     Leak::DeletionRefused => "still exists: the driver refuses to delete it",
                     Leak::NeverDeleted => "still exists",
+                    Leak::ObjectStays => "is not in the storage, but its API object stays",
                     Leak::NeverDetached => "is still attached",
                 };
                 (NoLeakedVolumes, format!("after its {object} was deleted, {kind} {name} ({volume}) {state}"))
@@ -126,6 +141,17 @@ impl Offence {
                 (NoLeakedProcesses, format!("after every volume was deleted, the driver still runs `{found}`"))
             }
             NeverRuns => (Converges, format!("pod {pod} never runs: {found}")),
+            NeverTakenOver => {
+                (Converges, format!("pod {pod} runs, but the kubelet never sets its volumes up again: {found}"))
+            }
+            NeverRegisters => (Converges, format!("the driver never registers on {node}")),
+            AttachmentStays => (
+                NoLeakedVolumes,
+                format!("after every pod was deleted, the VolumeAttachment of volume {name} on {node} stays"),
+            ),
+            OnTwoNodes => {
+                (SingleNode, format!("volume {name} is for one node, but is published on {node} and on {found}"))
+            }
             NeverGoes => (Converges, format!("pod {pod} never goes: {found}")),
             ErrorUntold(method) => failed(method, "no event says so".into()),
             ErrorMistold(method) => failed(method, format!("the pod was told `{found}`")),

@@ -68,7 +68,9 @@ impl Checker {
         };
         note(&mut self.running);
         for volume in self.view.catalog.volumes_of(&pod) {
-            note(&mut self.on_node(&volume.id, &pod.node).users);
+            let state = self.on_node(&volume.id, &pod.node);
+            note(&mut state.users);
+            state.misled.remove(uid);
         }
         self.targets_in_use.remove(uid);
         self.check_container(&pod, true);
@@ -79,11 +81,13 @@ impl Checker {
         let Some((node, container)) = self.view.node(&pod.node).cloned().zip(self.view.container(pod)) else { return };
         for mount in &container.mounts {
             let Some(volume) = self.view.catalog.owners_of(&mount.host_path).0 else { continue };
-            let about = Particulars { volume: &volume.id, pod: &pod.meta.name, ..Default::default() };
+            let about = Particulars { volume: &volume.id, node: None, ..Particulars::of(pod) };
             if starting && let Some((sight, path, found)) = &self.wrong_view(&node, pod, &volume, mount) {
-                let culprit = if volume.spec.local.is_some() { Blame::Kubelet } else { Blame::Driver };
+                let blame = if volume.spec.local.is_some() { Blame::Kubelet } else { Blame::Driver };
                 let about = Particulars { node: Some(&pod.node), path, found, ..about };
-                self.violate(Offence::WrongVolume(*sight), culprit, about);
+                let excused = self.culprit(Offence::WrongVolume(*sight), about).map(|it| (pod.meta.uid.clone(), it));
+                self.on_node(&volume.id, &pod.node).misled.extend(excused);
+                self.violate(Offence::WrongVolume(*sight), blame, about);
             }
             if starting && volume.backing.is_none() && !volume.spec.is_block() {
                 let target = volume.pod_path(&node.layout, &pod.meta.uid);
@@ -119,12 +123,12 @@ impl Checker {
         about: Particulars<'_>,
         read: impl Fn(&str) -> Option<Result<Vec<u8>, PathError>>,
     ) {
-        let damage = self.ledger(about.volume).files.iter().find_map(|(path, written)| match read(path)? {
+        let damage = self.ledger(about.volume).files.iter().filter_map(|(path, written)| match read(path)? {
             Ok(found) if found == written.as_bytes() => None,
             Ok(_) => Some((Sight::Changed, path.clone(), String::new())),
             Err(error) => Some((Sight::Unreadable, path.clone(), error.errno.to_string())),
         });
-        if let Some((sight, path, found)) = &damage {
+        for (sight, path, found) in &damage.collect::<Vec<_>>() {
             self.violate(offence(*sight), Blame::Driver, Particulars { path, found, ..about });
         }
     }
@@ -183,8 +187,7 @@ impl Checker {
         if let Some(pod) = users.filter_map(|uid| self.view.catalog.pod_by_uid(&uid)).find(is_listed) {
             // A driver that was asked to unmount this very path only obeyed.
             let asked = self.on_node(&volume.id, node).last_tear_down.as_deref() == Some(path);
-            let (volume, node, pod) = (&volume.id, Some(node), &pod.meta.name);
-            let about = Particulars { volume, node, pod, path, ..Default::default() };
+            let about = Particulars { volume: &volume.id, path, ..Particulars::of(&pod) };
             self.violate(Offence::UnmountedUnderPod, if asked { Blame::Kubelet } else { blame(by) }, about);
         }
     }

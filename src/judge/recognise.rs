@@ -1,16 +1,17 @@
-//! Watches the trace for the causes of the known flaws, and notes each on the volume and node that it strikes.
+//! Watches the trace for the causes of the known flaws, and notes each on the part that it harms.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use csilab_cluster::objects::VolumeAttachment;
 use csilab_proto::{Code, Method};
 use csilab_sim::host::{FileKind, parent};
 use csilab_sim::trace::{self, Actor, Call, Effect, Entry, Operation, Phase, Record, Reply, SystemCall, Work};
 
 use super::calls::{path_of, subject};
-use super::flaws::{Cause, Part};
+use super::excuse::{Cause, Content, Culprit, Harm, Part};
 use super::storage::created_id;
-use super::{Checker, KnownFlaw, NodeView, Volume};
+use super::{Blame, Checker, KnownFlaw, NodeView, Volume};
 use crate::scenario::Local;
 
 /// A call on a volume that the driver has not carried out yet.
@@ -37,7 +38,14 @@ impl Checker {
             Record::ForcedDetach { node, volume } => {
                 if let Some(volume) = self.view.catalog.volume(volume) {
                     // A kubelet that comes back takes the volume for unattachable, and no longer reports it.
-                    self.note_on(&volume.id, node, KnownFlaw::ForcedDetach, Part::Volume);
+                    self.note_on(&volume.id, node, KnownFlaw::ForcedDetach, Harm::Cut, Part::Attachment);
+                }
+            }
+            Record::Component { name: Actor::Controller, running: true } => {
+                for attachment in self.view.list::<VolumeAttachment>() {
+                    if let Some(volume) = self.view.catalog.volume(&attachment.volume) {
+                        self.on_node(&volume.id, &attachment.node).attachment_inherited = true;
+                    }
                 }
             }
             Record::Component { name: Actor::Provisioner, running: false } => {
@@ -62,19 +70,41 @@ impl Checker {
                 if request.interrupted { KnownFlaw::RestartLeaksVolume } else { KnownFlaw::LostSourceLeaksVolume };
             forgotten.extend(request.created.iter().map(|id| (id.clone(), flaw)));
         }
-        forgotten.into_iter().for_each(|(id, flaw)| self.note_on(&id, "", flaw, Part::Volume));
+        forgotten.into_iter().for_each(|(id, flaw)| self.note_on(&id, "", flaw, Harm::Forgotten, Part::Volume));
     }
 
+    /// The CSIDriver object may change while the controller starts, so this too is clear only in the end.
+    pub(super) fn recognise_stranding(&mut self, volume: &str, node: &str) {
+        if self.on_node(volume, node).attachment_inherited && self.skips_attaching() {
+            self.note_on(volume, node, KnownFlaw::RestartStrandsAttachment, Harm::Forgotten, Part::Attachment);
+        }
+    }
+
+    /// On the part of the pod with this UID, or else on the device.
     fn note(&mut self, volume: &str, node: &str, flaw: KnownFlaw, pod: Option<&str>) {
-        self.note_on(volume, node, flaw, pod.map_or(Part::Device, |uid| Part::Pod(uid.into())));
+        let harm = match flaw {
+            KnownFlaw::LostMetadataBlocksUnmount => Harm::Blocked,
+            KnownFlaw::FailedSetUpLeavesFiles => Harm::Littered,
+            KnownFlaw::RestartUnmountsRunningPod => Harm::Unwanted,
+            _ => Harm::Forgotten,
+        };
+        self.note_on(volume, node, flaw, harm, pod.map_or(Part::Device, |uid| Part::Pod(uid.into())));
     }
 
-    fn note_on(&mut self, volume: &str, node: &str, flaw: KnownFlaw, part: Part) {
-        self.on_node(volume, node).causes.insert(Cause { flaw, part });
+    fn note_on(&mut self, volume: &str, node: &str, flaw: KnownFlaw, harm: Harm, part: Part) {
+        self.add_cause(volume, node, Cause { culprit: Culprit::of(flaw), harm, part, undone_by: None });
+    }
+
+    fn add_cause(&mut self, volume: &str, node: &str, cause: Cause) {
+        let causes = &mut self.on_node(volume, node).causes;
+        if !causes.contains(&cause) {
+            causes.push(cause);
+        }
     }
 
     fn at_call(&mut self, call: &Arc<Call>) {
         let Some(id) = &subject(call) else { return };
+        self.review_causes(id);
         self.outstanding.insert(call.id, Outstanding { call: call.clone(), subject: id.clone(), overtaken: false });
         if matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume) {
             let (state, path) = (self.on_node(id, &call.node), path_of(call).unwrap_or_default());
@@ -83,7 +113,7 @@ impl Checker {
         } else if call.method == Method::ControllerUnpublishVolume {
             let state = self.on_node(id, &call.node);
             if std::mem::take(&mut state.detach_refused) & std::mem::take(&mut state.mounted_at_restart) {
-                self.note(id, &call.node, KnownFlaw::RestartDropsVolumeInUse, None);
+                self.note_on(id, &call.node, KnownFlaw::RestartDropsVolumeInUse, Harm::Cut, Part::Attachment);
             }
         }
     }
@@ -96,7 +126,10 @@ impl Checker {
 
     fn after_reply(&mut self, Reply { call, code, injected, .. }: &Reply) {
         let Some(id) = &subject(call) else { return };
-        self.outstanding.remove(&call.id);
+        let is_made_up = self.outstanding.remove(&call.id).is_some() && *injected && *code == Code::OK;
+        if is_made_up && let Some((part, _, true)) = self.effect_of(call, id) {
+            self.on_node(id, &call.node).lied_about.insert(part);
+        }
         self.overtake(id, &call.node, call.id);
         let forgets = match call.method {
             Method::CreateVolume => code.is_final() || code.0 == tonic::Code::ResourceExhausted,
@@ -104,7 +137,7 @@ impl Checker {
         };
         if forgets && *injected {
             for created in self.ledger(id).created.clone() {
-                self.note_on(&created, &call.node, KnownFlaw::FinalErrorLeaksVolume, Part::Volume);
+                self.note_on(&created, &call.node, KnownFlaw::FinalErrorLeaksVolume, Harm::Forgotten, Part::Volume);
             }
         }
     }
@@ -119,8 +152,24 @@ impl Checker {
         };
         let late = self.outstanding.values().find(is_late_tear_down).and_then(|open| open.call.volume.clone());
         if let Some(id) = late.filter(|id| !self.on_node(id, node).users.is_empty()) {
-            self.note_on(&id, node, KnownFlaw::LateCall, Part::Volume);
+            self.note_on(&id, node, KnownFlaw::LateCall, Harm::Missing, self.part_at(path));
         }
+    }
+
+    /// The part that a call acts on, whether it sets that up, and whether it would change anything.
+    fn effect_of(&mut self, call: &Call, id: &str) -> Option<(Part, bool, bool)> {
+        use Method::*;
+        let path = path_of(call).unwrap_or_default();
+        let (part, exists, state) = (self.part_at(&path), self.ledger(id).exists, self.on_node(id, &call.node));
+        let (part, is_there) = match call.method {
+            ControllerPublishVolume | ControllerUnpublishVolume => (Part::Attachment, state.attached),
+            NodeStageVolume | NodeUnstageVolume => (Part::Device, state.staged),
+            NodePublishVolume | NodeUnpublishVolume => (part, state.published.contains(&path)),
+            DeleteVolume | DeleteSnapshot => (Part::Volume, exists),
+            _ => return None,
+        };
+        let sets_up = matches!(call.method, ControllerPublishVolume | NodeStageVolume | NodePublishVolume);
+        Some((part, sets_up, sets_up != is_there))
     }
 
     fn after_work(&mut self, work: &Work) {
@@ -128,37 +177,26 @@ impl Checker {
         let Some(id) = &subject(call).filter(|_| work.code == Code::OK) else { return };
         // A fault may hold the answer back, but the work already stands.
         self.overtake(id, &call.node, call.id);
-        let path = path_of(call).unwrap_or_default();
-        let pod = self.view.catalog.owners_of(&path).1.map(|pod| Part::Pod(pod.meta.uid.clone()));
-        let abandoned = work.abandoned || (!path.is_empty() && self.is_orphaned(call));
-        if !abandoned && call.method == Method::NodePublishVolume {
-            // The kubelet now knows the device and this pod's mount, whatever it had forgotten.
-            let lasts = |cause: &Cause| cause.part != Part::Device && Some(&cause.part) != pod.as_ref();
-            self.on_node(id, &call.node).causes.retain(lasts);
-        }
+        let is_the_kubelets = path_of(call).is_some();
+        let abandoned = work.abandoned || (is_the_kubelets && self.is_orphaned(call));
         // Kubernetes allows for a call that it gave up on, until it has had another answer.
-        if !abandoned || !open.is_some_and(|open| open.overtaken) {
-            return;
-        }
-        let state = self.on_node(id, &call.node);
-        // One that changes nothing does no harm either.
-        let part = match call.method {
-            Method::ControllerPublishVolume if !state.attached => Part::Device,
-            Method::NodeStageVolume if !state.staged => Part::Device,
-            Method::NodePublishVolume if !state.published.contains(&path) => pod.unwrap_or(Part::Device),
-            Method::NodeUnpublishVolume if state.published.contains(&path) => Part::Volume,
-            Method::NodeUnstageVolume if state.staged => Part::Volume,
-            Method::ControllerUnpublishVolume if state.attached => Part::Volume,
-            Method::CreateVolume | Method::CreateSnapshot => {
-                let created = created_id(work);
-                if !self.ledger(&created).exists {
-                    self.note_on(&created, &call.node, KnownFlaw::LateCall, Part::Volume);
-                }
-                return;
+        let is_late = abandoned && open.is_some_and(|open| open.overtaken);
+        let culprit =
+            Culprit::Flaw(KnownFlaw::LateCall, if is_the_kubelets { Blame::Kubelet } else { Blame::ControlPlane });
+        let late = |harm, part| Cause { culprit, harm, part, undone_by: None };
+        if let Some((part, sets_up, changes)) = self.effect_of(call, id) {
+            self.review_causes(id);
+            self.on_node(id, &call.node).take_in(&part, sets_up, !abandoned);
+            // One that changes nothing does no harm either.
+            if is_late && changes && part != Part::Volume {
+                self.add_cause(id, &call.node, late(if sets_up { Harm::Forgotten } else { Harm::Missing }, part));
             }
-            _ => return,
-        };
-        self.note_on(id, &call.node, KnownFlaw::LateCall, part);
+        } else if is_late && matches!(call.method, Method::CreateVolume | Method::CreateSnapshot) {
+            let created = created_id(work);
+            if !self.ledger(&created).exists {
+                self.add_cause(&created, &call.node, late(Harm::Forgotten, Part::Volume));
+            }
+        }
     }
 
     fn after_failure(&mut self, failure: &Operation) {
@@ -193,7 +231,10 @@ impl Checker {
         if is_set_up && failure.is_final {
             self.note(&volume.id, node, KnownFlaw::FinalErrorForgetsMount, pod);
         } else if may_leave_files {
-            self.note(&volume.id, node, KnownFlaw::FailedSetUpLeavesFiles, pod);
+            // A map makes the device's files and the pod's in one go.
+            for pod in if volume.spec.is_block() { [None, uid] } else { [pod, pod] } {
+                self.note(&volume.id, node, KnownFlaw::FailedSetUpLeavesFiles, pod);
+            }
         } else if let (Some(Local::Directory), Some(uid), Some(view)) = (volume.spec.local, uid, self.view.node(node))
             && failure.cause == Some(trace::Cause::SinglePodConflict)
             && has_remains(view, &volume, uid)
@@ -265,10 +306,18 @@ impl Checker {
             for uid in self.on_node(&volume.id, node).users.clone() {
                 self.note(&volume.id, node, KnownFlaw::RestartUnmountsRunningPod, Some(&uid));
             }
-        } else if let Some(Effect::SystemCallFails(SystemCall::Remove | SystemCall::Umount, _)) = effect
-            && let (Some(volume), pod) = self.view.catalog.owners_of(subject)
+        } else if let (Actor::Kubelet, Some(Effect::SystemCallFails(SystemCall::Remove | SystemCall::Umount, _))) =
+            (by, effect)
+            && let (Some(volume), _) = self.view.catalog.owners_of(subject)
         {
-            self.note(&volume.id, node, KnownFlaw::CleanUpNotRetried, pod.as_ref().map(|pod| pod.meta.uid.as_str()));
+            // Most clean-ups are retried, and then the path goes.
+            let (culprit, undone_by) =
+                (Culprit::of(KnownFlaw::CleanUpNotRetried), Some((subject.into(), Content::Nothing)));
+            self.add_cause(
+                &volume.id,
+                node,
+                Cause { culprit, harm: Harm::Forgotten, part: self.part_at(subject), undone_by },
+            );
         }
     }
 }

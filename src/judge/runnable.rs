@@ -94,9 +94,11 @@ impl Checker {
         })
     }
 
+    pub(super) fn skips_attaching(&self) -> bool {
+        self.view.get::<CsiDriver>(&self.view.catalog.driver()).is_ok_and(|driver| !driver.attach_required)
+    }
+
     fn are_rivals(&self, pod: &Pod, other: &Pod) -> bool {
-        let attaches =
-            self.view.get::<CsiDriver>(&self.view.catalog.driver()).map_or(true, |driver| driver.attach_required);
         let mut shared = pod
             .claims()
             .filter(|claim| pod.meta.uid != other.meta.uid && other.claims().any(|theirs| theirs == *claim));
@@ -104,7 +106,7 @@ impl Checker {
             let spec = self.view.catalog.spec(claim);
             match (spec.access_mode.unwrap_or_default(), pod.node == other.node) {
                 (mode, true) => mode == AccessMode::ReadWriteOncePod,
-                (mode, false) => attaches && spec.local.is_none() && !mode.allows_multi_attach(),
+                (mode, false) => !self.skips_attaching() && spec.local.is_none() && !mode.allows_multi_attach(),
             }
         })
     }

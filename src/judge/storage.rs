@@ -31,16 +31,21 @@ impl Checker {
         let (call, id, is_snapshot) = (&*work.call, created_id(work), work.call.method == Method::CreateSnapshot);
         self.view.sim().alias(&id, &self.view.sim().name_of(name));
         let files = source_id(call).map(|source| self.ledger(&source).files.clone());
+        let spoilt = source_id(call).map(|source| self.ledger(&source).spoilt.clone());
+        // Once the first has been deleted, the same name rightly makes another.
+        let mut twins = std::mem::take(&mut self.ledger(name).created);
+        twins.retain(|twin| self.ledger(twin).exists);
         let request = self.ledger(name);
+        request.created = twins;
         request.created.insert(id.clone());
         (request.is_snapshot, request.has_source) = (is_snapshot, files.is_some());
         let (retained, made) = (request.retained, self.ledger(&id));
         // A repeated call copies nothing.
         if !std::mem::replace(&mut made.exists, true) {
-            made.files = files.unwrap_or_default();
+            (made.files, made.spoilt) = (files.unwrap_or_default(), spoilt.unwrap_or_default());
         }
         (made.retained, made.is_snapshot) = (retained, is_snapshot);
-        made.calls.push((call.id, call.node.clone()));
+        made.calls.push((call.id, call.method, call.node.clone()));
     }
 
     /// An expansion must give at least what was asked for. Only the node may leave the size out.

@@ -5,12 +5,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_proto::Method;
+use csilab_proto::{Code, Method};
 use csilab_sim::Span;
 use csilab_sim::host::HostKind;
-use csilab_sim::trace::{self, Entry, Trace};
+use csilab_sim::trace::{self, Entry, Record, Trace};
 
-use super::Violation;
+use super::{Excuse, KnownFlaw, UnusedRule, Violation};
 use crate::scenario::{Invariant, Scenario};
 
 /// A run's trace, and all that its verdict rests on.
@@ -23,23 +23,41 @@ pub(crate) struct Judgement {
     pub duration: Duration,
     /// The step that failed, counted from 0; one past the last if the driver failed during settling.
     pub failure: Option<(usize, StepFailure)>,
+    /// The known flaw that kept that step's condition from coming true.
+    pub defeated_by: Option<KnownFlaw>,
     /// If that failure is a real driver's exit or hang.
     pub driver_failure: Option<DriverFailure>,
-    /// The end of a real driver's output.
+    /// A real driver's output from the moment of the failure.
     pub driver_output: String,
     pub skipped: Option<String>,
     /// Values that a driver has put where Kubernetes passes them on.
     pub leaked_secrets: Vec<String>,
     pub violations: Vec<Violation>,
+    pub unused: Vec<UnusedRule>,
 }
 
 /// What was agreed before the run.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Terms {
     pub host: HostKind,
     pub checks_invariants: bool,
     pub has_real_driver: bool,
     pub is_expected_to_fail: bool,
+    pub denied: BTreeSet<Deny>,
+}
+
+/// Something that is only reported, unless it is [denied](crate::Runner::deny). Then it fails the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::IntoStaticStr)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Deny {
+    /// A rule that never fired.
+    Unused,
+    /// A violation that a known flaw excuses.
+    KnownFlaws,
+    /// A skipped scenario.
+    Skipped,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -108,15 +126,48 @@ impl Judgement {
             entries: Vec::new(),
             duration: Duration::ZERO,
             failure: None,
+            defeated_by: None,
             driver_failure: None,
             driver_output: String::new(),
             skipped,
             leaked_secrets: Vec::new(),
             violations: Vec::new(),
+            unused: Vec::new(),
         }
     }
 
     pub fn verdict(&self) -> Verdict {
+        let verdict = self.verdict_as_it_stands();
+        if verdict != Verdict::ExpectedFailure && self.denials().next().is_some() { Verdict::Fail } else { verdict }
+    }
+
+    /// What is denied, and has happened.
+    pub fn denials(&self) -> impl Iterator<Item = Deny> {
+        self.terms.denied.iter().copied().filter(|deny| match deny {
+            Deny::Unused => self.skipped.is_none() && !self.unused.is_empty(),
+            Deny::KnownFlaws => self.skipped.is_none() && !self.known_flaws().is_empty(),
+            Deny::Skipped => self.skipped.is_some(),
+        })
+    }
+
+    /// Those that excuse a violation, or have defeated a step.
+    pub fn known_flaws(&self) -> BTreeSet<KnownFlaw> {
+        let flaw = |it: &Violation| if let Some(Excuse::KnownFlaw(flaw)) = it.excuse { Some(flaw) } else { None };
+        self.violations.iter().filter_map(flaw).chain(self.defeated_by).collect()
+    }
+
+    /// When the driver finished the work that shows why the run failed, if some work does.
+    pub fn telling_moment(&self, entries: &[Arc<Entry>]) -> Option<Duration> {
+        let last_cited = self.unexpected().next().map(|violation| violation.calls.last());
+        let telling = entries.iter().rfind(|entry| match (&entry.record, last_cited) {
+            (Record::Work(work), Some(id)) => Some(&work.call.id) == id,
+            (Record::Work(work), None) => self.failure.is_some() && work.code != Code::OK,
+            _ => false,
+        });
+        telling.filter(|_| self.driver_failure.is_none()).map(|entry| entry.t)
+    }
+
+    fn verdict_as_it_stands(&self) -> Verdict {
         let invariants_agree = self.unexpected().next().is_none() && self.unmet().is_empty();
         let only_warns = self.terms.has_real_driver && self.scenario.file.check.as_ref().is_some_and(|it| it.warning);
         match () {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use csilab_cluster::objects::Pod;
 use csilab_cluster::{ApiError, Client, Object};
 use csilab_nodeemu::{Container, Layout};
-use csilab_sim::host::{MountInfo, PathError, Stat};
+use csilab_sim::host::{MountInfo, PathError, Stat, is_within, parent};
 use csilab_sim::{Host, Sim};
 
 use super::Catalog;
@@ -56,6 +56,13 @@ pub(crate) struct NodeView {
 impl NodeView {
     pub fn new(host: &Host, layout: &Layout, containers: Containers) -> Arc<NodeView> {
         Arc::new(NodeView { host: host.clone(), layout: layout.clone(), containers })
+    }
+
+    /// The nearest mount point above `path`, within the kubelet's root.
+    pub fn mount_above<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let ancestors = std::iter::successors(Some(parent(path)), |path| Some(parent(path)));
+        let mut ancestors = ancestors.take_while(|path| is_within(parent(path), self.layout.root()));
+        ancestors.find(|path| self.lstat(path).is_ok_and(|stat| stat.is_mount_point))
     }
 
     delegate::delegate! {

@@ -28,7 +28,7 @@ pub enum Excuse {
     /// Real Kubernetes does the same.
     #[strum(to_string = "known flaw {0}")]
     KnownFlaw(KnownFlaw),
-    /// A `tamper` step did damage to this volume.
+    /// A `tamper` step did this damage.
     #[strum(to_string = "tampering")]
     Tampering,
 }
@@ -49,5 +49,9 @@ pub struct Violation {
     pub calls: Vec<u64>,
     /// Why it does not fail the run, if it does not.
     pub excuse: Option<Excuse>,
+    /// The scenario's name for the volume or the snapshot that it is about, if it is about one.
+    pub volume: Option<String>,
+    /// The mounts or files that were left, if that is what it is.
+    pub remains: Vec<String>,
     pub(crate) offence: Offence,
 }

@@ -9,9 +9,9 @@ use std::time::Duration;
 use csilab_cluster::objects::Pod;
 use csilab_cluster::{ApiError, Client, Object};
 use csilab_proto::RpcError;
-use csilab_sim::Sim;
 use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::Actor;
+use csilab_sim::{RuleCount, Sim};
 
 use super::StartError;
 use super::deployment::Server;
@@ -68,7 +68,7 @@ pub(super) trait Backend: Explain + Sized {
     async fn exit_container(&self, pod: &Pod, code: u8);
 
     /// Arms the rule of a step whose fault strikes Kubernetes rather than the driver.
-    async fn inject(&self, rule: &Step) -> Result<(), StepFailure>;
+    async fn inject(&self, rule: &Step, count: RuleCount) -> Result<(), StepFailure>;
     async fn clear_faults(&self);
 
     /// How long the cluster runs before step 1, at least.

@@ -9,7 +9,7 @@ use csilab_nodeemu::{Machine, Pauses};
 use csilab_proto::RpcError;
 use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::Actor;
-use csilab_sim::{Rng, Sim, Tasks};
+use csilab_sim::{Rng, RuleCount, Sim, Tasks};
 
 use super::StartError;
 use super::backend::{Backend, Component, Explain};
@@ -147,12 +147,12 @@ impl Backend for Emulator {
         self.machine(&pod.node).exit_container(&pod.meta.uid, code);
     }
 
-    async fn inject(&self, rule: &Step) -> Result<(), StepFailure> {
+    async fn inject(&self, rule: &Step, count: RuleCount) -> Result<(), StepFailure> {
         match rule.clone() {
-            Step::HostFault(fault) => self.hosts.add_fault(fault),
-            Step::ApiFault(fault) => self.api.add_fault(fault),
-            Step::CacheFault(fault) => self.api.add_cache_fault(fault),
-            Step::Pause(pause) => self.pauses.add(pause),
+            Step::HostFault(fault) => self.hosts.add_counted_fault(fault, count),
+            Step::ApiFault(fault) => self.api.add_counted_fault(fault, count),
+            Step::CacheFault(fault) => self.api.add_counted_cache_fault(fault, count),
+            Step::Pause(pause) => self.pauses.add_counted(pause, count),
             _ => return Err(StepFailure::because(format!("the emulator cannot play `{}`", rule.key()))),
         }
         Ok(())

@@ -30,7 +30,7 @@ use self::backend::Backend;
 use self::driver::{Driver, Profile, adapt};
 use self::emulator::Emulator;
 use self::session::{Script, Session};
-use crate::judge::{Judgement, Terms};
+use crate::judge::{Deny, Judgement, Terms};
 use crate::scenario::{Scenario, ScenarioFile};
 
 thread_local! {
@@ -52,6 +52,7 @@ pub(crate) struct Player {
     pub bugs: BTreeSet<Bug>,
     pub mounts: Mounts,
     pub skips_invariants: bool,
+    pub denied: BTreeSet<Deny>,
     pub driver: DriverChoice,
 }
 
@@ -118,7 +119,7 @@ impl Player {
         let is_expected_to_fail =
             driver.is_some_and(|it| it.file.expected_failures.iter().any(|name| name == scenario.name()));
         let (checks_invariants, has_real_driver) = (!self.skips_invariants, driver.is_some());
-        Terms { host, checks_invariants, has_real_driver, is_expected_to_fail }
+        Terms { host, checks_invariants, has_real_driver, is_expected_to_fail, denied: self.denied.clone() }
     }
 
     fn with_session<B: Backend, T>(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use csilab_cluster::objects::{PersistentVolumeClaim, Secret};
 use csilab_proto::{Code, is_driver_name};
 use csilab_sim::trace::{Entry, Record};
-use csilab_sim::{Signal, Sim};
+use csilab_sim::{RuleCount, Signal, Sim};
 
 use super::backend::Backend;
 use super::deployment::Deployment;
@@ -14,7 +14,7 @@ use super::lookout::Lookout;
 use super::objects::{Maker, watch_volumes};
 use super::tamper::OpenFiles;
 use super::{Driver, StartError};
-use crate::judge::{ClusterView, Judge, Judgement, StepFailure, find_leaks};
+use crate::judge::{ClusterView, Excuse, Judge, Judgement, StepFailure, UnusedRule, find_leaks};
 use crate::scenario::{ScenarioFile, Step};
 
 /// How long a cluster may take to bind its claims and register its driver.
@@ -45,6 +45,8 @@ pub(super) struct Session<B: Backend> {
     pub maker: Maker,
     /// Notified when anything that a condition can see changes.
     pub changes: Signal,
+    /// Each rule that a step has armed, with that step's index.
+    pub rules: Vec<(usize, Step, RuleCount)>,
     /// What settling must undo.
     pub deleted_secrets: Vec<Arc<Secret>>,
     pub open_files: OpenFiles,
@@ -78,8 +80,18 @@ impl<B: Backend> Session<B> {
 
         let (maker, deleted_secrets, open_files) =
             (Maker::new(&view, driver, &judge, file), Vec::new(), OpenFiles::new());
-        let mut session =
-            Session { sim, backend, view, deployment, judge, maker, changes, deleted_secrets, open_files };
+        let mut session = Session {
+            sim,
+            backend,
+            view,
+            deployment,
+            judge,
+            maker,
+            changes,
+            rules: Vec::new(),
+            deleted_secrets,
+            open_files,
+        };
         session.populate(file).await.map_err(|failure| driver.start_error(failure.found))?;
         Ok(session)
     }
@@ -141,21 +153,40 @@ impl<B: Backend> Session<B> {
                 Cue::Settle => self.guarded(Session::settle).await,
                 Cue::Leave => break,
             };
+            judgement.defeated_by = None;
             failed_after = result.is_err().then(|| trace.now() - start);
             judgement.failure = result.err().map(|failure| (index, failure.masked(trace)));
-            if matches!(cue, Cue::Settle) {
-                break;
+            match &cue {
+                Cue::Play(Step::Await(condition) | Step::Expect(condition)) if failed_after.is_some() => {
+                    judgement.defeated_by = self.judge.as_ref().and_then(|it| it.with(|it| it.flaw_against(condition)));
+                }
+                Cue::Settle => break,
+                _ => {}
             }
+        }
+        self.conclude(judgement, secrets)
+    }
+
+    /// `secrets` are the values to look for in what the driver has printed.
+    fn conclude(&self, mut judgement: Judgement, secrets: Vec<String>) -> Judgement {
+        let (sim, trace, driver) = (&self.sim, self.sim.trace(), &self.deployment.driver);
+        if let Some(((index, _), flaw)) = judgement.failure.as_ref().zip(judgement.defeated_by) {
+            let (excuse, message) = (Excuse::KnownFlaw(flaw).to_string(), flaw.summary().into());
+            trace.record(Record::Defeat { index: index + 1, excuse, message });
         }
         if let Some(output) = driver.output() {
             judgement.leaked_secrets = find_leaks(self.judge.as_ref(), trace, secrets, output);
         }
         judgement.violations = self.judge.iter().flat_map(|judge| judge.with(|it| it.violations.clone())).collect();
-        (judgement.driver_failure, judgement.driver_output) = (driver.failure(), driver.last_output());
-        judgement.skipped =
-            unused_helper(&judgement.scenario.file, &sim).filter(|_| judgement.driver_failure.is_none());
+        let (file, mut entries) = (&judgement.scenario.file, trace.entries(0));
+        let unused =
+            self.rules.iter().filter_map(|(index, rule, count)| UnusedRule::of(file, *index, rule, count, &entries));
+        (judgement.unused, judgement.driver_failure) = (unused.collect(), driver.failure());
+        judgement.driver_output = driver.output_at(judgement.telling_moment(&entries));
+        judgement.skipped = unused_helper(&judgement.scenario.file, sim).filter(|_| judgement.driver_failure.is_none());
         trace.record(Record::End { passed: judgement.passed() });
-        Judgement { entries: trace.entries(0), ..judgement }
+        entries.extend(trace.entries(entries.len()));
+        Judgement { entries, ..judgement }
     }
 
     /// Ends `work` early if the driver exits or hangs, or if the run has run away.

@@ -1,4 +1,6 @@
 //! After the last step: stop every fault, let the cluster recover, delete everything, and see what is left.
+//!
+//! When a wait runs out, the judge reports whatever it was still waiting for.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,9 +24,11 @@ impl<B: Backend> Session<B> {
             judge.with(|checker| checker.report_stuck(pod, &causes));
         };
         let is_unsettled = |pod: &Arc<Pod>| judge.with(|checker| checker.is_unsettled(pod));
-        let all_registered = || self.deployment.plugins.iter().all(|plugin| plugin.registrar.is_registered());
-        self.wait_until(|| all_registered() && !pods().iter().any(is_unsettled)).await;
-        pods().iter().filter(|pod| is_unsettled(pod)).for_each(report_stuck);
+        let unregistered = || self.deployment.plugins.iter().filter(|plugin| !plugin.registrar.is_registered());
+        if !self.wait_until(|| unregistered().next().is_none() && !pods().iter().any(is_unsettled)).await {
+            unregistered().for_each(|plugin| judge.with(|checker| checker.report_unregistered(plugin.node.name())));
+            pods().iter().filter(|pod| is_unsettled(pod)).for_each(report_stuck);
+        }
         judge.with(Checker::check_all_data);
 
         for pod in pods() {
@@ -48,8 +52,9 @@ impl<B: Backend> Session<B> {
         }
         let has_volumes = || view.list::<PersistentVolume>().iter().any(|volume| volume.delete_on_release);
         let has_objects = || has_volumes() || !view.list::<VolumeSnapshot>().is_empty();
-        self.wait_until(|| !has_objects() && judge.with(Checker::volumes_are_gone)).await;
-        judge.with(Checker::check_storage);
+        if !self.wait_until(|| !has_objects() && judge.with(Checker::volumes_are_gone)).await {
+            judge.with(Checker::check_storage);
+        }
         if let commands @ [_, ..] = &self.deployment.driver.leaked_helpers()[..] {
             judge.with(|checker| checker.report_helpers(commands));
         }

@@ -2,6 +2,7 @@
 
 use csilab_cluster::ApiError;
 use csilab_cluster::objects::{CsiDriver, Node, PersistentVolumeClaim, Secret, VolumeSnapshot};
+use csilab_sim::RuleCount;
 use csilab_sim::trace::{Actor, Record};
 use serde_json::Value;
 
@@ -23,6 +24,8 @@ impl<B: Backend> Session<B> {
         let shown = self.masked(step);
         tracing::info!("step {}: {shown}", index + 1);
         self.sim.trace().record(Record::Step { index: index + 1, step: shown });
+        let count = RuleCount::default();
+        self.rules.extend(step.is_rule().then(|| (index, step.clone(), count.clone())));
         let (backend, maker, on) =
             (&self.backend, &self.maker, |node: &Option<String>| self.deployment.on(node.as_deref()));
         let probe = |condition| Probe::new(self.lookout(), &self.changes, condition);
@@ -70,8 +73,8 @@ impl<B: Backend> Session<B> {
             Step::StopSidecar(sidecar) => self.kill(ControlPlane(sidecar.actor())).await,
             Step::StartSidecar(sidecar) => backend.start(ControlPlane(sidecar.actor())).await,
             Step::RestartSidecar(sidecar) => self.restart(ControlPlane(sidecar.actor())).await,
-            Step::Fault(fault) => self.deployment.faults.add(fault.clone()),
-            Step::HelperFault(fault) => self.deployment.driver.add_helper_fault(fault)?,
+            Step::Fault(fault) => self.deployment.faults.add_counted(fault.clone(), count),
+            Step::HelperFault(fault) => self.deployment.driver.add_helper_fault(fault, count)?,
             Step::ClearFaults(()) => self.clear_faults().await,
             Step::Release(gate) => self.sim.gates().release(gate),
             Step::Tamper(tamper) => self.tamper(tamper)?,
@@ -84,7 +87,7 @@ impl<B: Backend> Session<B> {
             Step::Expect(condition) => probe(condition)?.expect()?,
             Step::Never(condition) => probe(condition)?.never().await?,
             Step::Inspect(label) => inspect::record(&self.view, label)?,
-            rule => backend.inject(rule).await?,
+            rule => backend.inject(rule, count).await?,
         }
         Ok(())
     }
@@ -158,10 +161,11 @@ impl<B: Backend> Session<B> {
         let (container, path) = (self.lookout().container(&file.pod)?, join("", &file.path));
         let mount = first_mount(&container, &file.volume)?;
         mount.view.write(&path, file.content.as_bytes())?;
-        let volume = self.view.catalog.volume_of(Some(&self.lookout().pod(&file.pod)?.meta.uid), &file.volume);
+        let pod = self.lookout().pod(&file.pod)?;
+        let volume = self.view.catalog.volume_of(Some(&pod.meta.uid), &file.volume);
         if let Some((judge, volume)) = self.judge.as_ref().zip(volume) {
             let path = join(mount.sub_path.as_deref().unwrap_or_default(), &path);
-            judge.with(|checker| checker.note_write(&volume, path, file.content.clone()));
+            judge.with(|checker| checker.note_write(&volume, &pod, path, file.content.clone()));
         }
         Ok(())
     }

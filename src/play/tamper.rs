@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use csilab_sim::host::{BASE, Errno, FileKind, IfExists, OpenFile, is_within, parent};
+use csilab_sim::host::{BASE, Errno, FileKind, Host, IfExists, OpenFile, is_within, parent};
 
 use super::lookout::{Lookout, join};
 use super::{Backend, Session};
@@ -51,15 +51,29 @@ impl<B: Backend> Session<B> {
         if action != TamperAction::Remove {
             refuse_link(node, path)?;
         }
-        let (host, key) =
-            (self.backend.hosts().node(node.name()).expect("it has a view"), format!("{}:{path}", node.name()));
-        // An open file or an empty directory is no damage: Kubernetes must cope with both.
-        let is_damage = !matches!(action, TamperAction::Open | TamperAction::Close | TamperAction::Mkdir);
-        self.judge
-            .iter()
-            .filter(|_| is_damage)
-            .for_each(|judge| judge.with(|it| it.note_tampering(host.name(), volume)));
+        let host = self.backend.hosts().node(node.name()).expect("it has a view");
         let reference = format!("{BASE}/{}/references/{}", host.name(), tamper.volume);
+        if action == TamperAction::AddReference && host.stat(&reference).if_exists()?.is_none() {
+            host.mkdir_all(parent(&reference))?;
+            let is_directory = host.stat(path)?.kind == FileKind::Directory;
+            if is_directory { host.mkdir(&reference) } else { host.write(&reference, b"") }?;
+        }
+        let (judge, changed) =
+            (self.judge.clone(), if action == TamperAction::AddReference { &reference } else { path });
+        judge.iter().for_each(|judge| judge.with(|checker| checker.note_tampering(action, node, volume, changed)));
+        let done = self.act(action, tamper, &host, [path, &reference]);
+        judge.iter().for_each(|judge| judge.with(|checker| checker.end_tampering(volume)));
+        done
+    }
+
+    fn act(
+        &mut self,
+        action: TamperAction,
+        tamper: &Tamper,
+        host: &Host,
+        [path, reference]: [&str; 2],
+    ) -> Result<(), StepFailure> {
+        let key = format!("{}:{path}", host.name());
         match action {
             TamperAction::Write => {
                 host.mkdir_all(parent(path))?;
@@ -68,15 +82,8 @@ impl<B: Backend> Session<B> {
             TamperAction::Mkdir => host.mkdir_all(path)?,
             TamperAction::Remove => host.remove(path)?,
             TamperAction::Unmount => host.unmount(path)?,
-            TamperAction::AddReference => {
-                host.mkdir_all(parent(&reference))?;
-                if host.stat(&reference).if_exists()?.is_none() {
-                    let is_directory = host.stat(path)?.kind == FileKind::Directory;
-                    if is_directory { host.mkdir(&reference) } else { host.write(&reference, b"") }?;
-                }
-                host.bind(path, &reference, false)?;
-            }
-            TamperAction::DropReference => host.unmount(&reference)?,
+            TamperAction::AddReference => host.bind(path, reference, false)?,
+            TamperAction::DropReference => host.unmount(reference)?,
             TamperAction::Stale => host.make_stale(path, tamper.errno.unwrap_or(Errno::ESTALE))?,
             TamperAction::Open => drop(self.open_files.insert(key, host.open(path)?)),
             TamperAction::Close => {

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite};
 
 use super::Report;
 use crate::judge::Verdict;
@@ -24,7 +24,11 @@ pub(crate) fn write_junit(reports: &[(Report, Duration)], out: &mut dyn io::Writ
         }
         let mut case = TestCase::new(judgement.scenario.name(), status);
         case.set_classname("csilab").set_time(*time);
-        if judgement.passed() && judgement.has_findings() {
+        case.add_properties(judgement.known_flaws().iter().map(|flaw| ("known-flaw", flaw.name())));
+        case.add_properties(
+            judgement.unused.iter().map(|rule| Property::new("unused-rule", format!("step {}", rule.step))),
+        );
+        if judgement.passed() && (judgement.has_findings() || !report.unused_rules().is_empty()) {
             case.set_system_out(report.details());
         }
         suite.add_test_case(case);

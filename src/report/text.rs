@@ -13,7 +13,7 @@ use crate::judge::{Blame, Excuse, Judgement, StepFailure, Verdict, Violation};
 use crate::scenario::rule_and_harm;
 use crate::text::printable;
 
-const RECENT_LINES: usize = 10;
+const RECENT_LINES: usize = 12;
 const MOST_VIOLATIONS_SHOWN: usize = 10;
 
 impl Report {
@@ -28,13 +28,15 @@ impl Report {
     /// Why it failed or, if it passed, what broke all the same.
     pub(super) fn summary(&self) -> String {
         let run = &self.judgement;
+        let denials = run.denials().map(|deny| format!("--deny {deny}"));
         if let Some(reason) = &run.skipped {
-            return printable(reason);
+            return std::iter::once(printable(reason)).chain(denials).join("; ");
         }
         let mut parts = Vec::from_iter(run.failure.as_ref().map(|(index, failure)| match run.driver_failure {
             Some(_) => printable(&failure.found),
             None => format!("step {} failed", index + 1),
         }));
+        parts.extend(run.defeated_by.map(|flaw| format!("its cause is the known flaw {flaw}")));
         if run.terms.is_expected_to_fail && run.verdict() == Verdict::Pass {
             parts.push("it is listed as an expected failure, and need not be".into());
         }
@@ -51,7 +53,19 @@ impl Report {
             groups.entry("should have broken".into()).or_default().insert(invariant.name());
         }
         parts.extend(groups.into_iter().map(|(label, names)| format!("{label}: {}", names.iter().join(", "))));
-        parts.join("; ")
+        parts.extend((!run.unused.is_empty()).then(|| format!("{} rule(s) never fired", run.unused.len())));
+        parts.into_iter().chain(denials).join("; ")
+    }
+
+    /// A line for each rule that never fired, with its place and the reason.
+    pub fn unused_rules(&self) -> String {
+        let Judgement { scenario, unused, skipped, .. } = &self.judgement;
+        let mut places = scenario.places_of(unused.iter().map(|rule| rule.step - 1)).into_iter();
+        let lines = unused.iter().filter(|_| skipped.is_none()).map(|rule| {
+            let place = places.next().map(|place| printable(&place) + ": ").unwrap_or_default();
+            format!("  {place}the `{}` of step {} never fired: {rule}\n", rule.key, rule.step)
+        });
+        lines.collect()
     }
 
     /// The failed step, each violation, and the command that replays the run.
@@ -71,8 +85,14 @@ impl Report {
         for invariant in run.unmet() {
             let _ = writeln!(text, "\n  `violates` names {invariant}, but it held");
         }
-        if !run.driver_output.is_empty() {
-            text += &format!("\n{}", run.driver_output);
+        if let Some(check) =
+            run.scenario.file.check.as_ref().filter(|_| run.failure.is_none() && run.terms.has_real_driver)
+            && run.unexpected().any(|violation| violation.blame == Blame::Driver)
+        {
+            let _ = writeln!(text, "\n  the scenario's rule: {}", printable(&check.rule));
+        }
+        for part in [&self.unused_rules(), &run.driver_output].into_iter().filter(|part| !part.is_empty()) {
+            text += &format!("\n{part}");
         }
         text + &self.replay.as_ref().map(|command| format!("\n  replay: {}\n", printable(command))).unwrap_or_default()
     }
@@ -91,6 +111,9 @@ fn failed_step(run: &Judgement, narrator: &Narrator<'_>, index: usize, failure: 
     for (label, line) in labelled.chain(failure.causes.iter().map(|cause| ("why:", cause))) {
         let _ = writeln!(text, "  {label:<7} {}", narrator.plain(line));
     }
+    if let Some(flaw) = run.defeated_by {
+        let _ = writeln!(text, "  cause:  known flaw {flaw}: {}", flaw.summary());
+    }
     if run.terms.has_real_driver {
         let own_error = run.entries.iter().rev().find_map(|entry| match &entry.record {
             Record::Reply(reply) if reply.code != csilab_proto::Code::OK && !reply.injected => Some(reply),
@@ -107,15 +130,22 @@ fn failed_step(run: &Judgement, narrator: &Narrator<'_>, index: usize, failure: 
     let telling = run.entries.iter().rev().filter(|entry| {
         matches!(entry.record, Record::Call(_) | Record::Event(_) | Record::Operation(_) | Record::Fault { .. })
     });
-    let recent: Vec<Line> = distinct(telling.filter_map(|entry| narrator.line(entry))).take(RECENT_LINES).collect();
+    // Retries differ only in their times. Each is shown last and last but one, or they would crowd out all else.
+    let lines: Vec<Line> = telling.filter_map(|entry| narrator.line(entry)).collect();
+    let (mut seen, mut recent) = (BTreeMap::<_, usize>::new(), Vec::new());
+    for line in &lines {
+        let count = *seen.entry((&line.who, &line.what)).and_modify(|count| *count += 1).or_insert(1);
+        recent.extend((count <= 2 && recent.len() < RECENT_LINES).then_some((line, count)));
+    }
     text.push_str("  last calls and events:\n");
-    text.extend(recent.iter().rev().map(|line| format!("  {line}\n")));
-}
-
-/// Drops lines that differ from an earlier one only in their times, or retries would crowd out all else.
-fn distinct(lines: impl Iterator<Item = Line>) -> impl Iterator<Item = Line> {
-    let mut seen = BTreeSet::new();
-    lines.filter(move |line| seen.insert((line.who.clone(), line.what.clone())))
+    for (line, count) in recent.into_iter().rev() {
+        let earlier = if count == 2 { seen[&(&line.who, &line.what)] - 2 } else { 0 };
+        let _ = writeln!(
+            text,
+            "  {line}{}",
+            if earlier > 0 { format!(" (and {earlier} time(s) before)") } else { String::new() }
+        );
+    }
 }
 
 fn broken_invariant(run: &Judgement, narrator: &Narrator<'_>, violation: &Violation, text: &mut String) {
@@ -131,7 +161,7 @@ fn broken_invariant(run: &Judgement, narrator: &Narrator<'_>, violation: &Violat
     }
     let cited =
         run.entries.iter().filter(|entry| matches!(&entry.record, Record::Call(call) if calls.contains(&call.id)));
-    for (index, line) in distinct(cited.filter_map(|entry| narrator.line(entry))).enumerate() {
+    for (index, line) in cited.filter_map(|entry| narrator.line(entry)).enumerate() {
         let _ = writeln!(text, "{}  {line}", if index == 0 { "    calls that led there:\n" } else { "" });
     }
 }

@@ -132,6 +132,7 @@ impl<'a> Narrator<'a> {
             Record::Violation { invariant, message, .. } => {
                 ("BROKEN".into(), format!("{invariant}: {}", self.plain(message)))
             }
+            Record::Defeat { index, excuse, .. } => (format!("step {index}"), format!("fails because of the {excuse}")),
             Record::Settle => ("settle".into(), "faults stop; pods must run, and then everything is deleted".into()),
             _ => return None,
         };

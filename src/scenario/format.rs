@@ -28,6 +28,9 @@ pub(crate) struct ScenarioFile {
     pub bugs: Vec<Bug>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub violates: Vec<Invariant>,
+    /// The steps, counted from 1, whose rules need not fire.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unused: Vec<usize>,
     pub driver: Option<DriverSpec>,
     pub nodes: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -38,6 +38,8 @@ pub enum Invariant {
     NoFalseSuccess,
     /// No secret's value shows in a reply or an event.
     NoSecretLeak,
+    /// A volume with a single-node access mode is published on one node at a time.
+    SingleNode,
 }
 
 impl Invariant {
@@ -97,6 +99,6 @@ pub(crate) fn rule_and_harm(invariant: Invariant) -> Option<(&'static str, &'sta
             "CSI: secrets are sensitive, and must not be logged.",
             "Whoever can read the driver's logs, a pod's events or a PersistentVolume gets the credentials.",
         ),
-        CallOrder | ErrorReported | NoFalseSuccess => return None,
+        CallOrder | ErrorReported | NoFalseSuccess | SingleNode => return None,
     })
 }

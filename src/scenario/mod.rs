@@ -107,6 +107,16 @@ impl Scenario {
         self.file.description.as_deref().map(str::trim)
     }
 
+    /// Where steps stand, as `file:line:column`. A scenario that no file holds has no such places.
+    pub(crate) fn places_of(&self, indices: impl Iterator<Item = usize>) -> Vec<String> {
+        let places =
+            indices.filter(|_| self.argument.is_some()).map(|index| Place::default().join("steps").join(index));
+        self.source
+            .starts_of(&places.collect::<Vec<_>>())
+            .map(|(line, column)| format!("{}:{line}:{column}", self.source.origin))
+            .collect()
+    }
+
     /// Where a step stands, as `file:line:column`, and its lines.
     pub(crate) fn quote_step(&self, index: usize) -> Option<(String, String)> {
         self.argument.as_ref()?;

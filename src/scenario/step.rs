@@ -122,6 +122,12 @@ impl Step {
         Step::DeletePod(Shorthand(DeletePod { name: name.into(), force }))
     }
 
+    /// Whether it arms a rule, which may or may not fire.
+    pub fn is_rule(&self) -> bool {
+        use Step::*;
+        matches!(self, Fault(_) | HostFault(_) | HelperFault(_) | ApiFault(_) | CacheFault(_) | Pause(_))
+    }
+
     pub fn secret(&self) -> Option<&Strings> {
         if let Step::CreateSecret(secret) = self { Some(&secret.data) } else { None }
     }

@@ -94,6 +94,12 @@ impl Source {
         FileError::about(&self.origin, mask(&message)).at((line, column), excerpt).with_help(help)
     }
 
+    /// The line and column of each place.
+    pub fn starts_of(&self, places: &[Place]) -> impl Iterator<Item = (usize, usize)> {
+        let tree = places.first().and_then(|_| Tree::of(&self.text));
+        places.iter().filter_map(move |place| Some(tree.as_ref()?.start_of(place)))
+    }
+
     /// The line and column at which a list item begins, and its numbered lines with secrets masked.
     pub fn quote_item(&self, place: &Place) -> Option<((usize, usize), String)> {
         let tree = Tree::of(&self.text)?;

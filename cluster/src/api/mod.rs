@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_sim::trace::{Actor, Effect};
-use csilab_sim::{Rules, Signal, Sim, Tasks, Times};
+use csilab_sim::{RuleCount, Rules, Signal, Sim, Tasks, Times};
 pub use fault::{ApiFault, CacheFault, Verb};
 pub use informer::Informer;
 pub use kinds::{Kind, Object};
@@ -71,12 +71,22 @@ impl ApiServer {
 
     /// Appends a rule for requests.
     pub fn add_fault(&self, fault: ApiFault) {
-        self.0.faults.add(fault.clone(), fault.skip, fault.times);
+        self.add_counted_fault(fault, RuleCount::default());
+    }
+
+    /// The same, and keeps `count` up to date.
+    pub fn add_counted_fault(&self, fault: ApiFault, count: RuleCount) {
+        self.0.faults.add_counted(fault.clone(), fault.skip, fault.times, count);
     }
 
     /// Appends a rule for caches.
     pub fn add_cache_fault(&self, fault: CacheFault) {
-        self.0.cache_faults.add(fault, None, Some(Times::Always));
+        self.add_counted_cache_fault(fault, RuleCount::default());
+    }
+
+    /// The same, and keeps `count` up to date.
+    pub fn add_counted_cache_fault(&self, fault: CacheFault, count: RuleCount) {
+        self.0.cache_faults.add_counted(fault, None, Some(Times::Always), count);
     }
 
     /// Removes every rule of both kinds.

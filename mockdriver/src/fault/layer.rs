@@ -184,6 +184,9 @@ impl Serving<'_> {
         self.faults.0.sim.trace().record(Record::Work(work));
 
         if !answer.is_ok() {
+            let comes_after =
+                |rule: &&Rule| rule.fault.when == Some(When::After) || matches!(rule.ending, Some(Ending::Rewrite(_)));
+            rule.filter(comes_after).inspect(|rule| rule.count.miss());
             return (answer, Source::Driver);
         } else if let Some(ended) = self.strike(rule, When::After).await {
             return ended;

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytes::Bytes;
 use csilab_proto::{Fields, Rpc};
 use csilab_sim::trace::Call;
-use csilab_sim::{Rng, Rules, Sim, Times};
+use csilab_sim::{Rng, RuleCount, Rules, Sim, Times};
 pub use layer::{FaultLayer, FaultService};
 use parking_lot::Mutex;
 use prost::Message;
@@ -42,6 +42,7 @@ struct Rule {
     pattern: Option<Fields>,
     ending: Option<Ending>,
     chance: Option<(f64, Mutex<Rng>)>,
+    count: RuleCount,
 }
 
 impl Faults {
@@ -68,21 +69,31 @@ impl Faults {
     /// If the rule fails its [check](Fault::check).
     #[track_caller]
     pub fn add(&self, fault: Fault) {
-        if let Err(error) = self.try_add(fault) {
+        self.add_counted(fault, RuleCount::default());
+    }
+
+    /// The same, and keeps `count` up to date.
+    #[track_caller]
+    pub fn add_counted(&self, fault: Fault, count: RuleCount) {
+        if let Err(error) = self.arm(fault, count) {
             panic!("bad fault rule: {error}");
         }
     }
 
     /// Appends a rule if it is sound, and gives its ID.
     pub fn try_add(&self, fault: Fault) -> Result<u64, RuleError> {
+        self.arm(fault, RuleCount::default())
+    }
+
+    fn arm(&self, fault: Fault, count: RuleCount) -> Result<u64, RuleError> {
         fault.check()?;
         // A stream named after the rule itself, so that adding or removing another does not change its draws.
         let stream = || self.0.sim.rng(&format!("fault {}", serde_json::json!(fault)));
         let chance = fault.probability.map(|probability| (probability, Mutex::new(stream())));
         let id = self.0.rules_added.fetch_add(1, Ordering::Relaxed) + 1;
         let (skip, times) = (fault.skip, fault.times);
-        let rule = Rule { id, pattern: fault.pattern()?, ending: fault.ending()?, chance, fault };
-        self.0.rules.add(Arc::new(rule), skip, times);
+        let rule = Rule { id, pattern: fault.pattern()?, ending: fault.ending()?, chance, fault, count: count.clone() };
+        self.0.rules.add_counted(Arc::new(rule), skip, times, count);
         Ok(id)
     }
 

@@ -45,7 +45,7 @@ use self::index::MountIndex;
 pub use crate::sandbox::BASE;
 use crate::sandbox::SandboxError;
 use crate::trace::{Actor, Effect, SystemCall};
-use crate::{Rules, Signal, Sim, Sockets};
+use crate::{RuleCount, Rules, Signal, Sim, Sockets};
 
 type Result<T, E = PathError> = std::result::Result<T, E>;
 
@@ -123,7 +123,12 @@ impl Hosts {
 
     /// Appends a fault rule.
     pub fn add_fault(&self, fault: HostFault) {
-        self.0.faults.add(fault.clone(), fault.skip, fault.times);
+        self.add_counted_fault(fault, RuleCount::default());
+    }
+
+    /// The same, and keeps `count` up to date.
+    pub fn add_counted_fault(&self, fault: HostFault, count: RuleCount) {
+        self.0.faults.add_counted(fault.clone(), fault.skip, fault.times, count);
     }
 
     /// Removes every fault rule.

@@ -115,6 +115,8 @@ pub enum Record {
     Settle,
     /// The run is over.
     End { passed: bool },
+    /// The step with this `index` has failed because of the known flaw that `excuse` names. It still fails the run.
+    Defeat { index: usize, excuse: String, message: String },
 }
 
 /// A gRPC call, as the driver's side saw it.

@@ -4,10 +4,11 @@ mod mock;
 mod process;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use csilab_cluster::objects::Strings;
 use csilab_sim::host::Hosts;
-use csilab_sim::{Channel, Host, Sim};
+use csilab_sim::{Channel, Host, RuleCount, Sim};
 pub use process::ExternalDriver;
 pub(super) use process::{Profile, adapt};
 
@@ -60,7 +61,7 @@ pub(super) trait Driver: Send + Sync {
         Ok(())
     }
 
-    fn add_helper_fault(&self, _: &HelperFault) -> Result<(), StepFailure> {
+    fn add_helper_fault(&self, _: &HelperFault, _: RuleCount) -> Result<(), StepFailure> {
         Err(StepFailure::because("only a real driver runs helpers"))
     }
 
@@ -76,8 +77,8 @@ pub(super) trait Driver: Send + Sync {
         Some(Strings::new())
     }
 
-    /// The end of that, as indented lines with secrets masked.
-    fn last_output(&self) -> String {
+    /// What it printed up to the end of the work that it had at a moment, or else last: indented, with secrets masked.
+    fn output_at(&self, _moment: Option<Duration>) -> String {
         String::new()
     }
 

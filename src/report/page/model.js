@@ -131,6 +131,8 @@ class Model {
         return this.mount(record, at);
       case "unmount":
         return this.finish(`${record.node} ${record.path}`, at);
+      case "defeat":
+        return this.mark(this.lane("invariants"), at, record.excuse, "excused");
       case "violation":
         return this.mark(this.lane("invariants"), at, record.invariant, record.excuse ? "excused" : "violation");
     }

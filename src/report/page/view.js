@@ -91,6 +91,8 @@ function describe(model, record) {
       return [`${record.reason} on pod ${record.pod}`, ["", plain(record.message)]];
     case "operation":
       return [`Logged for ${record.node}`, [record.phase, plain(record.error)]];
+    case "defeat":
+      return [`Step ${record.index} failed`, ["Cause", record.excuse], ["", record.message]];
     case "violation":
       return [`${record.invariant} broke`, ["", plain(record.message)], ["Blame", record.blame + (record.excuse ? ` (${record.excuse})` : "")]];
     case "mount":

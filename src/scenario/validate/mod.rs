@@ -62,6 +62,10 @@ pub(super) fn check(file: &ScenarioFile) -> Checked {
     for (name, data) in &file.secrets {
         secret(name, data, &root.join("secrets").join(name))?;
     }
+    for (index, number) in file.unused.iter().enumerate() {
+        let is_rule = number.checked_sub(1).and_then(|index| file.steps.get(index)).is_some_and(Step::is_rule);
+        require(is_rule, &root.join("unused").join(index), format!("step {number} is no rule; steps count from 1"))?;
+    }
     names.storage(file)?;
     let mut steps = file.steps.iter().enumerate();
     steps.try_for_each(|(index, step)| names.step(step, &root.join("steps").join(index).join(step.key())))

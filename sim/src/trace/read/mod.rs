@@ -150,6 +150,9 @@ impl Reader {
                 calls: line.get("calls")?,
                 excuse: line.or_default("excuse")?,
             },
+            "defeat" => {
+                Record::Defeat { index: line.get("index")?, excuse: line.get("excuse")?, message: line.get("message")? }
+            }
             "settle" => Record::Settle,
             "end" => Record::End { passed: line.get("passed")? },
             "scenario" => {

@@ -2,6 +2,7 @@
 
 mod adapt;
 mod helpers;
+mod output;
 mod pace;
 mod placement;
 mod processes;

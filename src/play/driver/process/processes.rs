@@ -1,7 +1,7 @@
 //! The processes of a real driver in one run: starts them, forwards calls to them, and notices when they fail.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use csilab_proto::Method;
 use csilab_proto::csi::{ProbeRequest, ProbeResponse, identity_client::IdentityClient};
 use csilab_sim::sandbox::Process;
 use csilab_sim::trace::{Actor, Effect};
-use csilab_sim::{Channel, Host, Rules, Signal, Sim, Span, Tasks};
+use csilab_sim::{Channel, Host, RuleCount, Rules, Signal, Sim, Span, Tasks};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use tonic::body::Body;
@@ -22,22 +22,21 @@ use tower::ServiceExt;
 
 use super::ExternalDriver;
 use super::helpers::{Request, Shims};
+use super::output::Output;
 use super::pace::{Activity, Pace};
 use super::placement::Placement;
 use crate::judge::{DriverFailure, StepFailure};
 use crate::play::{Driver, StartError};
 use crate::scenario::{HelperFault, ScenarioFile};
-use crate::text::printable;
 
 const CONTROLLER: &str = "_controller";
-const LINES_SHOWN: usize = 12;
-const WIDEST_LINE: usize = 300;
 const POLL: Duration = Duration::from_millis(2);
 
 pub(crate) struct Processes {
     sim: Sim,
     driver: ExternalDriver,
     pace: Pace,
+    output: Arc<Output>,
     tasks: Tasks,
     rules: Rules<HelperFault>,
     state: Mutex<State>,
@@ -49,8 +48,6 @@ pub(crate) struct Processes {
 struct State {
     /// By role: a node's name, or [`CONTROLLER`].
     running: BTreeMap<String, Running>,
-    /// The directory of every role that has ever run.
-    homes: BTreeMap<String, String>,
     /// The helpers that get a shim.
     programs: BTreeSet<String>,
     /// The nodes on which `setUp` has run.
@@ -87,7 +84,16 @@ impl Processes {
         let programs = file.helper_faults().map(|fault| fault.program.clone()).collect();
         let (state, (tasks, rules, changes)) = (Mutex::new(State { programs, ..State::default() }), Default::default());
         let (driver, pace) = (driver.clone(), Pace::new(sim));
-        let this = Arc::new(Processes { sim: sim.clone(), driver, pace, tasks, rules, state, changes });
+        let this = Arc::new(Processes {
+            sim: sim.clone(),
+            driver,
+            pace,
+            output: Output::new(sim),
+            tasks,
+            rules,
+            state,
+            changes,
+        });
         let watched = Arc::downgrade(&this);
         let look = move || watched.upgrade().iter().for_each(Processes::look);
         this.tasks.spawn(this.pace.clone().run(sim.clone(), this.driver.file.grace(), look));
@@ -142,8 +148,9 @@ impl Processes {
 
     /// Holds time back from the request until the last byte of the response.
     fn paced(&self, channel: Channel) -> Channel {
-        let pace = self.pace.clone();
+        let (pace, output) = (self.pace.clone(), self.output.clone());
         Channel::new(tower::service_fn(move |request: http::Request<Body>| {
+            output.mark();
             let busy = Method::from_path(request.uri().path()).map(|method| pace.begin(Activity::Call(method)));
             let call = channel.clone().oneshot(request);
             async move { Ok(call.await?.map(|body| Body::new(body.map_frame(move |frame| (&busy, frame).1)))) }
@@ -152,8 +159,7 @@ impl Processes {
 
     fn command(&self, line: &str, placement: &Placement, role: &str) -> io::Result<Command> {
         [&placement.home, &placement.state(), &placement.shared()].into_iter().try_for_each(fs::create_dir_all)?;
-        self.state.lock().homes.insert(role.into(), placement.home.clone());
-        let output = File::options().create(true).append(true).open(format!("{}/output", placement.home))?;
+        let output = self.output.open(describe(role), format!("{}/output", placement.home))?;
         let words: Vec<String> =
             shlex::split(line).unwrap_or_default().iter().map(|word| placement.expand(word)).collect();
         let mut command = Process::command(&words);
@@ -321,8 +327,8 @@ impl Driver for Processes {
         self.changes.notify();
     }
 
-    fn add_helper_fault(&self, fault: &HelperFault) -> Result<(), StepFailure> {
-        self.rules.add(fault.clone(), fault.skip, fault.times);
+    fn add_helper_fault(&self, fault: &HelperFault, count: RuleCount) -> Result<(), StepFailure> {
+        self.rules.add_counted(fault.clone(), fault.skip, fault.times, count);
         let mut state = self.state.lock();
         state.programs.insert(fault.program.clone());
         Ok(state.running.values().try_for_each(|running| running.shims.add(&fault.program))?)
@@ -352,31 +358,15 @@ impl Driver for Processes {
     }
 
     fn output(&self) -> Option<Strings> {
-        let read = |home: &String| {
-            String::from_utf8_lossy(&fs::read(format!("{home}/output")).unwrap_or_default()).into_owned()
-        };
-        Some(self.state.lock().homes.iter().map(|(role, home)| (describe(role), read(home))).collect())
+        Some(self.output.whole())
     }
 
-    fn last_output(&self) -> String {
-        let mut text = String::new();
-        for (who, output) in self.output().unwrap_or_default() {
-            let lines: Vec<&str> = output.lines().rev().take(LINES_SHOWN).collect();
-            text += &if lines.is_empty() {
-                format!("  {who} printed nothing\n")
-            } else {
-                format!("  last output of {who}:\n")
-            };
-            for line in lines.into_iter().rev() {
-                let masked: String = self.sim.trace().mask(line).replace('\t', " ").chars().take(WIDEST_LINE).collect();
-                text += &format!("    | {}\n", printable(&masked));
-            }
-        }
-        text
+    fn output_at(&self, moment: Option<Duration>) -> String {
+        self.output.excerpt(moment)
     }
 
     fn start_error(&self, cause: String) -> StartError {
-        StartError::Driver(format!("{}\n{}", self.sim.trace().mask(&cause), self.last_output().trim_end()))
+        StartError::Driver(format!("{}\n{}", self.sim.trace().mask(&cause), self.output.excerpt(None).trim_end()))
     }
 
     fn failure(&self) -> Option<DriverFailure> {

@@ -1,0 +1,194 @@
+//! An excuse covers only what its cause did, and a pass says what it did not test.
+
+mod support;
+
+use std::fs;
+
+use csilab::Invariant::*;
+use csilab::{Blame, Deny, Excuse, Invariant, KnownFlaw, Lab, Outcome, Scenario};
+use support::{Finished, csilab, in_memory, library};
+
+fn path(case: &str) -> String {
+    format!("{}/tests/cases/verdicts/{case}.yaml", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn case(name: &str) -> Outcome {
+    in_memory().run(&Scenario::from_file(path(name)).unwrap()).unwrap()
+}
+
+/// `steps` follow a running pod `web` on the volume `data`.
+fn after_web_runs(keys: &str, steps: &str) -> Outcome {
+    let start = "createPod: {name: web, volumes: [data]}, await: {pod: web, is: Running}";
+    let text = format!("{{{keys} volumes: {{data: {{}}}}, steps: [{start}, {steps}]}}");
+    in_memory().run(&Scenario::from_yaml("case", &text).unwrap()).unwrap()
+}
+
+fn flaw(flaw: KnownFlaw) -> Option<Excuse> {
+    Some(Excuse::KnownFlaw(flaw))
+}
+
+#[track_caller]
+fn assert_has(outcome: &Outcome, invariant: Invariant, blame: Blame, excuse: Option<Excuse>) {
+    let all: Vec<_> = outcome.violations().iter().map(|it| (it.invariant, it.blame, it.excuse)).collect();
+    assert!(all.contains(&(invariant, blame, excuse)), "{all:?}\n{outcome}");
+    assert_eq!(outcome.passed(), excuse.is_some(), "{outcome}");
+}
+
+#[test]
+fn a_failed_system_call_excuses_only_the_kubelets_own_path_while_it_stays() {
+    assert_has(&case("excused-by-driver-fault"), NoLeftoverFiles, Blame::Kubelet, None);
+    let retried = "hostFault: {op: unlink, errno: EIO, by: kubelet}, deletePod: web, await: {pod: web, is: Gone}";
+    let outcome = after_web_runs("bugs: [leftover-volume-metadata], driver: {stage: false},", retried);
+    assert_has(&outcome, NoLeftoverFiles, Blame::Kubelet, None);
+}
+
+#[test]
+fn tampering_excuses_only_its_own_part_until_it_is_undone() {
+    assert_has(&case("excused-by-old-tamper"), RightVolume, Blame::Driver, None);
+    let (note, next) = ("tamper: {volume: data, pod: web, write: note}", "createPod: {name: next, volumes: [data]}");
+    let another_pod = format!("{note}, fault: {{call: NodePublishVolume, reply: {{}}}}, {next}, sleep: 9s");
+    assert_has(&after_web_runs("", &another_pod), RightVolume, Blame::Driver, None);
+    let reference = "tamper: {volume: data, addReference: globalmount}";
+    let undone = format!("{reference}, tamper: {{volume: data, dropReference: globalmount}}");
+    let lie = "fault: {call: NodeUnstageVolume, reply: {}}, deletePod: web, sleep: 9s";
+    assert_has(&after_web_runs("", &format!("{undone}, {lie}")), NoLeakedMounts, Blame::Driver, None);
+
+    assert_has(&after_web_runs("", note), NoLeftoverFiles, Blame::Scenario, Some(Excuse::Tampering));
+    assert_has(&after_web_runs("", reference), NoLeakedMounts, Blame::Scenario, Some(Excuse::Tampering));
+    let unstaged = format!("tamper: {{volume: data, unmount: globalmount}}, {next}, sleep: 9s");
+    assert_has(&after_web_runs("", &unstaged), RightVolume, Blame::Scenario, Some(Excuse::Tampering));
+}
+
+#[test]
+fn tampering_with_one_file_excuses_that_file_alone() {
+    let write = "writeFile: {pod: web, volume: data, path: note, content: kept}";
+    let outcome = after_web_runs("", &format!("{write}, tamper: {{volume: data, pod: web, remove: mount/note}}"));
+    assert_has(&outcome, DataIntact, Blame::Scenario, Some(Excuse::Tampering));
+    let other = "tamper: {volume: data, pod: web, write: mount/other}";
+    let lie = "fault: {call: NodeUnpublishVolume, reply: {}}, deletePod: web, sleep: 9s";
+    assert_has(&after_web_runs("", &format!("{other}, {lie}")), NoLeakedMounts, Blame::Driver, None);
+}
+
+#[test]
+fn a_flaw_on_one_pod_does_not_excuse_a_lie_about_another() {
+    let steps = "createPod: {name: next, volumes: [data]}, await: {pod: next, is: Running},
+        hostFault: {op: rmdir, errno: EBUSY, by: kubelet}, deletePod: web, sleep: 9s,
+        fault: {call: NodeUnpublishVolume, reply: {}}, deletePod: next, sleep: 9s";
+    let outcome = after_web_runs("", steps);
+    assert!(outcome.known_flaws().contains(&KnownFlaw::LostMetadataBlocksUnmount), "{outcome}");
+    assert_has(&outcome, NoLeakedMounts, Blame::Driver, None);
+}
+
+#[test]
+fn a_late_call_is_blamed_on_whoever_made_it() {
+    let outcome = case("late-create");
+    assert_has(&outcome, NoLeakedVolumes, Blame::ControlPlane, flaw(KnownFlaw::LateCall));
+    assert!(outcome.violations()[0].message.ends_with(") still exists"), "{:?}", outcome.violations());
+}
+
+#[test]
+fn what_settling_waits_for_in_vain_is_a_violation() {
+    let stranded = flaw(KnownFlaw::RestartStrandsAttachment);
+    assert_has(&case("leaked-attachment"), NoLeakedVolumes, Blame::ControlPlane, stranded);
+}
+
+#[test]
+fn a_single_node_volume_on_two_nodes_is_a_violation() {
+    assert_has(&case("two-nodes"), SingleNode, Blame::ControlPlane, flaw(KnownFlaw::NoAttachAllowsTwoNodes));
+    let shared =
+        fs::read_to_string(path("two-nodes")).unwrap().replace("data: {}", "data: {accessMode: ReadWriteMany}");
+    assert_eq!(in_memory().run(&Scenario::from_yaml("shared", &shared).unwrap()).unwrap().violations(), []);
+}
+
+#[test]
+fn an_unreadable_answer_is_not_blamed_on_the_kubelet() {
+    let steps =
+        "fault: {call: NodePublishVolume, malformed: true}, createPod: {name: next, volumes: [data]}, sleep: 5s";
+    let outcome = after_web_runs("", steps);
+    assert!(outcome.passed() && outcome.unused_rules().is_empty(), "{outcome}");
+}
+
+#[test]
+fn a_step_that_a_flaw_defeats_fails_and_every_command_names_the_flaw() {
+    let (directory, file) = (tempfile::tempdir().unwrap(), path("stuck-pod-waited-for"));
+    let command =
+        |arguments: &str| Finished::of(csilab().args(arguments.split(' ')).arg(&file).current_dir(&directory));
+    let name = "known flaw lost-metadata-blocks-unmount";
+    command("run --junit j --html h --trace t").assert(1, &[&format!("step 7 failed; its cause is the {name}")]);
+    for report in ["j", "h", "t"] {
+        assert!(fs::read_to_string(directory.path().join(report)).unwrap().contains(name), "{report}");
+    }
+    command("explore --seeds 1").assert(1, &[name, "1 runs, 1 failed; new findings: 0; known flaws: 1"]);
+    command("explore --sweep --shard 1/200").assert(1, &["fails by itself", name]);
+
+    let impatient = after_web_runs("", "expect: {pod: web, is: Gone}");
+    assert!(!impatient.passed() && impatient.known_flaws().is_empty(), "{impatient}");
+}
+
+#[test]
+fn a_rule_of_any_kind_that_never_fires_is_reported_with_the_reason() {
+    let next = "createPod: {name: next, volumes: [data]}, sleep: 5s";
+    for (steps, reason) in [
+        ("fault: {call: NodeStageVolume, error: Internal}", "NodeStageVolume was called only before this step"),
+        ("fault: {call: NodeUnstageVolume, error: Internal}", "only after the faults were cleared"),
+        ("fault: {call: CreateSnapshot, error: Internal}", "no CreateSnapshot was called"),
+        ("fault: {call: NodePublishVolume, error: Internal, skip: 1}, NEXT", "only 1 match(es) came"),
+        ("fault: {call: NodePublishVolume, error: Internal, times: 0}, NEXT", "`times` is 0"),
+        ("fault: {call: NodePublishVolume, delay: 1s, match: {readonly: true}}, NEXT", "its filters refused them"),
+        (
+            "fault: {call: NodePublishVolume, delay: 1s, when: after}, hostFault: {op: mount, errno: EIO}, NEXT",
+            "failed by itself",
+        ),
+        ("hostFault: {op: mount, errno: EIO}", "nothing matched it"),
+        ("apiFault: {kind: Secret}", "nothing matched it"),
+        ("cacheFault: {kind: CSIDriver, delay: 1s}", "nothing matched it"),
+        ("pause: {at: before-stage, delay: 1s}", "nothing matched it"),
+    ] {
+        let outcome = after_web_runs("", &steps.replace("NEXT", next));
+        let [rule] = outcome.unused_rules() else { panic!("{steps}: {outcome}") };
+        assert!(outcome.passed() && rule.step == 3 && rule.to_string().contains(reason), "{steps}: {outcome}");
+    }
+    assert_eq!(after_web_runs("unused: [3],", "apiFault: {kind: Secret}").unused_rules(), []);
+    let error = Scenario::from_yaml("wrong", "{unused: [1], steps: [sleep: 1s]}").unwrap_err().to_string();
+    assert!(error.contains("step 1 is no rule"), "{error}");
+}
+
+#[test]
+fn deny_fails_what_is_otherwise_only_reported() {
+    let run = |scenario: &str, more: &[&str]| Finished::of(csilab().args(["run", scenario]).args(more));
+    let (unused, flawed, skipped) = (path("unused-rule"), path("stuck-pod-passes"), "failed-mount-in-stage".to_owned());
+    let line = "unused-rule.yaml:5:5: the `fault` of step 1 never fired: the driver does not stage";
+    for (scenario, word, others, says) in [
+        (&unused, "unused", "known-flaws,skipped", line),
+        (&flawed, "known-flaws", "unused,skipped", "known flaw lost-metadata-blocks-unmount"),
+        (&skipped, "skipped", "unused,known-flaws", "it needs a real driver"),
+    ] {
+        run(scenario, &["--deny", others]).assert(0, &[says]);
+        run(scenario, &["--deny", word]).assert(1, &[says, "FAIL", &format!("--deny {word}")]);
+    }
+    run(&unused, &["--deny", "everything"]).assert(2, &["known-flaws"]);
+    let explore = ["explore", &flawed, "--seeds", "1", "--deny", "known-flaws"];
+    Finished::of(csilab().args(explore)).assert(1, &["FAIL --deny known-flaws", "1 failed"]);
+
+    let mut lab = Lab::with(in_memory().deny(Deny::Unused), "").unwrap();
+    lab.step("apiFault: {kind: Secret}").unwrap();
+    assert!(lab.finish().unwrap_err().to_string().contains("the `apiFault` of step 1 never fired"));
+}
+
+#[test]
+fn junit_shows_known_flaws_and_unused_rules() {
+    let junit = tempfile::NamedTempFile::new().unwrap();
+    let arguments = ["run", &path("stuck-pod-passes"), &path("unused-rule"), "--junit"];
+    Finished::of(csilab().args(arguments).arg(junit.path())).assert(0, &[]);
+    let xml = fs::read_to_string(junit.path()).unwrap();
+    assert!(xml.contains(r#"name="known-flaw" value="lost-metadata-blocks-unmount""#), "{xml}");
+    assert!(xml.contains(r#"name="unused-rule" value="step 1""#) && xml.contains("does not stage"), "{xml}");
+}
+
+#[test]
+fn every_rule_of_the_built_in_scenarios_fires() {
+    for scenario in library() {
+        let outcome = in_memory().deny(Deny::Unused).run(&scenario).unwrap();
+        assert!(outcome.passed(), "{outcome}");
+    }
+}
