@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use csilab_cluster::objects::{Node, PersistentVolumeClaim, Pod, PodPhase, VolumeSnapshot};
+use csilab_cluster::objects::{
+    Node, PersistentVolume, PersistentVolumeClaim, Pod, PodPhase, VolumeAttachment, VolumeSnapshot,
+};
 use csilab_proto::{Code, Method};
 use csilab_sim::host::{Errno, is_within};
 use csilab_sim::trace::{Call, Record};
@@ -104,9 +106,10 @@ impl<'a> Probe<'a> {
             Check::Mounts(count) => format!("{count} mount(s){place}"),
             Check::Claim(name, state) => format!("claim {name} to be {state:?}"),
             Check::ClaimStatus(name) => {
-                let Condition { size, resize, attributes_class, .. } = self.condition;
+                let Condition { size, volume_size, resize, attributes_class, .. } = self.condition;
                 let parts = [
                     size.map(|size| format!("the size {size}")),
+                    volume_size.map(|size| format!("a volume of the size {size}")),
                     resize.map(|status| format!("the status {status:?}")),
                     attributes_class.as_ref().map(|class| format!("the attributes class {class}")),
                 ];
@@ -159,6 +162,10 @@ impl<'a> Probe<'a> {
                 let mounts = self.mounts()?;
                 (mounts.len() == wanted, format!("{}: {}", mounts.len(), list(mounts.into_iter())))
             }
+            Check::Claim(name, State::Detached) => match self.holder(name)? {
+                Some(holder) => (false, holder),
+                None => (true, "it is Detached".into()),
+            },
             Check::Claim(name, wanted) => {
                 let bound = view.get::<PersistentVolumeClaim>(name).map(|claim| claim.volume.is_some());
                 let state = bound.map_or(State::Gone, |bound| if bound { State::Bound } else { State::Pending });
@@ -176,28 +183,70 @@ impl<'a> Probe<'a> {
             }
             Check::Pod(name, wanted) => match view.get::<Pod>(name) {
                 Err(_) => (wanted == State::Gone, "it is Gone".into()),
-                Ok(pod) => (
-                    matches!(
-                        (pod.phase, wanted),
-                        (PodPhase::Pending, State::Pending)
-                            | (PodPhase::Running, State::Running)
-                            | (PodPhase::Succeeded, State::Succeeded)
-                            | (PodPhase::Failed, State::Failed)
-                    ),
-                    format!("it is {:?}{}", pod.phase, if pod.meta.deleting { ", and being deleted" } else { "" }),
-                ),
+                Ok(pod) => self.observe_pod(&pod, wanted),
             },
         })
+    }
+
+    fn observe_pod(&self, pod: &Pod, wanted: State) -> (bool, String) {
+        let view = self.lookout.view;
+        // The phase stays `Running` through a reboot, and a status is stale while its kubelet is down.
+        let unready = match () {
+            () if pod.meta.deleting => Some(", and being deleted"),
+            () if wanted != State::Ready => None,
+            () if !pod.container_running || view.container(pod).is_none() => Some(", with no running container"),
+            () => {
+                view.get::<Node>(&pod.node).is_ok_and(|node| node.not_ready).then_some(", on a node that is NotReady")
+            }
+        };
+        let holds = match (pod.phase, wanted) {
+            (PodPhase::Running, State::Ready) => unready.is_none(),
+            (_, State::Terminating) => pod.meta.deleting,
+            (PodPhase::Pending, State::Pending)
+            | (PodPhase::Running, State::Running)
+            | (PodPhase::Succeeded, State::Succeeded)
+            | (PodPhase::Failed, State::Failed) => true,
+            _ => false,
+        };
+        (holds, format!("it is {:?}{}", pod.phase, unready.unwrap_or_default()))
+    }
+
+    /// What keeps a claim from being `Detached`. The kubelet removes its notes only when the driver has answered OK.
+    fn holder(&self, name: &str) -> Result<Option<String>, StepFailure> {
+        let view = self.lookout.view;
+        let pv = view.get::<PersistentVolumeClaim>(name)?.volume.clone();
+        let Some(volume) = pv.and_then(|pv| view.catalog.volume(&pv)) else { return Ok(Some("it is Pending".into())) };
+        for node in &view.nodes {
+            let (layout, exists) = (&node.layout, |path: String| node.lstat(&path).is_ok());
+            let has_it = |pod: &String| exists(volume.pod_entry(layout, pod.rsplit('/').next().unwrap_or_default()));
+            let staged = match (volume.spec.local, volume.spec.is_block()) {
+                (Some(_), _) => node.mount_depth(&layout.local_device_mount(&volume.spec_name))? > 0,
+                (None, true) => exists(layout.csi_block(&volume.spec_name)),
+                (None, false) => exists(layout.csi_staging(&view.catalog.driver(), &volume.id) + "/vol_data.json"),
+            };
+            if node.children(&layout.pods())?.iter().any(has_it) {
+                return Ok(Some(format!("it is published on {}", node.name())));
+            } else if staged {
+                return Ok(Some(format!("it is staged on {}", node.name())));
+            }
+        }
+        let attachment = view.list::<VolumeAttachment>().into_iter().find(|it| it.volume == volume.spec_name);
+        Ok(attachment.map(|attachment| format!("it is attached to {}", attachment.node)))
     }
 
     fn observe_claim(&self, name: &str) -> Result<(bool, String), StepFailure> {
         let (claim, wanted) = (self.lookout.view.get::<PersistentVolumeClaim>(name)?, self.condition);
         let (status, size) = (&claim.status, Quantity(claim.status.capacity.unsigned_abs()));
-        let holds = wanted.size.is_none_or(|wanted| wanted == size)
+        let volume = claim.volume.as_ref().and_then(|name| self.lookout.view.get::<PersistentVolume>(name).ok());
+        let volume_size = Quantity(volume.map_or(0, |volume| volume.capacity.unsigned_abs()));
+        let fits = |given: Option<Quantity>, found: Quantity| given.is_none_or(|given| given == found);
+        let holds = fits(wanted.size, size)
+            && fits(wanted.volume_size, volume_size)
             && (wanted.resize.is_none() || wanted.resize == status.resize)
             && (wanted.attributes_class.is_none() || wanted.attributes_class == status.attributes_class);
         let details = [
             Some(format!("it has the size {size}")),
+            wanted.volume_size.map(|_| format!("a volume of the size {volume_size}")),
             status.resize.map(|status| format!("is in {status:?}")),
             status.attributes_class.as_ref().map(|class| format!("has the attributes class {class}")),
             status.modification.as_ref().map(|(class, status)| format!("its change to {class} is {status:?}")),

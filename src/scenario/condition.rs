@@ -28,6 +28,8 @@ pub(crate) struct Condition {
     pub claim: Option<String>,
     pub snapshot: Option<String>,
     pub size: Option<Quantity>,
+    /// The capacity of the claim's PersistentVolume, which grows before the claim's own.
+    pub volume_size: Option<Quantity>,
     pub resize: Option<ResizeStatus>,
     pub attributes_class: Option<String>,
     pub pod: Option<String>,
@@ -45,6 +47,8 @@ pub(crate) struct Condition {
     /// Only in `never`.
     #[serde(rename = "for")]
     pub during: Option<Span>,
+    /// Whether a real driver that fails this step gets only a warning.
+    pub warning: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -56,6 +60,8 @@ pub(crate) enum State {
     Bound,
     Ready,
     NotReady,
+    Terminating,
+    Detached,
     Gone,
     Mounted,
     Present,
@@ -98,7 +104,7 @@ pub(crate) enum Check<'a> {
     Path(&'a str, State),
     Mounts(usize),
     Claim(&'a str, State),
-    /// Any of `size`, `resize` and `attributesClass`.
+    /// Any of `size`, `volumeSize`, `resize` and `attributesClass`.
     ClaimStatus(&'a str),
     Snapshot(&'a str, State),
     Pod(&'a str, State),
@@ -157,8 +163,8 @@ impl Condition {
                 Check::Path(path, state("path", &[State::Mounted, State::Present, State::Absent])?)
             }
             Condition { mounts: Some(count), .. } => Check::Mounts(*count),
-            Condition { claim: Some(claim), size, resize, attributes_class, .. }
-                if size.is_some() || resize.is_some() || attributes_class.is_some() =>
+            Condition { claim: Some(claim), size, volume_size, resize, attributes_class, .. }
+                if size.is_some() || volume_size.is_some() || resize.is_some() || attributes_class.is_some() =>
             {
                 Check::ClaimStatus(claim)
             }
@@ -166,12 +172,12 @@ impl Condition {
                 Check::Snapshot(snapshot, state("snapshot", &[State::Pending, State::Ready, State::Gone])?)
             }
             Condition { claim: Some(claim), .. } => {
-                Check::Claim(claim, state("claim", &[State::Pending, State::Bound, State::Gone])?)
+                Check::Claim(claim, state("claim", &[State::Pending, State::Bound, State::Detached, State::Gone])?)
             }
-            Condition { pod: Some(pod), .. } => Check::Pod(
-                pod,
-                state("pod", &[State::Pending, State::Running, State::Succeeded, State::Failed, State::Gone])?,
-            ),
+            Condition { pod: Some(pod), .. } => {
+                use State::*;
+                Check::Pod(pod, state("pod", &[Pending, Running, Ready, Terminating, Succeeded, Failed, Gone])?)
+            }
             Condition { node: Some(node), is: Some(_), .. } => {
                 Check::Node(node, state("node", &[State::Ready, State::NotReady])?)
             }
@@ -198,7 +204,7 @@ impl Check<'_> {
             Check::Path(..) => &["path", "is", "pod", "volume", "node"],
             Check::Mounts(_) => &["mounts", "pod", "volume", "node"],
             Check::Claim(..) => &["claim", "is"],
-            Check::ClaimStatus(_) => &["claim", "size", "resize", "attributesClass"],
+            Check::ClaimStatus(_) => &["claim", "size", "volumeSize", "resize", "attributesClass"],
             Check::Snapshot(..) => &["snapshot", "is"],
             Check::Pod(..) => &["pod", "is"],
             Check::Node(..) => &["node", "is"],

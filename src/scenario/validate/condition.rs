@@ -22,6 +22,7 @@ impl Names<'_> {
         for key in given.as_object().into_iter().flat_map(|map| map.keys()).filter(|key| Some(key.as_str()) != time_key)
         {
             let message = match key.as_str() {
+                "warning" => continue,
                 "within" => "`within` goes with `await`".into(),
                 "for" => "`for` goes with `never`".into(),
                 _ => format!("`{key}` does not go with `{}`", keys[0]),

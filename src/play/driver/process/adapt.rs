@@ -7,7 +7,7 @@ use csilab_cluster::objects::Strings;
 use super::ExternalDriver;
 use super::placement::Placement;
 use super::profile::{Profile, check_calls, check_declared, check_features, check_settings};
-use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Secrets, Step};
+use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Secrets, State, Step};
 
 /// The error is the reason to skip the scenario.
 pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Profile) -> Result<ScenarioFile, String> {
@@ -95,9 +95,10 @@ fn make_inline(scenario: &mut ScenarioFile, file: &DriverFile) -> Result<(), Str
         .volume_uses()
         .filter(|usage| usage.inline.is_none())
         .for_each(|usage| *users.entry(usage.name.clone()).or_default() += 1);
+    let awaits_detach = |step: &Step| step.condition().is_some_and(|c| c.is == Some(State::Detached));
     let about_claims = |step: &Step| {
         matches!(step, Step::CreateClaim(_) | Step::DeleteClaim(_) | Step::ExpandClaim(_) | Step::CreateSnapshot(_))
-            || step.condition().is_some_and(|c| c.claim.is_some())
+            || step.condition().is_some_and(|c| c.claim.is_some()) && !awaits_detach(step)
     };
     let needs_persistence = scenario.check.as_ref().is_some_and(|check| check.persistent)
         || users.values().any(|count| *count > 1)
@@ -115,9 +116,10 @@ fn make_inline(scenario: &mut ScenarioFile, file: &DriverFile) -> Result<(), Str
         }
     }
     // Each step keeps its place, so that a failure points at the right line.
-    let about_files =
-        |step: &&mut Step| matches!(step, Step::WriteFile(_)) || step.condition().is_some_and(|c| c.file.is_some());
-    scenario.steps.iter_mut().filter(about_files).for_each(|step| *step = Step::Sleep(Default::default()));
+    let is_moot = |step: &&mut Step| {
+        matches!(step, Step::WriteFile(_)) || step.condition().is_some_and(|c| c.file.is_some()) || awaits_detach(step)
+    };
+    scenario.steps.iter_mut().filter(is_moot).for_each(|step| *step = Step::Sleep(Default::default()));
     Ok(())
 }
 
