@@ -169,7 +169,8 @@ impl Judgement {
 
     fn verdict_as_it_stands(&self) -> Verdict {
         let invariants_agree = self.unexpected().next().is_none() && self.unmet().is_empty();
-        let only_warns = self.terms.has_real_driver && self.scenario.file.check.as_ref().is_some_and(|it| it.warning);
+        let failed_step = self.failure.as_ref().map(|(index, _)| *index);
+        let only_warns = self.terms.has_real_driver && self.scenario.file.only_warns(failed_step);
         match () {
             () if self.skipped.is_some() => Verdict::Skip,
             () if invariants_agree && self.failure.is_none() => Verdict::Pass,

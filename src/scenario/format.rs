@@ -84,6 +84,12 @@ impl ScenarioFile {
         pods.flat_map(|pod| &mut pod.volumes).map(|usage| &mut usage.0)
     }
 
+    /// Whether a real driver may fail this step, because CSI leaves the whole scenario or that condition open.
+    pub fn only_warns(&self, step: Option<usize>) -> bool {
+        let condition = step.and_then(|index| self.steps.get(index)?.condition());
+        self.check.as_ref().is_some_and(|check| check.warning) || condition.is_some_and(|it| it.warning == Some(true))
+    }
+
     pub fn helper_faults(&self) -> impl Iterator<Item = &HelperFault> {
         self.steps.iter().filter_map(|step| if let Step::HelperFault(fault) = step { Some(fault) } else { None })
     }
