@@ -35,7 +35,7 @@ pub use bug::Bug;
 pub use clock::{Clock, Ticker, runtime};
 pub use gates::Gates;
 pub use host::Host;
-pub use net::{Channel, Sockets};
+pub use net::{Channel, Deadline, Sockets};
 use parking_lot::Mutex;
 pub use rng::Rng;
 pub use rules::{RuleCount, Rules, Times};

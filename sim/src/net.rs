@@ -8,6 +8,7 @@ use csilab_proto::RpcError;
 use parking_lot::Mutex;
 use tonic::body::Body;
 use tonic::{Code, Response, Status};
+use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
 
 use crate::Signal;
@@ -15,6 +16,10 @@ use crate::host::Errno;
 
 /// A connection to a gRPC server in this process. Give it to any generated tonic client.
 pub type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Infallible>;
+
+/// When a request's caller will give up. [`Sockets::call`] puts it in the request's extensions.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline(pub tokio::time::Instant);
 
 /// The socket files of one node.
 #[derive(Default)]
@@ -92,6 +97,13 @@ impl Sockets {
             let cause = format!("transport: Error while dialing: dial unix {path}: connect: {errno}");
             RpcError::new(Code::Unavailable, format!("connection error: desc = {cause:?}"))
         })?;
+        let deadline = tokio::time::Instant::now().checked_add(timeout).map(Deadline);
+        let channel = Channel::new(channel.map_request(move |mut request: http::Request<Body>| {
+            if let Some(deadline) = deadline {
+                request.extensions_mut().insert(deadline);
+            }
+            request
+        }));
         Ok(tokio::time::timeout(timeout, call(channel)).await.map_err(|_| too_late())??.into_inner())
     }
 }

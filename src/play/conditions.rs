@@ -15,7 +15,7 @@ use super::lookout::{Lookout, first_mount, join};
 use crate::judge::StepFailure;
 use crate::scenario::{Check, Condition, Quantity, State};
 
-const DEFAULT_WAIT: Span = Span(Duration::from_secs(600));
+pub(super) const DEFAULT_WAIT: Span = Span(Duration::from_secs(600));
 
 /// A condition, and what it has seen of the trace so far.
 pub(super) struct Probe<'a> {
@@ -42,7 +42,11 @@ impl<'a> Probe<'a> {
     /// Returns whether it had to wait.
     pub async fn wait(mut self) -> Result<bool, StepFailure> {
         let (limit, must_wait) = (self.condition.within.unwrap_or(DEFAULT_WAIT), !self.holds());
-        if must_wait && !self.holds_within(limit).await {
+        let (driver, changes) = (&self.lookout.deployment.driver, self.changes);
+        if must_wait
+            && !self.holds_within(limit).await
+            && !driver.holds_in_overtime(limit.0, changes, || self.holds()).await
+        {
             Err(self.failure("", &format!(" within {limit}")))
         } else {
             Ok(must_wait)

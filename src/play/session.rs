@@ -124,7 +124,9 @@ impl<B: Backend> Session<B> {
             (unbound.map(|name| format!("the claim {name} was not provisioned")))
                 .or(silent.map(|plugin| format!("the driver did not register on {}", plugin.node.name())))
         };
-        tokio::time::timeout(SET_UP_LIMIT, self.changes.until(|| unready().is_none())).await.ok();
+        if tokio::time::timeout(SET_UP_LIMIT, self.changes.until(|| unready().is_none())).await.is_err() {
+            self.deployment.driver.holds_in_overtime(SET_UP_LIMIT, &self.changes, || unready().is_none()).await;
+        }
         if let Some(problem) = unready() {
             return Err(StepFailure::because(problem + &last_error(&self.sim.trace().entries(0)).unwrap_or_default()));
         }

@@ -97,7 +97,13 @@ impl DriverFile {
 
     /// How long a call may take before the driver counts as hung.
     pub fn call_timeout(&self) -> Duration {
-        self.call_timeout.map_or(Duration::from_secs(20), |span| span.0)
+        self.call_timeout.map_or(Duration::from_secs(120), |span| span.0)
+    }
+
+    /// The longest deadline that a call gets. A driver that answers only then is still in time.
+    pub fn longest_deadline(&self) -> Duration {
+        let spare = |Span(limit)| limit - (limit / 2).min(Duration::from_secs(2));
+        self.call_timeout.map_or(Duration::from_secs(20), spare).min(Duration::from_secs(3600))
     }
 
     /// How long the driver gets to finish work in the background, after an error of its own.

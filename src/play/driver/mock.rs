@@ -39,6 +39,10 @@ impl Driver for MockDriver {
         self.service(host)
     }
 
+    fn is_scripted(&self) -> bool {
+        true
+    }
+
     fn backing_path(&self, id: &str) -> Option<String> {
         Some(MockDriver::backing_path(id))
     }

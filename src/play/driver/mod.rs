@@ -1,5 +1,6 @@
 //! What answers a run's CSI calls: the mock, a caller's own services, or a real driver's processes.
 
+mod deadline;
 mod mock;
 mod process;
 
@@ -8,13 +9,17 @@ use std::time::Duration;
 
 use csilab_cluster::objects::Strings;
 use csilab_sim::host::Hosts;
-use csilab_sim::{Channel, Host, RuleCount, Sim};
+use csilab_sim::{Channel, Host, RuleCount, Signal, Sim};
 pub use process::ExternalDriver;
 pub(super) use process::{Profile, adapt};
+use tower::ServiceExt;
 
 use super::StartError;
 use crate::judge::{DriverFailure, StepFailure};
 use crate::scenario::{HelperFault, ScenarioFile};
+
+/// A driver that fails and recovers by turns must not prolong a wait for ever.
+const MOST_OVERTIMES: usize = 100;
 
 /// A driver in one run. The defaults are those of one that lives in this process.
 #[tonic::async_trait]
@@ -24,6 +29,11 @@ pub(super) trait Driver: Send + Sync {
 
     fn controller(self: Arc<Self>, first: &Host) -> Channel {
         self.node(first)
+    }
+
+    /// Whether it is the mock, which does just what a scenario says of it.
+    fn is_scripted(&self) -> bool {
+        false
     }
 
     /// Kills a node's plugin.
@@ -40,6 +50,11 @@ pub(super) trait Driver: Send + Sync {
 
     /// Waits until all that has been started can serve.
     async fn ready(&self) {}
+
+    /// How much longer to wait when a wait of `limit` has run out, if it is at work in real time.
+    fn overtime(&self, _limit: Duration) -> Option<Duration> {
+        None
+    }
 
     /// How it has exited or hung, if it has.
     fn failure(&self) -> Option<DriverFailure> {
@@ -88,6 +103,16 @@ pub(super) trait Driver: Send + Sync {
 }
 
 impl dyn Driver {
+    /// Goes on with a wait of `limit` that has run out, while the driver works in the background.
+    pub async fn holds_in_overtime(&self, limit: Duration, changes: &Signal, mut holds: impl FnMut() -> bool) -> bool {
+        for time in std::iter::from_fn(|| self.overtime(limit)).take(MOST_OVERTIMES) {
+            if tokio::time::timeout(time, changes.until(&mut holds)).await.is_ok() {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Ends `work` early if the driver exits or hangs.
     pub async fn watch<T>(&self, work: impl Future<Output = T>) -> Result<T, DriverFailure> {
         tokio::select! {
@@ -104,7 +129,10 @@ pub(crate) struct Services(pub Arc<dyn Fn(&Host) -> Channel + Send + Sync>);
 
 impl Driver for Services {
     fn node(self: Arc<Self>, host: &Host) -> Channel {
-        self.0(host)
+        Channel::new(self.0(host).map_request(|mut request| {
+            deadline::time_left(&request).inspect(|left| deadline::announce(&mut request, *left));
+            request
+        }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! A real driver, in processes of its own, in place of the mock.
 
 mod adapt;
+mod backlog;
 mod helpers;
 mod output;
 mod pace;

@@ -1,21 +1,29 @@
 //! When virtual time may skip ahead, with a driver that lives in real time.
 //!
-//! It runs at wall speed while the driver starts or has a call, and for a grace period after an error of its own.
+//! It runs at wall speed while the driver starts or has a call, and while its [`Backlog`] is owed time.
 
 #![allow(clippy::disallowed_types, reason = "another process works in real time")]
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use csilab_proto::{Code, Method};
-use csilab_sim::trace::Record;
-use csilab_sim::{Signal, Sim};
+use csilab_proto::Method;
+use csilab_sim::{Clock, Signal, Sim};
 use parking_lot::Mutex;
 
+use super::backlog::Backlog;
+
 const SLICE: Duration = Duration::from_micros(150);
+/// For a driver that has been silent this long, a slice is longer.
+const LULL: Duration = Duration::from_millis(50);
+const LONG_SLICE: Duration = Duration::from_millis(2);
 /// While a fault holds a helper, calls that stay silent this long are taken to be waiting for it.
 const PRESUMED_BLOCKED: Duration = Duration::from_millis(400);
+/// How long before a caller's time-out the clock stops, to let real time catch up.
+const MARGIN: Duration = Duration::from_millis(5);
+/// A gRPC library ends a stuck handler's call at its deadline, so such a driver hangs with no call that is overdue.
+const LONGEST_OVERRUN: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Activity {
@@ -34,13 +42,21 @@ pub(super) struct Pace {
 }
 
 struct State {
+    clock: Clock,
     activities: BTreeMap<u64, (Activity, Instant)>,
+    /// Of the activities that are calls: the deadline that the driver was given, and the caller's in virtual time.
+    deadlines: BTreeMap<u64, (Instant, Option<Duration>)>,
     begun: u64,
     last_change: Instant,
-    /// Calls that the driver has failed and not yet served. Only the first failure of each earns a grace period.
-    failing: BTreeSet<(Method, Option<String>)>,
-    grace_until: Instant,
-    records_seen: usize,
+    backlog: Backlog,
+}
+
+/// How virtual time passes.
+enum Speed {
+    Wall,
+    Stopped,
+    /// It skips, but not beyond this moment.
+    Free(Option<Duration>),
 }
 
 /// An activity goes on until this is dropped.
@@ -50,20 +66,26 @@ impl Drop for Ongoing {
     fn drop(&mut self) {
         let (mut state, now) = (self.0.state.lock(), Instant::now());
         state.last_change = now;
-        if state.activities.remove(&self.1).is_some_and(|(activity, _)| activity == Activity::HeldHelper) {
+        let is_late = state.deadlines.remove(&self.1).is_some_and(|(deadline, _)| now >= deadline);
+        match state.activities.remove(&self.1) {
             // The time that a fault cost a call is not the driver's.
-            state.activities.values_mut().for_each(|(_, since)| *since = now);
+            Some((Activity::HeldHelper, _)) => state.activities.values_mut().for_each(|(_, since)| *since = now),
+            Some((Activity::Call(method), since)) if is_late && !state.holds_a_helper() => {
+                state.backlog.note_overrun(method, since)
+            }
+            Some((Activity::Call(method), _)) => state.backlog.forget_overruns(method),
+            _ => {}
         }
         self.0.changes.notify();
     }
 }
 
 impl Pace {
-    pub fn new(sim: &Sim) -> Pace {
-        let (now, changes) = (Instant::now(), Signal::default());
+    pub fn new(sim: &Sim, grace: Duration) -> Pace {
+        let (changes, backlog, (activities, deadlines)) =
+            (Signal::default(), Backlog::new(sim, grace), Default::default());
         changes.follow(sim.trace().changes());
-        let (activities, failing) = Default::default();
-        let state = State { activities, begun: 0, last_change: now, failing, grace_until: now, records_seen: 0 };
+        let state = State { clock: sim.clock(), activities, deadlines, begun: 0, last_change: Instant::now(), backlog };
         Pace { state: Arc::new(Mutex::new(state)), changes }
     }
 
@@ -75,6 +97,14 @@ impl Pace {
         state.last_change = now;
         self.changes.notify();
         Ongoing(self.clone(), id)
+    }
+
+    /// The driver has been told of `timeout`, and the caller waits for `left` of virtual time.
+    pub fn begin_call(&self, method: Method, timeout: Duration, left: Option<Duration>) -> Ongoing {
+        let (call, mut state) = (self.begin(Activity::Call(method)), self.state.lock());
+        let gives_up = left.map(|left| state.clock.now() + left);
+        state.deadlines.insert(call.1, (Instant::now() + timeout, gives_up));
+        call
     }
 
     /// Stops waiting for anything that has begun.
@@ -89,24 +119,42 @@ impl Pace {
     /// An activity that has taken longer than `limit` allows it, while no fault was to blame.
     pub fn overdue(&self, limit: impl Fn(&Activity) -> Duration) -> Option<Activity> {
         let state = self.state.lock();
-        let late = state.activities.values().find(|(activity, since)| since.elapsed() > limit(activity));
+        let overruns = |activity: &Activity| match activity {
+            Activity::Call(method) => state.backlog.overrunning_for(*method) > limit(activity).max(LONGEST_OVERRUN),
+            _ => false,
+        };
+        let late = state.activities.values().find(|(it, since)| since.elapsed() > limit(it) || overruns(it));
         late.filter(|_| !state.holds_a_helper()).map(|(activity, _)| activity.clone())
+    }
+
+    /// See [`Backlog::overtime`].
+    pub fn overtime(&self, limit: Duration) -> Option<Duration> {
+        let time = self.state.lock().backlog.overtime(limit);
+        self.changes.notify();
+        time
     }
 
     /// Keeps the runtime from falling idle, and so from skipping, whenever the driver may be working.
     ///
     /// `look` runs in each slice of real time.
-    pub async fn run(self, sim: Sim, grace: Duration, mut look: impl FnMut()) {
+    pub async fn run(self, mut look: impl FnMut()) {
+        let clock = self.state.lock().clock;
         loop {
-            let watch = self.changes.watch();
-            if !self.state.lock().must_wait(&sim, grace) {
-                watch.changed().await;
+            let (watch, start) = (self.changes.watch(), Instant::now());
+            let speed = self.state.lock().speed();
+            if let Speed::Free(until) = speed {
+                watch.changed_or(clock.until(until)).await;
                 continue;
             }
-            let start = Instant::now();
+            // An answer and the kubelet's report of it belong to one instant, so whatever can run goes first.
+            tokio::task::yield_now().await;
+            if watch.has_changed() {
+                continue;
+            }
             look();
-            std::thread::sleep(SLICE);
-            tokio::time::advance(start.elapsed()).await;
+            let is_quiet = self.state.lock().last_change.elapsed() > LULL;
+            std::thread::sleep(if is_quiet { LONG_SLICE } else { SLICE });
+            tokio::time::advance(if let Speed::Wall = speed { start.elapsed() } else { Duration::ZERO }).await;
         }
     }
 }
@@ -116,24 +164,21 @@ impl State {
         self.activities.values().any(|(activity, _)| *activity == Activity::HeldHelper)
     }
 
-    fn must_wait(&mut self, sim: &Sim, grace: Duration) -> bool {
-        for entry in sim.trace().entries(self.records_seen) {
-            self.records_seen += 1;
-            let Record::Work(work) = &entry.record else { continue };
-            let call = (work.call.method, work.call.volume.clone());
-            if work.code == Code::OK && self.failing.remove(&call) && self.failing.is_empty() {
-                self.grace_until = Instant::now();
-            } else if work.code != Code::OK && self.failing.insert(call) {
-                self.grace_until = Instant::now() + grace;
-            }
+    fn speed(&mut self) -> Speed {
+        let is_busy = self.backlog.is_busy() || !self.activities.is_empty();
+        if !self.holds_a_helper() {
+            return if is_busy { Speed::Wall } else { Speed::Free(None) };
         }
-        let is_starting = self
-            .activities
-            .values()
-            .any(|(activity, _)| matches!(activity, Activity::Starting(_) | Activity::Script(_)));
-        match self.holds_a_helper() {
-            true => is_starting || self.last_change.elapsed() < PRESUMED_BLOCKED,
-            false => !self.activities.is_empty() || Instant::now() < self.grace_until,
+        // A driver may rely on its deadline to end a stalled helper, so no caller gives up before that has passed.
+        let pending = self.deadlines.values().filter(|(deadline, _)| deadline.elapsed() < PRESUMED_BLOCKED);
+        let stop = pending.filter_map(|(_, gives_up)| Some(gives_up.as_ref()?.saturating_sub(MARGIN))).min();
+        let is_starting = |(it, _): &(Activity, _)| matches!(it, Activity::Starting(_) | Activity::Script(_));
+        if stop.is_some_and(|stop| stop <= self.clock.now()) {
+            Speed::Stopped
+        } else if self.activities.values().any(is_starting) || self.last_change.elapsed() < PRESUMED_BLOCKED {
+            Speed::Wall
+        } else {
+            Speed::Free(stop)
         }
     }
 }

@@ -26,11 +26,14 @@ use super::output::Output;
 use super::pace::{Activity, Pace};
 use super::placement::Placement;
 use crate::judge::{DriverFailure, StepFailure};
+use crate::play::driver::deadline;
 use crate::play::{Driver, StartError};
 use crate::scenario::{HelperFault, ScenarioFile};
 
 const CONTROLLER: &str = "_controller";
 const POLL: Duration = Duration::from_millis(2);
+/// The deadline of a call that the suite is about to stall. It has to pass in real time.
+const BRIEF_DEADLINE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Processes {
     sim: Sim,
@@ -39,6 +42,8 @@ pub(crate) struct Processes {
     output: Arc<Output>,
     tasks: Tasks,
     rules: Rules<HelperFault>,
+    /// The methods whose next call gets the [`BRIEF_DEADLINE`].
+    to_stall: Arc<Mutex<BTreeSet<Method>>>,
     state: Mutex<State>,
     /// Notified when a process becomes ready, stops or fails.
     changes: Signal,
@@ -83,20 +88,14 @@ impl Processes {
     pub fn new(sim: &Sim, driver: &ExternalDriver, file: &ScenarioFile) -> Arc<Processes> {
         let programs = file.helper_faults().map(|fault| fault.program.clone()).collect();
         let (state, (tasks, rules, changes)) = (Mutex::new(State { programs, ..State::default() }), Default::default());
-        let (driver, pace) = (driver.clone(), Pace::new(sim));
-        let this = Arc::new(Processes {
-            sim: sim.clone(),
-            driver,
-            pace,
-            output: Output::new(sim),
-            tasks,
-            rules,
-            state,
-            changes,
-        });
+        let stalls = file.helper_faults().filter(|fault| fault.hold.is_some() && file.check.is_some());
+        let to_stall = Arc::new(Mutex::new(stalls.filter_map(|fault| fault.call).collect()));
+        let (driver, pace, output) = (driver.clone(), Pace::new(sim, driver.file.grace()), Output::new(sim));
+        let this = Processes { sim: sim.clone(), driver, pace, output, tasks, rules, to_stall, state, changes };
+        let this = Arc::new(this);
         let watched = Arc::downgrade(&this);
         let look = move || watched.upgrade().iter().for_each(Processes::look);
-        this.tasks.spawn(this.pace.clone().run(sim.clone(), this.driver.file.grace(), look));
+        this.tasks.spawn(this.pace.clone().run(look));
         this
     }
 
@@ -146,12 +145,19 @@ impl Processes {
         self.state.lock().running.get(role).map(|running| running.channel.clone())
     }
 
-    /// Holds time back from the request until the last byte of the response.
+    /// Sends a deadline, and holds time back from the request until the last byte of the response.
     fn paced(&self, channel: Channel) -> Channel {
-        let (pace, output) = (self.pace.clone(), self.output.clone());
-        Channel::new(tower::service_fn(move |request: http::Request<Body>| {
+        let (pace, to_stall, longest) = (self.pace.clone(), self.to_stall.clone(), self.driver.file.longest_deadline());
+        let output = self.output.clone();
+        Channel::new(tower::service_fn(move |mut request: http::Request<Body>| {
             output.mark();
-            let busy = Method::from_path(request.uri().path()).map(|method| pace.begin(Activity::Call(method)));
+            let busy = Method::from_path(request.uri().path()).map(|method| {
+                let (left, brief) =
+                    (deadline::time_left(&request), to_stall.lock().remove(&method).then_some(BRIEF_DEADLINE));
+                let timeout = left.into_iter().chain(brief).fold(longest, Duration::min);
+                deadline::announce(&mut request, timeout);
+                pace.begin_call(method, timeout, left)
+            });
             let call = channel.clone().oneshot(request);
             async move { Ok(call.await?.map(|body| Body::new(body.map_frame(move |frame| (&busy, frame).1)))) }
         }))
@@ -367,6 +373,10 @@ impl Driver for Processes {
 
     fn start_error(&self, cause: String) -> StartError {
         StartError::Driver(format!("{}\n{}", self.sim.trace().mask(&cause), self.output.excerpt(None).trim_end()))
+    }
+
+    fn overtime(&self, limit: Duration) -> Option<Duration> {
+        self.pace.overtime(limit)
     }
 
     fn failure(&self) -> Option<DriverFailure> {
