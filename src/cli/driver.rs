@@ -23,7 +23,7 @@ pub(super) struct Arguments {
     /// How long it may take to start [default: 15s]
     #[arg(long, value_name = "TIME", requires = "real_driver")]
     start_timeout: Option<Span>,
-    /// How long a call may take before the driver counts as hung [default: 20s]
+    /// How long a call may take before the driver counts as hung; it also sets the longest deadline [default: 2m]
     #[arg(long, value_name = "TIME", requires = "real_driver")]
     call_timeout: Option<Span>,
     /// The real time that it gets to finish background work after an error of its own [default: 2s]

@@ -8,6 +8,7 @@ use std::time::Duration;
 use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment, VolumeSnapshot};
 use csilab_sim::trace::Record;
 
+use super::conditions::DEFAULT_WAIT;
 use super::{Backend, Session};
 use crate::judge::Checker;
 
@@ -86,6 +87,6 @@ impl<B: Backend> Session<B> {
             }
             tokio::time::sleep(wait).await;
         }
-        is_done()
+        is_done() || self.deployment.driver.holds_in_overtime(DEFAULT_WAIT.0, &self.changes, &is_done).await
     }
 }
