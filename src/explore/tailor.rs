@@ -15,6 +15,9 @@ pub(super) fn to_driver(file: &mut ScenarioFile, driver: &DriverFile) {
         file.attributes_classes.clear();
         file.steps.retain(|step| !matches!(step, Step::ModifyClaim(_)));
     }
+    if let Some(size) = driver.size {
+        file.scale_sizes(size);
+    }
     let later = file
         .steps
         .iter_mut()

@@ -111,9 +111,10 @@ impl<'a> Probe<'a> {
             Check::Claim(name, state) => format!("claim {name} to be {state:?}"),
             Check::ClaimStatus(name) => {
                 let Condition { size, volume_size, resize, attributes_class, .. } = self.condition;
+                let or_more = if self.condition.admits_larger { " or more" } else { "" };
                 let parts = [
-                    size.map(|size| format!("the size {size}")),
-                    volume_size.map(|size| format!("a volume of the size {size}")),
+                    size.map(|size| format!("the size {size}{or_more}")),
+                    volume_size.map(|size| format!("a volume of the size {size}{or_more}")),
                     resize.map(|status| format!("the status {status:?}")),
                     attributes_class.as_ref().map(|class| format!("the attributes class {class}")),
                 ];
@@ -243,7 +244,9 @@ impl<'a> Probe<'a> {
         let (status, size) = (&claim.status, Quantity(claim.status.capacity.unsigned_abs()));
         let volume = claim.volume.as_ref().and_then(|name| self.lookout.view.get::<PersistentVolume>(name).ok());
         let volume_size = Quantity(volume.map_or(0, |volume| volume.capacity.unsigned_abs()));
-        let fits = |given: Option<Quantity>, found: Quantity| given.is_none_or(|given| given == found);
+        let fits = |given: Option<Quantity>, found: Quantity| {
+            given.is_none_or(|given| given == found || wanted.admits_larger && given.0 < found.0)
+        };
         let holds = fits(wanted.size, size)
             && fits(wanted.volume_size, volume_size)
             && (wanted.resize.is_none() || wanted.resize == status.resize)

@@ -10,6 +10,7 @@ mod lookout;
 mod objects;
 mod session;
 mod settle;
+mod sizes;
 mod start;
 mod steps;
 mod tamper;

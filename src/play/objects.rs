@@ -19,8 +19,6 @@ use crate::scenario::{
     ClassSpec, ExpandClaim, Local, ModifyClaim, PodSpec, Quantity, ScenarioFile, SnapshotSpec, Step, VolumeSpec,
 };
 
-const DEFAULT_SIZE: Quantity = Quantity(1 << 30);
-
 pub(super) struct Maker {
     view: Arc<ClusterView>,
     driver: Arc<dyn Driver>,
@@ -110,7 +108,7 @@ impl Maker {
         source.node_publish_secret = spec.node_publish_secret.clone();
         source.controller_expand_secret = spec.controller_expand_secret.clone();
         source.node_expand_secret = spec.node_expand_secret.clone();
-        let (size, class) = (spec.size.unwrap_or(DEFAULT_SIZE).bytes(), self.class_of(spec));
+        let (size, class) = (spec.request().bytes(), self.class_of(spec));
         let provisioned = spec.local.is_none() && spec.handle.is_none();
 
         let mut claim = Claim::named(name);

@@ -12,6 +12,7 @@ use super::backend::Backend;
 use super::deployment::Deployment;
 use super::lookout::Lookout;
 use super::objects::{Maker, watch_volumes};
+use super::sizes::Sizes;
 use super::tamper::OpenFiles;
 use super::{Driver, StartError};
 use crate::judge::{ClusterView, Excuse, Judge, Judgement, StepFailure, UnusedRule, find_leaks};
@@ -142,6 +143,8 @@ impl<B: Backend> Session<B> {
     pub async fn play(&mut self, mut judgement: Judgement, script: Script<'_>) -> Judgement {
         let (sim, driver, mut failed_after) = (self.sim.clone(), self.deployment.driver.clone(), None);
         let (trace, mut secrets) = (sim.trace(), Vec::from_iter(judgement.scenario.file.secret_values().cloned()));
+        let file = &judgement.scenario.file;
+        let mut sizes = (file.check.is_some() && !driver.is_scripted()).then(|| Sizes::new(file));
         for index in 0.. {
             let is_hopeless = failed_after.is_some() && driver.failure().is_some();
             let (cue, start) = (if is_hopeless { Cue::Leave } else { script(&sim, failed_after) }, trace.now());
@@ -150,6 +153,8 @@ impl<B: Backend> Session<B> {
                 Cue::Play(step) => {
                     secrets.extend(step.secret().into_iter().flat_map(|data| data.values().cloned()));
                     trace.allow_events(EVENTS_EACH);
+                    let fitted = sizes.as_mut().map(|sizes| sizes.fit(&self.view, step.clone()));
+                    let step = fitted.as_ref().unwrap_or(step);
                     self.guarded(async |session| session.perform(index, step).await).await.flatten()
                 }
                 Cue::Settle => self.guarded(Session::settle).await,

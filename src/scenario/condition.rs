@@ -49,6 +49,9 @@ pub(crate) struct Condition {
     pub during: Option<Span>,
     /// Whether a real driver that fails this step gets only a warning.
     pub warning: Option<bool>,
+    /// Whether its sizes are lower limits.
+    #[serde(skip)]
+    pub admits_larger: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -9,7 +9,7 @@ use csilab_sim::host::{BASE, is_within};
 use serde::Deserialize;
 
 use super::validate::{Mistake, require};
-use super::{DriverSpec, library};
+use super::{DriverSpec, Quantity, library};
 use crate::yaml::{Place, suggest};
 
 pub(crate) const PLACEHOLDERS: [&str; 6] = ["endpoint", "socket", "node", "state", "shared", "kubeletRoot"];
@@ -38,6 +38,8 @@ pub(crate) struct DriverFile {
     /// An attributes class that the driver accepts.
     #[serde(default)]
     pub mutable_parameters: Strings,
+    /// The size of the suite's claims, for a driver with a minimum.
+    pub size: Option<Quantity>,
     pub fs_type: Option<String>,
     pub mount_options: Option<Vec<String>>,
     #[serde(default)]

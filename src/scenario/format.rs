@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::{HelperFault, Invariant, Quantity, Step, VolumeUse};
 use crate::yaml::Version;
 
+const DEFAULT_SIZE: Quantity = Quantity(1 << 30);
+
 #[derive(Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping with the key `steps`")]
 pub(crate) struct ScenarioFile {
@@ -75,6 +77,24 @@ impl ScenarioFile {
         let later =
             steps.filter_map(|step| if let Step::CreateClaim(claim) = step { Some(&mut claim.0) } else { None });
         self.volumes.values_mut().map(Option::get_or_insert_default).chain(later).filter(|claim| claim.local.is_none())
+    }
+
+    /// Gives a claim of the default size `unit`, and keeps all other sizes in proportion. None is below `unit`.
+    pub fn scale_sizes(&mut self, unit: Quantity) {
+        let scale = |size: &mut Quantity| {
+            let scaled = u128::from(size.0.max(DEFAULT_SIZE.0)) * u128::from(unit.0) / u128::from(DEFAULT_SIZE.0);
+            size.0 = scaled.min(i64::MAX as u128) as u64;
+        };
+        self.csi_claims().for_each(|claim| scale(claim.size.get_or_insert(DEFAULT_SIZE)));
+        for step in &mut self.steps {
+            match step {
+                Step::ExpandClaim(change) => scale(&mut change.size),
+                Step::Await(it) | Step::Expect(it) | Step::Never(it) => {
+                    [&mut it.size, &mut it.volume_size].into_iter().flatten().for_each(scale)
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Each volume of each pod.
@@ -225,6 +245,10 @@ pub(crate) enum Local {
 impl VolumeSpec {
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn request(&self) -> Quantity {
+        self.size.unwrap_or(DEFAULT_SIZE)
     }
 
     pub fn is_block(&self) -> bool {

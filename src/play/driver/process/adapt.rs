@@ -23,6 +23,9 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
     if driver.only_declared || scenario.check.is_some() && !file.mutable_parameters.is_empty() {
         scenario.attributes_classes.values_mut().for_each(|class| *class = file.mutable_parameters.clone());
     }
+    if let Some(size) = file.size.filter(|_| scenario.check.is_some()) {
+        scenario.scale_sizes(size);
+    }
 
     let placement = Placement::new(file, &scenario.nodes()[0], "");
     let under = |own: &Strings, defaults: &Strings| -> Strings {
@@ -39,6 +42,7 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
             (claim.handle, defaults) = (Some(volume.handle.clone()), &volume.attributes);
         }
         claim.parameters = Some(under(&claim.parameters.take().unwrap_or_default(), defaults));
+        claim.size = claim.size.or(file.size);
         claim.fs_type = claim.fs_type.take().or(file.fs_type.clone());
         claim.mount_options = claim.mount_options.take().or(file.mount_options.clone());
         let Secrets {
