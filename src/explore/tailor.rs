@@ -6,8 +6,9 @@ use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Step};
 
 /// A real driver's capabilities and CSIDriver settings are its own, and so are its filesystems.
 pub(super) fn to_driver(file: &mut ScenarioFile, driver: &DriverFile) {
-    let DriverSpec { registered, requires_republish, registrar_restarts, .. } = file.driver.take().unwrap_or_default();
-    file.driver = Some(DriverSpec { registered, requires_republish, registrar_restarts, ..DriverSpec::default() });
+    // It registers before step 1, since it may need its nodes' topology to provision.
+    let DriverSpec { requires_republish, registrar_restarts, .. } = file.driver.take().unwrap_or_default();
+    file.driver = Some(DriverSpec { requires_republish, registrar_restarts, ..DriverSpec::default() });
     // Only its own parameters mean anything to it, and its credentials must not give way to a class's.
     file.classes.values_mut().flatten().for_each(|class| class.parameters = None);
     file.attributes_classes.values_mut().for_each(|class| *class = driver.mutable_parameters.clone());

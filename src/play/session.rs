@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::objects::{PersistentVolumeClaim, Secret};
-use csilab_proto::{Code, is_driver_name};
+use csilab_proto::csi::GetPluginCapabilitiesResponse;
+use csilab_proto::csi::plugin_capability::{Service, Type, service};
+use csilab_proto::{Code, Method, is_driver_name};
 use csilab_sim::trace::{Entry, Record};
 use csilab_sim::{RuleCount, Signal, Sim};
 
@@ -107,8 +109,10 @@ impl<B: Backend> Session<B> {
         for (name, parameters) in &file.attributes_classes {
             backend.create(Maker::attributes_class(name, parameters)).await?;
         }
-        for (name, volume) in &file.volumes {
-            self.maker.create_claim(backend, name, &volume.clone().unwrap_or_default()).await?;
+        // The provisioner learns the topology from the nodes' registrations. The mock can do without.
+        let registers_first = registers && !self.deployment.driver.is_scripted() && has_topology(&self.sim);
+        if !registers_first {
+            self.create_claims(file).await?;
         }
         for plugin in &self.deployment.plugins {
             plugin.start();
@@ -118,21 +122,36 @@ impl<B: Backend> Session<B> {
             backend.start(plugin.kubelet()).await;
         }
         tokio::time::sleep(self.backend.warm_up()).await;
-        let is_bound = |claim: Arc<PersistentVolumeClaim>| claim.volume.is_some() || claim.waits_for_consumer();
-        let unready = || {
-            let unbound = file.volumes.keys().find(|name| !self.view.get(name).is_ok_and(is_bound));
-            let silent = self.deployment.plugins.iter().find(|plugin| registers && !plugin.registrar.is_registered());
-            (unbound.map(|name| format!("the claim {name} was not provisioned")))
-                .or(silent.map(|plugin| format!("the driver did not register on {}", plugin.node.name())))
+        let silent = || {
+            let plugin = self.deployment.plugins.iter().find(|plugin| registers && !plugin.registrar.is_registered());
+            plugin.map(|plugin| format!("the driver did not register on {}", plugin.node.name()))
         };
-        if tokio::time::timeout(SET_UP_LIMIT, self.changes.until(|| unready().is_none())).await.is_err() {
-            self.deployment.driver.holds_in_overtime(SET_UP_LIMIT, &self.changes, || unready().is_none()).await;
+        if registers_first {
+            self.wait_out(&silent).await?;
+            self.create_claims(file).await?;
         }
-        if let Some(problem) = unready() {
-            return Err(StepFailure::because(problem + &last_error(&self.sim.trace().entries(0)).unwrap_or_default()));
-        }
+        let is_bound = |claim: Arc<PersistentVolumeClaim>| claim.volume.is_some() || claim.waits_for_consumer();
+        let unbound = || file.volumes.keys().find(|name| !self.view.get(name).is_ok_and(is_bound));
+        self.wait_out(|| unbound().map(|name| format!("the claim {name} was not provisioned")).or_else(&silent))
+            .await?;
         self.sim.trace().start();
         Ok(())
+    }
+
+    async fn create_claims(&self, file: &ScenarioFile) -> Result<(), StepFailure> {
+        for (name, volume) in &file.volumes {
+            self.maker.create_claim(&self.backend, name, &volume.clone().unwrap_or_default()).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until the set-up has no `problem` left, and fails with one that stays.
+    async fn wait_out(&self, problem: impl Fn() -> Option<String>) -> Result<(), StepFailure> {
+        if tokio::time::timeout(SET_UP_LIMIT, self.changes.until(|| problem().is_none())).await.is_err() {
+            self.deployment.driver.holds_in_overtime(SET_UP_LIMIT, &self.changes, || problem().is_none()).await;
+        }
+        let Some(problem) = problem() else { return Ok(()) };
+        Err(StepFailure::because(problem + &last_error(&self.sim.trace().entries(0)).unwrap_or_default()))
     }
 
     pub fn lookout(&self) -> Lookout<'_> {
@@ -216,6 +235,18 @@ impl<B: Backend> Drop for Session<B> {
         self.backend.objects().tasks().kill();
         self.sim.trace().observe(|_| {});
     }
+}
+
+/// Whether the driver has told the sidecars that its volumes cannot be reached from everywhere.
+fn has_topology(sim: &Sim) -> bool {
+    let wanted = Some(Type::Service(Service { r#type: service::Type::VolumeAccessibilityConstraints.into() }));
+    let replies = sim.trace().entries(0).into_iter().filter_map(|entry| match &entry.record {
+        Record::Work(work) if work.call.method == Method::GetPluginCapabilities => {
+            work.response.as_ref()?.decode::<GetPluginCapabilitiesResponse>().ok()
+        }
+        _ => None,
+    });
+    replies.flat_map(|reply| reply.capabilities).any(|can| can.r#type == wanted)
 }
 
 /// The driver's or, if it gave none, the provisioner's.
