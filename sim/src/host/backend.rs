@@ -42,6 +42,10 @@ pub(super) trait Backend: Send {
     fn graft(&mut self, _node: usize, _source: &str, _target: &str) -> Result<()> {
         Err(Errno::ENOSYS)
     }
+    /// Makes a directory a shared mount, on one node. Only the kernel can.
+    fn share(&mut self, _node: usize, _path: &str) -> Result<()> {
+        Err(Errno::ENOSYS)
+    }
     /// Makes this thread's own system calls see a node's mounts. Only the kernel can.
     fn enter(&mut self, _node: usize) -> Result<()> {
         Err(Errno::ENOSYS)

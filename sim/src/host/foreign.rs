@@ -42,6 +42,14 @@ impl Host {
         self.look("mount", target, |backend| backend.graft(self.index, source, target))
     }
 
+    /// Makes the directory `path` a shared mount, on this node alone. It needs the kernel host.
+    ///
+    /// What a process mounts below it in a copy of the node's mount namespace then shows on the node too.
+    pub fn share(&self, path: &str) -> Result<()> {
+        self.mkdir_all(path)?;
+        self.look("mount", path, |backend| backend.share(self.index, path))
+    }
+
     fn admit_foreign_code(&self) -> Result<(), PathError> {
         self.look("enter", BASE, |backend| backend.enter(self.index))?;
         self.machine.foreign.store(true, Ordering::Relaxed);

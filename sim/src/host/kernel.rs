@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 use rustix::fs::{
     self, AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, StatVfsMountFlags, StatxAttributes, StatxFlags,
 };
-use rustix::mount::{self, MountFlags, OpenTreeFlags, UnmountFlags};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, OpenTreeFlags, UnmountFlags};
 
 use super::backend::{At, Backend, FileId, FileKind, Handle, MountInfo, Result, Stat};
 use super::{BASE, Errno, is_within};
@@ -176,11 +176,8 @@ impl Backend for Kernel {
         // `self` would show the main thread's namespace.
         let table = io(sandbox::read_proc("thread-self/mountinfo"))?;
         let mut rows: Vec<_> = table.lines().filter_map(parse_mountinfo).collect();
-        rows.retain(|row| {
-            self.0
-                .get()
-                .is_some_and(|state| state.roots.iter().any(|root| row.point != *root && is_within(&row.point, root)))
-        });
+        let roots = &self.state()?.roots;
+        rows.retain(|row| !roots.contains(&row.point) && roots.iter().any(|root| is_within(&row.point, root)));
         Ok(rows)
     }
 
@@ -201,6 +198,14 @@ impl Backend for Kernel {
         os(mount::mount_bind(source, target))?;
         self.state()?.roots.push(target.into());
         Ok(())
+    }
+
+    fn share(&mut self, node: usize, path: &str) -> Result<()> {
+        if !self.stat(At::Node(node), path, true)?.is_mount_point {
+            os(mount::mount_bind(path, path))?;
+            self.state()?.roots.push(path.into());
+        }
+        os(mount::mount_change(path, MountPropagationFlags::SHARED))
     }
 
     fn close(&mut self, handle: Handle) {

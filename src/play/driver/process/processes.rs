@@ -288,6 +288,8 @@ impl Processes {
 #[tonic::async_trait]
 impl Driver for Processes {
     async fn set_up(&self, host: &Host) -> Result<(), DriverFailure> {
+        let root = Placement::new(&self.driver.file, host.name(), host.name()).kubelet_root;
+        host.share(&root).map_err(|error| DriverFailure::CannotStart(describe(host.name()), error.to_string()))?;
         self.state.lock().hosts.push(host.clone());
         self.run_to_end("setUp", self.driver.file.set_up.as_ref(), host).await
     }
