@@ -87,7 +87,16 @@ impl Backend for Kernel {
     }
 
     fn write(&mut self, at: At, path: &str, content: &[u8]) -> Result<()> {
-        io(File::from(self.open_at(at, path, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?).write_all(content))
+        let mut file = File::from(self.open_at(at, path, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?);
+        io(file.write_all(content))?;
+        // A copy of a volume's blocks holds only what a container has synced. Not every filesystem can sync.
+        if let At::Clone(_) = at {
+            file.sync_all().ok();
+            for directory in path.match_indices('/').map(|(end, _)| &path[..end]).chain(["."]) {
+                self.open_at(at, directory, OFlags::RDONLY).and_then(|directory| os(fs::fsync(directory))).ok();
+            }
+        }
+        Ok(())
     }
 
     fn read(&mut self, at: At, path: &str) -> Result<Vec<u8>> {
