@@ -2,13 +2,13 @@
 
 use csilab_cluster::objects::Pod;
 use csilab_nodeemu::ContainerMount;
-use csilab_sim::host::{PathError, is_within};
+use csilab_sim::host::{FileKind, PathError, is_within};
 use csilab_sim::trace::{Actor, Call};
 
 use super::calls::path_of;
 use super::offence::{Offence, Particulars, Sight};
 use super::{Blame, Checker, Ledger, NodeView, Volume};
-use crate::scenario::Local;
+use crate::scenario::{DriverSpec, Local};
 
 /// What is wrong, at which path, and what was found.
 type Wrong = (Sight, String, String);
@@ -32,7 +32,9 @@ fn data_path(node: &NodeView, volume: &Volume) -> Option<String> {
 /// That is what binding a staging path gives when nothing is staged there.
 fn is_bind_of_kubelet_directory(node: &NodeView, path: &str) -> bool {
     let top = node.mount_table().unwrap_or_default().into_iter().rfind(|mount| mount.point == path);
-    top.is_some_and(|mount| is_within(&mount.root, &format!("/{}/kubelet", node.name())))
+    // The rest of `plugins` is the drivers' own, and may hold volumes.
+    let own = ["pods", "plugins/kubernetes.io"].map(|name| format!("/{}/kubelet/{name}", node.name()));
+    top.is_some_and(|mount| own.iter().any(|directory| is_within(&mount.root, directory)))
 }
 
 impl Checker {
@@ -40,7 +42,12 @@ impl Checker {
     pub(super) fn misplacement(&mut self, node: &NodeView, volume: &Volume, path: &str) -> Option<(Sight, String)> {
         // An inline volume may be plain files, and a link may lead to a directory elsewhere.
         let may_be_unmounted = volume.backing.is_none() && (volume.inline_in.is_some() || node.read_link(path).is_ok());
+        let is_raw = volume.spec.is_block() && volume.backing.is_none();
+        // Without root `csilab serve` can make no device, and mounts a file in its place.
+        let may_be_file = || self.view.catalog.driver() == DriverSpec::default().name();
         let found = match node.stat(path) {
+            Ok(stat) if is_raw && stat.kind == FileKind::Device => stat.id,
+            Ok(_) if is_raw && !may_be_file() => return Some((Sight::NoDevice, String::new())),
             Ok(stat) if stat.is_mount_point || may_be_unmounted => stat.id,
             Ok(_) => return Some((Sight::NodeDisk, String::new())),
             Err(error) => return Some((Sight::Unreachable, error.errno.to_string())),
@@ -52,7 +59,9 @@ impl Checker {
         let sight = match data_path(node, volume).and_then(|path| node.stat(&path).ok()) {
             Some(own) if own.id != found => Sight::OtherThing,
             None if volume.inline_in.is_none() && is_anothers() => Sight::OtherVolume,
-            None if volume.inline_in.is_none() && is_bind_of_kubelet_directory(node, path) => Sight::KubeletDirectory,
+            None if volume.inline_in.is_none() && !is_raw && is_bind_of_kubelet_directory(node, path) => {
+                Sight::KubeletDirectory
+            }
             _ => {
                 self.ledger(&volume.id).root = Some(found);
                 return None;
