@@ -64,6 +64,9 @@ pub(crate) struct CheckSpec {
     /// Whether an inline volume cannot stand in for its claims.
     #[serde(default)]
     pub persistent: bool,
+    /// Whether it is only for a driver that asks for tokens, whose requests then replace the scenario's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tokens: bool,
 }
 
 impl ScenarioFile {

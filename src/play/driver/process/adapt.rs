@@ -15,6 +15,9 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
     if driver.only_declared {
         check_declared(&scenario, file)?;
     }
+    if scenario.check.as_ref().is_some_and(|check| check.tokens) {
+        fit_tokens(&mut scenario, driver)?;
+    }
     let goes_inline = !profile.provisions() && file.volumes.is_empty() && scenario.csi_claims().next().is_some();
     let settings = settings(scenario.driver.take().unwrap_or_default(), file, profile)?;
     check_calls(&scenario, profile, settings.attach_required == Some(true), goes_inline)?;
@@ -70,6 +73,18 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
         add_secret(&mut secrets, &mut usage.node_publish_secret, "node-publish", &file.secrets.node_publish);
     }
     Ok(ScenarioFile { secrets, ..scenario })
+}
+
+/// A driver that never asks for tokens never gets any. A bare command cannot ask, so naming the scenario does.
+fn fit_tokens(scenario: &mut ScenarioFile, driver: &ExternalDriver) -> Result<(), String> {
+    match &driver.file.csi_driver.token_requests {
+        Some(own) if !own.is_empty() => scenario.driver.get_or_insert_default().token_requests = Some(own.clone()),
+        _ if driver.only_declared || driver.has_file() => {
+            return Err("it needs `tokenRequests` under `csiDriver` in a driver file".into());
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// The scenario's own settings win, then the driver file's, then what the capabilities imply.

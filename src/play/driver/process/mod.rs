@@ -63,6 +63,10 @@ impl ExternalDriver {
         ExternalDriver::new(file, directory, ["--driver", &source.origin])
     }
 
+    fn has_file(&self) -> bool {
+        self.arguments.first().is_some_and(|flag| flag == "--driver")
+    }
+
     fn new(file: DriverFile, directory: &Path, arguments: [&str; 2]) -> Result<ExternalDriver, FileError> {
         let absolute = std::path::absolute(directory);
         let directory =
