@@ -34,7 +34,7 @@ fn with_file(subcommand: &str, text: &str, arguments: &[&str]) -> (Finished, tem
 #[test]
 fn a_sound_driver_passes_the_whole_suite() {
     let file = "command: MOCK --state-dir {shared} --strict\ninline: {}\nblock: true\nmultiNode: true\n\
-                mutableParameters: {tier: gold}";
+                mutableParameters: {tier: gold}\ncsiDriver: {tokenRequests: [{audience: vault}]}";
     // A strict mock refuses to detach a mounted volume, as CSI lets it.
     let summary = format!("\n{} passed, 0 failed, 1 with a warning;", support::entries("scenarios/check").len() - 1);
     with_file("check", file, &[])
