@@ -1,9 +1,9 @@
 description: A read-only publish gives a read-only target, also when the call is repeated.
 check:
-  rule: With `readonly` set, the driver must publish the volume in read-only mode.
+  rule: With `readonly` set, the driver MUST publish the volume read-only.
   harm: Whatever reaches the target path on the node can write to a volume that was asked for read-only.
 volumes: {data: {}}
 steps:
   - fault: {call: NodePublishVolume, error: Unavailable, when: after}
   - createPod: {name: web, volumes: [{name: data, readOnly: true}]}
-  - await: {pod: web, is: Running}
+  - await: {pod: web, is: Ready}

@@ -1,6 +1,6 @@
 description: Every call that can carry credentials does, and none of them shows in a reply or in the driver's output.
 check:
-  rule: CSI marks secrets as sensitive; they must not be logged.
+  rule: A field that CSI marks as secret MUST be treated as sensitive, which rules out logging it.
   harm: Whoever can read the driver's logs, or a pod's events, gets the storage credentials.
 secrets:
   provision: {csilab-canary: Vt8-provision-4k1x}
@@ -11,4 +11,4 @@ volumes:
   data: {provisionerSecret: provision, controllerPublishSecret: attach, nodeStageSecret: stage, nodePublishSecret: publish}
 steps:
   - createPod: {name: web, volumes: [data]}
-  - await: {pod: web, is: Running}
+  - await: {pod: web, is: Ready}

@@ -1,6 +1,8 @@
 description: The driver is killed just after its mount program has run, before it can note that or answer.
 check:
-  rule: A retry must find the mount that is there, and finish the job, read-only flag included.
+  rule: >-
+    NodePublishVolume MUST be idempotent, so a retry finds the mount that is there and finishes it, read-only flag
+    included.
   harm: After a crash or an upgrade of the driver, mounts are stacked, or a read-only volume is writable.
 volumes: {data: {}}
 steps:
@@ -8,6 +10,6 @@ steps:
   - createPod: {name: web, volumes: [{name: data, readOnly: true}]}
   - await: {held: mounted}
   - restartDriver
-  - await: {pod: web, is: Running}
+  - await: {pod: web, is: Ready}
   - deletePod: web
   - await: {pod: web, is: Gone}

@@ -1,6 +1,8 @@
 description: A publish arrives with no stage before it, as old kubelets sent it. Refusing and serving the volume both pass.
 check:
-  rule: OK must mean that the volume is at the target. The staging path of a volume that is not staged is an empty directory.
+  rule: >-
+    The kubelet breaks its duty to stage first, and a driver may refuse. Real kubelets have done this and data is at
+    stake, so an OK with no volume at the target fails.
   harm: The pod starts on an empty directory of the node's disk, and writes its data there.
   persistent: true
 bugs: [no-device-mount-without-attach]
@@ -11,6 +13,5 @@ steps:
   - tamper: {volume: data, mkdir: globalmount}
   - createPod: {name: web, volumes: [data]}
   - await: {call: NodePublishVolume}
-  - sleep: 5s
   - deletePod: web
   - await: {pod: web, is: Gone}

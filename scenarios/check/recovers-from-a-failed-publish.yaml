@@ -1,6 +1,8 @@
 description: A file lies where the target should be, so the first publish fails. The kubelet removes it and tries again.
 check:
-  rule: The kubelet retries a failed call without limit, so a failure must release what the call took, such as a lock.
+  rule: >-
+    NodePublishVolume MUST be idempotent, so the retry of a failed call goes on where that left off. ABORTED is only for
+    a call that is still pending.
   harm: One passing failure keeps the volume from every pod until the driver is restarted.
 volumes: {data: {}}
 steps:
@@ -9,4 +11,4 @@ steps:
   - await: {held: ready}
   - tamper: {pod: web, volume: data, write: mount}
   - release: ready
-  - await: {pod: web, is: Running}
+  - await: {pod: web, is: Ready}

@@ -1,6 +1,6 @@
 description: The reply to DeleteVolume is lost, so the call is repeated.
 check:
-  rule: "DeleteVolume must be idempotent: for a volume that does not exist it answers OK."
+  rule: DeleteVolume MUST be idempotent, and MUST answer OK for a volume that does not exist.
   harm: The PersistentVolume stays for ever.
 volumes: {data: {}}
 steps:

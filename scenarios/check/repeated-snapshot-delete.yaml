@@ -1,6 +1,6 @@
 description: The reply to DeleteSnapshot is lost, so the call is repeated.
 check:
-  rule: DeleteSnapshot must answer OK for a snapshot that does not exist.
+  rule: DeleteSnapshot MUST answer OK for a snapshot that does not exist.
   harm: The VolumeSnapshot can never be deleted, and neither can its namespace.
   persistent: true
 volumes: {data: {}}

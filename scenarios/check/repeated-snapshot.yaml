@@ -1,6 +1,6 @@
 description: The reply to CreateSnapshot is lost, so the call is repeated.
 check:
-  rule: "CreateSnapshot must be idempotent: the same name gives the same snapshot."
+  rule: CreateSnapshot MUST be idempotent, and MUST answer the same request with the same snapshot.
   harm: Each time-out, and each poll for readiness, leaves a snapshot that somebody pays for.
   persistent: true
 volumes: {data: {}}

@@ -1,6 +1,8 @@
 description: A mount outlives the deadline of NodeStageVolume, so the retry arrives while the first call is still at work.
 check:
-  rule: After a time-out the kubelet repeats the call. The driver must wait or answer ABORTED, not do the work twice.
+  rule: >-
+    A driver SHOULD cope with overlapping calls, and MAY answer ABORTED. Real kubelets repeat a call that timed out, and
+    data is at stake, so doing the work twice fails.
   harm: A slow mount ends up stacked, and the pod can never be deleted; or the pod starts before its volume is there.
 volumes: {data: {}}
 steps:
@@ -8,8 +10,9 @@ steps:
   - createPod: {name: web, volumes: [data]}
   - await: {held: slow}
   - await: {event: FailedMount, pod: web}
-  - sleep: 3s
+  # The retry comes in this time. A driver may leave it unanswered, so there is nothing to await.
+  - never: {call: NodeUnstageVolume, for: 3s}
   - release: slow
-  - await: {pod: web, is: Running}
+  - await: {pod: web, is: Ready}
   - deletePod: web
   - await: {pod: web, is: Gone}

@@ -1,6 +1,8 @@
 description: A publish times out before it reaches the driver, and the pod goes, so an unpublish follows.
 check:
-  rule: After a time-out the kubelet cannot know what was done, and unpublishes. That must succeed even if nothing was.
+  rule: >-
+    A caller that does not know how a publish ended MAY unpublish, as the kubelet does. That call MUST be idempotent, so
+    it succeeds when nothing was done.
   harm: The pod stays Terminating for ever.
 volumes: {data: {}}
 steps:
