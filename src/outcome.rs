@@ -43,6 +43,11 @@ impl Outcome {
         &self.0.judgement.unused
     }
 
+    /// The rules of CSI that the driver broke, and that Kubernetes does not rely on. They do not fail the run.
+    pub fn warnings(&self) -> &[Violation] {
+        &self.0.judgement.warnings
+    }
+
     /// The host that the run had: never [`Mounts::Auto`].
     pub fn mounts(&self) -> Mounts {
         if self.0.judgement.terms.host == HostKind::Kernel { Mounts::Kernel } else { Mounts::Memory }

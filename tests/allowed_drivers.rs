@@ -171,7 +171,7 @@ fn a_volume_is_copied_only_when_it_is_off_its_node() {
     for (name, copy) in [("clones-a-volume", Method::CreateVolume), ("restores-a-snapshot", Method::CreateSnapshot)] {
         let outcome = in_memory().run(&builtin(name)).unwrap();
         let method = |record: &Record| if let Record::Call(call) = record { Some(call.method) } else { None };
-        let calls: Vec<Method> = outcome.entries().iter().filter_map(|entry| method(&entry.record)).collect();
+        let calls: Vec<Method> = outcome.trace().filter_map(|entry| method(&entry.record)).collect();
         let detach = calls.iter().position(|method| *method == Method::ControllerUnpublishVolume);
         assert!(outcome.passed() && detach.is_some() && detach < calls.iter().rposition(|method| *method == copy));
     }

@@ -9,6 +9,22 @@ use csilab_mockdriver::DriverFlaw;
 use rustix::process::Signal;
 use support::{Finished, Lines, Running, csilab};
 
+/// The flaws that get a warning.
+const TOLERATED: &[DriverFlaw] = &[
+    DriverFlaw::OmitsVersion,
+    DriverFlaw::OmitsMessages,
+    DriverFlaw::NegativeUsage,
+    DriverFlaw::LargeContext,
+    DriverFlaw::ChangesContext,
+    DriverFlaw::MisnamesRefusal,
+];
+
+/// Without root, the sandbox has only the user's own.
+fn has_other_groups() -> bool {
+    let map = fs::read_to_string("/proc/self/gid_map").unwrap();
+    rustix::process::geteuid().is_root() && map.split_whitespace().nth(2) != Some("1")
+}
+
 fn mock(flags: &str) -> String {
     let program = shlex::try_quote(env!("CARGO_BIN_EXE_csilab")).unwrap();
     format!("{program} serve --endpoint {{endpoint}} --node-id {{node}} --mounts kernel --mount-programs {flags}")
@@ -36,7 +52,8 @@ fn a_sound_driver_passes_the_whole_suite() {
     let file = "command: MOCK --state-dir {shared} --strict\ninline: {}\nblock: true\nmultiNode: true\n\
                 mutableParameters: {tier: gold}\ncsiDriver: {tokenRequests: [{audience: vault}]}";
     // A strict mock refuses to detach a mounted volume, as CSI lets it.
-    let summary = format!("\n{} passed, 0 failed, 1 with a warning;", support::entries("scenarios/check").len() - 1);
+    let passed = support::entries("scenarios/check").len() - 1 - usize::from(!has_other_groups());
+    let summary = format!("\n{passed} passed, 0 failed, 1 with a warning");
     with_file("check", file, &[])
         .0
         .assert(0, &[&summary, "WARN  detaches-from-a-dead-node", "Checking mock.csilab.test"]);
@@ -68,11 +85,32 @@ fn each_flaw_is_caught_and_blamed_on_the_driver() {
             DriverFlaw::ExpandsNothing => ("expands-offline", "but 2147483648 were required"),
             DriverFlaw::IgnoresSource => ("restores-a-snapshot", "note cannot be read"),
             DriverFlaw::DuplicatesSnapshots => ("repeated-snapshot", "made a second snapshot"),
+            DriverFlaw::OmitsVersion => ("serves-modify", "without vendor_version"),
+            DriverFlaw::OmitsSource => ("clones-a-volume", "without volume.content_source"),
+            DriverFlaw::OmitsMessages => ("deletes-for-good", "failed without a message"),
+            DriverFlaw::NegativeUsage => ("reports-stats", "negative usage.available"),
+            DriverFlaw::LongNodeId => ("repeated-create", "300 bytes, where the limit is 256"),
+            DriverFlaw::LargeContext => ("repeated-attach", "too long a publish_context"),
+            DriverFlaw::MalformedTopology => ("provisions-for-a-node", "malformed accessible_topology"),
+            DriverFlaw::ChangesContext => ("repeated-create", "another volume.volume_context"),
+            DriverFlaw::ReusesVolumes => ("lists-volumes", "volume_id that is taken"),
+            DriverFlaw::KeepsSourceSize => ("restores-into-a-larger-size", "where 2147483648 were required"),
+            DriverFlaw::SkipsResize => ("clones-into-a-larger-size", "at its source's size"),
+            DriverFlaw::MisnamesRefusal => ("clones-into-a-larger-size", "where CSI has OutOfRange"),
+            DriverFlaw::LosesSnapshots => ("snapshot-outlives-source", "note cannot be read"),
+            DriverFlaw::DeletesNothing => ("deletes-for-good", "after its deletion, with its data"),
+            DriverFlaw::IgnoresMountGroup if has_other_groups() => ("applies-the-mount-group", "not group 2000"),
+            DriverFlaw::BreaksPromises => ("reports-capacity", "with Unimplemented"),
+            DriverFlaw::ListsNothing => ("lists-snapshots", "left something out of entries"),
+            DriverFlaw::ListsEverything => ("lists-snapshots", "snapshot_id than was asked for"),
+            DriverFlaw::IgnoresMountGroup => continue,
             _ => panic!("no scenario is known to catch {flaw:?}"),
         };
         let finished = check_flawed(flaw.name(), &[scenario, "--grace", "100ms"]);
-        finished
-            .assert(1, &[finding, "rule:", "harm:", &format!("replay: csilab run {scenario} --seed 0 --driver-cmd")]);
+        finished.assert(
+            i32::from(!TOLERATED.contains(flaw)),
+            &[finding, "rule:", "harm:", &format!("replay: csilab run {scenario} --seed 0 --driver-cmd")],
+        );
         assert!(
             finished.text.contains("blame: driver") || finished.text.contains("driver: it answered"),
             "{}",

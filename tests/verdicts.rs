@@ -56,7 +56,7 @@ fn tampering_excuses_only_its_own_part_until_it_is_undone() {
     assert_has(&after_web_runs("", note), NoLeftoverFiles, Blame::Scenario, Some(Excuse::Tampering));
     assert_has(&after_web_runs("", reference), NoLeakedMounts, Blame::Scenario, Some(Excuse::Tampering));
     let unstaged = format!("tamper: {{volume: data, unmount: globalmount}}, {next}, sleep: 9s");
-    assert_has(&after_web_runs("", &unstaged), RightVolume, Blame::Scenario, Some(Excuse::Tampering));
+    assert_has(&after_web_runs("", &unstaged), Converges, Blame::Scenario, Some(Excuse::Tampering));
 }
 
 #[test]

@@ -109,7 +109,11 @@ impl<'a> Batch<'a> {
             text += &format!("[{:>2}/{}] ", self.reports.len() + 1, self.total);
         }
         text += &(report.headline(self.width) + "\n");
-        let is_bad = matches!(report.judgement.verdict(), Fail | Warn);
+        // A lapse in how the driver describes itself is the same in every scenario.
+        let (run, told) = (&report.judgement, || self.judgements().filter(|it| matches!(it.verdict(), Fail | Warn)));
+        let is_told = |offence| told().flat_map(|it| &it.warnings).any(|old| old.offence == offence);
+        let is_news = run.failure.is_some() || !run.warnings.iter().all(|new| is_told(new.offence));
+        let is_bad = run.verdict() == Fail || (run.verdict() == Warn && is_news);
         if is_bad || (self.options.verbose && report.judgement.has_findings()) {
             text += &(report.details() + "\n");
         } else {

@@ -15,7 +15,7 @@ impl Checker {
                 let pod = self.view.get::<Pod>(name).ok()?;
                 let offence = match (wanted, pod.meta.deleting) {
                     (State::Gone, true) => Offence::NeverGoes,
-                    (State::Running, false) => Offence::NeverRuns,
+                    (State::Running | State::Ready, false) => Offence::NeverRuns,
                     _ => return None,
                 };
                 self.pod_culprit(offence, &pod)?.0
@@ -29,6 +29,7 @@ impl Checker {
                 users.filter_map(|pod| self.pod_culprit(Offence::NeverGoes, &pod)).min()?.0
             }
             Check::Mounts(0)
+            | Check::Claim(_, State::Detached)
             | Check::Path(_, State::Absent)
             | Check::Call(NodeUnpublishVolume | NodeUnstageVolume | ControllerUnpublishVolume | DeleteVolume) => {
                 // A volume that a pod still wants is not torn down, flaw or no flaw.
@@ -36,7 +37,8 @@ impl Checker {
                 let wanted: Vec<_> =
                     wanted.filter(|it| pod.as_ref().is_none_or(|pod| pod.meta.uid == it.meta.uid)).collect();
                 let mut volumes = self.view.catalog.volumes();
-                volumes.retain(|volume| condition.volume.as_ref().is_none_or(|name| *name == volume.name));
+                let named = condition.volume.as_ref().or(condition.claim.as_ref());
+                volumes.retain(|volume| named.is_none_or(|name| *name == volume.name));
                 volumes.retain(|volume| !wanted.iter().any(|pod| pod.volumes.contains_key(&volume.name)));
                 let uid = pod.as_ref().map(|pod| pod.meta.uid.as_str());
                 volumes.iter().filter_map(|volume| self.tear_down_culprit(&volume.id, uid)).min()?

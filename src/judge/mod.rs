@@ -5,6 +5,7 @@
 
 mod calls;
 mod catalog;
+mod conformance;
 mod defeat;
 mod excuse;
 mod flaws;
@@ -62,6 +63,7 @@ pub(crate) struct Checker {
     /// By volume ID.
     ledgers: BTreeMap<String, Ledger>,
     capabilities: calls::Capabilities,
+    pub conformance: conformance::Conformance,
     /// Failed calls whose events are due.
     unreported: Vec<calls::Unreported>,
     /// By call ID.
@@ -93,6 +95,7 @@ impl Judge {
             may_stage: file.driver.as_ref().is_none_or(|driver| driver.stage != Some(false)),
             ledgers: BTreeMap::new(),
             capabilities: calls::Capabilities::default(),
+            conformance: conformance::Conformance::new(file),
             unreported: Vec::new(),
             outstanding: BTreeMap::new(),
             last_call: 0,
@@ -146,6 +149,10 @@ impl Checker {
     }
 
     fn observe(&mut self, entry: &Entry) {
+        self.check_conformance(entry);
+        if self.conformance.is_direct(entry) {
+            return;
+        }
         self.check_overdue_events(entry.t);
         self.recognise_flaws(entry);
         self.follow_takeovers(entry);

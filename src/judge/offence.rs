@@ -3,7 +3,8 @@
 use csilab_cluster::objects::Pod;
 use csilab_proto::Method;
 
-use crate::scenario::Invariant;
+use super::conformance::Lapse;
+use crate::scenario::{Invariant, rule_and_harm};
 
 /// One way to break an invariant. It holds no names, so it is the same in every run that shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +39,7 @@ pub(crate) enum Offence {
     NeverTakenOver,
     NeverRegisters,
     AttachmentStays,
+    Lapse(Lapse),
 }
 
 /// What is wrong at a path.
@@ -166,6 +168,15 @@ impl Offence {
             SecretInAnswer(method) => shows_secret(format!("the answer to {method}")),
             SecretInResponse(method) => shows_secret(format!("the response to {method}")),
             SecretInOutput => shows_secret(format!("the output of {path}")),
+            Lapse(lapse) => lapse.describe(name, about),
+        }
+    }
+
+    /// The rule that a driver breaks with it, and what a cluster's user would suffer.
+    pub fn rule_and_harm(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Offence::Lapse(lapse) => Some(lapse.rule_and_harm()),
+            _ => rule_and_harm(self.invariant()),
         }
     }
 }

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use csilab_mockdriver::Fault;
 use csilab_proto::Method::{self, *};
 use csilab_sim::trace::{Entry, Record};
 use csilab_sim::{RuleCount, Times};
@@ -51,14 +50,14 @@ impl UnusedRule {
             _ if serde_json::from_value(rule.to_json()[rule.key()]["times"].take()).ok() == Some(Times::Count(0)) => {
                 Reason::NoTimes
             }
-            Step::Fault(fault) => why_no_call(file, index, fault, trace),
+            Step::Fault(fault) => why_no_call(file, index, fault.call, trace),
             _ => Reason::NoMatch,
         };
         Some(UnusedRule { step: index + 1, key: rule.key(), reason })
     }
 }
 
-fn why_no_call(file: &ScenarioFile, index: usize, &Fault { call: method, .. }: &Fault, trace: &[Arc<Entry>]) -> Reason {
+fn why_no_call(file: &ScenarioFile, index: usize, method: Method, trace: &[Arc<Entry>]) -> Reason {
     // Before the rule, while it was armed, and after it was cleared.
     let (mut calls, mut period) = ([0; 3], 0);
     for entry in trace {

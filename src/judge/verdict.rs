@@ -34,6 +34,8 @@ pub(crate) struct Judgement {
     pub leaked_secrets: Vec<String>,
     pub violations: Vec<Violation>,
     pub unused: Vec<UnusedRule>,
+    /// The driver's lapses that Kubernetes tolerates.
+    pub warnings: Vec<Violation>,
 }
 
 /// What was agreed before the run.
@@ -65,7 +67,7 @@ pub enum Deny {
 pub(crate) enum Verdict {
     Pass,
     Fail,
-    /// A real driver did not do what CSI leaves open to it.
+    /// The driver did not do what CSI leaves open to it, or broke a rule that Kubernetes does not rely on.
     Warn,
     #[strum(to_string = "KNOWN")]
     ExpectedFailure,
@@ -133,6 +135,7 @@ impl Judgement {
             leaked_secrets: Vec::new(),
             violations: Vec::new(),
             unused: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -173,7 +176,8 @@ impl Judgement {
         let only_warns = self.terms.has_real_driver && self.scenario.file.only_warns(failed_step);
         match () {
             () if self.skipped.is_some() => Verdict::Skip,
-            () if invariants_agree && self.failure.is_none() => Verdict::Pass,
+            () if invariants_agree && self.failure.is_none() && self.warnings.is_empty() => Verdict::Pass,
+            () if invariants_agree && self.failure.is_none() => Verdict::Warn,
             () if self.terms.is_expected_to_fail => Verdict::ExpectedFailure,
             () if invariants_agree && only_warns && self.driver_failure.is_none() => Verdict::Warn,
             () => Verdict::Fail,
@@ -186,7 +190,7 @@ impl Judgement {
 
     /// Whether it was played, and a step failed or an invariant broke, whatever the verdict.
     pub fn has_findings(&self) -> bool {
-        self.skipped.is_none() && (self.failure.is_some() || !self.violations.is_empty())
+        self.skipped.is_none() && (self.failure.is_some() || !self.violations.is_empty() || !self.warnings.is_empty())
     }
 
     /// The violations that fail the run.

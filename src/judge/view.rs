@@ -5,7 +5,7 @@ use std::sync::Arc;
 use csilab_cluster::objects::Pod;
 use csilab_cluster::{ApiError, Client, Object};
 use csilab_nodeemu::{Container, Layout};
-use csilab_sim::host::{MountInfo, PathError, Stat, is_within, parent};
+use csilab_sim::host::{MountInfo, Ownership, PathError, Stat, is_within, parent};
 use csilab_sim::{Host, Sim};
 
 use super::Catalog;
@@ -76,6 +76,9 @@ impl NodeView {
             pub fn mount_table(&self) -> Result<Vec<MountInfo>, PathError>;
             pub fn mount_depth(&self, path: &str) -> Result<usize, PathError>;
             pub fn is_read_only(&self, path: &str) -> Result<bool, PathError>;
+            pub fn ownership(&self, path: &str) -> Result<Ownership, PathError>;
+            pub fn real_ownership(&self, path: &str) -> Result<Ownership, PathError>;
+            pub fn filesystem_size(&self, path: &str) -> Result<u64, PathError>;
             pub fn filesystem_on(&self, device: &str) -> Result<String, PathError>;
         }
     }

@@ -2,12 +2,16 @@
 
 mod backend;
 mod conditions;
+mod deleted;
 mod deployment;
+mod direct;
 mod driver;
 mod emulator;
 mod inspect;
 mod lookout;
 mod objects;
+mod query;
+mod refusal;
 mod session;
 mod settle;
 mod sizes;

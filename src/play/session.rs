@@ -17,7 +17,7 @@ use super::objects::{Maker, watch_volumes};
 use super::sizes::Sizes;
 use super::tamper::OpenFiles;
 use super::{Driver, StartError};
-use crate::judge::{ClusterView, Excuse, Judge, Judgement, StepFailure, UnusedRule, find_leaks};
+use crate::judge::{ClusterView, Excuse, Judge, Judgement, StepFailure, UnusedRule, Verdict, find_leaks};
 use crate::scenario::{ScenarioFile, Step};
 
 /// How long a cluster may take to bind its claims and register its driver.
@@ -53,6 +53,8 @@ pub(super) struct Session<B: Backend> {
     /// What settling must undo.
     pub deleted_secrets: Vec<Arc<Secret>>,
     pub open_files: OpenFiles,
+    /// Why the remaining steps are left out.
+    pub cut_short: Option<String>,
 }
 
 type Started<B> = Result<Session<B>, StartError>;
@@ -94,6 +96,7 @@ impl<B: Backend> Session<B> {
             rules: Vec::new(),
             deleted_secrets,
             open_files,
+            cut_short: None,
         };
         session.populate(file).await.map_err(|failure| driver.start_error(failure.found))?;
         Ok(session)
@@ -150,7 +153,9 @@ impl<B: Backend> Session<B> {
         if tokio::time::timeout(SET_UP_LIMIT, self.changes.until(|| problem().is_none())).await.is_err() {
             self.deployment.driver.holds_in_overtime(SET_UP_LIMIT, &self.changes, || problem().is_none()).await;
         }
-        let Some(problem) = problem() else { return Ok(()) };
+        // An answer that Kubernetes cannot use is a verdict on the driver, not a failure to start.
+        let is_judged = self.judge.as_ref().is_some_and(|judge| judge.with(|it| it.conformance.has_harmful_lapse()));
+        let Some(problem) = problem().filter(|_| !is_judged) else { return Ok(()) };
         Err(StepFailure::because(problem + &last_error(&self.sim.trace().entries(0)).unwrap_or_default()))
     }
 
@@ -204,12 +209,17 @@ impl<B: Backend> Session<B> {
             judgement.leaked_secrets = find_leaks(self.judge.as_ref(), trace, secrets, output);
         }
         judgement.violations = self.judge.iter().flat_map(|judge| judge.with(|it| it.violations.clone())).collect();
+        judgement.warnings =
+            self.judge.iter().flat_map(|judge| judge.with(|it| it.conformance.warnings.clone())).collect();
         let (file, mut entries) = (&judgement.scenario.file, trace.entries(0));
         let unused =
             self.rules.iter().filter_map(|(index, rule, count)| UnusedRule::of(file, *index, rule, count, &entries));
         (judgement.unused, judgement.driver_failure) = (unused.collect(), driver.failure());
         judgement.driver_output = driver.output_at(judgement.telling_moment(&entries));
         judgement.skipped = unused_helper(&judgement.scenario.file, sim).filter(|_| judgement.driver_failure.is_none());
+        if judgement.verdict() == Verdict::Pass {
+            judgement.skipped = self.cut_short.clone();
+        }
         trace.record(Record::End { passed: judgement.passed() });
         entries.extend(trace.entries(entries.len()));
         Judgement { entries, ..judgement }

@@ -21,6 +21,9 @@ const KILLED: u8 = 137;
 
 impl<B: Backend> Session<B> {
     pub async fn perform(&mut self, index: usize, step: &Step) -> Result<(), StepFailure> {
+        if self.cut_short.is_some() {
+            return Ok(());
+        }
         let shown = self.masked(step);
         tracing::info!("step {}: {shown}", index + 1);
         self.sim.trace().record(Record::Step { index: index + 1, step: shown });
@@ -87,6 +90,9 @@ impl<B: Backend> Session<B> {
             Step::Expect(condition) => probe(condition)?.expect()?,
             Step::Never(condition) => probe(condition)?.never().await?,
             Step::Inspect(label) => inspect::record(&self.view, label)?,
+            Step::CallDriver(call) => self.call_driver(call).await?,
+            Step::UseDeletedVolume(name) => self.use_deleted_volume(name).await?,
+            Step::AllowRefusal(refusal) => self.allow_refusal(refusal).await?,
             rule => backend.inject(rule, count).await?,
         }
         Ok(())

@@ -10,7 +10,6 @@ use itertools::Itertools;
 use super::Report;
 use super::timeline::{Line, Narrator};
 use crate::judge::{Blame, Excuse, Judgement, StepFailure, Verdict, Violation};
-use crate::scenario::rule_and_harm;
 use crate::text::printable;
 
 const RECENT_LINES: usize = 12;
@@ -49,6 +48,9 @@ impl Report {
             };
             groups.entry(label).or_default().insert(violation.invariant.name());
         }
+        for warning in &run.warnings {
+            groups.entry("tolerated".into()).or_default().insert(warning.invariant.name());
+        }
         for invariant in run.unmet() {
             groups.entry("should have broken".into()).or_default().insert(invariant.name());
         }
@@ -82,6 +84,7 @@ impl Report {
         if let Some(more @ 1..) = violations.len().checked_sub(MOST_VIOLATIONS_SHOWN) {
             let _ = writeln!(text, "\n  and {more} more violations, which the trace lists");
         }
+        run.warnings.iter().for_each(|warning| broken_invariant(run, &narrator, warning, &mut text));
         for invariant in run.unmet() {
             let _ = writeln!(text, "\n  `violates` names {invariant}, but it held");
         }
@@ -156,7 +159,7 @@ fn broken_invariant(run: &Judgement, narrator: &Narrator<'_>, violation: &Violat
         Some(Excuse::Tampering) => writeln!(text, "    the scenario's own tampering explains it"),
         None => Ok(()),
     };
-    if let Some((rule, harm)) = rule_and_harm(*invariant).filter(|_| *blame == Blame::Driver) {
+    if let Some((rule, harm)) = violation.offence.rule_and_harm().filter(|_| *blame == Blame::Driver) {
         let _ = writeln!(text, "    rule: {rule}\n    harm: {harm}");
     }
     let cited =

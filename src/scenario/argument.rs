@@ -2,7 +2,7 @@
 
 use csilab_cluster::objects::{FsGroupChangePolicy, ReclaimPolicy, RestartPolicy, Strings};
 use csilab_mockdriver::When;
-use csilab_proto::Method;
+use csilab_proto::{Code, Method};
 use csilab_sim::host::Errno;
 use csilab_sim::trace::Actor;
 use csilab_sim::{Span, Times};
@@ -138,6 +138,57 @@ pub(crate) struct HelperFault {
     pub delay: Option<Span>,
     pub hold: Option<String>,
     pub exit: Option<u8>,
+}
+
+/// A call to the controller that no part of the emulated cluster makes.
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct CallDriver {
+    pub call: Query,
+    pub volume: Option<String>,
+    pub snapshot: Option<String>,
+    pub max_entries: Option<u16>,
+}
+
+macro_rules! queries {
+    (about_something: $($full:ident),*; sent_empty: $($empty:ident),*;) => {
+        /// The methods that a step can call without changing anything.
+        #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+        pub(crate) enum Query {
+            $($full,)*
+            $($empty,)*
+        }
+
+        impl Query {
+            pub fn method(self) -> Method {
+                match self {
+                    $(Query::$full => Method::$full,)*
+                    $(Query::$empty => Method::$empty,)*
+                }
+            }
+
+            /// Whether its request names nothing, so that the answer shows only that the method is served.
+            pub fn is_sent_empty(self) -> bool {
+                matches!(self, $(Query::$empty)|*)
+            }
+        }
+    };
+}
+
+queries! {
+    about_something: ValidateVolumeCapabilities, ListVolumes, ControllerGetVolume, GetCapacity, ListSnapshots,
+        GetSnapshot, GroupControllerGetCapabilities;
+    sent_empty: ControllerModifyVolume, CreateVolumeGroupSnapshot, GetVolumeGroupSnapshot, GetMetadataAllocated,
+        GetMetadataDelta;
+}
+
+/// A call that CSI lets a driver refuse with `code`.
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Refusal {
+    pub call: Method,
+    pub volume: String,
+    pub code: Code,
 }
 
 /// Acts behind the kubelet's back, in a pod's directory for a volume or, without `pod`, in its staging directory.

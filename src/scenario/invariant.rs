@@ -40,6 +40,8 @@ pub enum Invariant {
     NoSecretLeak,
     /// A volume with a single-node access mode is published on one node at a time.
     SingleNode,
+    /// Each answer keeps to the specification's rules for its fields.
+    ValidReplies,
 }
 
 impl Invariant {
@@ -99,6 +101,7 @@ pub(crate) fn rule_and_harm(invariant: Invariant) -> Option<(&'static str, &'sta
             "CSI: secrets are sensitive, and must not be logged.",
             "Whoever can read the driver's logs, a pod's events or a PersistentVolume gets the credentials.",
         ),
-        CallOrder | ErrorReported | NoFalseSuccess | SingleNode => return None,
+        // Each way to break `ValidReplies` has a rule of its own.
+        CallOrder | ErrorReported | NoFalseSuccess | SingleNode | ValidReplies => return None,
     })
 }

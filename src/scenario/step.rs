@@ -115,6 +115,9 @@ steps! {
     "expect" => Expect(Condition),
     "never" => Never(Condition),
     "inspect" => Inspect(String),
+    "callDriver" => CallDriver(CallDriver),
+    "useDeletedVolume" => UseDeletedVolume(String),
+    "allowRefusal" => AllowRefusal(Refusal),
 }
 
 impl Step {

@@ -3,9 +3,9 @@
 use csilab_proto::csi::*;
 use tonic::Status;
 
-use super::MockDriver;
-use super::store::{Store, Usage};
+use super::store::{Store, Strings, Usage};
 use super::validate::{Access, required};
+use super::{DriverFlaw, MockDriver};
 
 impl MockDriver {
     pub(super) fn attach(
@@ -44,7 +44,8 @@ impl MockDriver {
             return Err(Status::resource_exhausted(format!("node {node_id} is at its limit of {limit} volumes")));
         }
         store.volume_mut(&id)?.attachments.insert(node_id, wanted);
-        let publish_context = [("devicePath".into(), format!("/dev/disk/by-id/mock-{id}"))].into();
+        let mut publish_context = Strings::from([("devicePath".into(), format!("/dev/disk/by-id/mock-{id}"))]);
+        publish_context.extend(self.has_flaw(DriverFlaw::LargeContext).then(|| ("padding".into(), "x".repeat(4096))));
         Ok(ControllerPublishVolumeResponse { publish_context })
     }
 

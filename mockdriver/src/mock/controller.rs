@@ -20,7 +20,8 @@ macro_rules! controller {
 
             $(async fn $method(&self, request: Request<$request>) -> Answer<$response> {
                 $(self.authenticate(&request.get_ref().$secrets)?;)?
-                self.transact(|store| self.$work(store, request.into_inner())).map(Into::into)
+                let answer = self.transact(|store| self.$work(store, request.into_inner()));
+                answer.map(Into::into).map_err(|error| self.mute_if_flawed(error))
             })*
         }
     };

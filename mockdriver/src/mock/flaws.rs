@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use csilab_proto::Method;
 use csilab_proto::csi::node_server::Node;
 use csilab_proto::csi::*;
 use parking_lot::Mutex;
@@ -11,7 +12,8 @@ use tonic::{Request, Status};
 
 use super::machine::Found;
 use super::node::NodePlugin;
-use super::{Answer, internal};
+use super::store::Source;
+use super::{Answer, MockDriver, internal};
 
 /// A kind of bug that real drivers have had. They show in filesystem volumes, with real mounts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, VariantArray)]
@@ -60,6 +62,42 @@ pub enum DriverFlaw {
     IgnoresSource,
     /// A repeated CreateSnapshot makes a second snapshot
     DuplicatesSnapshots,
+    /// GetPluginInfo gives no version
+    OmitsVersion,
+    /// A restored or cloned volume does not name its source
+    OmitsSource,
+    /// The controller's errors have no message
+    OmitsMessages,
+    /// A volume's available space is negative
+    NegativeUsage,
+    /// A node's ID has 300 bytes
+    LongNodeId,
+    /// A publish context has more than 4 KiB
+    LargeContext,
+    /// A zone's name ends in a space
+    MalformedTopology,
+    /// A repeated CreateVolume gives another volume context
+    ChangesContext,
+    /// CreateVolume gives an existing volume for a new name
+    ReusesVolumes,
+    /// A larger copy gets the size of its source
+    KeepsSourceSize,
+    /// A larger copy is published with a filesystem of its source's size
+    SkipsResize,
+    /// A larger copy is refused with InvalidArgument
+    MisnamesRefusal,
+    /// DeleteVolume empties the volume's snapshots
+    LosesSnapshots,
+    /// DeleteVolume says OK and keeps the volume
+    DeletesNothing,
+    /// A volume goes to root's group, not to the mount group
+    IgnoresMountGroup,
+    /// Calls that only describe what exists are advertised, but not implemented
+    BreaksPromises,
+    /// Every list is empty
+    ListsNothing,
+    /// A list ignores its filters and max_entries
+    ListsEverything,
 }
 
 impl DriverFlaw {
@@ -77,6 +115,33 @@ impl DriverFlaw {
     }
 }
 
+impl MockDriver {
+    pub(super) fn has_flaw(&self, flaw: DriverFlaw) -> bool {
+        self.0.config.flaws.contains(&flaw)
+    }
+
+    pub(super) fn breaks_promise_of(&self, method: Method) -> bool {
+        use Method::*;
+        let only_describes = matches!(
+            method,
+            ValidateVolumeCapabilities
+                | ListVolumes
+                | ControllerGetVolume
+                | GetCapacity
+                | ListSnapshots
+                | GetSnapshot
+                | GetVolumeGroupSnapshot
+                | GetMetadataAllocated
+                | GetMetadataDelta
+        );
+        only_describes && self.has_flaw(DriverFlaw::BreaksPromises)
+    }
+
+    pub(super) fn mute_if_flawed(&self, error: Status) -> Status {
+        if self.has_flaw(DriverFlaw::OmitsMessages) { Status::new(error.code(), "") } else { error }
+    }
+}
+
 /// The sound Node service, with the flaws around it.
 #[derive(Clone)]
 pub(super) struct FlawedNode {
@@ -90,7 +155,7 @@ impl FlawedNode {
     }
 
     fn has(&self, flaw: DriverFlaw) -> bool {
-        self.sound.driver.0.config.flaws.contains(&flaw)
+        self.sound.driver.has_flaw(flaw)
     }
 
     fn is_saved_at(&self, id: &str, path: &str) -> Result<bool, Status> {
@@ -113,6 +178,28 @@ impl FlawedNode {
         self.sound.mounter.bind(source, &request.target_path, request.readonly)
     }
 
+    /// For a copy that is published with real mounts, and only with that flaw.
+    fn size_before_resize(&self, id: &str) -> Option<i64> {
+        let driver = &self.sound.driver;
+        if !(self.has(DriverFlaw::SkipsResize) && driver.0.is_standalone && driver.0.storage.path(id).starts_with('/'))
+        {
+            return None;
+        }
+        let size = driver.transact(|store| match &store.volume(id)?.source {
+            Some(Source::Volume(source)) => Ok(Some(store.volume(source)?.capacity)),
+            Some(Source::Snapshot(source)) => Ok(Some(store.snapshot(source)?.size)),
+            None => Ok(None),
+        });
+        size.ok()?
+    }
+
+    /// Only a filesystem of its own has a size, so the data is copied to one.
+    fn mount_with_size(&self, id: &str, target: &str, size: i64) -> Result<(), Status> {
+        self.sound.mounter.make_target(target, false)?;
+        run("mount", &["-t", "tmpfs", "-o", &format!("size={size}"), "--", "unresized", target])?;
+        run("cp", &["-R", "--", &format!("{}/.", self.sound.driver.0.storage.path(id)), target])
+    }
+
     /// Returns whether a flaw has dealt with the call.
     fn publish_badly(&self, request: &NodePublishVolumeRequest) -> Result<bool, Status> {
         let NodePublishVolumeRequest { volume_id: id, staging_target_path: staging, target_path: target, .. } = request;
@@ -130,6 +217,10 @@ impl FlawedNode {
             return Err(Status::aborted(format!("an operation is already pending for volume {id}")));
         } else if self.has(DriverFlaw::RefusesRepeats) && is_mounted() {
             return Err(Status::internal(format!("{target} is already mounted")));
+        } else if let Some(size) = self.size_before_resize(id) {
+            if !is_mounted() {
+                self.mount_with_size(id, target, size)?;
+            }
         } else if self.has(DriverFlaw::MountsNothing) {
             self.sound.mounter.make_target(target, false)?;
         } else if self.has(DriverFlaw::WrongVolume) && !is_mounted() {
@@ -145,6 +236,11 @@ impl FlawedNode {
         }
         Ok(true)
     }
+}
+
+fn run(program: &str, arguments: &[&str]) -> Result<(), Status> {
+    let status = std::process::Command::new(program).args(arguments).status().map_err(internal)?;
+    if status.success() { Ok(()) } else { Err(internal(format_args!("{program} failed ({status})"))) }
 }
 
 #[tonic::async_trait]
@@ -186,6 +282,8 @@ impl Node for FlawedNode {
         let NodeUnpublishVolumeRequest { volume_id: id, target_path: target } = request.get_ref().clone();
         if self.has(DriverFlaw::WrongVolume) {
             self.sound.mounter.unmount(&target, &self.first_volume()?)?;
+        } else if self.size_before_resize(&id).is_some() && self.sound.mounter.is_mounted(&target) {
+            run("umount", &["-t", "tmpfs", "--", &target])?;
         }
         let answer = self.sound.node_unpublish_volume(request).await;
         match answer {
@@ -208,7 +306,11 @@ impl Node for FlawedNode {
     }
 
     async fn node_get_info(&self, request: Request<NodeGetInfoRequest>) -> Answer<NodeGetInfoResponse> {
-        self.sound.node_get_info(request).await
+        let mut answer = self.sound.node_get_info(request).await?;
+        if self.has(DriverFlaw::LongNodeId) {
+            answer.get_mut().node_id = format!("{:-<300}", self.sound.node);
+        }
+        Ok(answer)
     }
 
     async fn node_get_capabilities(
@@ -222,7 +324,11 @@ impl Node for FlawedNode {
         &self,
         request: Request<NodeGetVolumeStatsRequest>,
     ) -> Answer<NodeGetVolumeStatsResponse> {
-        self.sound.node_get_volume_stats(request).await
+        let mut answer = self.sound.node_get_volume_stats(request).await?;
+        if self.has(DriverFlaw::NegativeUsage) {
+            answer.get_mut().usage.iter_mut().for_each(|usage| usage.available = usage.used - usage.total);
+        }
+        Ok(answer)
     }
 
     async fn node_expand_volume(&self, request: Request<NodeExpandVolumeRequest>) -> Answer<NodeExpandVolumeResponse> {

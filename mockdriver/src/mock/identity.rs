@@ -4,12 +4,13 @@ use csilab_proto::csi::plugin_capability::{self, service, volume_expansion};
 use csilab_proto::csi::*;
 use tonic::Request;
 
-use super::{Answer, Capability, MockDriver};
+use super::{Answer, Capability, DriverFlaw, MockDriver};
 
 #[tonic::async_trait]
 impl identity_server::Identity for MockDriver {
     async fn get_plugin_info(&self, _: Request<GetPluginInfoRequest>) -> Answer<GetPluginInfoResponse> {
-        let (name, vendor_version) = (self.0.config.name.clone(), env!("CARGO_PKG_VERSION").into());
+        let version = if self.has_flaw(DriverFlaw::OmitsVersion) { "" } else { env!("CARGO_PKG_VERSION") };
+        let (name, vendor_version) = (self.0.config.name.clone(), version.into());
         Ok(GetPluginInfoResponse { name, vendor_version, ..Default::default() }.into())
     }
 

@@ -10,16 +10,17 @@ use tonic::Status;
 use super::store::{self, Source, Store};
 use super::table::Table;
 use super::validate::{self, Access, required};
-use super::{Capability, MockDriver, snapshots};
+use super::{Capability, DriverFlaw, MockDriver, snapshots};
 
 const TOKEN_PREFIX: &str = "after:";
 
 impl MockDriver {
     pub(super) fn describe(&self, id: &str, volume: &store::Volume) -> Volume {
-        let source = volume.source.clone().map(|source| match source {
-            Source::Volume(volume_id) => Type::Volume(VolumeSource { volume_id }),
-            Source::Snapshot(snapshot_id) => Type::Snapshot(SnapshotSource { snapshot_id }),
-        });
+        let source =
+            volume.source.clone().filter(|_| !self.has_flaw(DriverFlaw::OmitsSource)).map(|source| match source {
+                Source::Volume(volume_id) => Type::Volume(VolumeSource { volume_id }),
+                Source::Snapshot(snapshot_id) => Type::Snapshot(SnapshotSource { snapshot_id }),
+            });
         Volume {
             volume_id: id.into(),
             capacity_bytes: volume.capacity,
@@ -40,6 +41,20 @@ impl MockDriver {
         (nodes.cloned().collect(), self.condition(volume.problem.as_deref()))
     }
 
+    fn page<'a, T>(
+        &self,
+        table: &'a Table<T>,
+        max_entries: i32,
+        token: &str,
+        wanted: impl Fn(&str, &T) -> bool,
+    ) -> Result<Page<'a, T>, Status> {
+        match self.has_flaw(DriverFlaw::ListsEverything) {
+            true => page(table, 0, token, |_, _| true),
+            false if self.has_flaw(DriverFlaw::ListsNothing) => Ok(Page::default()),
+            false => page(table, max_entries, token, wanted),
+        }
+    }
+
     pub(super) fn page_of_volumes(
         &self,
         store: &Store,
@@ -47,7 +62,7 @@ impl MockDriver {
     ) -> Result<ListVolumesResponse, Status> {
         use list_volumes_response::{Entry, VolumeStatus};
         let (page, next_token) =
-            page(store.volumes(), request.max_entries, &request.starting_token, |_, volume| !volume.ephemeral)?;
+            self.page(store.volumes(), request.max_entries, &request.starting_token, |_, volume| !volume.ephemeral)?;
         let has_status = self.has(Capability::ListVolumesPublishedNodes) || self.has(Capability::VolumeCondition);
         let entries = page.into_iter().map(|(id, volume)| {
             let (published_node_ids, volume_condition) = self.status(volume);
@@ -79,7 +94,7 @@ impl MockDriver {
     ) -> Result<ListSnapshotsResponse, Status> {
         let admits = |filter: &str, value: &str| filter.is_empty() || filter == value;
         let (page, next_token) =
-            page(store.snapshots(), request.max_entries, &request.starting_token, |id, snapshot| {
+            self.page(store.snapshots(), request.max_entries, &request.starting_token, |id, snapshot| {
                 admits(&request.snapshot_id, id) && admits(&request.source_volume_id, &snapshot.source)
             })?;
         let entry =

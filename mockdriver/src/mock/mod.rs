@@ -120,6 +120,8 @@ impl MockDriver {
             let method = Method::from_path(request.uri().path());
             if let Some(off) = method.and_then(Capability::needed_for).and_then(|c| driver.0.config.lacks(c)) {
                 return Box::pin(ready(Ok(Status::unimplemented(format!("{off} is switched off")).into_http())));
+            } else if method.is_some_and(|method| driver.breaks_promise_of(method)) {
+                return Box::pin(ready(Ok(Status::unimplemented("not written yet").into_http())));
             }
             match method.map(Method::service) {
                 Some("csi.v1.Identity") => identity.clone().call(request),

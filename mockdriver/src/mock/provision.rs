@@ -31,7 +31,8 @@ impl MockDriver {
         self.check_mutable(&mutable_parameters)?;
         let requirement = self.requirement(accessibility_requirements)?;
 
-        if let Some(id) = store.id_of(Kind::Volume, &name) {
+        let reused = || store.volumes().keys().next().filter(|_| self.has_flaw(DriverFlaw::ReusesVolumes)).cloned();
+        if let Some(id) = store.id_of(Kind::Volume, &name).or_else(reused) {
             let volume = store.volume(&id)?;
             let conflict =
                 if !sizes.contains(&volume.capacity) || volume.block != block || volume.parameters != parameters {
@@ -41,17 +42,25 @@ impl MockDriver {
                 } else if !self.satisfies(volume.zone.as_deref(), &requirement) {
                     "another topology"
                 } else {
-                    return Ok(CreateVolumeResponse { volume: Some(self.describe(&id, volume)) });
+                    let (mut volume, changes) = (self.describe(&id, volume), self.has_flaw(DriverFlaw::ChangesContext));
+                    volume.volume_context.extend(changes.then(|| ("existed".into(), "true".into())));
+                    return Ok(CreateVolumeResponse { volume: Some(volume) });
                 };
             return Err(Status::already_exists(format!("volume {name} exists with {conflict}")));
         }
 
         let zone = self.choose_zone(store, &requirement)?;
         let origin = source.as_ref().map(|source| origin(store, source, block)).transpose()?;
-        let capacity = choose_size(&sizes, origin.map(|(_, size)| size))?;
+        let capacity = match origin.map(|(_, size)| size) {
+            Some(size) if self.has_flaw(DriverFlaw::KeepsSourceSize) => size,
+            Some(size) if self.has_flaw(DriverFlaw::MisnamesRefusal) && size < *sizes.start() => {
+                return Err(Status::invalid_argument("a copy cannot be larger than its source"));
+            }
+            source_size => choose_size(&sizes, source_size)?,
+        };
         self.check_space(store, capacity, capacity)?;
         let id = self.new_id(store, "volume", "vol", &name);
-        match origin.filter(|_| !self.0.config.flaws.contains(&DriverFlaw::IgnoresSource)) {
+        match origin.filter(|_| !self.has_flaw(DriverFlaw::IgnoresSource)) {
             Some((origin, _)) => self.0.storage.copy(origin, &id, block)?,
             None => self.0.storage.create(&id, block).map_err(internal)?,
         }
@@ -64,7 +73,7 @@ impl MockDriver {
 
     /// The name as it is, unless the flaw makes every request look new.
     pub(super) fn unique_if_flawed(&self, flaw: DriverFlaw, store: &Store, name: String) -> String {
-        if self.0.config.flaws.contains(&flaw) { format!("{name}-{}", store.len()) } else { name }
+        if self.has_flaw(flaw) { format!("{name}-{}", store.len()) } else { name }
     }
 
     pub(super) fn delete(
@@ -81,7 +90,13 @@ impl MockDriver {
                     self.refuse(id, Status::failed_precondition(format!("volume {id} is in use on node {node}")))
                 );
             }
-            self.destroy(store, id)?;
+            if self.has_flaw(DriverFlaw::LosesSnapshots) {
+                let mut own = store.snapshots().iter().filter(|(_, snapshot)| snapshot.source == *id);
+                own.try_for_each(|(snapshot, _)| self.0.storage.remove(snapshot))?;
+            }
+            if !self.has_flaw(DriverFlaw::DeletesNothing) {
+                self.destroy(store, id)?;
+            }
         }
         Ok(DeleteVolumeResponse {})
     }
@@ -112,7 +127,7 @@ impl MockDriver {
             return Err(self.refuse(id, Status::failed_precondition(message)));
         }
         let node_expansion_required = self.has(Capability::NodeExpandVolume);
-        if self.0.config.flaws.contains(&DriverFlaw::ExpandsNothing) {
+        if self.has_flaw(DriverFlaw::ExpandsNothing) {
             return Ok(ControllerExpandVolumeResponse { capacity_bytes: volume.capacity, node_expansion_required });
         }
         Ok(ControllerExpandVolumeResponse { capacity_bytes: self.grow(store, id, &sizes)?, node_expansion_required })

@@ -10,7 +10,7 @@ use super::machine::Found;
 use super::node::NodePlugin;
 use super::store::{self, Publication, Stage, Store, Usage};
 use super::validate::{Access, absolute_path, required};
-use super::{Capability, internal};
+use super::{Capability, DriverFlaw, internal};
 
 const EPHEMERAL_KEY: &str = "csi.storage.k8s.io/ephemeral";
 
@@ -179,7 +179,8 @@ impl NodePlugin {
         let id = &request.volume_id;
         let declared = request.volume_context.get(EPHEMERAL_KEY).map(String::as_str);
         let is_taken = store.volume(id).is_ok() || store.snapshot(id).is_ok();
-        if !request.staging_target_path.is_empty() || declared == Some("false") || is_taken {
+        let was_deleted = self.driver.0.is_standalone && is_provisioned_id(id) && store.ever_existed(id);
+        if !request.staging_target_path.is_empty() || declared == Some("false") || is_taken || was_deleted {
             return Ok(false);
         }
         if declared != Some("true") {
@@ -228,6 +229,7 @@ impl NodePlugin {
         }
         let group = mount.volume_mount_group.parse();
         let group = group.map_err(|_| Status::invalid_argument("volume_mount_group must be a numeric group ID"))?;
+        let group = if self.driver.has_flaw(DriverFlaw::IgnoresMountGroup) { 0 } else { group };
         self.mounter.give_to_group(&self.driver.0.storage.path(&request.volume_id), group)
     }
 }
@@ -235,4 +237,9 @@ impl NodePlugin {
 /// The kubelet makes these from a SHA-256 hash.
 fn is_inline_id(id: &str) -> bool {
     id.strip_prefix("csi-").is_some_and(|hash| hash.len() == 64)
+}
+
+/// As `CreateVolume` makes them.
+fn is_provisioned_id(id: &str) -> bool {
+    id.strip_prefix("vol-").is_some_and(|number| number.len() == 16)
 }

@@ -4,14 +4,14 @@ use csilab_proto::csi::{Topology, TopologyRequirement};
 use tonic::Status;
 
 use super::store::Store;
-use super::{Capability, MockDriver};
+use super::{Capability, DriverFlaw, MockDriver};
 
 impl MockDriver {
     /// The topology of a zone, if the driver has any.
     pub(super) fn topology(&self, zone: &str) -> Option<Topology> {
         let key = || format!("topology.{}/zone", self.0.config.name.to_lowercase());
-        self.has(Capability::VolumeAccessibilityConstraints)
-            .then(|| Topology { segments: [(key(), zone.into())].into() })
+        let value = || if self.has_flaw(DriverFlaw::MalformedTopology) { format!("{zone} ") } else { zone.into() };
+        self.has(Capability::VolumeAccessibilityConstraints).then(|| Topology { segments: [(key(), value())].into() })
     }
 
     /// The zone of a node that this process serves or has been told of.

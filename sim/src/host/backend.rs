@@ -1,6 +1,6 @@
 //! The system calls that the kernel and the memory host both provide.
 
-use super::Errno;
+use super::{Errno, Ownership};
 
 pub(super) type Result<T> = std::result::Result<T, Errno>;
 
@@ -44,6 +44,14 @@ pub(super) trait Backend: Send {
     }
     /// Makes a directory a shared mount, on one node. Only the kernel can.
     fn share(&mut self, _node: usize, _path: &str) -> Result<()> {
+        Err(Errno::ENOSYS)
+    }
+    /// The group and mode that a file really has. Only the kernel knows.
+    fn ownership(&mut self, _node: usize, _path: &str) -> Result<Ownership> {
+        Err(Errno::ENOSYS)
+    }
+    /// In bytes. Only the kernel knows.
+    fn filesystem_size(&mut self, _node: usize, _path: &str) -> Result<u64> {
         Err(Errno::ENOSYS)
     }
     /// Makes this thread's own system calls see a node's mounts. Only the kernel can.

@@ -1,7 +1,7 @@
 //! Files and directories.
 
 use super::backend::At;
-use super::{Errno, FileKind, Host, HostOp, IfExists, PathError, Result, Stat, parent};
+use super::{Errno, FileKind, Host, HostOp, IfExists, Ownership, PathError, Result, Stat, parent};
 use crate::trace::SystemCall;
 
 impl Host {
@@ -15,6 +15,16 @@ impl Host {
     pub fn lstat(&self, path: &str) -> Result<Stat> {
         let stat = self.look("lstat", path, |backend| backend.stat(At::Node(self.index), path, false))?;
         Ok(self.machine.emulated.lock().adjust(stat))
+    }
+
+    /// The group and mode that the kernel has for `path`, which another process may have set. It fails in memory.
+    pub fn real_ownership(&self, path: &str) -> Result<Ownership> {
+        self.look("stat", path, |backend| backend.ownership(self.index, path))
+    }
+
+    /// The size in bytes of the filesystem that holds `path`. It fails in memory.
+    pub fn filesystem_size(&self, path: &str) -> Result<u64> {
+        self.look("statfs", path, |backend| backend.filesystem_size(self.index, path))
     }
 
     /// The names in a directory, sorted.

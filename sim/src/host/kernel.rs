@@ -12,7 +12,7 @@ use rustix::fs::{
 use rustix::mount::{self, MountFlags, MountPropagationFlags, OpenTreeFlags, UnmountFlags};
 
 use super::backend::{At, Backend, FileId, FileKind, Handle, MountInfo, Result, Stat};
-use super::{BASE, Errno, is_within};
+use super::{BASE, Errno, Ownership, is_within};
 use crate::sandbox::{self, Namespaces, SandboxError, ThreadBound};
 
 pub(super) struct Kernel(ThreadBound<State>);
@@ -132,6 +132,16 @@ impl Backend for Kernel {
     fn is_read_only(&mut self, node: usize, path: &str) -> Result<bool> {
         self.enter(node)?;
         Ok(os(fs::statvfs(path))?.f_flag.contains(StatVfsMountFlags::RDONLY))
+    }
+
+    fn ownership(&mut self, node: usize, path: &str) -> Result<Ownership> {
+        self.enter(node)?;
+        os(fs::stat(path)).map(|stat| Ownership { group: stat.st_gid, mode: stat.st_mode & 0o7777 })
+    }
+
+    fn filesystem_size(&mut self, node: usize, path: &str) -> Result<u64> {
+        self.enter(node)?;
+        os(fs::statvfs(path)).map(|stat| stat.f_blocks.saturating_mul(stat.f_frsize))
     }
 
     fn list(&mut self, node: usize, path: &str) -> Result<Vec<String>> {

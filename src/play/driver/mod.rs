@@ -82,6 +82,9 @@ pub(super) trait Driver: Send + Sync {
 
     fn clear_helper_faults(&self) {}
 
+    /// Gives it real time to finish what it does in the background.
+    fn give_grace(&self) {}
+
     /// The commands that it has started since it was ready, and that outlast a grace period.
     fn leaked_helpers(&self) -> Vec<String> {
         Vec::new()

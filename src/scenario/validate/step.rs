@@ -2,11 +2,11 @@
 
 use csilab_cluster::Kind;
 use csilab_mockdriver::{Fault, When};
-use csilab_proto::Method;
+use csilab_proto::{Code, Method};
 use csilab_sim::trace::Actor;
 
 use super::{Checked, Names, member, object_name, relative_path, require, secret};
-use crate::scenario::{PodSpec, Step, Tamper};
+use crate::scenario::{CallDriver, PodSpec, Query, Step, Tamper};
 use crate::yaml::Place;
 
 impl<'a> Names<'a> {
@@ -79,8 +79,39 @@ impl<'a> Names<'a> {
                 require(condition.during.is_some(), at, "`never` needs `for`, such as `for: 30s`")?;
                 self.condition(condition, Some("for"), at)
             }
+            CallDriver(call) => self.call_driver(call, at),
+            UseDeletedVolume(name) => self.csi_claim(name, at),
+            AllowRefusal(refusal) => {
+                require(refusal.code != Code::OK, &at.join("code"), "OK is no refusal")?;
+                method_fits(refusal.call, Some(&refusal.volume), at)?;
+                self.csi_claim(&refusal.volume, &at.join("volume"))
+            }
             _ => Ok(()),
         }
+    }
+
+    fn call_driver(&self, step: &CallDriver, at: &Place) -> Checked {
+        let (needed, optional): (&[&str], &[&str]) = match step.call {
+            Query::ValidateVolumeCapabilities | Query::ControllerGetVolume => (&["volume"], &[]),
+            Query::GetCapacity => (&[], &["volume"]),
+            Query::ListVolumes => (&[], &["maxEntries"]),
+            Query::ListSnapshots => (&[], &["volume", "snapshot", "maxEntries"]),
+            Query::GetSnapshot => (&["snapshot"], &[]),
+            _ => (&[], &[]),
+        };
+        let keys = [
+            ("volume", step.volume.is_some()),
+            ("snapshot", step.snapshot.is_some()),
+            ("maxEntries", step.max_entries.is_some()),
+        ];
+        for (key, is_given) in keys {
+            let (method, is_needed) = (step.call.method(), needed.contains(&key));
+            require(is_given || !is_needed, at, format!("{method} needs `{key}`"))?;
+            let fits = !is_given || is_needed || optional.contains(&key);
+            require(fits, &at.join(key), format!("`{key}` does not go with {method}"))?;
+        }
+        step.volume.iter().try_for_each(|name| self.csi_claim(name, &at.join("volume")))?;
+        member("snapshot", step.snapshot.as_ref(), &self.snapshots, &at.join("snapshot"))
     }
 
     fn create_pod(&mut self, pod: &'a PodSpec, at: &Place) -> Checked {

@@ -346,6 +346,10 @@ impl Driver for Processes {
         self.rules.clear();
     }
 
+    fn give_grace(&self) {
+        std::thread::sleep(self.driver.file.grace());
+    }
+
     fn leaked_helpers(&self) -> Vec<String> {
         let leaked = || {
             let state = self.state.lock();

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use csilab_proto::csi::controller_service_capability::rpc::Type as ControllerCan;
 use csilab_proto::csi::node_service_capability::rpc::Type as NodeCan;
-use csilab_proto::csi::plugin_capability::{self, volume_expansion};
+use csilab_proto::csi::plugin_capability::{self, service::Type as Service, volume_expansion};
 use csilab_proto::{Method, csi};
 use csilab_sim::trace::{Entry, Record};
 
-use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Step};
+use crate::scenario::{DriverFile, DriverSpec, Query, ScenarioFile, Step};
 
 /// What a driver says of itself.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,7 @@ pub(crate) struct Profile {
     pub version: String,
     pub controller: BTreeSet<ControllerCan>,
     pub node: BTreeSet<NodeCan>,
+    services: BTreeSet<Service>,
     expands_online: bool,
 }
 
@@ -37,6 +38,10 @@ impl Profile {
                     let reply: csi::GetPluginCapabilitiesResponse = response.decode().unwrap_or_default();
                     let online = Some(plugin_capability::Type::VolumeExpansion(online));
                     profile.expands_online = reply.capabilities.iter().any(|can| can.r#type == online);
+                    profile.services.extend(reply.capabilities.iter().filter_map(|can| match can.r#type? {
+                        plugin_capability::Type::Service(service) => Some(service.r#type()),
+                        plugin_capability::Type::VolumeExpansion(_) => None,
+                    }));
                 }
                 Method::ControllerGetCapabilities => {
                     let reply: csi::ControllerGetCapabilitiesResponse = response.decode().unwrap_or_default();
@@ -63,6 +68,25 @@ impl Profile {
     pub fn stages(&self) -> bool {
         self.node.contains(&NodeCan::StageUnstageVolume)
     }
+
+    /// The capability that would promise this call, unless the driver has it.
+    fn lacks_for(&self, query: Query) -> Option<&'static str> {
+        let service = |it: Service| (!self.services.contains(&it)).then(|| it.as_str_name());
+        let controller = |it: ControllerCan| (!self.controller.contains(&it)).then(|| it.as_str_name());
+        match query {
+            Query::ValidateVolumeCapabilities => service(Service::ControllerService),
+            Query::ListVolumes => controller(ControllerCan::ListVolumes),
+            Query::ControllerGetVolume => controller(ControllerCan::GetVolume),
+            Query::GetCapacity => controller(ControllerCan::GetCapacity),
+            Query::ListSnapshots => controller(ControllerCan::ListSnapshots),
+            Query::GetSnapshot => controller(ControllerCan::GetSnapshot),
+            Query::ControllerModifyVolume => controller(ControllerCan::ModifyVolume),
+            Query::GroupControllerGetCapabilities
+            | Query::CreateVolumeGroupSnapshot
+            | Query::GetVolumeGroupSnapshot => service(Service::GroupControllerService),
+            Query::GetMetadataAllocated | Query::GetMetadataDelta => service(Service::SnapshotMetadataService),
+        }
+    }
 }
 
 pub(super) fn check_declared(scenario: &ScenarioFile, file: &DriverFile) -> Result<(), String> {
@@ -81,6 +105,8 @@ pub(super) fn check_declared(scenario: &ScenarioFile, file: &DriverFile) -> Resu
 pub(super) fn check_calls(file: &ScenarioFile, profile: &Profile, attaches: bool, inline: bool) -> Result<(), String> {
     let methods = file.steps.iter().flat_map(|step| match step {
         Step::Fault(fault) => vec![fault.call],
+        Step::AllowRefusal(refusal) => vec![refusal.call],
+        Step::UseDeletedVolume(_) => vec![Method::DeleteVolume],
         Step::HelperFault(fault) => Vec::from_iter(fault.call),
         Step::Await(condition) => {
             condition.call.into_iter().chain(condition.calls.iter().flatten().map(|pattern| pattern.call)).collect()
@@ -107,7 +133,8 @@ pub(super) fn check_calls(file: &ScenarioFile, profile: &Profile, attaches: bool
             return Err(format!("it needs {capability}"));
         }
     }
-    Ok(())
+    let lacks_for = |step: &Step| if let Step::CallDriver(it) = step { profile.lacks_for(it.call) } else { None };
+    file.steps.iter().find_map(lacks_for).map_or(Ok(()), |capability| Err(format!("it needs {capability}")))
 }
 
 /// A scenario that describes the mock wants the same of a real driver.
@@ -131,8 +158,16 @@ pub(super) fn check_settings(own: &DriverSpec, profile: &Profile) -> Result<(), 
         None if own.zones.is_some() || own.max_volumes_per_node.is_some() => {
             Err("it needs the mock's zones or attach limit".into())
         }
+        None if own.mount_group == Some(true) && !has_other_groups() => {
+            Err("it needs root, since a user namespace has no other group to give a volume to".into())
+        }
         None => Ok(()),
     }
+}
+
+fn has_other_groups() -> bool {
+    let map = std::fs::read_to_string("/proc/self/gid_map");
+    map.ok().is_none_or(|map| map.lines().any(|range| range.split_whitespace().nth(2) != Some("1")))
 }
 
 /// The steps and the claims that only some drivers can serve.
