@@ -25,6 +25,12 @@ pub use payload::Payload;
 /// The encoded `FileDescriptorSet` of both packages, for gRPC reflection.
 pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
+/// The name and the text of each `.proto` file, for generating clients in other languages.
+pub const PROTO_FILES: &[(&str, &str)] = &[
+    ("csi.proto", include_str!("../proto/csi.proto")),
+    ("pluginregistration.proto", include_str!("../proto/pluginregistration.proto")),
+];
+
 /// The package `csi.v1`. The `Debug` form of a request hides its secrets.
 #[allow(missing_docs, reason = "generated; the CSI specification documents each field")]
 pub mod csi {

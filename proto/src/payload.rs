@@ -7,8 +7,9 @@ use bytes::Bytes;
 use prost::Message;
 use prost_reflect::{DescriptorPool, DeserializeOptions, DynamicMessage, SerializeOptions};
 use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::csi::NodePublishVolumeRequest;
 use crate::{FILE_DESCRIPTOR_SET, FieldError, Method};
 
 /// Kubernetes passes these credentials in `volume_context`, which CSI does not mark as secret.
@@ -68,6 +69,15 @@ impl Payload {
     /// The encoded message, secrets included.
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
+    }
+
+    /// The service-account tokens in a `NodePublishVolume` request.
+    pub fn tokens(&self) -> Vec<String> {
+        let request =
+            (self.type_name == Method::NodePublishVolume.request_type()).then(|| self.decode().ok()).flatten();
+        let json = request.and_then(|mut it: NodePublishVolumeRequest| it.volume_context.remove(TOKENS_KEY));
+        let by_audience: Map<_, _> = json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        by_audience.values().filter_map(|token| token["token"].as_str()).map(String::from).collect()
     }
 
     /// Protobuf JSON with the proto's field names, sorted keys, no defaults, and `***` for each secret value.

@@ -5,7 +5,6 @@ mod phase;
 mod read;
 mod record;
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,10 +15,7 @@ pub use phase::{Cause, Phase};
 pub use read::{ReadError, Reader, read_json_lines};
 pub use record::*;
 
-use crate::{Clock, Signal};
-
-/// A shorter secret would be found in honest text by chance.
-const SHORTEST_TRACEABLE_SECRET: usize = 4;
+use crate::{Clock, Secrets, Signal};
 
 type Observer = Arc<dyn Fn(&Entry) + Send + Sync>;
 
@@ -40,8 +36,9 @@ struct State {
     events: u64,
     most_events: Option<u64>,
     observed_only: bool,
-    /// Each value, and whether a reply has shown it.
-    secrets: BTreeMap<String, bool>,
+    secrets: Secrets,
+    /// Whether a reply has shown one.
+    has_leaked: bool,
     observer: Option<Observer>,
 }
 
@@ -67,6 +64,11 @@ impl Trace {
         state.calls
     }
 
+    /// Counts calls from 1 again.
+    pub fn restart_call_ids(&self) {
+        self.state.lock().calls = 0;
+    }
+
     /// Appends a record, then shows it to the observer. Hold no lock that the observer might need.
     pub fn record(&self, record: Record) {
         self.append(record, None);
@@ -82,13 +84,16 @@ impl Trace {
         let (entry, observer) = {
             let mut state = self.state.lock();
             match &mut record {
-                Record::Reply(reply) => reply.leaked_secret = state.mask_reply(&mut reply.message),
+                Record::Reply(reply) => state.mask_reply(reply),
                 Record::Event(Event { message, .. })
                 | Record::DroppedEvent(Event { message, .. })
                 | Record::ClaimEvent { message, .. }
                 | Record::SnapshotEvent { message, .. }
-                | Record::Operation(Operation { error: message, .. }) => {
-                    state.mask_leaked(message);
+                | Record::Operation(Operation { error: message, .. })
+                    // Kubernetes' own texts hold a secret only by quoting a reply.
+                    if state.has_leaked =>
+                {
+                    *message = state.secrets.mask_report(message, &state.entries);
                 }
                 _ => {}
             }
@@ -151,33 +156,34 @@ impl Trace {
 
     /// Declares a secret's value, so that it is masked wherever a driver repeats it.
     pub fn add_secret(&self, value: &str) {
-        if value.len() >= SHORTEST_TRACEABLE_SECRET {
-            self.state.lock().secrets.entry(value.into()).or_default();
-        }
+        self.add_keyed_secret("", value);
     }
 
-    /// `text` with `***` for each declared secret.
+    /// The same, with its key in its Secret.
+    pub fn add_keyed_secret(&self, key: &str, value: &str) {
+        self.state.lock().secrets.add(key, value);
+    }
+
+    /// The secrets that have been declared.
+    pub fn secrets(&self) -> Secrets {
+        self.state.lock().secrets.clone()
+    }
+
+    /// `text` with `***` for each declared secret; see [`Secrets::mask`].
     pub fn mask(&self, text: &str) -> String {
-        // Backwards, so that a value is masked before any other that is its prefix.
-        self.state.lock().secrets.keys().rev().fold(text.into(), |text, secret| text.replace(secret, "***"))
+        let state = self.state.lock();
+        state.secrets.mask(text, &state.entries)
     }
 }
 
 impl State {
-    fn mask_reply(&mut self, message: &mut String) -> bool {
-        let mut found = false;
-        for (_, leaked) in self.secrets.iter_mut().filter(|(secret, _)| message.contains(*secret)) {
-            (*leaked, found) = (true, true);
-        }
-        self.mask_leaked(message);
-        found
-    }
-
-    /// Kubernetes' own texts hold a secret only by quoting a reply, so other matches are chance and stay.
-    fn mask_leaked(&self, message: &mut String) {
-        for (secret, _) in self.secrets.iter().rev().filter(|(_, leaked)| **leaked) {
-            *message = message.replace(secret, "***");
-        }
+    fn mask_reply(&mut self, reply: &mut Reply) {
+        let mut leaks = self.secrets.leaks_in(&reply.message, &self.entries).into_iter();
+        // A rule's text is no driver's choice of words.
+        let leak = leaks.find(|leak| !leak.is_word || leak.is_beside_key || reply.injected);
+        (reply.leaked_secret, reply.leaked_key) = (leak.is_some(), leak.map(|leak| leak.key.into()));
+        reply.message = self.secrets.mask(&reply.message, &self.entries);
+        self.has_leaked |= reply.leaked_secret;
     }
 }
 

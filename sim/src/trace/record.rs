@@ -193,12 +193,16 @@ pub struct Reply {
     /// Whether the message held a secret's value.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub leaked_secret: bool,
+    /// The key of that secret; empty for a token.
+    #[serde(skip)]
+    pub leaked_key: Option<Box<str>>,
 }
 
 impl Reply {
     /// The driver's own answer to a caller that is still there.
     pub fn new(call: Arc<Call>, code: Code, message: String) -> Reply {
-        Reply { call, code, message, response: None, injected: false, abandoned: false, leaked_secret: false }
+        let (response, leaked_key) = (None, None);
+        Reply { call, code, message, response, injected: false, abandoned: false, leaked_secret: false, leaked_key }
     }
 }
 

@@ -84,6 +84,7 @@ impl Reader {
                 injected: line.or_default("injected")?,
                 abandoned: line.or_default("abandoned")?,
                 leaked_secret: line.or_default("leakedSecret")?,
+                leaked_key: None,
                 ..Reply::new(self.call(line)?, line.get("code")?, line.or_default("message")?)
             }),
             "event" => Record::Event(self.event(line)?),
