@@ -1,7 +1,7 @@
 //! Records each call and applies the rule that matches it.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -9,16 +9,17 @@ use csilab_proto::{Method, Payload, csi};
 use csilab_sim::trace::{Call, Record, Reply, Work};
 use csilab_sim::{Sim, Tasks};
 use http::{Request, Response};
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tonic::body::Body;
 use tonic::codegen::BoxFuture;
 use tower::{Layer, Service, ServiceExt};
 
 use super::locks::Locks;
-use super::wire::{self, Answer};
+use super::wire::{self, Answer, Relay};
 use super::{Ending, Faults, Rule, When};
 
 type OnCrash = Arc<dyn Fn(&FaultLayer) + Send + Sync>;
@@ -96,18 +97,26 @@ where
         let (tasks, locks) = self.layer.0.memory.lock().clone();
         // Weak, or a held call would keep alive the process that owns it.
         let (process, faults) = (Arc::downgrade(&self.layer.0), self.layer.0.faults.clone());
-        let node = self.layer.0.node.clone();
+        let (node, presence) = (self.layer.0.node.clone(), Arc::new(()));
+        let is_present = Arc::downgrade(&presence);
         tasks.spawn(async move {
-            let (head, body) = request.into_parts();
+            let (mut head, body) = request.into_parts();
             let frames = match wire::read_request(body).await {
                 Ok(frames) => frames,
                 Err(status) => return drop(caller.send(status.into_http())),
             };
             let call = receive(&faults.0.sim, node, method, wire::first_message(&frames).unwrap_or_default());
-            let work = inner.oneshot(Request::from_parts(head, Body::new(Full::new(frames))));
-            let serving = Serving { faults: &faults, locks, call, caller: &caller };
-            let (answer, source) = serving.decide(work).await;
-            serving.record_reply(&answer, source);
+            let arrival = Instant::now();
+            let work = |has_waited| {
+                if has_waited {
+                    wire::shorten_timeout(&mut head.headers, arrival.elapsed());
+                }
+                inner.oneshot(Request::from_parts(head, Body::new(Full::new(frames))))
+            };
+            faults.0.callers.lock().insert(call.id, is_present.clone());
+            let mut serving = Serving { faults: &faults, locks, call, caller: Some(caller), relay: None, is_present };
+            let (mut answer, source) = serving.decide(work).await;
+            serving.record_reply(&mut answer, source);
             if source == Source::Crash
                 && let Some(layer) = process.upgrade().map(FaultLayer)
             {
@@ -115,14 +124,27 @@ where
                 let notify = layer.0.on_crash.lock().clone();
                 notify.inspect(|notify| notify(&layer));
             }
-            let _ = caller.send(answer.into_http());
+            match (serving.caller.take(), serving.relay.take()) {
+                (Some(caller), _) => drop(caller.send(answer.into_http())),
+                (_, Some(relay)) => answer.end(relay).await,
+                _ => {}
+            }
         });
         let process = self.layer.clone();
         Box::pin(async move {
-            let _alive_while_awaited = process;
-            Ok(answer.await.unwrap_or_else(|_| Answer::lost().into_http()))
+            let (_alive_while_awaited, presence) = (process, presence);
+            let response = answer.await.unwrap_or_else(|_| Answer::lost().into_http());
+            // A stream's caller is there until it drops the body.
+            Ok(match is_stream(method) {
+                true => response.map(|body| Body::new(body.map_frame(move |frame| (&presence, frame).1))),
+                false => response,
+            })
         })
     }
+}
+
+fn is_stream(method: Method) -> bool {
+    matches!(method, Method::GetMetadataAllocated | Method::GetMetadataDelta)
 }
 
 fn receive(sim: &Sim, node: String, method: Method, message: Bytes) -> Arc<Call> {
@@ -155,11 +177,29 @@ struct Serving<'a> {
     faults: &'a Faults,
     locks: Locks,
     call: Arc<Call>,
-    caller: &'a oneshot::Sender<Response<Body>>,
+    /// None once it has the start of a stream.
+    caller: Option<oneshot::Sender<Response<Body>>>,
+    relay: Option<Relay>,
+    /// Alive while the caller waits.
+    is_present: Weak<()>,
+}
+
+impl Drop for Serving<'_> {
+    fn drop(&mut self) {
+        // After a reset, another call may have this ID.
+        let mut callers = self.faults.0.callers.lock();
+        if callers.get(&self.call.id).is_some_and(|caller| caller.ptr_eq(&self.is_present)) {
+            callers.remove(&self.call.id);
+        }
+    }
 }
 
 impl Serving<'_> {
-    async fn decide(&self, work: impl Future<Output = Result<Response<Body>, Infallible>>) -> (Answer, Source) {
+    /// `work` is told whether a rule has had the call first.
+    async fn decide<F>(&mut self, work: impl FnOnce(bool) -> F) -> (Answer, Source)
+    where
+        F: Future<Output = Result<Response<Body>, Infallible>>,
+    {
         if let Some(answer) = self.faults.intercepted(&self.call) {
             return (answer.map_or_else(Answer::error, |message| Answer::ok(&message)), Source::Injected);
         }
@@ -176,16 +216,22 @@ impl Serving<'_> {
         if let Some(ended) = self.strike(rule, When::During).await {
             return ended;
         }
-        let Ok(response) = work.await;
-        let mut answer = Answer::read(response).await;
+        let comes_after =
+            |rule: &&Rule| rule.fault.when == Some(When::After) || matches!(rule.ending, Some(Ending::Rewrite(_)));
+        let Ok(response) = work(rule.is_some()).await;
+        let mut answer;
+        if is_stream(self.call.method) && rule.filter(comes_after).is_none() {
+            let hand_over = |start| _ = self.caller.take().map(|caller| caller.send(start));
+            (answer, self.relay) = Box::pin(Answer::relay(response, hand_over)).await;
+        } else {
+            answer = Answer::read(response).await;
+        }
         drop(lock);
         let work =
             Work::new(self.call.clone(), answer.status.code().into(), self.payload(&answer), self.is_abandoned());
         self.faults.0.sim.trace().record(Record::Work(work));
 
         if !answer.is_ok() {
-            let comes_after =
-                |rule: &&Rule| rule.fault.when == Some(When::After) || matches!(rule.ending, Some(Ending::Rewrite(_)));
             rule.filter(comes_after).inspect(|rule| rule.count.miss());
             return (answer, Source::Driver);
         } else if let Some(ended) = self.strike(rule, When::After).await {
@@ -217,12 +263,18 @@ impl Serving<'_> {
         })
     }
 
-    fn record_reply(&self, answer: &Answer, source: Source) {
+    fn record_reply(&self, answer: &mut Answer, source: Source) {
         let mut reply = Reply::new(self.call.clone(), answer.status.code().into(), answer.status.message().into());
         (reply.injected, reply.abandoned) = (source != Source::Driver, self.is_abandoned());
         reply.response = self.payload(answer).filter(|_| answer.is_ok());
         tracing::debug!(id = self.call.id, code = %reply.code, reply.injected, "{} answered", self.call.method);
-        self.faults.0.sim.trace().record(Record::Reply(reply));
+        let trace = self.faults.0.sim.trace();
+        trace.record(Record::Reply(reply));
+        // Kubernetes would mangle a secret beyond recognition on its way to an event, so it never gets one.
+        let masked = trace.mask(answer.status.message());
+        if masked != answer.status.message() && self.relay.is_none() {
+            answer.reword(masked);
+        }
     }
 
     fn payload(&self, answer: &Answer) -> Option<Payload> {
@@ -230,6 +282,6 @@ impl Serving<'_> {
     }
 
     fn is_abandoned(&self) -> bool {
-        self.caller.is_closed()
+        self.is_present.strong_count() == 0
     }
 }

@@ -5,8 +5,9 @@ mod locks;
 mod rule;
 mod wire;
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use csilab_proto::{Fields, Rpc};
@@ -18,7 +19,7 @@ use prost::Message;
 use rule::Ending;
 pub use rule::{Fault, RuleError, When};
 use tonic::Status;
-pub(crate) use wire::ConnectionLost;
+pub(crate) use wire::{ConnectionLost, LARGEST_REQUEST};
 
 type Interceptor = Arc<dyn Fn(&Call) -> Option<Result<Bytes, Status>> + Send + Sync>;
 type Names = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
@@ -33,6 +34,10 @@ struct Shared {
     rules_added: AtomicU64,
     interceptors: Mutex<Vec<Interceptor>>,
     names: Names,
+    /// The gates that rules have named, even rules that are used up.
+    gates: Mutex<BTreeSet<String>>,
+    /// By the ID of each call under way: something that lives while its caller waits.
+    callers: Mutex<BTreeMap<u64, Weak<()>>>,
 }
 
 /// A checked [`Fault`].
@@ -59,6 +64,8 @@ impl Faults {
             rules_added: AtomicU64::new(0),
             interceptors: Mutex::default(),
             names: Box::new(names),
+            gates: Mutex::default(),
+            callers: Mutex::default(),
         }))
     }
 
@@ -91,6 +98,7 @@ impl Faults {
         let stream = || self.0.sim.rng(&format!("fault {}", serde_json::json!(fault)));
         let chance = fault.probability.map(|probability| (probability, Mutex::new(stream())));
         let id = self.0.rules_added.fetch_add(1, Ordering::Relaxed) + 1;
+        self.0.gates.lock().extend(fault.hold.clone());
         let (skip, times) = (fault.skip, fault.times);
         let rule = Rule { id, pattern: fault.pattern()?, ending: fault.ending()?, chance, fault, count: count.clone() };
         self.0.rules.add_counted(Arc::new(rule), skip, times, count);
@@ -125,13 +133,30 @@ impl Faults {
         self.0.interceptors.lock().clear();
     }
 
+    /// Starts again as if no rule had ever been added.
+    pub(crate) fn reset(&self) {
+        self.clear();
+        self.0.gates.lock().clear();
+        self.0.rules_added.store(0, Ordering::Relaxed);
+    }
+
+    /// The gates that rules have named.
+    pub(crate) fn gates(&self) -> BTreeSet<String> {
+        self.0.gates.lock().clone()
+    }
+
+    /// Whether a call is under way, and its caller has left.
+    pub(crate) fn is_abandoned(&self, id: u64) -> bool {
+        self.0.callers.lock().get(&id).is_some_and(|caller| caller.strong_count() == 0)
+    }
+
     /// The layer for one process of the driver, on `node`.
     pub fn layer(&self, node: &str) -> FaultLayer {
         FaultLayer::new(self.clone(), node)
     }
 
     /// The name of the volume with this ID, as far as it is known.
-    fn name_of(&self, id: &str) -> String {
+    pub(crate) fn name_of(&self, id: &str) -> String {
         (self.0.names)(id).unwrap_or_else(|| self.0.sim.name_of(id))
     }
 

@@ -1,9 +1,11 @@
 //! gRPC's framing of messages and statuses in HTTP/2.
 
 use std::future::ready;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response, header};
+use http_body_util::channel::{Channel, Sender};
 use http_body_util::{BodyExt, Full, Limited};
 use tonic::body::Body;
 use tonic::{Code, Status};
@@ -11,11 +13,14 @@ use tonic::{Code, Status};
 /// A gRPC message begins with a compression flag and a four-byte length.
 const FRAME_HEADER: usize = 5;
 /// Four times what gRPC servers accept by default, so that the driver's own limit is the one that shows.
-const LARGEST_REQUEST: usize = 16 << 20;
+pub(crate) const LARGEST_REQUEST: usize = 16 << 20;
 
 /// Marks a response that must not be sent: a server on a socket closes the connection instead.
 #[derive(Clone, Copy)]
 pub(crate) struct ConnectionLost;
+
+/// The way to a caller that has had the start of a stream.
+pub(super) type Relay = Sender<Bytes, Status>;
 
 /// A response that has been read to its end.
 pub(super) struct Answer {
@@ -43,9 +48,46 @@ impl Answer {
                 }
             }
         }
-        let status = trailers.as_ref().and_then(status_in);
-        let status = status.unwrap_or_else(|| Status::internal("server closed the stream without sending trailers"));
-        Answer { status, head, frames: chunks.concat().into(), trailers }
+        Answer { status: status_at_end(trailers.as_ref()), head, frames: chunks.concat().into(), trailers }
+    }
+
+    /// Reads a stream while `hand_over` passes it on. It keeps only the first message, and holds the trailers back.
+    pub async fn relay(response: Response<Body>, hand_over: impl FnOnce(Response<Body>)) -> (Answer, Option<Relay>) {
+        if status_in(response.headers()).is_some() {
+            return (Answer::read(response).await, None);
+        }
+        let ((head, mut body), (mut relay, outgoing)) = (response.into_parts(), Channel::new(1));
+        hand_over(Response::from_parts(head.clone(), Body::new(outgoing)));
+        let (mut frames, mut trailers, mut is_heard) = (Bytes::new(), None, true);
+        while let Some(frame) = body.frame().await {
+            match frame.map(|frame| frame.into_data()) {
+                Ok(Ok(chunk)) => {
+                    if first_message(&frames).is_none() && frames.len() <= LARGEST_REQUEST && frames.first() != Some(&1)
+                    {
+                        frames = [&frames[..], &chunk].concat().into();
+                    }
+                    is_heard = is_heard && relay.send_data(chunk).await.is_ok();
+                }
+                Ok(Err(other)) => trailers = other.into_trailers().ok(),
+                Err(status) => {
+                    let _ = status.add_header(trailers.insert(HeaderMap::new()));
+                    break;
+                }
+            }
+        }
+        (Answer { status: status_at_end(trailers.as_ref()), head, frames, trailers }, Some(relay))
+    }
+
+    /// Ends a stream that has been relayed.
+    pub async fn end(self, mut relay: Relay) {
+        if let Some(trailers) = self.trailers {
+            relay.send_trailers(trailers).await.ok();
+        }
+    }
+
+    /// Gives an error another text.
+    pub fn reword(&mut self, message: String) {
+        *self = Answer::error(Status::new(self.status.code(), message));
     }
 
     pub fn error(status: Status) -> Answer {
@@ -104,6 +146,37 @@ impl Answer {
     }
 }
 
+fn status_at_end(trailers: Option<&HeaderMap>) -> Status {
+    trailers
+        .and_then(status_in)
+        .unwrap_or_else(|| Status::internal("server closed the stream without sending trailers"))
+}
+
+/// Takes the time that a call has waited off its `grpc-timeout`.
+pub(super) fn shorten_timeout(headers: &mut HeaderMap, waited: Duration) {
+    const UNITS: [(&str, u128); 6] = [
+        ("n", 1),
+        ("u", 1000),
+        ("m", 1_000_000),
+        ("S", 1_000_000_000),
+        ("M", 60_000_000_000),
+        ("H", 3_600_000_000_000),
+    ];
+    let Some(header) = headers.get_mut("grpc-timeout") else { return };
+    let nanos = |(unit, size): &(&str, u128)| {
+        Some(u128::from(header.to_str().ok()?.strip_suffix(unit)?.parse::<u32>().ok()?) * size)
+    };
+    let Some(left) = UNITS.iter().find_map(nanos).map(|nanos| nanos.saturating_sub(waited.as_nanos()).max(1)) else {
+        return;
+    };
+    // gRPC allows eight digits.
+    let text =
+        UNITS.iter().find(|(_, size)| left / size < 100_000_000).map(|(unit, size)| format!("{}{unit}", left / size));
+    if let Some(shorter) = text.and_then(|text| text.parse().ok()) {
+        *header = shorter;
+    }
+}
+
 fn status_in(headers: &HeaderMap) -> Option<Status> {
     // tonic panics on details that are not base64, and a driver can send anything.
     let wanted = [Status::GRPC_STATUS, Status::GRPC_MESSAGE];
@@ -117,7 +190,7 @@ fn status_in(headers: &HeaderMap) -> Option<Status> {
 
 /// Reads a request's frames into memory of their own: a slice of the connection's buffer would keep all of it alive.
 pub(super) async fn read_request(body: Body) -> Result<Bytes, Status> {
-    match Limited::new(body, LARGEST_REQUEST).collect().await {
+    match Limited::new(body, FRAME_HEADER + LARGEST_REQUEST).collect().await {
         Ok(body) => Ok(Bytes::copy_from_slice(&body.to_bytes())),
         Err(error) => Err(error.downcast::<Status>().map_or_else(
             |_| Status::resource_exhausted(format!("the request is larger than {LARGEST_REQUEST} bytes")),

@@ -33,6 +33,10 @@ pub enum StateError {
     Damaged { path: PathBuf, line: usize, cause: String },
 }
 
+pub(super) fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
 #[derive(Serialize, Deserialize)]
 struct Header {
     format: u64,
@@ -126,10 +130,17 @@ impl Journal {
 
     fn save(&self, store: &mut Store, mut position: Position) -> io::Result<Position> {
         let changes = store.take_changes();
-        if changes.is_empty() {
-            return Ok(position);
-        } else if position.lines > 2 * store.len() + SLACK_LINES {
+        if std::mem::take(&mut store.needs_rewrite) {
             return self.rewrite(store);
+        } else if changes.is_empty() {
+            return Ok(position);
+        }
+        // A disk that has no room for a second file may still have room for a line.
+        if position.lines > 2 * store.len() + SLACK_LINES {
+            match self.rewrite(store) {
+                Err(error) if is_full(&error) => drop(fs::remove_file(self.path.with_extension("new"))),
+                rewritten => return rewritten,
+            }
         }
         let mut line = serde_json::to_vec(&changes)?;
         line.push(b'\n');

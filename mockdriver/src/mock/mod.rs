@@ -50,7 +50,8 @@ use self::journal::Journal;
 pub use self::journal::StateError;
 use self::machine::{Mounter, Storage, emulated};
 pub(crate) use self::standalone::Placement;
-use self::store::{Store, Volume};
+use self::store::{Publication, Store, Volume};
+use crate::fault::LARGEST_REQUEST;
 
 type Answer<T> = Result<tonic::Response<T>, Status>;
 
@@ -108,11 +109,12 @@ impl MockDriver {
 
     fn service_on(&self, node: &str, mounter: Arc<dyn Mounter>) -> Channel {
         let services = Arc::new((
-            IdentityServer::new(self.clone()),
-            ControllerServer::new(self.clone()),
-            GroupControllerServer::new(self.clone()),
-            SnapshotMetadataServer::new(self.clone()),
-            NodeServer::new(FlawedNode::new(node::NodePlugin { driver: self.clone(), node: node.into(), mounter })),
+            IdentityServer::new(self.clone()).max_decoding_message_size(LARGEST_REQUEST),
+            ControllerServer::new(self.clone()).max_decoding_message_size(LARGEST_REQUEST),
+            GroupControllerServer::new(self.clone()).max_decoding_message_size(LARGEST_REQUEST),
+            SnapshotMetadataServer::new(self.clone()).max_decoding_message_size(LARGEST_REQUEST),
+            NodeServer::new(FlawedNode::new(node::NodePlugin { driver: self.clone(), node: node.into(), mounter }))
+                .max_decoding_message_size(LARGEST_REQUEST),
             self.clone(),
         ));
         Channel::new(tower::service_fn(move |request: http::Request<Body>| -> BoxFuture<_, Infallible> {
@@ -213,9 +215,27 @@ impl MockDriver {
 
     /// Forgets what a power cut or a stranger has unmounted. The mount table is the truth, as for any sound driver.
     fn forget_lost_mounts(&self, volume: &mut Volume) {
-        let mounted = |node: &str, path: &str| self.0.mounters.get(node).is_none_or(|host| host.is_mounted(path));
-        volume.stages.retain(|node, stage| stage.access.block || mounted(node, &stage.path));
-        volume.publications.retain(|publication| mounted(&publication.node, &publication.path));
+        self.forget_lost_stages(volume);
+        volume.publications.retain(|publication| self.is_mounted(&publication.node, &publication.path));
+    }
+
+    /// As much of that as a call for one target needs: it is there or not, and so is the first of the others.
+    fn forget_lost_mounts_near(&self, volume: &mut Volume, node: &str, target: &str) {
+        self.forget_lost_stages(volume);
+        if let Some(place) = volume.place_of(node, target).ok().filter(|_| !self.is_mounted(node, target)) {
+            volume.publications.remove(place);
+        }
+        let is_this = |it: &Publication| it.node == node && it.path == target;
+        let live = volume.publications.iter().position(|it| !is_this(it) && self.is_mounted(&it.node, &it.path));
+        volume.publications.extract_if(..live.unwrap_or(volume.publications.len()), |it| !is_this(it)).for_each(drop);
+    }
+
+    fn forget_lost_stages(&self, volume: &mut Volume) {
+        volume.stages.retain(|node, stage| stage.access.block || self.is_mounted(node, &stage.path));
+    }
+
+    fn is_mounted(&self, node: &str, path: &str) -> bool {
+        self.0.mounters.get(node).is_none_or(|host| host.is_mounted(path))
     }
 }
 

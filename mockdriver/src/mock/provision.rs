@@ -62,6 +62,11 @@ impl MockDriver {
         let id = self.new_id(store, "volume", "vol", &name);
         match origin.filter(|_| !self.has_flaw(DriverFlaw::IgnoresSource)) {
             Some((origin, _)) => self.0.storage.copy(origin, &id, block)?,
+            None if self.0.is_standalone => {
+                // A kill may have left half a copy under this ID.
+                self.0.storage.remove(&id)?;
+                self.0.storage.create(&id, block).map_err(internal)?
+            }
             None => self.0.storage.create(&id, block).map_err(internal)?,
         }
         let volume =

@@ -22,7 +22,7 @@ impl NodePlugin {
         let access = Access::of(request.volume_capability.as_ref())?;
 
         let volume = store.volume_mut(id)?;
-        self.driver.forget_lost_mounts(volume);
+        self.driver.forget_lost_stages(volume);
         let existing = volume.stages.get(&self.node);
         let repeated = existing.filter(|stage| stage.path == path);
         let refusal = if repeated.is_some() { Status::already_exists } else { Status::failed_precondition };
@@ -90,7 +90,7 @@ impl NodePlugin {
         wanted: Usage,
     ) -> Result<(), Status> {
         let id = &request.volume_id;
-        self.driver.forget_lost_mounts(volume);
+        self.driver.forget_lost_mounts_near(volume, &self.node, &target);
         if volume.publication(&self.node, &target).is_some_and(|existing| existing.usage != wanted) {
             return Err(Status::already_exists(format!("volume {id} is published at {target} in another way")));
         }
@@ -101,7 +101,7 @@ impl NodePlugin {
         if !self.is_mounted_at(&target, id, read_only)? {
             let source = self.source(request, volume)?;
             if let Some(other) =
-                volume.publications.iter().find(|other| !is_this(other) && !wanted.access.spans_targets())
+                volume.publications.iter().find(|other| !is_this(other)).filter(|_| !wanted.access.spans_targets())
             {
                 let message = format!("volume {id} has a single writer, and is published at {}", other.path);
                 // Kubernetes sends the older modes for a volume that several pods may share, but not this one.
@@ -115,7 +115,7 @@ impl NodePlugin {
             self.apply_mount_group(request)?;
             self.mount_target(&source, &target, wanted.access.block, read_only)?;
         }
-        if let Err(place) = volume.publications.binary_search_by(|p| (&p.node, &p.path).cmp(&(&self.node, &target))) {
+        if let Err(place) = volume.place_of(&self.node, &target) {
             volume.publications.insert(place, Publication { node: self.node.clone(), path: target, usage: wanted });
         }
         Ok(())
@@ -133,7 +133,7 @@ impl NodePlugin {
             self.mounter.remove_target(&target)?;
         }
         if let Ok(volume) = store.volume_mut(id) {
-            self.driver.forget_lost_mounts(volume);
+            self.driver.forget_lost_mounts_near(volume, &self.node, &target);
             if volume.ephemeral && volume.publications.is_empty() {
                 self.driver.destroy(store, id)?;
             }

@@ -8,7 +8,7 @@ use csilab_sim::{Channel, Sim};
 use parking_lot::Mutex;
 use tonic::Status;
 
-use super::journal::Journal;
+use super::journal::{Journal, is_full};
 use super::machine::directory::Directory;
 use super::machine::no_storage::NoStorage;
 use super::machine::paths::PathsOnly;
@@ -62,7 +62,16 @@ impl MockDriver {
             is_standalone: true,
         }));
         if let (store, Some(journal)) = &mut *driver.0.state.lock() {
-            journal.transact(store, |store| driver.resume(store, at, &*mounter))?;
+            let mut was_read = false;
+            let resume = |store: &mut Store| {
+                was_read = true;
+                driver.resume(store, at, &*mounter);
+            };
+            match journal.transact(store, resume) {
+                // Each call checks its own mounts again, and deleting a volume is how room is made.
+                Err(StateError::Io { source, .. }) if was_read && is_full(&source) => {}
+                resumed => resumed?,
+            }
         }
         let service = driver.service_on(&at.node, mounter);
         Ok((driver, service))
@@ -126,6 +135,7 @@ impl MockDriver {
             for id in store.groups().keys().cloned().collect::<Vec<_>>() {
                 store.apply(Change::Group(id, None));
             }
+            store.forget_deletions();
             outcome
         })
     }

@@ -29,6 +29,9 @@ pub(super) struct Store {
     /// What has changed since the last save, if there is a journal to save it in.
     #[serde(skip)]
     unsaved: Option<BTreeSet<(Kind, String)>>,
+    /// Whether it has changed in a way that only a new journal can show.
+    #[serde(skip)]
+    pub needs_rewrite: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -183,6 +186,11 @@ impl Store {
             || self.group_snapshots.contains_key(id)
     }
 
+    /// So that their IDs are given out again.
+    pub fn forget_deletions(&mut self) {
+        (self.deleted, self.needs_rewrite) = (Table::default(), true);
+    }
+
     pub fn deletions(&self) -> usize {
         self.deleted.len()
     }
@@ -300,7 +308,12 @@ impl Volume {
     }
 
     pub fn publication(&self, node: &str, path: &str) -> Option<&Publication> {
-        self.publications.iter().find(|publication| publication.node == node && publication.path == path)
+        self.publications.get(self.place_of(node, path).ok()?)
+    }
+
+    /// The index of a publication, or else that at which it would go.
+    pub fn place_of(&self, node: &str, path: &str) -> Result<usize, usize> {
+        self.publications.binary_search_by(|it| (&*it.node, &*it.path).cmp(&(node, path)))
     }
 
     /// Whether it is staged or published at this path.

@@ -1,9 +1,10 @@
 //! Binding and connecting.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixSocket, UnixStream};
@@ -12,6 +13,8 @@ use super::Endpoint;
 use crate::ServeError;
 
 const BACKLOG: u32 = 4096;
+const LOCK_POLL: Duration = Duration::from_millis(2);
+const LOCK_TRIES: u32 = 1000;
 
 pub(super) trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -45,6 +48,7 @@ impl Socket {
         let failed = |source| ServeError::Listen { endpoint: endpoint.clone(), source };
         match endpoint {
             Endpoint::Unix(path) => {
+                let _turn = lock_directory(path).await;
                 remove_dead_socket(path).await.map_err(failed)?;
                 let (listener, file) = bind_unix(path, private).map_err(failed)?;
                 Ok((Socket::Unix(listener), endpoint.clone(), Some(file)))
@@ -75,6 +79,20 @@ pub(super) async fn connect(endpoint: &Endpoint) -> io::Result<Box<dyn Io>> {
 fn without_delay(stream: TcpStream) -> io::Result<Box<dyn Io>> {
     stream.set_nodelay(true)?;
     Ok(Box::new(stream))
+}
+
+/// Between `bind` and `listen` a socket looks dead, so servers that start at once must take turns.
+///
+/// A directory that cannot be locked, or that some other program keeps locked, is no reason not to serve.
+async fn lock_directory(socket: &Path) -> Option<File> {
+    let directory = File::open(std::path::absolute(socket).ok()?.parent()?).ok()?;
+    for _ in 0..LOCK_TRIES {
+        match directory.try_lock() {
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
+            locked => return locked.ok().map(|()| directory),
+        }
+    }
+    None
 }
 
 /// Removes a socket that a killed process has left, and nothing else.

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use tower::Layer;
 
 use super::log::CallLog;
+use super::names::Names;
 use super::{Mock, ServeError, Server, Shared};
 use crate::mock::Placement;
 use crate::{Endpoint, Faults, MockBuilder, MockDriver, StateError, dial};
@@ -115,13 +116,16 @@ impl ServerBuilder {
 
     fn build(self, sim: Sim, service: Channel, mock: Option<Mock>) -> Server {
         let log = Arc::new(CallLog::new(self.keep_calls, self.call_log));
-        let observer = log.clone();
+        let names = Arc::new(Names::new(mock.as_ref().map(|mock| mock.driver.clone())));
+        let observers = (log.clone(), names.clone());
         sim.trace().keep_nothing();
         sim.trace().start();
-        sim.trace().observe(move |entry| observer.observe(entry));
+        sim.trace().observe(move |entry| {
+            observers.0.observe(entry);
+            observers.1.observe(entry);
+        });
 
-        let driver = mock.as_ref().map(|mock| mock.driver.clone());
-        let faults = Faults::with_names(&sim, move |id| driver.as_ref()?.name_of(id));
+        let faults = Faults::with_names(&sim, move |id| names.of(id));
         let (process, crashes) = (faults.layer(&self.node_id), Signal::default());
         let (connections, notify) = (crashes.clone(), self.on_crash);
         process.on_crash(move |process| {

@@ -15,11 +15,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Server;
-use crate::{Fault, MockDriver, RuleError};
+use crate::{Fault, MockDriver, RecordedCall, RuleError};
 
 const DEFAULT_WAIT: Span = Span(Duration::from_secs(30));
 const PATHS: &str = "the paths are /faults, /faults/ID, /gates, /gates/NAME/wait, /gates/NAME/release, /calls, \
-    /breaches, /state, /volumes/ID, /volumes/ID/condition and /reset";
+    /calls/wait, /breaches, /state, /volumes/ID, /volumes/ID/condition and /reset";
 
 type Answer = Result<Json<Value>, (StatusCode, String)>;
 
@@ -30,7 +30,8 @@ pub(super) fn router(server: Server) -> Router {
         .route("/gates", get(list_gates))
         .route("/gates/{name}/wait", get(wait_at_gate).post(wait_at_gate))
         .route("/gates/{name}/release", post(release_gate))
-        .route("/calls", get(list_calls))
+        .route("/calls", get(list_calls).delete(clear_calls))
+        .route("/calls/wait", get(wait_for_calls))
         .route("/breaches", get(async |State(server): State<Server>| Json(server.breaches())))
         .route("/state", get(state))
         .route("/volumes/{id}", put(add_volume))
@@ -136,7 +137,11 @@ async fn wait_at_gate(State(server): State<Server>, Path(name): Path<String>, Qu
 
 async fn release_gate(State(server): State<Server>, Path(name): Path<String>) -> Json<Value> {
     server.release(&name);
-    Json(gate(&server, &name))
+    let (mut answer, named) = (gate(&server, &name), server.faults().gates());
+    if !named.contains(&name) {
+        answer["warning"] = format!("no rule names the gate `{name}`; rules name {named:?}").into();
+    }
+    Json(answer)
 }
 
 #[derive(Deserialize)]
@@ -147,21 +152,52 @@ struct CallFilter {
     code: Option<Code>,
     #[serde(default)]
     after: u64,
+    /// These two are only for a wait.
+    count: Option<usize>,
+    timeout: Option<Span>,
 }
 
-async fn list_calls(State(server): State<Server>, Query(filter): Query<CallFilter>) -> Json<Value> {
-    let mut calls = server.0.log.calls(|call| call.id > filter.after && filter.method.is_none_or(|m| m == call.method));
-    calls.retain(|call| {
-        filter.code.is_none_or(|code| call.code == Some(code))
-            && filter.volume.as_ref().is_none_or(|volume| server.faults().names(volume, call.volume.as_deref()))
-    });
-    Json(json!(calls))
+impl CallFilter {
+    fn calls(&self, server: &Server) -> Vec<RecordedCall> {
+        let mut calls = server.calls_where(|call| call.id > self.after && self.method.is_none_or(|m| m == call.method));
+        calls.retain(|call| {
+            self.code.is_none_or(|code| call.code == Some(code))
+                && self.volume.as_ref().is_none_or(|volume| server.is_about(call, volume))
+        });
+        calls
+    }
+}
+
+async fn list_calls(State(server): State<Server>, Query(filter): Query<CallFilter>) -> Answer {
+    if filter.count.is_some() || filter.timeout.is_some() {
+        return Err((StatusCode::BAD_REQUEST, "`count` and `timeout` go with /calls/wait".into()));
+    }
+    Ok(Json(server.0.log.masked(json!(filter.calls(&server)))))
+}
+
+async fn wait_for_calls(State(server): State<Server>, Query(filter): Query<CallFilter>) -> Answer {
+    let (limit, count, mut calls) = (filter.timeout.unwrap_or(DEFAULT_WAIT), filter.count.unwrap_or(1), Vec::new());
+    let have_come = || {
+        calls = filter.calls(&server);
+        calls.len() >= count
+    };
+    match tokio::time::timeout(limit.0, server.changes().until(have_come)).await {
+        Ok(()) => Ok(Json(server.0.log.masked(json!(calls)))),
+        Err(_) => {
+            Err((StatusCode::GATEWAY_TIMEOUT, format!("{} of {count} such calls came within {limit}", calls.len())))
+        }
+    }
+}
+
+async fn clear_calls(State(server): State<Server>) -> Answer {
+    server.clear_calls();
+    done(Ok(()))
 }
 
 async fn state(State(server): State<Server>) -> Answer {
     let mut state = server.mock().map_or(Ok(json!({})), MockDriver::state).map_err(failed)?;
     state["droppedCalls"] = server.dropped_calls().into();
-    Ok(Json(state))
+    Ok(Json(server.0.log.masked(state)))
 }
 
 #[derive(Default, Deserialize)]

@@ -1,14 +1,14 @@
 //! The latest calls and breaches, within a fixed amount of memory.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_proto::{Code, Method, Payload};
-use csilab_sim::Signal;
 use csilab_sim::trace::{Call, Entry, Record, Reply};
+use csilab_sim::{Secrets, Signal};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -18,8 +18,6 @@ const MOST_BREACHES: usize = 1000;
 const LONGEST_BREACH: usize = 8192;
 /// A driver may repeat a secret from an earlier call, so this many are remembered.
 const MOST_SECRETS: usize = 64;
-/// A shorter secret would be found in honest text by chance.
-const SHORTEST_SECRET: usize = 4;
 
 /// A call that a [`Server`](crate::Server) has received. It prints on one line, with secrets hidden.
 #[derive(Clone, Debug, Serialize)]
@@ -48,7 +46,7 @@ pub struct RecordedCall {
     pub response: Option<Value>,
     /// Whether a rule or a closure chose or changed the answer.
     pub injected: bool,
-    /// Whether the caller had left before the answer.
+    /// Whether the caller has left before the answer.
     pub abandoned: bool,
 }
 
@@ -91,7 +89,9 @@ struct State {
     bytes: usize,
     dropped: u64,
     breaches: VecDeque<Breach>,
-    secrets: VecDeque<String>,
+    secrets: Secrets,
+    /// Their values, latest first.
+    recent: VecDeque<String>,
     writer: Option<Box<dyn Write + Send>>,
     write_error: Option<io::Error>,
 }
@@ -111,8 +111,9 @@ impl Logged {
 
 impl CallLog {
     pub fn new(most_calls: usize, writer: Option<Box<dyn Write + Send>>) -> CallLog {
-        let (calls, breaches, secrets) = Default::default();
-        let state = State { most_calls, calls, bytes: 0, dropped: 0, breaches, secrets, writer, write_error: None };
+        let (calls, breaches, secrets, recent) = Default::default();
+        let (bytes, dropped, write_error) = (0, 0, None);
+        let state = State { most_calls, calls, bytes, dropped, breaches, secrets, recent, writer, write_error };
         CallLog { state: Mutex::new(state), failure: Signal::default() }
     }
 
@@ -149,9 +150,20 @@ impl CallLog {
         self.state.lock().breaches.iter().cloned().collect()
     }
 
-    pub fn clear(&self) {
+    pub fn clear_calls(&self) {
         let mut state = self.state.lock();
-        (state.calls, state.bytes, state.dropped, state.breaches) = Default::default();
+        (state.calls, state.bytes, state.dropped) = Default::default();
+    }
+
+    pub fn clear(&self) {
+        self.clear_calls();
+        self.state.lock().breaches.clear();
+    }
+
+    /// A driver may put a secret into a context, which later requests then carry.
+    pub fn masked(&self, mut document: Value) -> Value {
+        self.state.lock().secrets.mask_json(&mut document, &[]);
+        document
     }
 
     pub async fn write_error(&self) -> io::Error {
@@ -166,13 +178,21 @@ impl CallLog {
 }
 
 impl State {
-    fn arrived(&mut self, t: Duration, call: &Arc<Call>) {
-        for secret in call.method.secrets_in(call.request.bytes()) {
-            if !self.secrets.iter().any(|known| known == secret) {
-                self.secrets.truncate(MOST_SECRETS - 1);
-                self.secrets.push_front(secret.into());
-            }
+    /// Makes a call's secrets the latest.
+    fn remember(&mut self, call: &Call) {
+        let values = secrets_of(call);
+        self.recent.retain(|known| !values.contains(known));
+        for oldest in self.recent.drain(MOST_SECRETS.saturating_sub(values.len()).min(self.recent.len())..) {
+            self.secrets.remove(&oldest);
         }
+        for value in values {
+            self.secrets.add("", &value);
+            self.recent.push_front(value);
+        }
+    }
+
+    fn arrived(&mut self, t: Duration, call: &Arc<Call>) {
+        self.remember(call);
         let logged = Logged { t, call: call.clone(), reply: None };
         self.bytes += logged.size();
         self.calls.insert(call.id, logged);
@@ -180,7 +200,8 @@ impl State {
 
     fn answered(&mut self, reply: &Reply) {
         let mut reply = reply.clone();
-        reply.message = self.mask(&reply.call, &reply.message);
+        self.remember(&reply.call);
+        reply.message = self.secrets.mask(&reply.message, &[]);
         if let Some(logged) = self.calls.get_mut(&reply.call.id) {
             self.bytes -= logged.size();
             logged.reply = Some(reply);
@@ -202,9 +223,10 @@ impl State {
             return Ok(());
         }
         let mut line = json!(entry);
+        self.secrets.mask_json(&mut line, &[]);
         if let Record::Reply(reply) = &entry.record {
             if !reply.message.is_empty() {
-                line["message"] = self.mask(&reply.call, &reply.message).into();
+                line["message"] = self.secrets.mask(&reply.message, &[]).into();
             }
             if let Some(response) = self.response(reply) {
                 line["response"] = response;
@@ -232,11 +254,15 @@ impl State {
     }
 
     fn response(&self, reply: &Reply) -> Option<Value> {
-        let mut response = reply.response.as_ref()?.json();
+        let (mut response, mut own) = (reply.response.as_ref()?.json(), Secrets::default());
+        secrets_of(&reply.call)
+            .iter()
+            .filter(|value| !self.recent.contains(value))
+            .for_each(|value| own.add("", value));
         let mut pending = vec![&mut response];
         while let Some(value) = pending.pop() {
             match value {
-                Value::String(text) => *text = self.mask(&reply.call, text),
+                Value::String(text) => *text = self.secrets.mask(&own.mask(text, &[]), &[]),
                 Value::Array(items) => pending.extend(items),
                 Value::Object(fields) => pending.extend(fields.values_mut()),
                 _ => {}
@@ -244,17 +270,8 @@ impl State {
         }
         Some(response)
     }
+}
 
-    /// Hides the secrets that a driver repeats in its answer to `call`.
-    fn mask(&self, call: &Call, text: &str) -> String {
-        if text.len() < SHORTEST_SECRET {
-            return text.into();
-        }
-        let secrets = call.method.secrets_in(call.request.bytes()).chain(self.secrets.iter().map(String::as_str));
-        let mut shown: Vec<_> =
-            secrets.filter(|secret| secret.len() >= SHORTEST_SECRET && text.contains(secret)).collect();
-        // Longest first, so that a value is masked before any other that is part of it.
-        shown.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        shown.into_iter().fold(text.into(), |text, secret| text.replace(secret, "***"))
-    }
+fn secrets_of(call: &Call) -> BTreeSet<String> {
+    call.method.secrets_in(call.request.bytes()).map(String::from).chain(call.request.tokens()).collect()
 }

@@ -3,6 +3,7 @@
 mod builder;
 mod control;
 mod log;
+mod names;
 mod routes;
 
 use std::io;
@@ -10,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use builder::ServerBuilder;
+use csilab_sim::trace::Call;
 use csilab_sim::{Channel, Signal, Sim};
 use log::CallLog;
 pub use log::{Breach, RecordedCall};
@@ -146,7 +148,12 @@ impl Server {
 
     /// The latest calls, oldest first.
     pub fn calls(&self) -> Vec<RecordedCall> {
-        self.0.log.calls(|_| true)
+        self.calls_where(|_| true)
+    }
+
+    /// Forgets the calls so far, and nothing else.
+    pub fn clear_calls(&self) {
+        self.0.log.clear_calls();
     }
 
     /// The latest breaches of the CSI life cycle that the mock has seen, oldest first.
@@ -155,10 +162,11 @@ impl Server {
     }
 
     /// Ends the calls under way, and forgets rules, gates, calls and breaches. The mock also undoes its mounts and
-    /// destroys its volumes and snapshots; it fails if one of them is busy.
+    /// destroys its volumes and snapshots; it fails if one of them is busy. The same requests then get the same IDs.
     pub fn reset(&self) -> Result<(), Status> {
         self.0.process.restart();
-        self.0.faults.clear();
+        self.0.faults.reset();
+        self.0.sim.trace().restart_call_ids();
         self.0.sim.gates().clear();
         self.0.log.clear();
         self.mock().map_or(Ok(()), MockDriver::wipe)
@@ -170,7 +178,25 @@ impl Server {
     }
 
     pub(crate) fn calls_of(&self, method: Method) -> Vec<RecordedCall> {
-        self.0.log.calls(|call| call.method == method)
+        self.calls_where(|call| call.method == method)
+    }
+
+    fn calls_where(&self, wanted: impl Fn(&Call) -> bool) -> Vec<RecordedCall> {
+        let mut calls = self.0.log.calls(wanted);
+        for call in calls.iter_mut().filter(|call| call.code.is_none()) {
+            call.abandoned = self.0.faults.is_abandoned(call.id);
+        }
+        calls
+    }
+
+    /// Whether a call is about the volume of this name or ID.
+    pub(crate) fn is_about(&self, call: &RecordedCall, volume: &str) -> bool {
+        // A name may be used again, for another volume.
+        let made_it = || match call.response.as_ref().and_then(|response| response["volume"]["volume_id"].as_str()) {
+            Some(id) => id == volume,
+            None => call.volume == Some(self.0.faults.name_of(volume)),
+        };
+        self.0.faults.names(volume, call.volume.as_deref()) || (call.method == Method::CreateVolume && made_it())
     }
 
     /// Notified after each call's arrival and after its answer.

@@ -87,11 +87,10 @@ impl Expectation<'_> {
     }
 
     fn count(&self) -> usize {
-        let faults = self.driver.server.faults();
         let counts = |call: &&RecordedCall| {
             (call.code.is_some() || !self.answered)
                 && self.code.is_none_or(|code| call.code == Some(code))
-                && self.volume.as_ref().is_none_or(|volume| faults.names(volume, call.volume.as_deref()))
+                && self.volume.as_ref().is_none_or(|volume| self.driver.server.is_about(call, volume))
                 && self.fields.iter().all(|fields| fields.are_in(&call.request))
         };
         self.driver.server.calls_of(self.method).iter().filter(counts).count()

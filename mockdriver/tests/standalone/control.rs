@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use csilab_mockdriver::csi::*;
-use csilab_mockdriver::{Code, Listener, Server};
+use csilab_mockdriver::{Code, Listener, Server, TestDriver};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use serde_json::{Value, json};
@@ -20,7 +20,11 @@ struct Control {
 
 impl Control {
     async fn start() -> Control {
-        let (server, directory) = (Server::builder().mock(full()).unwrap(), tempfile::tempdir().unwrap());
+        Control::of(Server::builder().mock(full()).unwrap()).await
+    }
+
+    async fn of(server: Server) -> Control {
+        let directory = tempfile::tempdir().unwrap();
         let socket = directory.path().join("control.sock");
         Control { _kept: (server.listen_for_control(&socket).await.unwrap(), directory), server, socket }
     }
@@ -74,6 +78,62 @@ async fn gates_calls_and_state_last_until_a_reset() {
         assert_eq!([control.ok("GET /calls", "").await, control.ok("GET /gates", "").await], [json!([]), json!([])]);
         assert_eq!(control.ok("GET /state", "").await["volumes"], json!({}));
     }
+}
+
+#[tokio::test]
+async fn a_volumes_calls_are_found_by_its_name_or_its_id_even_once_it_has_gone() {
+    let driver = TestDriver::start().on_socket().await;
+    for control in [Control::start().await, Control::of(Server::builder().proxy(driver.endpoint().clone())).await] {
+        let disk = Disk::new(&control.server.channel(), "a").await;
+        Disk::new(&disk.channel, "other").await;
+        assert_eq!(disk.delete().await, Code::Ok);
+        for volume in ["a", &disk.id] {
+            let calls = control.ok(&format!("GET /calls?volume={volume}"), "").await;
+            let methods = Value::from_iter(calls.as_array().unwrap().iter().map(|call| call["method"].clone()));
+            assert_eq!(methods, json!(["CreateVolume", "DeleteVolume"]), "{volume}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn calls_can_be_awaited_and_cleared_alone() {
+    let control = Control::start().await;
+    assert_eq!(control.send("GET /calls/wait?timeout=0s", "").await.0, 504);
+    let (channel, wait) = (control.server.channel(), control.ok("GET /calls/wait?count=2&code=OK", ""));
+    let (calls, ..) = tokio::join!(wait, Disk::new(&channel, "a"), Disk::new(&channel, "b"));
+    assert_eq!(calls.as_array().unwrap().len(), 2);
+    control.ok("DELETE /calls", "").await;
+    assert_eq!((control.ok("GET /calls", "").await, volume_ids(&channel).await.len()), (json!([]), 2));
+}
+
+#[tokio::test]
+async fn after_a_reset_the_same_requests_get_the_same_ids() {
+    let (control, mut rounds) = (Control::start().await, Vec::new());
+    for _ in 0..2 {
+        let rule = control.ok("POST /faults", json!({"call": "Probe"})).await;
+        let disk = Disk::new(&control.server.channel(), "a").await;
+        let snapshot = disk.snapshot("s").await.unwrap();
+        disk.delete().await;
+        rounds.push((rule, disk.id, snapshot, control.ok("GET /calls", "").await[0]["id"].clone()));
+        control.ok("POST /reset", "").await;
+    }
+    assert_eq!(rounds[0], rounds[1]);
+}
+
+#[tokio::test]
+async fn a_held_call_is_abandoned_at_once_and_a_gate_that_no_rule_names_gets_a_warning() {
+    let control = Control::start().await;
+    control.ok("POST /faults", json!({"call": "Probe", "hold": "slow"})).await;
+    let channel = control.server.channel();
+    let caller = tokio::spawn(async move { call(&channel, ProbeRequest {}).await });
+    assert_eq!(control.ok("GET /calls/wait", "").await[0]["abandoned"], false);
+    caller.abort();
+    caller.await.unwrap_err();
+    let held = &control.ok("GET /calls", "").await[0];
+    assert_eq!((&held["abandoned"], &held["code"]), (&json!(true), &Value::Null));
+
+    assert!(control.ok("POST /gates/slwo/release", "").await["warning"].as_str().unwrap().contains("slow"));
+    assert_eq!(control.ok("POST /gates/slow/release", "").await["warning"], Value::Null);
 }
 
 #[tokio::test]

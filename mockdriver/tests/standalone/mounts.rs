@@ -15,6 +15,18 @@ fn start(base: &Path) -> Server {
 }
 
 #[test]
+fn half_a_clone_that_a_kill_has_left_is_in_no_new_volume() {
+    sandboxed(async |base, _| {
+        let id = Disk::new(&start(&base.join("elsewhere")).channel(), "a").await.id;
+        let left = base.join("state/volumes").join(&id);
+        fs::create_dir_all(left.join("copied")).unwrap();
+        let disk = Disk::new(&start(base).channel(), "a").await;
+        let [_, target] = disk.bring_up(base).await;
+        assert_eq!((disk.id, left.exists(), target.join("copied").exists()), (id, true, false));
+    });
+}
+
+#[test]
 fn snapshots_and_clones_carry_the_data_of_their_moment() {
     sandboxed(async |base, _| {
         let channel = start(base).channel();

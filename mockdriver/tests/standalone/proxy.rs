@@ -1,6 +1,7 @@
 //! A server in front of another driver.
 
 use std::future::ready;
+use std::time::Duration;
 
 use bytes::Bytes;
 use csilab_mockdriver::csi::*;
@@ -33,6 +34,36 @@ async fn it_passes_on_methods_fields_and_metadata_that_it_does_not_know() {
         assert_eq!(body.to_bytes(), field_31, "{path}");
     }
     proxy.expect(Method::Probe).code(Code::Ok).times(1);
+}
+
+#[tokio::test]
+async fn it_passes_a_stream_on_before_its_end() {
+    let endless = Channel::new(tower::service_fn(async |_| {
+        let message = Full::new(Bytes::from_static(&[0, 0, 0, 0, 2, 0x10, 5]));
+        Ok(Response::new(Body::new(message.with_trailers(std::future::pending()))))
+    }));
+    let driver = Listener::grpc(&"tcp://127.0.0.1:0".parse().unwrap(), endless).await.unwrap();
+    let proxy = TestDriver::from(Server::builder().proxy(driver.endpoint().clone())).on_socket().await;
+    let mut client = snapshot_metadata_client::SnapshotMetadataClient::new(proxy.channel());
+    let first = async {
+        client.get_metadata_allocated(GetMetadataAllocatedRequest::default()).await?.into_inner().message().await
+    };
+    let first = tokio::time::timeout(Duration::from_secs(60), first).await.expect("it comes");
+    assert_eq!(first.unwrap().unwrap().volume_capacity_bytes, 5);
+}
+
+#[tokio::test]
+async fn it_takes_a_delay_off_the_deadline() {
+    let tells_its_time = Channel::new(tower::service_fn(async |request: Request<Body>| {
+        Ok(Status::internal(request.headers()["grpc-timeout"].to_str().unwrap()).into_http())
+    }));
+    let driver = Listener::grpc(&"tcp://127.0.0.1:0".parse().unwrap(), tells_its_time).await.unwrap();
+    let proxy = TestDriver::from(Server::builder().proxy(driver.endpoint().clone()));
+    proxy.inject(Fault::on(Method::Probe).delay(Duration::from_millis(5)));
+    let mut request = tonic::Request::new(ProbeRequest {});
+    request.set_timeout(Duration::from_secs(90));
+    let told = proxy.identity().probe(request).await.unwrap_err();
+    assert!(told.message().strip_suffix('u').unwrap().parse::<u64>().unwrap() <= 89_995_000, "{told}");
 }
 
 #[tokio::test]

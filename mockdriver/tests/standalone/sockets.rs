@@ -33,6 +33,36 @@ async fn it_replaces_a_dead_socket_and_refuses_a_live_one_or_another_file() {
     assert!(!socket.exists() && file.exists());
 }
 
+#[test]
+fn of_servers_that_start_at_once_one_gets_the_socket() {
+    let (directory, gun) = (tempfile::tempdir().unwrap(), std::sync::Barrier::new(4));
+    let race = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let round = |round: usize| {
+            runtime.block_on(async {
+                let server = Server::builder().mock(full()).unwrap();
+                gun.wait();
+                let listener =
+                    server.listen(&Endpoint::Unix(directory.path().join(round.to_string())), Role::All).await;
+                gun.wait();
+                usize::from(listener.is_ok())
+            })
+        };
+        (0..200).map(round).sum::<usize>()
+    };
+    let wins = std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(race)).map(|racer| racer.join().unwrap()));
+    assert_eq!(wins.iter().sum::<usize>(), 200);
+}
+
+#[tokio::test]
+async fn a_request_may_have_up_to_16_mib() {
+    let driver = TestDriver::start().on_socket().await;
+    for (mebibytes, wanted) in [(15, Code::Ok), (17, Code::ResourceExhausted)] {
+        let request = DeleteVolumeRequest { volume_id: "x".repeat(mebibytes << 20), ..Default::default() };
+        assert_eq!(code(call(&driver.channel(), request).await), wanted);
+    }
+}
+
 #[tokio::test]
 async fn each_role_serves_identity_and_its_own_services() {
     let server = Server::builder().mock(full()).unwrap();

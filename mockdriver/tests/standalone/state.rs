@@ -54,6 +54,25 @@ async fn processes_share_volumes_while_the_file_stays_short() {
     assert!(volume_ids(&two).await.is_empty());
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn it_starts_again_on_a_full_disk() {
+    sandboxed(async |directory, _| {
+        let mut mount = std::process::Command::new("mount");
+        assert!(mount.args(["-t", "tmpfs", "-o", "size=64k", "small"]).arg(directory).status().unwrap().success());
+        let channel = start(directory, "node-1").unwrap().channel();
+        let disk = Disk::new(&channel, "a").await;
+        disk.bring_up(directory).await;
+        fs::write(directory.join("ballast"), [0; 1 << 16]).unwrap_err();
+        let mut ids = vec![disk.id];
+        while let Ok(made) = call(&channel, create(&ids.len().to_string())).await {
+            ids.push(made.volume.unwrap().volume_id);
+        }
+        ids.sort();
+        assert_eq!(volume_ids(&start(directory, "node-2").unwrap().channel()).await, ids);
+    });
+}
+
 #[test]
 fn a_file_that_it_cannot_read_is_refused_by_name_and_left_alone() {
     for (content, wanted) in [
