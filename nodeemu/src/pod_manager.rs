@@ -26,6 +26,8 @@ pub(crate) struct PodManager {
     workers: BTreeMap<String, (WorkerState, Signal)>,
     /// Pods that the populator should look at, because they are new or are being synced.
     unprocessed: BTreeSet<String>,
+    /// Pods whose volumes may have become unwanted since the populator last asked.
+    terminated: BTreeSet<String>,
     /// Whether every pod is known.
     pub sources_ready: bool,
 }
@@ -78,6 +80,7 @@ impl PodManager {
     pub fn advance(&mut self, uid: &str, state: WorkerState) {
         if let Some((current, signal)) = self.workers.get_mut(uid) {
             *current = state.max(*current);
+            self.terminated.extend((state == WorkerState::Terminated).then(|| uid.into()));
             signal.notify();
         }
     }
@@ -97,5 +100,10 @@ impl PodManager {
 
     pub fn remove_worker(&mut self, uid: &str) {
         self.workers.remove(uid);
+        self.terminated.insert(uid.into());
+    }
+
+    pub fn take_terminated(&mut self) -> BTreeSet<String> {
+        std::mem::take(&mut self.terminated)
     }
 }

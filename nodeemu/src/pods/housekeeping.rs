@@ -15,6 +15,8 @@ use crate::volume_manager::VolumeManager;
 use crate::watched::Watched;
 
 const PERIOD: Duration = Duration::from_secs(2);
+/// A real node's default limit. Beyond it the passes get rarer as they get longer.
+const MOST_PODS: usize = 110;
 
 pub(crate) struct Housekeeping {
     pub process: Arc<Process>,
@@ -36,7 +38,9 @@ impl Housekeeping {
             ticker.tick().await;
             let watch = work.watch();
             self.kill_orphans();
-            for uid in process.host.list(&process.layout.pods()).unwrap_or_default() {
+            let directories = process.host.list(&process.layout.pods()).unwrap_or_default();
+            let passes_left_out = directories.len().saturating_sub(1) / MOST_PODS;
+            for uid in directories {
                 let is_known =
                     self.pods.lock().contains(&uid) || self.runtime.status(&uid).is_some_and(|status| status.alive);
                 if !is_known
@@ -45,6 +49,9 @@ impl Housekeeping {
                 {
                     tracing::info!(node = process.node(), "orphaned pod {uid:?} found, but {error}");
                 }
+            }
+            for _ in 0..passes_left_out {
+                ticker.tick().await;
             }
             watch.changed().await;
         }

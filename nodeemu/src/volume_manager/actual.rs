@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::changed::ChangedPods;
 use crate::volume::{ErrorClass, Spec};
 
 /// Of a device (the once-per-node mount) or of a pod's mount.
@@ -32,6 +33,7 @@ pub(super) struct ActualState {
     volumes: BTreeMap<String, AttachedVolume>,
     /// By pod UID and unique volume name. A mount that is not mounted has no entry.
     pods: BTreeMap<String, BTreeMap<String, PodMount>>,
+    pub changed: ChangedPods,
 }
 
 pub(super) struct AttachedVolume {
@@ -88,6 +90,10 @@ impl PodMount {
 }
 
 impl AttachedVolume {
+    pub fn pods(&self) -> &BTreeSet<String> {
+        &self.pods
+    }
+
     pub fn is_used_by_other_than(&self, uid: &str) -> bool {
         self.pods.iter().any(|other| other != uid)
     }
@@ -140,10 +146,12 @@ impl ActualState {
     }
 
     pub fn mounts_of_mut(&mut self, uid: &str) -> impl Iterator<Item = &mut PodMount> + use<'_> {
+        self.changed.note(uid);
         self.pods.get_mut(uid).into_iter().flat_map(BTreeMap::values_mut)
     }
 
     /// Each with its pod's UID and its unique volume name.
+    #[cfg(test)]
     pub fn mounts(&self) -> impl Iterator<Item = (&String, &String, &PodMount)> {
         self.pods.iter().flat_map(|(uid, mounts)| mounts.iter().map(move |(volume, mount)| (uid, volume, mount)))
     }
@@ -156,6 +164,7 @@ impl ActualState {
     /// Does nothing for a volume that is not in the actual state.
     pub fn set_mount(&mut self, uid: &str, volume: &str, mount: PodMount) {
         let Some(attached) = self.volumes.get_mut(volume) else { return };
+        self.changed.note(uid);
         let mounts = self.pods.entry(uid.into()).or_default();
         if mount.state == MountState::NotMounted {
             attached.pods.remove(uid);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use csilab_cluster::objects::Pod;
 
+use super::changed::ChangedPods;
 use crate::volume::Spec;
 
 const MOST_POD_ERRORS: usize = 11;
@@ -15,9 +16,12 @@ pub(super) struct DesiredState {
     /// By pod UID and unique volume name.
     pods: BTreeMap<String, BTreeMap<String, Arc<VolumeToMount>>>,
     errors: BTreeMap<String, BTreeSet<String>>,
+    pub changed: ChangedPods,
 }
 
 pub(super) struct DesiredVolume {
+    /// As the first pod had it.
+    pub spec: Arc<Spec>,
     pub attachable: bool,
     /// Whether the Node's `volumesInUse` has it. No mount may start before that.
     pub reported_in_use: bool,
@@ -39,7 +43,9 @@ pub(super) struct VolumeToMount {
 impl DesiredState {
     /// Returns whether the pod's entry or the volume's size is new. Attachability is stored only for a new volume.
     pub fn add(&mut self, to_mount: VolumeToMount, attachable: bool) -> bool {
+        self.changed.note(&to_mount.pod.meta.uid);
         let volume = self.volumes.entry(to_mount.volume.clone()).or_insert(DesiredVolume {
+            spec: to_mount.spec.clone(),
             attachable,
             reported_in_use: false,
             size: to_mount.spec.capacity,
@@ -58,6 +64,7 @@ impl DesiredState {
     }
 
     pub fn remove(&mut self, uid: &str, volume: &str) {
+        self.changed.note(uid);
         self.errors.remove(uid);
         let Some(wanted) = self.pods.get_mut(uid).filter(|wanted| wanted.contains_key(volume)) else { return };
         wanted.remove(volume);
@@ -82,8 +89,16 @@ impl DesiredState {
         self.pods.get(uid).is_some_and(|wanted| wanted.contains_key(volume))
     }
 
-    pub fn volumes_to_mount(&self) -> impl Iterator<Item = &Arc<VolumeToMount>> {
-        self.pods.values().flat_map(BTreeMap::values)
+    pub fn volumes(&self) -> impl Iterator<Item = (&String, &DesiredVolume)> {
+        self.volumes.iter()
+    }
+
+    pub fn volumes_mut(&mut self) -> impl Iterator<Item = &mut DesiredVolume> {
+        self.volumes.values_mut()
+    }
+
+    pub fn to_mount(&self, uid: &str, volume: &str) -> Option<&Arc<VolumeToMount>> {
+        self.pods.get(uid)?.get(volume)
     }
 
     pub fn volumes_of_pod(&self, uid: &str) -> impl Iterator<Item = &Arc<VolumeToMount>> + use<'_> {
@@ -104,6 +119,7 @@ impl DesiredState {
     }
 
     pub fn add_error(&mut self, uid: &str, error: String) {
+        self.changed.note(uid);
         let errors = self.errors.entry(uid.into()).or_default();
         if errors.len() < MOST_POD_ERRORS {
             errors.insert(error);
@@ -130,7 +146,7 @@ mod tests {
         assert!(!desired.wants("a", &volume) && desired.wants("b", &volume) && desired.volume(&volume).is_some());
         desired.remove("b", &volume);
         assert!(desired.volume(&volume).is_none());
-        assert_eq!(desired.volumes_to_mount().count(), 0);
+        assert_eq!(desired.volumes_of_pod("b").count(), 0);
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! The volume manager: a populator says what should be mounted, and a reconciler starts operations until it is.
 //!
-//! Each module uses only those before it: `desired` and `actual`, `state`, `executor`, `generator`, `reconstruct`,
-//! `reconciler` and `populator`. The rest of the kubelet sees only [`VolumeManager`].
+//! Each module uses only those before it: `changed`, `desired` and `actual`, `state`, `executor`, `generator`,
+//! `reconstruct`, `worklist`, `reconciler` and `populator`. The rest of the kubelet sees only [`VolumeManager`].
 
 mod actual;
+mod changed;
 mod desired;
 mod executor;
 mod explain;
@@ -15,6 +16,7 @@ mod reconciler;
 mod reconstruct;
 mod state;
 mod wait;
+mod worklist;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

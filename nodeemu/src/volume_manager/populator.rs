@@ -1,5 +1,6 @@
 //! Keeps the desired state in step with the pods. Each pass adds, then removes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ pub(super) struct Populator {
 impl Populator {
     pub async fn run(self) {
         let ticker = self.process.clock().ticker(self.process.rng("populator").latency(20, 1..=100), PERIOD);
-        let work = Signal::default();
+        let (work, mut terminated) = (Signal::default(), BTreeSet::new());
         [self.pods.changes(), self.state.changes(), self.plugins.changes()]
             .into_iter()
             .for_each(|source| work.follow(source));
@@ -40,7 +41,7 @@ impl Populator {
             for pod in pods {
                 self.add_volumes(pod).await;
             }
-            self.remove_unwanted();
+            self.remove_unwanted(&mut terminated);
             if sources_ready && !populated {
                 self.state.change(|state| state.populated = true);
             }
@@ -115,26 +116,27 @@ impl Populator {
         Ok((volume, claim.status.capacity))
     }
 
-    fn remove_unwanted(&self) {
-        let (pods, mut state, mut changed) = (self.pods.lock(), self.state.lock(), false);
+    /// `terminated` keeps the pods that have terminated, and still have desired volumes.
+    fn remove_unwanted(&self, terminated: &mut BTreeSet<String>) {
+        let (mut pods, mut state, mut changed) = (self.pods.lock(), self.state.lock(), false);
         let revises = !self.process.sim().has(Bug::UnsyncedCsidriverCache);
-        for to_mount in state.desired.volumes_to_mount().cloned().collect::<Vec<_>>() {
-            let uid = &to_mount.pod.meta.uid;
-            let exists = pods.contains(uid);
-            if let Some(volume) = state.desired.volume_mut(&to_mount.volume).filter(|volume| volume.attachable)
-                && revises
-                && !self.plugins.of(&to_mount.spec).can_attach(&to_mount.spec)
-            {
-                (volume.attachable, changed) = (false, true);
-            }
-            // While the pod's object exists, a volume that never mounted stays desired, and its attempts go on.
-            if pods.worker_state(uid) == WorkerState::Terminated
-                && (!exists || state.actual.mount(uid, &to_mount.volume).is_some())
-            {
-                state.desired.remove(uid, &to_mount.volume);
-                changed = true;
-            }
+        for volume in state.desired.volumes_mut().filter(|volume| revises && volume.attachable) {
+            volume.attachable = self.plugins.of(&volume.spec).can_attach(&volume.spec);
+            changed |= !volume.attachable;
         }
+        terminated.extend(pods.take_terminated());
+        terminated.retain(|uid| {
+            for to_mount in state.desired.volumes_of_pod(uid).cloned().collect::<Vec<_>>() {
+                // While the pod's object exists, a volume that never mounted stays desired, and its attempts go on.
+                if pods.worker_state(uid) == WorkerState::Terminated
+                    && (!pods.contains(uid) || state.actual.mount(uid, &to_mount.volume).is_some())
+                {
+                    state.desired.remove(uid, &to_mount.volume);
+                    changed = true;
+                }
+            }
+            state.desired.volumes_of_pod(uid).next().is_some()
+        });
         if changed {
             self.state.changes().notify();
         }

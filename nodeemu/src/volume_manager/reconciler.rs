@@ -1,6 +1,6 @@
 //! Starts the operations that bring the actual state to the desired one: unmounts, then mounts, then device unmounts.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,11 +14,14 @@ use super::executor::{NotStarted, OperationExecutor};
 use super::generator::OperationGenerator;
 use super::reconstruct::Reconstruction;
 use super::state::VolumeState;
+use super::worklist::{Turn, Worklist, is_mounted};
 use crate::process::Process;
 use crate::watched::Watched;
 
 /// The pause of 100 ms starts when a pass ends, and a pass takes a moment.
 const PERIOD: Duration = Duration::from_millis(101);
+/// How many of the pods that wait for one volume draw lots for its next operation.
+const FRONT_OF_QUEUE: usize = 16;
 
 pub(super) struct Reconciler {
     process: Arc<Process>,
@@ -32,18 +35,7 @@ pub(super) struct Reconciler {
     wake_at: Option<Duration>,
     /// Whether an operation cannot start until a file changes.
     waits_for_files: bool,
-    /// For each volume that is not mounted yet, and each pod that wants it: when it last had an operation started.
-    turns: BTreeMap<(String, String), Duration>,
-}
-
-fn is_mounted(state: &VolumeState, to_mount: &VolumeToMount) -> bool {
-    let mount = state.actual.mount(&to_mount.pod.meta.uid, &to_mount.volume);
-    mount.is_some_and(|mount| mount.state == MountState::Mounted && !mount.remount)
-}
-
-fn has_grown(state: &VolumeState, to_mount: &VolumeToMount) -> bool {
-    let sizes = state.actual.volume(&to_mount.volume).zip(state.desired.volume(&to_mount.volume));
-    sizes.is_some_and(|(actual, desired)| actual.expansion.is_due(desired.size))
+    worklist: Worklist,
 }
 
 impl Reconciler {
@@ -65,7 +57,7 @@ impl Reconciler {
             rng: process.rng("reconciler"),
             wake_at: None,
             waits_for_files: false,
-            turns: BTreeMap::new(),
+            worklist: Worklist::default(),
         }
     }
 
@@ -100,6 +92,7 @@ impl Reconciler {
 
     fn reconcile(&mut self) {
         (self.wake_at, self.waits_for_files) = (None, false);
+        self.worklist.update(&mut self.state.lock());
         // Until both states are complete, a volume that looks unwanted may only be unknown.
         let ready = self.state.lock().populated && !self.reconstruction.awaits_node();
         if ready {
@@ -127,11 +120,12 @@ impl Reconciler {
 
     fn unmount_volumes(&mut self) {
         let state = self.state.lock();
-        let unwanted = state.actual.mounts().filter(|(uid, volume, _)| {
-            !state.desired.wants(uid, volume) && !self.executor.is_pending(volume, Some(uid))
-        });
-        let mut unwanted: Vec<_> =
-            unwanted.map(|(uid, volume, mount)| (uid.clone(), volume.clone(), mount.spec.clone())).collect();
+        let unwanted = self.worklist.unwanted().filter(|(uid, volume)| !self.executor.is_pending(volume, Some(uid)));
+        let mut unwanted: Vec<_> = unwanted
+            .filter_map(|(uid, volume)| {
+                Some((uid.clone(), volume.clone(), state.actual.mount(uid, volume)?.spec.clone()))
+            })
+            .collect();
         drop(state);
         self.rng.shuffle(&mut unwanted);
         for (uid, volume, spec) in unwanted {
@@ -140,25 +134,44 @@ impl Reconciler {
     }
 
     fn mount_volumes(&mut self) {
-        let state = self.state.lock();
-        let mut wanted: Vec<_> = state
-            .desired
-            .volumes_to_mount()
-            .filter(|to_mount| !is_mounted(&state, to_mount) || has_grown(&state, to_mount))
-            .cloned()
-            .collect();
-        drop(state);
-        // Pods share a volume's back-off, and Go's map order lets none starve. Seed 0 does not shuffle, so take turns.
-        let key = |to_mount: &VolumeToMount| (to_mount.volume.clone(), to_mount.pod.meta.uid.clone());
-        let turns = std::mem::take(&mut self.turns);
-        wanted.sort_by_cached_key(|to_mount| turns.get(&key(to_mount)));
-        self.rng.shuffle(&mut wanted);
-        for to_mount in wanted {
-            let (key, started) = (key(&to_mount), self.start_next_operation(to_mount));
-            let turn = if started.is_ok() { Some(self.process.clock().now()) } else { turns.get(&key).copied() };
-            self.turns.extend(turn.map(|turn| (key, turn)));
+        let awaited: Vec<String> = self.worklist.awaited().cloned().collect();
+        let fronts = self.waiting(awaited.iter(), FRONT_OF_QUEUE);
+        let tried: BTreeSet<_> = fronts.iter().map(|(_, uid, volume)| (uid.clone(), volume.clone())).collect();
+        let refused = self.start_operations(fronts);
+        // Pods share a volume's operation and its back-off, so when one is refused, all behind it would be too.
+        let is_crowded = |volume: &&String| self.worklist.queue(volume).nth(FRONT_OF_QUEUE).is_some();
+        let mut rest =
+            self.waiting(awaited.iter().filter(|volume| !refused.contains(*volume)).filter(is_crowded), usize::MAX);
+        rest.retain(|(_, uid, volume)| !tried.contains(&(uid.clone(), volume.clone())));
+        self.start_operations(rest);
+    }
+
+    /// The first pods in the queue of each volume.
+    fn waiting<'a>(&self, volumes: impl Iterator<Item = &'a String>, most: usize) -> Vec<(Turn, String, String)> {
+        let each = |volume: &'a String| {
+            self.worklist.queue(volume).take(most).map(|(turn, uid)| (*turn, uid.clone(), volume.clone()))
+        };
+        volumes.flat_map(each).collect()
+    }
+
+    /// Returns the volumes that are busy or backing off, for every pod alike.
+    fn start_operations(&mut self, mut waiting: Vec<(Turn, String, String)>) -> BTreeSet<String> {
+        // Go's map order lets no pod starve. Seed 0 does not shuffle, so they take turns.
+        waiting.sort();
+        self.rng.shuffle(&mut waiting);
+        let mut refused = BTreeSet::new();
+        for (_, uid, volume) in waiting {
+            let Some(to_mount) = self.state.lock().desired.to_mount(&uid, &volume).cloned() else { continue };
+            let is_shared = self.generator.mounts_device(&to_mount.spec);
+            let started = self.start_next_operation(to_mount);
+            match started {
+                Ok(()) => self.worklist.set_turn(&uid, &volume, Some(self.process.clock().now())),
+                Err(NotStarted::Refused(_)) if is_shared => drop(refused.insert(volume)),
+                Err(_) => {}
+            }
             self.plan_retry(started);
         }
+        refused
     }
 
     fn start_next_operation(&self, to_mount: Arc<VolumeToMount>) -> Result<(), NotStarted> {
@@ -169,7 +182,7 @@ impl Reconciler {
         if self.executor.is_pending(&to_mount.volume, self.generator.subject_of(&to_mount, None).pod_key()) {
             return Err(NotStarted::Refused(Refusal::Running));
         }
-        let mounted = is_mounted(&state, &to_mount);
+        let mounted = is_mounted(&state, &to_mount.pod.meta.uid, &to_mount.volume);
         drop(state);
         if known {
             return if mounted { self.generator.start_expand(to_mount) } else { self.generator.start_mount(to_mount) };

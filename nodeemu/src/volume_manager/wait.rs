@@ -29,7 +29,7 @@ impl VolumeManager {
         let list = |test: &dyn Fn(&str) -> bool| {
             pod.volumes.keys().map(String::as_str).filter(|name| test(name)).collect::<Vec<_>>().join(" ")
         };
-        let verdict = self.poll(|state| {
+        let verdict = self.poll(uid, |state| {
             let errors = state.desired.pop_errors(uid);
             if pod.volumes.keys().all(|name| state.actual.mounted(uid, name).is_some()) {
                 return Some(Ok(()));
@@ -47,19 +47,24 @@ impl VolumeManager {
 
     /// An uncertain mount counts as unmounted here.
     pub async fn wait_for_unmount(&self, uid: &str) -> Result<(), WaitError> {
-        self.poll(|state| state.actual.mounts_of(uid).all(|mount| mount.state != MountState::Mounted).then_some(()))
-            .await
+        self.poll(uid, |state| {
+            state.actual.mounts_of(uid).all(|mount| mount.state != MountState::Mounted).then_some(())
+        })
+        .await
     }
 
-    async fn poll<T>(&self, mut is_done: impl FnMut(&mut VolumeState) -> Option<T>) -> Result<T, WaitError> {
+    async fn poll<T>(&self, uid: &str, mut is_done: impl FnMut(&mut VolumeState) -> Option<T>) -> Result<T, WaitError> {
         let polls = self.process.clock().ticker(POLL, POLL);
         let answer = async {
             loop {
-                let watch = self.changes().watch();
-                if let Some(answer) = is_done(&mut self.state.lock()) {
-                    return answer;
-                }
-                watch.changed().await;
+                let (desired, actual) = {
+                    let state = &mut *self.state.lock();
+                    if let Some(answer) = is_done(state) {
+                        return answer;
+                    }
+                    (state.desired.changed.watch(uid), state.actual.changed.watch(uid))
+                };
+                desired.changed_or(actual.changed()).await;
                 polls.tick().await;
             }
         };

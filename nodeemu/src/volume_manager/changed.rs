@@ -1,0 +1,30 @@
+//! Which pods' entries have changed, so that no loop has to look at all of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use csilab_sim::{Signal, Watch};
+
+#[derive(Default)]
+pub(super) struct ChangedPods {
+    /// UIDs.
+    unread: BTreeSet<String>,
+    watched: BTreeMap<String, Signal>,
+}
+
+impl ChangedPods {
+    pub fn note(&mut self, uid: &str) {
+        self.watched.remove(uid).inspect(Signal::notify);
+        if !self.unread.contains(uid) {
+            self.unread.insert(uid.into());
+        }
+    }
+
+    /// Those since the last call. Only the reconciler asks.
+    pub fn take(&mut self) -> BTreeSet<String> {
+        std::mem::take(&mut self.unread)
+    }
+
+    pub fn watch(&mut self, uid: &str) -> Watch {
+        self.watched.entry(uid.into()).or_default().watch()
+    }
+}

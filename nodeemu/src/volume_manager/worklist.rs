@@ -1,0 +1,83 @@
+//! Where the desired and the actual state differ. The real reconciler compares them whole on every pass.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::actual::MountState;
+use super::state::VolumeState;
+
+/// When a pod last had an operation started for a volume, if it has had one.
+pub(super) type Turn = Option<Duration>;
+
+#[derive(Default)]
+pub(super) struct Worklist {
+    /// By pod UID: its mounts that are not desired.
+    unwanted: BTreeMap<String, Vec<String>>,
+    /// By pod UID and volume: what is to be mounted or expanded.
+    turns: BTreeMap<String, BTreeMap<String, Turn>>,
+    /// The same by volume, with the pod that has waited longest first.
+    queues: BTreeMap<String, BTreeSet<(Turn, String)>>,
+    grown: BTreeSet<String>,
+}
+
+pub(super) fn is_mounted(state: &VolumeState, uid: &str, volume: &str) -> bool {
+    state.actual.mount(uid, volume).is_some_and(|mount| mount.state == MountState::Mounted && !mount.remount)
+}
+
+impl Worklist {
+    pub fn update(&mut self, state: &mut VolumeState) {
+        let mut pods = state.desired.changed.take();
+        pods.append(&mut state.actual.changed.take());
+        let is_due = |name: &str, size| state.actual.volume(name).is_some_and(|it| it.expansion.is_due(size));
+        let grown = state.desired.volumes().filter(|(name, it)| is_due(name, it.size)).map(|(name, _)| name.clone());
+        let grown: BTreeSet<String> = grown.collect();
+        for volume in grown.symmetric_difference(&self.grown) {
+            pods.extend(state.actual.volume(volume).iter().flat_map(|volume| volume.pods()).cloned());
+            pods.extend(self.queue(volume).map(|(_, uid)| uid.clone()));
+        }
+        self.grown = grown;
+        pods.into_iter().for_each(|uid| self.compare(state, uid));
+    }
+
+    fn compare(&mut self, state: &VolumeState, uid: String) {
+        let mounts = state.actual.named_mounts_of(&uid).map(|(volume, _)| volume);
+        match mounts.filter(|volume| !state.desired.wants(&uid, volume)).cloned().collect::<Vec<_>>() {
+            none if none.is_empty() => drop(self.unwanted.remove(&uid)),
+            unwanted => drop(self.unwanted.insert(uid.clone(), unwanted)),
+        }
+        let before = self.turns.remove(&uid).unwrap_or_default();
+        before.iter().for_each(|(volume, turn)| self.leave_queue(volume, *turn, &uid));
+        for volume in state.desired.volumes_of_pod(&uid).map(|to_mount| &to_mount.volume) {
+            if !is_mounted(state, &uid, volume) || self.grown.contains(volume) {
+                self.set_turn(&uid, volume, before.get(volume).copied().flatten());
+            }
+        }
+    }
+
+    pub fn set_turn(&mut self, uid: &str, volume: &str, turn: Turn) {
+        if let Some(before) = self.turns.entry(uid.into()).or_default().insert(volume.into(), turn) {
+            self.leave_queue(volume, before, uid);
+        }
+        self.queues.entry(volume.into()).or_default().insert((turn, uid.into()));
+    }
+
+    fn leave_queue(&mut self, volume: &str, turn: Turn, uid: &str) {
+        if self.queues.get_mut(volume).is_some_and(|queue| queue.remove(&(turn, uid.into())) && queue.is_empty()) {
+            self.queues.remove(volume);
+        }
+    }
+
+    /// Each with its pod's UID first.
+    pub fn unwanted(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.unwanted.iter().flat_map(|(uid, volumes)| volumes.iter().map(move |volume| (uid, volume)))
+    }
+
+    /// The volumes that some pod waits for.
+    pub fn awaited(&self) -> impl Iterator<Item = &String> {
+        self.queues.keys()
+    }
+
+    pub fn queue(&self, volume: &str) -> impl Iterator<Item = &(Turn, String)> + use<'_> {
+        self.queues.get(volume).into_iter().flatten()
+    }
+}
