@@ -7,7 +7,7 @@ use csilab_sim::trace::Entry;
 
 use crate::judge::{KnownFlaw, UnusedRule, Violation};
 use crate::play::Mounts;
-use crate::report::{self, Report};
+use crate::report::Report;
 
 /// The verdict on a run, and its trace. It prints as `csilab run` reports it.
 #[derive(Clone)]
@@ -65,7 +65,7 @@ impl Outcome {
 
     /// The trace as people read it, a line for each thing that matters.
     pub fn timeline(&self) -> String {
-        report::timeline(&self.0.judgement.entries)
+        self.0.timeline()
     }
 }
 

@@ -103,17 +103,21 @@ impl Runner {
     }
 
     pub(crate) fn outcome(&self, judgement: Judgement) -> Outcome {
-        Outcome(Report { replay: self.replay_command(&judgement), judgement })
+        let (replay, name) = (self.replay_command(&judgement), judgement.scenario.name().into());
+        Outcome(Report { replay, name, seeds: None, judgement })
     }
 
     /// Nothing if no file holds the scenario, or no command can start the driver.
-    fn replay_command(&self, Judgement { scenario, terms, .. }: &Judgement) -> Option<String> {
-        let Player { seed, bugs, driver, .. } = &self.0;
+    fn replay_command(&self, run @ Judgement { scenario, terms, .. }: &Judgement) -> Option<String> {
+        let Player { bugs, driver, .. } = &self.0;
         let argument = scenario.argument.as_ref().filter(|_| !matches!(driver, DriverChoice::Services(_)))?;
         let argument = if argument.starts_with('-') { &format!("./{argument}") } else { argument };
-        let seed = seed.or(scenario.file.seed).unwrap_or(0).to_string();
+        let seed = terms.seed.to_string();
         let mut words = vec!["csilab", "run", argument, "--seed", &seed];
-        words.extend(driver.process().iter().flat_map(|driver| &driver.arguments).map(String::as_str));
+        // Before the shell's quoting can disguise a secret in a command.
+        let arguments = driver.process().into_iter().flat_map(|driver| &driver.arguments);
+        let arguments: Vec<String> = arguments.map(|argument| run.mask(argument)).collect();
+        words.extend(arguments.iter().map(String::as_str));
         words.extend(bugs.iter().flat_map(|bug| ["--bug", bug.name()]));
         words.extend(["--mounts", "memory"].iter().filter(|_| terms.host == HostKind::Memory));
         words.extend(terms.denied.iter().flat_map(|deny| ["--deny", deny.into()]));

@@ -3,9 +3,25 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-/// On one line, with nothing that a terminal would act on.
+/// Whether a terminal would act on it, XML forbids it, or it passes for a space.
+pub(crate) fn is_unprintable(c: char) -> bool {
+    let turns_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    c.is_control() || turns_text || matches!(c, '\u{fffe}' | '\u{ffff}') || (c.is_whitespace() && c != ' ')
+}
+
+/// On one line, with an escape for each [unprintable](is_unprintable) character.
 pub(crate) fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+    text.chars().map(|c| if is_unprintable(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+/// [Printable](printable), and without its middle if it is very long.
+pub(crate) fn brief(text: &str) -> String {
+    const END: usize = 400;
+    if text.len() <= 3 * END {
+        return printable(text);
+    }
+    let (head, tail) = (text.floor_char_boundary(END), text.ceil_char_boundary(text.len() - END));
+    printable(&format!("{}…({} more bytes)…{}", &text[..head], tail - head, &text[tail..]))
 }
 
 /// JSON in YAML's flow style, as scenario files write steps.
@@ -27,5 +43,10 @@ fn scalar(text: &str) -> String {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || " ._/-".contains(c));
     let is_keyword =
         ["true", "false", "null", "yes", "no", "on", "off", "y", "n"].contains(&text.to_lowercase().as_str());
-    if is_word && !is_keyword && text.parse::<f64>().is_err() { text.into() } else { Value::from(text).to_string() }
+    if is_word && !is_keyword && text.parse::<f64>().is_err() {
+        return text.into();
+    }
+    // YAML cannot hold all that JSON leaves unescaped.
+    let escaped = |c: char| if is_unprintable(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+    Value::from(text).to_string().chars().map(escaped).collect()
 }

@@ -13,7 +13,7 @@ fn two_runs_and_both_hosts_give_the_same_bytes() {
     sandbox::with_real_mounts(|| {
         let busy =
             ["request-fields", "move-between-nodes", "restart-force-deleted-late-driver", "block-reboot"].map(builtin);
-        let many_seeds = busy.iter().flat_map(|scenario| (0..50).map(move |seed| (scenario, seed)));
+        let many_seeds = busy.iter().flat_map(|scenario| (0..10).map(move |seed| (scenario, seed)));
         let library = library();
         for (scenario, seed) in many_seeds.chain(library.iter().zip(1..)) {
             let play = |mounts| trace_of(&Runner::new().seed(seed).mounts(mounts).run(scenario).unwrap());

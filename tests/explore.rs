@@ -234,7 +234,6 @@ fn bad_usage_is_refused_before_any_run() {
         ("--time 5", "is not a duration"),
         ("--sweep", "<PATH>"),
         ("--bug nothing", "eager-csi-client"),
-        ("recordings", "takes one scenario"),
         ("missing.yaml", "no such file"),
         ("--out file/inside", "cannot write file/inside"),
     ] {

@@ -34,6 +34,7 @@ fn every_way_to_write_it_gives_the_same_trace() {
         format!("\u{feff}{PLAIN}"),
         format!("---\n{PLAIN}...\n"),
         format!("version: 1\n{PLAIN}"),
+        format!("version: \"1\"\nseed: '0'\ndriver: {{stage: 'true'}}\n{PLAIN}"),
         PLAIN.replace("- sleep: 90s\n  - sleep: 90s", "- &nap {sleep: 90s}\n  - *nap"),
         PLAIN.replace("{size: 1Gi,", "{<<: {size: 1Gi},"),
         PLAIN.replace("DeadlineExceeded", "DEADLINE_EXCEEDED").replace("Canceled", "Cancelled"),
@@ -50,6 +51,18 @@ fn every_way_to_write_it_gives_the_same_trace() {
 }
 
 #[test]
+fn a_number_in_a_rule_may_have_quotes() {
+    let with = |keys: &str| trace(&PLAIN.replace("error: Canceled", &format!("error: Canceled, {keys}")));
+    assert_eq!(with(r#"probability: "0.5", times: "2", skip: "0""#), with("probability: 0.5, times: 2, skip: 0"));
+}
+
+#[test]
+fn a_hint_offers_only_values_that_fit() {
+    let hint = refusal("volumes: {data: {}}\nsteps:\n  - await: {claim: data, is: Stuck}");
+    assert!(hint.contains("Bound") && !hint.contains("Running"), "{hint}");
+}
+
+#[test]
 fn what_is_empty_ambiguous_or_too_much_is_refused_with_its_cause_and_place() {
     let levels = (1..12).map(|n| format!("a{n}: &a{n} [{}]", vec![format!("*a{}", n - 1); 9].join(",")));
     let bomb =
@@ -58,6 +71,8 @@ fn what_is_empty_ambiguous_or_too_much_is_refused_with_its_cause_and_place() {
         ("# nothing\n---\n", "input.yaml:1:1: the file is empty"),
         ("steps: []\nsteps: []", "input.yaml:2:1: duplicate mapping key `steps`"),
         ("steps: []\n---\nsteps: []", "more than one YAML document"),
+        ("steps:\n  - sleep:\u{a0}1s", "input.yaml:2:11: this is a no-break space"),
+        ("steps: [fault: {call: Probe, probability: half}]", "expected a number"),
         ("steps:", "input.yaml:1:6: expected a list"),
         ("steps: [sleep: 10]", "input.yaml:1:16: `10` is not a duration"),
         ("volumes: {a: {size: 1m}}\nsteps: []", "`1m` is not a size"),

@@ -62,7 +62,7 @@ fn reports(arguments: &str) -> [(&'static str, String); 3] {
     let untimed = untimed.skip(1).fold(junit.split(" time=\"").next().unwrap().to_owned(), |xml, (_, rest)| xml + rest);
     let verbose = Finished::of(command.arg("-v")).text;
     let timeline = verbose.split_inclusive('\n').take_while(|line| line.starts_with(|c: char| !c.is_alphabetic()));
-    let text = text.rsplit_once(" of cluster time").unwrap().0;
+    let text = text.rsplit_once(" of virtual time in").unwrap().0;
     [("text", text.into()), ("junit", untimed), ("timeline", timeline.collect())]
 }
 

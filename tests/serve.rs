@@ -193,6 +193,16 @@ fn csi_sanity_passes_directly_and_through_the_proxy() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
+fn the_pytest_example_passes() {
+    let programs = Path::new(env!("CARGO_BIN_EXE_csilab")).parent().unwrap();
+    let mut pytest = program("pytest");
+    pytest.args(["-p", "no:cacheprovider", "examples/pytest"]);
+    pytest.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+    Finished::of(&mut pytest).assert(0, &["3 passed"]);
+}
+
+#[test]
 fn scenarios_can_crash_the_driver_and_replay_exactly() {
     let text = "
         seed: 3

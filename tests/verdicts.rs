@@ -5,7 +5,7 @@ mod support;
 use std::fs;
 
 use csilab::Invariant::*;
-use csilab::{Blame, Deny, Excuse, Invariant, KnownFlaw, Lab, Outcome, Scenario};
+use csilab::{Blame, Bug, Deny, Excuse, Invariant, KnownFlaw, Lab, Outcome, Scenario};
 use support::{Finished, csilab, in_memory, library};
 
 fn path(case: &str) -> String {
@@ -77,6 +77,32 @@ fn a_flaw_on_one_pod_does_not_excuse_a_lie_about_another() {
     let outcome = after_web_runs("", steps);
     assert!(outcome.known_flaws().contains(&KnownFlaw::LostMetadataBlocksUnmount), "{outcome}");
     assert_has(&outcome, NoLeakedMounts, Blame::Driver, None);
+}
+
+#[test]
+fn a_later_kill_does_not_pass_a_kubelets_bug_off_as_a_known_flaw() {
+    let (web, runs) = ("createPod: {name: web, volumes: [data]}", "await: {pod: web, is: Running}");
+    let deleted_meanwhile = format!("{web}, {runs}, stopKubelet, deletePod: {{name: web, force: true}}, startKubelet");
+    let left_to_the_mount = format!(
+        "{web}, {runs}, unregisterDriver, restartKubelet, sleep: 3s, deletePod: web, sleep: 3s, registerDriver"
+    );
+    for (bug, volume, steps, invariant) in [
+        (Bug::ReconstructWrongPath, "{}", deleted_meanwhile, NoLeakedMounts),
+        (
+            Bug::LeftoverVolumeMetadata,
+            "{nodeStageSecret: key}",
+            format!("deleteSecret: key, {web}, sleep: 20s, deletePod: web"),
+            NoLeftoverFiles,
+        ),
+        (Bug::EagerCsiClient, "{volumeMode: Block}", left_to_the_mount, NoLeakedMounts),
+    ] {
+        let text = format!(
+            "{{secrets: {{key: {{a: b}}}}, volumes: {{data: {volume}}}, steps: [{steps}, sleep: 5m, restartKubelet]}}"
+        );
+        let scenario = Scenario::from_yaml(bug.name(), &text).unwrap();
+        assert!(in_memory().run(&scenario).unwrap().passed(), "{bug}");
+        assert_has(&in_memory().bug(bug).run(&scenario).unwrap(), invariant, Blame::Kubelet, None);
+    }
 }
 
 #[test]

@@ -1,16 +1,20 @@
 //! Plays a list of scenarios and reports on them, for `run` and `check` alike.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use csilab_sim::sandbox;
+use serde_json::{Value, json};
 
-use super::output::{OutputFile, print};
-use super::{CliError, note, parallel};
+use super::console::{Console, Format};
+use super::output::{OutputFile, print_json};
+use super::{CliError, files, note, parallel};
 use crate::judge::{Judgement, Verdict::*};
-use crate::report::{PageRun, Report, timeline, write_junit, write_page};
+use crate::report::{PageRun, Report, Seeds, write_junit, write_page};
 use crate::{Mounts, Outcome, Runner, Scenario, StartError};
+
+const TIMELINE_HEADING: &str = "   virtual  who         what";
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -19,7 +23,9 @@ pub(super) struct Options {
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
     pub deny: super::Denials,
-    /// Write the trace as JSON Lines
+    #[command(flatten)]
+    format: Format,
+    /// Write the trace as JSON Lines; `-` is standard output, here and below
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     /// Write a JUnit XML report
@@ -47,7 +53,7 @@ pub(super) fn choose_mounts(wanted: Mounts) -> Result<Mounts, StartError> {
 }
 
 #[allow(clippy::disallowed_types, reason = "real time is reported, and decides nothing")]
-fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+pub(super) fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     let start = std::time::Instant::now();
     (work(), start.elapsed())
 }
@@ -55,11 +61,15 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
 pub(super) struct Batch<'a> {
     /// Whether each line begins with its number and the total.
     pub shows_progress: bool,
+    /// How many seeds each scenario is played under, if the user has said.
+    pub seeds: Option<NonZeroU64>,
+    pub console: Console,
     trace: Option<OutputFile>,
     junit: Option<OutputFile>,
     html: Option<OutputFile>,
     options: &'a Options,
-    total: usize,
+    /// One for each scenario.
+    names: Vec<String>,
     width: usize,
     /// Each with the real time that it took.
     reports: Vec<(Report, Duration)>,
@@ -70,14 +80,20 @@ impl<'a> Batch<'a> {
     /// Fails now if a report could not be written later.
     pub fn new(options: &'a Options, scenarios: &[Scenario]) -> Result<Self, CliError> {
         let file = |path: &Option<PathBuf>| path.as_deref().map(OutputFile::new).transpose();
+        let (names, files) = (
+            files::unique_names(scenarios),
+            [("--trace", &options.trace), ("--junit", &options.junit), ("--html", &options.html)],
+        );
         Ok(Batch {
             shows_progress: false,
+            seeds: None,
+            console: Console::new(options.format, &files)?,
             trace: file(&options.trace)?,
             junit: file(&options.junit)?,
             html: file(&options.html)?,
             options,
-            total: scenarios.len(),
-            width: scenarios.iter().map(|scenario| scenario.name().chars().count()).max().unwrap_or(0).min(48),
+            width: names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(48),
+            names,
             reports: Vec::new(),
             real_time: Duration::ZERO,
         })
@@ -88,10 +104,21 @@ impl<'a> Batch<'a> {
     }
 
     pub fn play(&mut self, runner: &Runner, scenarios: &[Scenario]) -> Result<(), CliError> {
-        let play = |index| timed(|| runner.run(&scenarios[index]));
+        let each = self.seeds.map_or(1, |seeds| seeds.get().try_into().unwrap_or(usize::MAX));
+        let play = |index: usize| {
+            let scenario = &scenarios[index / each];
+            let seed = runner.0.seed_for(&scenario.file).wrapping_add((index % each) as u64);
+            timed(|| runner.clone().seed(seed).run(scenario))
+        };
+        let (mut under_way, total) = (None::<(Report, Seeds, Duration)>, scenarios.len().saturating_mul(each));
         let (finished, real_time) = timed(|| {
-            parallel::in_order(&runner.0, scenarios.len(), self.options.jobs, play, |(outcome, time)| {
-                self.add(outcome?, time)
+            parallel::in_order(&runner.0, total, self.options.jobs, play, |(outcome, took)| {
+                let (report, seeds, time) = add_seed(under_way.take(), outcome?.0, took);
+                if seeds.played < each as u64 {
+                    under_way = Some((report, seeds, time));
+                    return Ok(());
+                }
+                self.add(Outcome(Report { seeds: self.seeds.map(|_| seeds), ..report }), time)
             })
         });
         self.real_time += real_time;
@@ -104,11 +131,13 @@ impl<'a> Batch<'a> {
     }
 
     fn add(&mut self, Outcome(report): Outcome, time: Duration) -> Result<(), CliError> {
-        let mut text = if self.options.verbose { timeline(&report.judgement.entries) } else { String::new() };
+        let report = Report { name: self.names[self.reports.len()].clone(), ..report };
+        let mut text =
+            if self.options.verbose { format!("{TIMELINE_HEADING}\n{}", report.timeline()) } else { String::new() };
         if self.shows_progress {
-            text += &format!("[{:>2}/{}] ", self.reports.len() + 1, self.total);
+            text += &format!("[{:>2}/{}] ", self.reports.len() + 1, self.names.len());
         }
-        text += &(report.headline(self.width) + "\n");
+        text += &(self.console.paint(&report.headline(self.width)) + "\n");
         // A lapse in how the driver describes itself is the same in every scenario.
         let (run, told) = (&report.judgement, || self.judgements().filter(|it| matches!(it.verdict(), Fail | Warn)));
         let is_told = |offence| told().flat_map(|it| &it.warnings).any(|old| old.offence == offence);
@@ -120,16 +149,16 @@ impl<'a> Batch<'a> {
             text += &report.unused_rules();
         }
         self.reports.push((report, time));
-        print(&text)
+        self.console.print(&text)
     }
 
-    /// Writes the reports and the last line. Returns whether every scenario passed.
-    pub fn finish(self, mounts: Mounts) -> Result<bool, CliError> {
+    /// Writes the reports and the last line. Returns whether every scenario passed. `driver` is for JSON.
+    pub fn finish(self, command: &str, mounts: Mounts, driver: Value) -> Result<bool, CliError> {
         if let Some(file) = &self.trace {
             file.write(|out| self.write_traces(out))?;
         }
         if let Some(file) = &self.junit {
-            file.write(|out| write_junit(&self.reports, out))?;
+            file.write(|out| write_junit(self.reports.iter().map(|(report, time)| report.junit(*time)), out))?;
         }
         if let Some(file) = &self.html {
             let runs = self.reports.iter().map(|(report, _)| PageRun::of(report));
@@ -140,24 +169,53 @@ impl<'a> Batch<'a> {
         for (verdict, label) in [(ExpectedFailure, "failed as expected"), (Warn, "with a warning"), (Skip, "skipped")] {
             counts.extend((count(verdict) > 0).then(|| format!(", {} {label}", count(verdict))));
         }
-        print(&format!(
-            "\n{counts}; {:.0} s of cluster time in {:.2} s, with {} mounts\n",
+        self.console.print(&format!(
+            "\n{counts}; {:.0} s of virtual time in {:.2} s, with {} mounts\n",
             self.judgements().map(|run| run.duration).sum::<Duration>().as_secs_f64(),
             self.real_time.as_secs_f64(),
             if mounts == Mounts::Kernel { "kernel" } else { "in-memory" },
         ))?;
+        if self.options.format.is_json() {
+            let counts = json!({
+                "passed": count(Pass), "failed": count(Fail), "expectedFailures": count(ExpectedFailure),
+                "warnings": count(Warn), "skipped": count(Skip),
+            });
+            let scenarios = Value::from_iter(self.reports.iter().map(|(report, time)| report.json(*time)));
+            let (passed, mounts) = (count(Fail) == 0, if mounts == Mounts::Kernel { "kernel" } else { "memory" });
+            print_json(
+                command,
+                json!({"passed": passed, "mounts": mounts, "driver": driver, "counts": counts, "scenarios": scenarios}),
+            )?;
+        }
         Ok(count(Fail) == 0)
     }
 
     /// With several scenarios, a record that names each one comes before its trace.
     fn write_traces(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
-        for run in self.judgements() {
-            if self.total > 1 {
-                let name = run.scenario.name();
-                writeln!(out, "{}", serde_json::json!({"t": 0.0, "type": "scenario", "name": name}))?;
+        for (report, _) in &self.reports {
+            if self.names.len() > 1 {
+                writeln!(out, "{}", json!({"t": 0.0, "type": "scenario", "name": report.name}))?;
             }
-            run.write_trace(&mut *out)?;
+            report.write_trace(out)?;
         }
         Ok(())
     }
+}
+
+/// Counts one more seed of a scenario. Of the runs that say most, the first stands for all.
+fn add_seed(so_far: Option<(Report, Seeds, Duration)>, new: Report, took: Duration) -> (Report, Seeds, Duration) {
+    let weight = |Report { judgement: run, .. }: &Report| match run.verdict() {
+        Fail => 5,
+        ExpectedFailure => 4,
+        Warn => 3,
+        Pass => 1 + u8::from(run.has_findings()),
+        Skip => 0,
+    };
+    let failed = (!new.judgement.passed()).then_some(new.judgement.terms.seed);
+    let (report, seeds, time) = match so_far {
+        Some((old, seeds, time)) => (if weight(&new) > weight(&old) { new } else { old }, seeds, time),
+        None => (new, Seeds::default(), Duration::ZERO),
+    };
+    let (played, first_failed) = (seeds.played + 1, seeds.first_failed.or(failed));
+    (report, Seeds { played, failed: seeds.failed + u64::from(failed.is_some()), first_failed }, time + took)
 }

@@ -1,56 +1,131 @@
 //! `csilab list` and `csilab show`.
 
-use csilab_nodeemu::PausePoint;
+use std::collections::BTreeSet;
 
-use super::CliError;
-use super::output::print;
-use crate::scenario::library;
+use csilab_nodeemu::PausePoint;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::console::Format;
+use super::output::{print, print_json};
+use super::{CliError, complaints, note};
+use crate::scenario::library::{self, Builtin};
+use crate::text::brief;
 use crate::yaml::suggest;
 use crate::{Bug, Invariant, KnownFlaw};
 
-/// A heading, and names with their descriptions.
-type Section = (String, Vec<(&'static str, String)>);
-
-fn scenario_sections() -> impl Iterator<Item = Section> {
-    library::ALL.chunk_by(|a, b| a.theme == b.theme).map(|theme| {
-        let rows =
-            theme.iter().map(|builtin| (builtin.name, builtin.scenario().description().unwrap_or_default().into()));
-        (format!("Scenarios: {}", theme[0].theme), rows.collect())
-    })
+/// Something that has a name.
+struct Item {
+    kind: Kind,
+    name: &'static str,
+    description: String,
 }
 
-fn other_sections() -> [Section; 4] {
-    let bug = |it: &Bug| (it.name(), format!("{} (kubernetes/kubernetes#{})", it.summary(), it.upstream_issue()));
-    let points = PausePoint::ALL.iter().map(|it| (it.name(), it.summary().into()));
-    let invariants = Invariant::ALL.iter().map(|it| (it.name(), it.summary().into()));
-    let flaws = KnownFlaw::ALL.iter().map(|it| (it.name(), it.summary().into()));
-    [
-        ("Bug switches (run --bug NAME)".into(), Bug::ALL.iter().map(bug).collect()),
-        ("Pause points (pause: {at: NAME, hold: GATE})".into(), points.collect()),
-        ("Invariants (violates: [NAME])".into(), invariants.collect()),
-        ("Known flaws of Kubernetes 1.34".into(), flaws.collect()),
-    ]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+enum Kind {
+    Symptom,
+    /// With its theme.
+    Scenario(&'static str),
+    BugSwitch,
+    PausePoint,
+    Invariant,
+    KnownFlaw,
 }
 
-fn render((heading, rows): Section) -> String {
-    let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-    rows.iter().fold(heading + "\n", |text, (name, description)| text + &format!("  {name:width$}  {description}\n"))
+impl Kind {
+    fn heading(self) -> String {
+        match self {
+            Kind::Symptom => "Symptoms (show NAME)".into(),
+            Kind::Scenario(theme) => format!("Scenarios: {theme}"),
+            Kind::BugSwitch => "Bug switches (run --bug NAME)".into(),
+            Kind::PausePoint => "Pause points (pause: {at: NAME, hold: GATE})".into(),
+            Kind::Invariant => "Invariants (violates: [NAME])".into(),
+            Kind::KnownFlaw => "Known flaws of Kubernetes 1.34 (show NAME)".into(),
+        }
+    }
 }
 
-pub(super) fn list() -> Result<(), CliError> {
-    print(&scenario_sections().chain(other_sections()).map(render).collect::<Vec<_>>().join("\n"))
+fn items() -> Vec<Item> {
+    let item = |kind, name, description: &str| Item { kind, name, description: description.into() };
+    let mut all: Vec<Item> = complaints::ALL.iter().map(|it| item(Kind::Symptom, it.name, it.text)).collect();
+    all.extend(
+        library::ALL
+            .iter()
+            .map(|it| item(Kind::Scenario(it.theme), it.name, it.scenario().description().unwrap_or_default())),
+    );
+    all.extend(Bug::ALL.iter().map(|it| {
+        item(Kind::BugSwitch, it.name(), &format!("{} (kubernetes/kubernetes#{})", it.summary(), it.upstream_issue()))
+    }));
+    all.extend(PausePoint::ALL.iter().map(|it| item(Kind::PausePoint, it.name(), it.summary())));
+    all.extend(Invariant::ALL.iter().map(|it| item(Kind::Invariant, it.name(), it.summary())));
+    all.extend(KnownFlaw::ALL.iter().map(|it| item(Kind::KnownFlaw, it.name(), it.summary())));
+    all
+}
+
+fn render(items: &[Item]) -> String {
+    let section = |items: &[Item]| {
+        let width = items.iter().map(|item| item.name.len()).max().unwrap_or(0);
+        let rows = items.iter().map(|Item { name, description, .. }| format!("  {name:width$}  {description}\n"));
+        format!("{}\n{}", items[0].kind.heading(), rows.format(""))
+    };
+    items.chunk_by(|one, other| one.kind == other.kind).map(section).join("\n")
+}
+
+/// Case and punctuation do not count, so `multi-attach` finds `Multi-Attach error`.
+fn has_words(text: &str, words: &[String]) -> bool {
+    let (text, words) = (text.to_lowercase(), words.join(" ").to_lowercase());
+    words.split(|c: char| !c.is_alphanumeric()).all(|word| text.contains(word))
+}
+
+pub(super) fn list(words: &[String], format: Format) -> Result<(), CliError> {
+    let symptoms = complaints::ALL.iter().filter(|it| has_words(&format!("{} {}", it.name, it.text), words));
+    let (related, mut items): (BTreeSet<String>, _) = (symptoms.flat_map(|it| it.names()).collect(), items());
+    items.retain(|Item { kind, name, description }| {
+        let is_related = matches!(kind, Kind::Scenario(_) | Kind::KnownFlaw) && related.contains(*name);
+        is_related || has_words(&format!("{} {name} {description}", kind.heading()), words)
+    });
+    if format.is_json() {
+        let each = items.iter().map(|Item { kind, name, description }| {
+            let theme = if let Kind::Scenario(theme) = kind { Some(theme) } else { None };
+            let symptoms = complaints::ALL.iter().filter(|it| it.names().any(|other| other == *name)).map(|it| it.name);
+            json!({"kind": <&str>::from(kind), "name": name, "theme": theme, "description": description, "symptoms": Value::from_iter(symptoms)})
+        });
+        return print_json("list", json!({"items": Value::from_iter(each)}));
+    } else if items.is_empty() {
+        let (words, symptoms) = (brief(&words.join(" ")), complaints::ALL.iter().map(|it| it.name).join(", "));
+        note(format_args!("nothing has all of the words `{words}`\n  help: try fewer, or a symptom: {symptoms}"));
+    }
+    print(&render(&items))
 }
 
 pub(super) fn show(name: &str) -> Result<(), CliError> {
-    if let Some(builtin) = library::find(name) {
+    let (builtin, flaw) = (library::find(name), KnownFlaw::ALL.iter().find(|flaw| flaw.name() == name));
+    if let Some(flaw) = flaw {
+        // A scenario of the same name is still what comes out to be played.
+        return print(&describe(*flaw, builtin.or_else(|| library::find(&format!("known-{flaw}")))));
+    } else if let Some(builtin) = builtin {
         return print(builtin.text);
     }
-    let sections: Vec<Section> = scenario_sections().chain(other_sections()).collect();
-    let names: Vec<&str> = sections.iter().flat_map(|(_, rows)| rows.iter().map(|(name, _)| *name)).collect();
-    let found = sections.into_iter().find_map(|(heading, mut rows)| {
-        rows.retain(|row| row.0 == name || heading == format!("Scenarios: {name}"));
-        (!rows.is_empty()).then_some((heading, rows))
+    let complaint = complaints::ALL.iter().find(|complaint| complaint.name == name);
+    let related: BTreeSet<String> = complaint.iter().flat_map(|complaint| complaint.names()).collect();
+    let (found, others): (Vec<_>, Vec<_>) = items().into_iter().partition(|item| {
+        item.name == name || related.contains(item.name) || matches!(item.kind, Kind::Scenario(theme) if theme == name)
     });
-    let help = || suggest(name, names).unwrap_or("`csilab list` shows every name".into());
-    print(&render(found.ok_or_else(|| CliError::Usage(format!("nothing is called `{name}`\n  help: {}", help())))?))
+    if found.is_empty() {
+        let help = suggest(name, others.iter().map(|item| item.name)).unwrap_or("`csilab list WORD` searches".into());
+        return Err(CliError::Usage(format!("nothing is called `{}`\n  help: {help}", brief(name))));
+    }
+    print(&render(&found))
+}
+
+/// As comments before its scenario, so that the whole can be saved and played.
+fn describe(flaw: KnownFlaw, scenario: Option<&Builtin>) -> String {
+    let ((name, scenario), (harm, remedy)) =
+        (scenario.map_or(("", ""), |it| (it.name, it.text)), flaw.harm_and_remedy());
+    format!(
+        "# {flaw}, a known flaw of Kubernetes 1.34\n#\n# Cause: {}\n# Harm: {harm}\n# What to do: {remedy}\n#\n\
+         # This scenario shows it: csilab run {name} -v\n{scenario}",
+        flaw.summary()
+    )
 }

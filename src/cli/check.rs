@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use super::batch::{Batch, Options, choose_mounts};
-use super::output::print;
 use super::{CliError, driver, files};
 use crate::text::printable;
 use crate::yaml::suggest;
@@ -61,9 +60,10 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     }
     let capabilities =
         profile.controller.iter().map(|can| can.as_str_name()).chain(profile.node.iter().map(|can| can.as_str_name()));
-    let capabilities = Some(capabilities.sorted().dedup().join(", ")).filter(|all| !all.is_empty());
+    let capabilities: Vec<&str> = capabilities.sorted().dedup().collect();
+    let listed = if capabilities.is_empty() { "none".into() } else { capabilities.join(", ") };
     let title = printable(format!("{} {}", profile.name, profile.version).trim_end());
-    print(&format!("Checking {title}\nCapabilities: {}\n\n", capabilities.unwrap_or("none".into())))?;
+    batch.console.print(&format!("Checking {title}\nCapabilities: {listed}\n\n"))?;
 
     batch.shows_progress = true;
     let (first, rest) = scenarios.split_at(usize::from(scenarios[0].name() == FIRST));
@@ -73,5 +73,6 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
         true => batch.skip(&runner, rest, &format!("the driver did not survive {FIRST}"))?,
         false => batch.play(&runner, rest)?,
     }
-    batch.finish(Mounts::Kernel)
+    let driver = serde_json::json!({"name": profile.name, "version": profile.version, "capabilities": capabilities});
+    batch.finish("check", Mounts::Kernel, driver)
 }

@@ -2,9 +2,11 @@
 
 use csilab_sim::sandbox::{self, SandboxError};
 use rustix::process::{Resource, geteuid, getrlimit};
+use serde_json::{Value, json};
 
 use super::CliError;
-use super::output::print;
+use super::console::{Console, Format};
+use super::output::{print, print_json};
 use crate::{ExternalDriver, Mounts, Runner, Scenario};
 
 const SCENARIO: &str =
@@ -28,7 +30,7 @@ pub(super) fn mock_command() -> String {
     format!("{program} serve --endpoint {{endpoint}} --node-id {{node}} --state-dir {{state}} --mounts kernel")
 }
 
-pub(super) fn doctor() -> Result<(), CliError> {
+pub(super) fn doctor(format: Format) -> Result<(), CliError> {
     let (is_root, system) = (geteuid().is_root(), rustix::system::uname());
     let kernel = match sandbox::enter() {
         Ok(()) => play(Runner::new().mounts(Mounts::Kernel), "`run` makes real bind mounts", "use Linux 5.8 or later"),
@@ -46,13 +48,24 @@ pub(super) fn doctor() -> Result<(), CliError> {
     let runs = [("memory mounts", memory), ("kernel mounts", kernel), ("real drivers", drivers)];
     let findings = runs.into_iter().chain([("loop devices", loop_devices(is_root)), ("open files", open_files())]);
     let [name, release] = [system.sysname(), system.release()].map(|text| text.to_string_lossy());
+    if format.is_json() {
+        let checks = findings.map(|(name, finding)| match finding {
+            Ok(benefit) => json!({"name": name, "ok": true, "detail": benefit, "cure": null}),
+            Err((cause, cure)) => json!({"name": name, "ok": false, "detail": cause, "cure": cure}),
+        });
+        let (version, checks) = (env!("CARGO_PKG_VERSION"), Value::from_iter(checks));
+        return print_json(
+            "doctor",
+            json!({"csilab": version, "system": name, "release": release, "root": is_root, "checks": checks}),
+        );
+    }
     let user = if is_root { "root" } else { "an ordinary user" };
     let mut text = format!("csilab {} on {name} {release}, as {user}\n\n", env!("CARGO_PKG_VERSION"));
     for (subject, finding) in findings {
-        text += &match finding {
+        text += &Console::STDOUT.paint(&match finding {
             Ok(benefit) => format!("yes  {subject:14} {benefit}\n"),
             Err((cause, cure)) => format!("no   {subject:14} {cause}\n{:20}cure: {cure}\n", ""),
-        };
+        });
     }
     print(&text)
 }

@@ -1,5 +1,6 @@
 //! Finds the scenarios that arguments name, and reads them all before any runs.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -17,6 +18,23 @@ pub(super) fn load(arguments: &[PathBuf]) -> Result<Vec<Scenario>, CliError> {
     }
     let (scenarios, errors): (_, Vec<_>) = arguments.iter().flat_map(|path| load_one(path)).partition_result();
     if errors.is_empty() { Ok(scenarios) } else { Err(CliError::Files(errors)) }
+}
+
+/// Each scenario's name or, where several have the same, its path. A repeat of one path gets a number.
+pub(super) fn unique_names(scenarios: &[Scenario]) -> Vec<String> {
+    let (mut namesakes, mut taken) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::new());
+    scenarios.iter().for_each(|it| _ = namesakes.entry(it.name()).or_default().insert(it.origin()));
+    let names = scenarios.iter().map(|scenario| {
+        let name = match namesakes[scenario.name()].len() {
+            1 => scenario.name().to_owned(),
+            _ => Path::new(scenario.origin()).with_extension("").display().to_string(),
+        };
+        match taken.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+            1 => name,
+            count => format!("{name} ({count})"),
+        }
+    });
+    names.collect()
 }
 
 pub(super) fn theme(name: &str) -> Vec<Scenario> {

@@ -3,6 +3,8 @@
 mod batch;
 mod browse;
 mod check;
+mod complaints;
+mod console;
 mod doctor;
 mod driver;
 mod explore;
@@ -10,6 +12,7 @@ mod files;
 mod init;
 mod output;
 mod parallel;
+mod proto;
 mod proxy;
 mod report;
 mod run;
@@ -25,7 +28,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
 
+use self::console::{Console, Format};
 use crate::play::Player;
+use crate::text::brief;
 use crate::{Bug, Deny, FileError, StartError};
 
 /// Replays CSI races against an emulated kubelet, with real bind mounts, no cluster and no root.
@@ -34,6 +39,9 @@ use crate::{Bug, Deny, FileError, StartError};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Whether to colour verdicts; `auto` does on a terminal, and heeds NO_COLOR and CLICOLOR_FORCE
+    #[arg(long, global = true, value_enum, value_name = "WHEN", default_value_t, display_order = 1000)]
+    color: clap::ColorChoice,
 }
 
 const EXIT_STATUS: &str =
@@ -53,8 +61,14 @@ enum Command {
     Explore(explore::Arguments),
     /// Draw a trace as a timeline, in one HTML file
     Report(report::Arguments),
-    /// List the built-in scenarios, bug switches, pause points, invariants and known flaws
-    List,
+    /// List symptoms, built-in scenarios, bug switches, pause points, invariants and known flaws
+    List {
+        /// Only what has all these words, or belongs to a symptom that has them
+        #[arg(value_name = "WORD")]
+        words: Vec<String>,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Print a built-in scenario, or describe another name from `list`
     Show {
         /// A name from `csilab list`
@@ -67,7 +81,9 @@ enum Command {
         directory: std::path::PathBuf,
     },
     /// Say what this machine allows, and how to allow the rest
-    Doctor,
+    Doctor(Format),
+    /// Print a .proto file, to generate a client for `serve` in any language
+    Proto(proto::Arguments),
     /// Print the JSON Schema of a kind of file, for editors
     Schema {
         #[arg(value_enum, default_value_t)]
@@ -117,6 +133,11 @@ impl From<FileError> for CliError {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     start_logging();
+    match cli.color {
+        clap::ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+        clap::ColorChoice::Auto => {}
+    }
     let passed = match cli.command {
         Command::Run(arguments) => run::run(arguments),
         Command::Serve(arguments) => arguments.run().map(|()| true),
@@ -124,10 +145,11 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => check::check(arguments),
         Command::Explore(arguments) => explore::explore(arguments),
         Command::Report(arguments) => report::report(arguments).map(|()| true),
-        Command::List => browse::list().map(|()| true),
+        Command::List { words, format } => browse::list(&words, format).map(|()| true),
         Command::Show { name } => browse::show(&name).map(|()| true),
         Command::Init { directory } => init::init(&directory).map(|()| true),
-        Command::Doctor => doctor::doctor().map(|()| true),
+        Command::Doctor(format) => doctor::doctor(format).map(|()| true),
+        Command::Proto(arguments) => proto::proto(arguments).map(|()| true),
         Command::Schema { kind } => output::print(&kind.schema()).map(|()| true),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -138,7 +160,8 @@ pub fn main() -> ExitCode {
     ExitCode::from(match passed {
         Ok(passed) => u8::from(!passed),
         Err(error) => {
-            note(format_args!("error: {error}"));
+            let lines: Vec<String> = format!("error: {error}").lines().map(brief).collect();
+            note(Console::STDERR.paint(&lines.join("\n")));
             if matches!(error, CliError::Start(_) | CliError::Serve(_)) { 3 } else { 2 }
         }
     })
@@ -161,5 +184,18 @@ fn start_logging() {
     let Ok(filter) = EnvFilter::try_from_default_env() else { return };
     let stamp: fn(&mut Writer<'_>) -> std::fmt::Result =
         |line| crate::play::virtual_time().map_or(Ok(()), |t| write!(line, "{:>9.3}s", t.as_secs_f64()));
-    tracing_subscriber::fmt().with_env_filter(filter).with_timer(stamp).with_writer(io::stderr).init();
+    tracing_subscriber::fmt().with_env_filter(filter).with_timer(stamp).with_writer(|| MaskedLog).init();
+}
+
+/// It gets each line of the log whole.
+struct MaskedLog;
+
+impl Write for MaskedLog {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(crate::play::masked(&String::from_utf8_lossy(line)).as_bytes()).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

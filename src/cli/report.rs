@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::output::OutputFile;
+use super::output::{OutputFile, is_dash};
 use super::{CliError, note};
 use crate::FileError;
 use crate::report::{PageRun, write_page};
@@ -17,22 +17,25 @@ const LARGEST_TRACE: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// A trace from `run --trace`, or a recording of a real cluster
+    /// A trace from `run --trace`, or a recording of a real cluster; `-` is standard input
     #[arg(value_name = "TRACE")]
     trace: PathBuf,
-    /// Where to write the page [default: the trace's path, ending in .html]
+    /// Where to write the page; `-` is standard output [default: the trace's path, ending in .html]
     #[arg(long, short = 'o', visible_alias = "out", value_name = "FILE")]
     html: Option<PathBuf>,
 }
 
 pub(super) fn report(arguments: Arguments) -> Result<(), CliError> {
     let runs = read(&arguments.trace)?;
-    let path = arguments.html.unwrap_or_else(|| arguments.trace.with_extension("html"));
+    let beside = || arguments.trace.with_extension(if is_dash(&arguments.trace) { "" } else { "html" });
+    let path = arguments.html.unwrap_or_else(beside);
     if path.canonicalize().is_ok_and(|page| arguments.trace.canonicalize().is_ok_and(|trace| trace == page)) {
         return Err(CliError::Usage("the page would replace the trace; name another file with --html".into()));
     }
     OutputFile::new(&path)?.write(|out| write_page(&runs, out))?;
-    note(format_args!("wrote {}", path.display()));
+    if !is_dash(&path) {
+        note(format_args!("wrote {}", path.display()));
+    }
     Ok(())
 }
 
@@ -40,7 +43,8 @@ pub(super) fn report(arguments: Arguments) -> Result<(), CliError> {
 fn read(path: &Path) -> Result<Vec<PageRun>, FileError> {
     let refuse = |message: String| FileError::about(path.display().to_string(), message);
     let unreadable = |error| refuse(format!("cannot be read: {error}"));
-    let file = File::open(path).map_err(unreadable)?;
+    let file: Box<dyn Read> =
+        if is_dash(path) { Box::new(std::io::stdin()) } else { Box::new(File::open(path).map_err(unreadable)?) };
     let mut reader = BufReader::new(file).take(LARGEST_TRACE);
     let mut runs = vec![(path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), Vec::new())];
     let lines: Vec<_> = reader.by_ref().split(b'\n').collect::<Result<_, _>>().map_err(unreadable)?;

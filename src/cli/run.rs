@@ -1,5 +1,6 @@
 //! `csilab run`.
 
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use super::batch::{Batch, Options};
@@ -14,6 +15,9 @@ pub(super) struct Arguments {
     /// The schedule; 0 is the one that matches a real kubelet's recordings [default: the scenario's own, or 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Play each scenario under this many seeds, from that one on, and report it once
+    #[arg(long, value_name = "N")]
+    seeds: Option<NonZeroU64>,
     /// Switch an old behaviour of Kubernetes back on; may be repeated
     #[arg(long = "bug", value_name = "NAME", value_parser = one_of(Bug::ALL, Bug::name, Bug::summary))]
     bugs: Vec<Bug>,
@@ -33,9 +37,10 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<bool, CliError> {
     let scenarios = files::load(&arguments.paths)?;
     let mut batch = Batch::new(&arguments.batch, &scenarios)?;
+    batch.seeds = arguments.seeds;
     let player = arguments.batch.deny.player(arguments.seed, &arguments.bugs);
     let runner = arguments.driver.equip(player, arguments.mounts, arguments.paths.is_empty())?;
     let runner = runner.invariants(!arguments.no_invariants);
     batch.play(&runner, &scenarios)?;
-    batch.finish(runner.0.mounts)
+    batch.finish("run", runner.0.mounts, serde_json::Value::Null)
 }

@@ -68,13 +68,12 @@ fn unix_socket(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 fn read_rules(path: &Path) -> Result<Vec<Fault>, FileError> {
-    let source = Source::read(path)?;
-    let rules: Vec<Fault> = source.parse()?;
-    for (index, rule) in rules.iter().enumerate() {
-        let place = |key| Place::default().join(index).join(key);
-        rule.check().map_err(|error| source.error_at(&place(error.key()), error.to_string(), None))?;
-    }
-    Ok(rules)
+    Source::read(path)?.parse_and_check(|source, rules: &Vec<Fault>| {
+        rules.iter().enumerate().try_for_each(|(index, rule)| {
+            let place = |key| Place::default().join(index).join(key);
+            rule.check().map_err(|error| source.error_at(&place(error.key()), error.to_string(), None))
+        })
+    })
 }
 
 impl ServerOptions {

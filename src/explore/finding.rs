@@ -29,8 +29,9 @@ impl Explorer {
     pub fn shrink(&self, symptom: &Symptom, tally: &Tally, hurry: impl Fn() -> bool) -> Result<Finding, StartError> {
         let (group, mut findings) = (&tally.groups[symptom], Vec::new());
         // A run on a real driver takes a thousand times as long.
-        for (_, case) in group.samples.iter().take(if self.player.driver.process().is_some() { 1 } else { usize::MAX })
-        {
+        let most = if self.player.driver.process().is_some() { 1 } else { usize::MAX };
+        let worst = group.samples.first().map(|(harms, ..)| harms);
+        for (.., case) in group.samples.iter().take_while(|(harms, ..)| Some(harms) == worst).take(most) {
             let file = self.play(*case)?.file;
             let (steps_before, file) = (file.steps.len(), self.minimise(symptom, file, tally, &hurry));
             let needs = if symptom.is_new() && self.needs_its_switches(&file) { file.bugs.clone() } else { Vec::new() };
@@ -128,7 +129,11 @@ fn shows(symptom: &Symptom, played: &Played, original: &Played) -> bool {
             last_step_fails(played).is_some_and(|how| Some(how) == last_step_fails(original))
         }
         Symptom::Known(_) => {
-            played.symptoms.contains(symptom) && played.symptoms.is_subset(&original.symptoms) && no_step_fails(played)
+            let harms_as_much = played.harms(symptom).is_superset(&original.harms(symptom));
+            played.symptoms.contains(symptom)
+                && played.symptoms.is_subset(&original.symptoms)
+                && no_step_fails(played)
+                && harms_as_much
         }
         _ => played.symptoms.contains(symptom) && (no_step_fails(played) || !no_step_fails(original)),
     }
@@ -200,15 +205,17 @@ impl Finding {
         }
     }
 
-    /// The scenario file.
-    pub fn yaml(&self) -> String {
+    /// The scenario file. `origin` names the scenario that was explored.
+    pub fn yaml(&self, origin: Option<&str>) -> String {
+        let found =
+            origin.map_or("Found by csilab explore".into(), |name| format!("Found by csilab explore in {name}"));
         let description = match &self.symptoms[0] {
             Symptom::Known(flaw) => flaw.summary().into(),
-            Symptom::StepFailed(_) => "Found by csilab explore: the last step fails.".into(),
+            Symptom::StepFailed(_) => format!("{found}: the last step fails."),
             Symptom::Defeated(_, flaw) => {
-                format!("Found by csilab explore: the last step fails because of the known flaw {flaw}.")
+                format!("{found}: the last step fails because of the known flaw {flaw}.")
             }
-            symptom => format!("Found by csilab explore: {symptom}."),
+            symptom => format!("{found}: {symptom}."),
         };
         to_yaml(&ScenarioFile { description: Some(description), ..self.file.clone() })
     }

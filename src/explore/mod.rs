@@ -11,7 +11,9 @@ mod symptom;
 mod tailor;
 mod workload;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use csilab_sim::Bug;
 pub(crate) use finding::Finding;
@@ -35,14 +37,16 @@ pub(crate) struct Explorer {
 enum Source {
     Workloads,
     Schedules(ScenarioFile),
-    Sweep(ScenarioFile, Vec<sweep::Mishap>),
+    /// Each mishap with the seed under which it was found.
+    Sweep(ScenarioFile, Vec<(u64, sweep::Mishap)>),
 }
 
 /// What one case showed.
 pub(crate) struct Sighting {
     case: u64,
     steps: usize,
-    symptoms: BTreeSet<Symptom>,
+    /// Each with the number of invariants that it broke, if it is a known flaw.
+    symptoms: Vec<(Symptom, usize)>,
 }
 
 /// The cases that showed one symptom.
@@ -50,8 +54,8 @@ pub(crate) struct Sighting {
 pub(crate) struct Group {
     pub runs: u64,
     pub first: u64,
-    /// The shortest few, each with its number of steps.
-    samples: BTreeSet<(usize, u64)>,
+    /// The most harmful few and, among those, the shortest: each with its harms and its number of steps.
+    samples: BTreeSet<(Reverse<usize>, usize, u64)>,
 }
 
 /// What all the cases so far showed.
@@ -83,28 +87,31 @@ impl Explorer {
         Explorer::new(player, Source::Schedules((*scenario.file).clone()))
     }
 
-    /// Each case is the scenario with one mishap, at the player's seed or else its own.
-    pub fn sweep(player: &Player, scenario: &Scenario) -> Result<Explorer, StartError> {
-        let mut explorer = Explorer::new(player, Source::Workloads);
-        let seed = player.seed.or(scenario.file.seed).unwrap_or(0);
-        let file = sweep::with_tear_down(explorer.arm((*scenario.file).clone(), seed));
-        let mishaps = sweep::mishaps(&explorer.player, &file)?;
-        explorer.source = Source::Sweep(file, mishaps);
-        Ok(explorer)
+    /// Each case is the scenario with one mishap. There are none until [`Explorer::add_mishaps`].
+    pub fn sweep(player: &Player, scenario: &Scenario) -> Explorer {
+        Explorer::new(player, Source::Sweep(sweep::with_tear_down((*scenario.file).clone()), Vec::new()))
     }
 
-    /// How many cases there are, unless there is one for every seed.
-    pub fn cases(&self) -> Option<u64> {
-        if let Source::Sweep(_, mishaps) = &self.source { Some(mishaps.len() as u64) } else { None }
+    /// Finds a sweep's mishaps under one more seed, and returns their cases.
+    pub fn add_mishaps(&mut self, seed: u64) -> Result<Range<u64>, StartError> {
+        let Source::Sweep(file, _) = &self.source else { return Ok(0..0) };
+        let found = sweep::mishaps(&self.player, &self.arm(file.clone(), seed))?;
+        let Source::Sweep(_, all) = &mut self.source else { return Ok(0..0) };
+        let first = all.len() as u64;
+        all.extend(found.into_iter().map(|mishap| (seed, mishap)));
+        Ok(first..all.len() as u64)
     }
 
     pub fn label(&self, case: u64) -> String {
-        if let Source::Sweep(_, all) = &self.source { all[case as usize].label.clone() } else { format!("seed {case}") }
+        let Source::Sweep(_, all) = &self.source else { return format!("seed {case}") };
+        let ((seed, mishap), has_one_seed) = (&all[case as usize], all[0].0 == all[all.len() - 1].0);
+        if has_one_seed { mishap.label.clone() } else { format!("seed {seed}, {}", mishap.label) }
     }
 
     pub fn run(&self, case: u64) -> Result<Sighting, StartError> {
-        let Played { file, symptoms, .. } = self.play(case)?;
-        Ok(Sighting { case, steps: file.steps.len(), symptoms })
+        let played = self.play(case)?;
+        let symptoms = played.symptoms.iter().map(|symptom| (symptom.clone(), played.harms(symptom).len())).collect();
+        Ok(Sighting { case, steps: played.file.steps.len(), symptoms })
     }
 
     /// A case as a scenario file.
@@ -126,7 +133,8 @@ impl Explorer {
             }
             Source::Schedules(file) => play::strictly(&self.player, self.arm(file.clone(), case)),
             Source::Sweep(file, mishaps) => {
-                let mut played = play::leniently(&self.player, mishaps[case as usize].insert_into(file.clone()))?;
+                let (seed, mishap) = &mishaps[case as usize];
+                let mut played = play::leniently(&self.player, mishap.insert_into(self.arm(file.clone(), *seed)))?;
                 // A mishap may well prevent what the scenario expects to break.
                 played.symptoms.retain(|symptom| !matches!(symptom, Symptom::Held(_)));
                 played.symptoms.extend(played.symptoms.is_empty().then_some(Symptom::Passed));
@@ -140,15 +148,15 @@ impl Tally {
     /// Cases must come in order.
     pub fn add(&mut self, Sighting { case, steps, symptoms }: Sighting) {
         self.runs += 1;
-        match symptoms.iter().any(Symptom::fails) {
+        match symptoms.iter().any(|(symptom, _)| symptom.fails()) {
             true => self.failures += 1,
-            false if matches!(symptoms.first(), Some(Symptom::Skipped(_))) => self.skipped += 1,
+            false if matches!(symptoms.first(), Some((Symptom::Skipped(_), _))) => self.skipped += 1,
             false => self.passing_seed = self.passing_seed.or(Some(case)),
         }
-        for symptom in symptoms {
+        for (symptom, harms) in symptoms {
             let group = self.groups.entry(symptom).or_insert_with(|| Group { first: case, ..Group::default() });
             group.runs += 1;
-            group.samples.insert((steps, case));
+            group.samples.insert((Reverse(harms), steps, case));
             if group.samples.len() > SAMPLES {
                 group.samples.pop_last();
             }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Symptom;
-use crate::judge::Judgement;
+use crate::judge::{Excuse, Judgement};
 use crate::play::{Player, StartError};
-use crate::scenario::{Scenario, ScenarioFile, Step};
+use crate::scenario::{Invariant, Scenario, ScenarioFile, Step};
 
 /// A scenario, and what it did.
 pub(super) struct Played {
@@ -15,6 +15,15 @@ pub(super) struct Played {
     pub symptoms: BTreeSet<Symptom>,
     /// None after a panic.
     pub judgement: Option<Judgement>,
+}
+
+impl Played {
+    /// The invariants that a known flaw broke; none for any other symptom.
+    pub fn harms(&self, symptom: &Symptom) -> BTreeSet<Invariant> {
+        let Symptom::Known(flaw) = symptom else { return BTreeSet::new() };
+        let violations = self.judgement.iter().flat_map(|run| &run.violations);
+        violations.filter(|it| it.excuse == Some(Excuse::KnownFlaw(*flaw))).map(|it| it.invariant).collect()
+    }
 }
 
 /// As `csilab run` would.

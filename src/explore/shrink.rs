@@ -3,6 +3,7 @@
 //! It works on the file's JSON form, so it needs to know almost nothing about steps: whatever does not parse, or no
 //! longer shows the symptom, is thrown away.
 
+use csilab_sim::Secrets;
 use serde_json::Value;
 
 use crate::scenario::{Scenario, ScenarioFile, to_json};
@@ -157,9 +158,13 @@ impl<F: FnMut(&ScenarioFile) -> bool> Shrinker<F> {
         let created = self.best["steps"].as_array().into_iter().flatten().map(|step| &step["createSecret"]["data"]);
         let values = declared.chain(created).filter_map(Value::as_object).flat_map(|data| data.values());
         for secret in values.filter_map(Value::as_str).map(String::from).collect::<Vec<_>>() {
-            // A short value would be found inside other words.
-            let holds = |text: &str| text == secret || (secret.len() >= 4 && text.contains(&secret));
-            self.attempt(|file| rewrite(file, &|text| holds(text).then(|| text.replace(&secret, PLACEHOLDER))));
+            let mut spellings = Secrets::default();
+            spellings.add("", &secret);
+            let hidden = |text: &str| {
+                let masked = if text == secret { "***".into() } else { spellings.mask(text, &[]) };
+                (masked != text).then(|| masked.replace("***", PLACEHOLDER))
+            };
+            self.attempt(|file| rewrite(file, &hidden));
         }
     }
 }

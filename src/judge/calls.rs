@@ -185,7 +185,11 @@ impl Checker {
     pub(super) fn on_reply(&mut self, reply: &Reply, at: Duration) {
         let call = &reply.call;
         if reply.leaked_secret {
-            let about = Particulars { found: &reply.message, ..about(call) };
+            let about = Particulars {
+                found: &reply.message,
+                wanted: reply.leaked_key.as_deref().unwrap_or_default(),
+                ..about(call)
+            };
             self.violate(Offence::SecretInAnswer(call.method), Blame::Driver, about);
         }
         if reply.code != Code::OK

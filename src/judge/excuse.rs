@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use csilab_cluster::objects::{AccessMode, Pod};
 use csilab_proto::Method;
-use csilab_sim::host::{FileId, FileKind, IfExists};
+use csilab_sim::host::{FileId, FileKind, IfExists, is_within};
 
 use super::offence::{Leak, Offence, Particulars};
 use super::{Blame, Checker, Excuse, KnownFlaw, NodeView, OnNode};
@@ -115,6 +115,13 @@ impl OnNode {
         }
     }
 
+    /// A starting kubelet can read this pod's directory, so it knows of that part and of the device again.
+    pub fn remember(&mut self, uid: &str) {
+        let is_shown = |part: &Part| *part == Part::Device || matches!(part, Part::Pod(own) if own == uid);
+        let is_forgotten = |it: &Cause| matches!(it.harm, Harm::Forgotten | Harm::Littered) && it.undone_by.is_none();
+        self.causes.retain(|cause| !(is_forgotten(cause) && is_shown(&cause.part)));
+    }
+
     fn culprit(&self, part: &Part, harms: &[Harm]) -> Option<Culprit> {
         let causes = self.causes.iter().filter(|cause| cause.part == *part && harms.contains(&cause.harm));
         causes.map(|cause| cause.culprit).min().filter(|_| !self.lied_about.contains(part))
@@ -182,7 +189,11 @@ impl Checker {
                 // For a driver that does not stage, the kubelet keeps nothing beside the pods' directories.
                 let is_filesystem = self.view.catalog.volume(about.volume).is_some_and(|it| it.is_csi_filesystem());
                 let is_stray = *part == Device && is_filesystem && self.capabilities.stages == Some(false);
-                if is_stray { here.culprit(part, harms).filter(|it| *it == Culprit::Tampering) } else { culprit }
+                let made_it = |cause: &&Cause| {
+                    cause.culprit == Culprit::Tampering
+                        && cause.undone_by.as_ref().is_some_and(|(path, _)| is_within(about.path, path))
+                };
+                if is_stray { here.causes.iter().find(made_it).map(|cause| cause.culprit) } else { culprit }
             }
             NeverGoes => here.culprit(pod, ANY_DAMAGE),
             NeverRuns | NeverTakenOver => {

@@ -55,6 +55,61 @@ impl KnownFlaw {
         self.get_documentation().unwrap_or_default()
     }
 
+    /// What a cluster's user sees of it, and what they can do about it.
+    pub(crate) fn harm_and_remedy(self) -> (&'static str, &'static str) {
+        const UNMOUNT: &str = "On the node, unmount the path and remove its directory, or reboot the node.";
+        const DELETE: &str =
+            "Compare the storage's volumes with the PersistentVolumes now and then, and delete the orphans.";
+        match self {
+            LateCall => (
+                "A mount or a volume is left that Kubernetes does not know of, or a pod loses its mount.",
+                "In the driver, stop work when a call's deadline has passed, and hold a lock on the volume until then.",
+            ),
+            LostMetadataBlocksUnmount => (
+                "The pod stays Terminating or, if it does go, its directory and its mounts stay on the node.",
+                "On the node, unmount the pod's volume, remove its directory under pods/, and restart the kubelet. In \
+                 the driver, answer a passing failure of a publish with an uncertain error, such as Unavailable.",
+            ),
+            FinalErrorForgetsMount => (
+                "The volume is detached while it is mounted, which can corrupt its filesystem.",
+                "In the driver, undo the mount before a final error, or answer with an uncertain one, such as Aborted.",
+            ),
+            RestartForgetsVolume => ("A mount stays on the node, and the volume is detached beneath it.", UNMOUNT),
+            FailedSetUpLeavesFiles | CleanUpNotRetried => (
+                "Files or mounts stay under the kubelet's root, and it may log an orphaned pod directory for ever.",
+                UNMOUNT,
+            ),
+            RestartUnmountsRunningPod => (
+                "The volume is unmounted, and perhaps detached, while its pod runs.",
+                "Delete the pod, so that it starts afresh. Restart no kubelet while the API server is unwell.",
+            ),
+            RestartDropsVolumeInUse => (
+                "A running pod's volume is detached, and its reads and writes fail.",
+                "Delete the pod, so that it starts afresh. Drain a node before you restart its kubelet.",
+            ),
+            FinalErrorLeaksVolume => (
+                "A volume or a snapshot stays in the storage with no object, and is still paid for.",
+                "In the driver, remove what was made before a final error, or answer with an uncertain one.",
+            ),
+            RestartLeaksVolume | LostSourceLeaksVolume => {
+                ("A volume stays in the storage with no PersistentVolume, and is still paid for.", DELETE)
+            }
+            ForcedDetach => (
+                "A container may still be writing when its volume goes to another node.",
+                "Power the node off before you mark it out of service. The controller manager's \
+                 --disable-force-detach-on-timeout ends the detach after six minutes.",
+            ),
+            RestartStrandsAttachment => (
+                "A VolumeAttachment stays for ever, and so its PersistentVolume is never deleted.",
+                "Delete the VolumeAttachment. Create the CSIDriver object before any pod uses the driver.",
+            ),
+            NoAttachAllowsTwoNodes => (
+                "Pods on two nodes write to a volume that is meant for one.",
+                "Use ReadWriteOncePod, which the scheduler enforces, or have the driver attach or refuse a second node.",
+            ),
+        }
+    }
+
     pub(super) fn blame(self) -> Blame {
         match self {
             FinalErrorLeaksVolume | RestartLeaksVolume | LostSourceLeaksVolume | ForcedDetach => Blame::ControlPlane,

@@ -60,6 +60,14 @@ pub(super) struct OnNode {
     pub mounted_at_restart: bool,
     /// Whether its VolumeAttachment was there when the controller last started.
     pub attachment_inherited: bool,
+    /// The parts whose stage or publish the kubelet has sent, and has not seen end.
+    pub being_set_up: BTreeSet<Part>,
+    /// Whether a stage has been sent since the last unstage, or since the device's `vol_data.json` was last seen absent.
+    pub needs_device_file: bool,
+    /// Whether one of the kubelet's system calls on it has ever failed.
+    pub system_call_failed: bool,
+    /// The parts to which the kubelet has done what no known flaw does, until it sets them up again.
+    pub mishandled: BTreeSet<Part>,
     pub causes: Vec<Cause>,
     /// The parts for which an OK was given with no work done, until the work is done after all.
     pub lied_about: BTreeSet<Part>,

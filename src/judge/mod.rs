@@ -18,6 +18,7 @@ mod recognise;
 mod runnable;
 mod secrets;
 mod storage;
+mod stray;
 mod takeover;
 mod tampering;
 mod unused;
@@ -35,7 +36,6 @@ pub use flaws::KnownFlaw;
 use itertools::Itertools;
 pub(crate) use offence::Offence;
 use parking_lot::Mutex;
-pub(crate) use secrets::find_leaks;
 pub use unused::UnusedRule;
 pub use verdict::Deny;
 pub(crate) use verdict::{DriverFailure, Judgement, StepFailure, Terms, Verdict};
@@ -74,6 +74,8 @@ pub(crate) struct Checker {
     /// By node: the last call before its kubelet was killed.
     last_orphaned_call: BTreeMap<String, u64>,
     takeovers: takeover::Awaited,
+    /// Whether the driver has needed an attach at any time.
+    ever_attached: bool,
     /// The UIDs of pods with a running container.
     running: BTreeSet<String>,
     /// The targets that were mounts when a running container took them, by its pod's UID. Only for a real driver.
@@ -102,6 +104,7 @@ impl Judge {
             system_call_just_failed: false,
             last_orphaned_call: BTreeMap::new(),
             takeovers: takeover::Awaited::new(),
+            ever_attached: false,
             running: BTreeSet::new(),
             targets_in_use: BTreeMap::new(),
             empty_secrets: BTreeSet::new(),
@@ -154,6 +157,7 @@ impl Checker {
             return;
         }
         self.check_overdue_events(entry.t);
+        self.watch_for_straying(entry);
         self.recognise_flaws(entry);
         self.follow_takeovers(entry);
         match &entry.record {

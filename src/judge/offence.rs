@@ -38,6 +38,7 @@ pub(crate) enum Offence {
     OnTwoNodes,
     NeverTakenOver,
     NeverRegisters,
+    AwaitsNeedlessAttach,
     AttachmentStays,
     Lapse(Lapse),
 }
@@ -110,7 +111,14 @@ impl Offence {
         let answered_ok = |method, rest| (ReplyTruth, format!("{method} for volume {name} answered OK{rest}"));
         let damaged = |reader, damage| (DataIntact, format!("in volume {name}, as {reader} sees it, {damage}"));
         let failed = |method, told| (ErrorReported, format!("{method} failed with `{wanted}`, but {told}"));
-        let shows_secret = |place| (NoSecretLeak, format!("{place} shows a secret's value: {found}"));
+        let shows_secret = |place| {
+            let which = if wanted.is_empty() {
+                "a service-account token".into()
+            } else {
+                format!("that of the key `{wanted}`")
+            };
+            (NoSecretLeak, format!("{place} shows a secret's value: {which}, in: {found}"))
+        };
         match self {
             PublishedUnstaged => misordered("published without having been staged"),
             UnstagedWhilePublished => misordered("unstaged while it is still published"),
@@ -146,6 +154,9 @@ impl Offence {
             NeverRuns => (Converges, format!("pod {pod} never runs: {found}")),
             NeverTakenOver => {
                 (Converges, format!("pod {pod} runs, but the kubelet never sets its volumes up again: {found}"))
+            }
+            AwaitsNeedlessAttach => {
+                (Converges, format!("the kubelet on {node} waits for an attach of volume {name}, which needs none"))
             }
             NeverRegisters => (Converges, format!("the driver never registers on {node}")),
             AttachmentStays => (

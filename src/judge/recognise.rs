@@ -96,9 +96,9 @@ impl Checker {
     }
 
     fn add_cause(&mut self, volume: &str, node: &str, cause: Cause) {
-        let causes = &mut self.on_node(volume, node).causes;
-        if !causes.contains(&cause) {
-            causes.push(cause);
+        let state = self.on_node(volume, node);
+        if !state.causes.contains(&cause) && !state.mishandled.contains(&cause.part) {
+            state.causes.push(cause);
         }
     }
 
@@ -253,7 +253,9 @@ impl Checker {
             let entry = volume.pod_entry(&view.layout, uid);
             let readable = can_be_reconstructed(&view, &volume, &entry);
             shown.entry(volume.id.clone()).or_insert((volume.clone(), false)).1 |= readable;
-            if readable {
+            if readable && volume.is_csi_filesystem() {
+                self.on_node(&volume.id, node).remember(uid);
+            } else if readable {
                 continue;
             } else if volume.is_csi_filesystem() && view.lstat(&format!("{entry}/vol_data.json")).is_ok() {
                 self.note(&volume.id, node, KnownFlaw::LostMetadataBlocksUnmount, Some(uid));
@@ -331,7 +333,7 @@ fn has_remains(view: &NodeView, volume: &Volume, uid: &str) -> bool {
     exists(&block_target) || exists(&local_map) || exists(&volume.pod_path(&view.layout, uid))
 }
 
-fn can_be_reconstructed(view: &NodeView, volume: &Volume, entry: &str) -> bool {
+pub(super) fn can_be_reconstructed(view: &NodeView, volume: &Volume, entry: &str) -> bool {
     let has_metadata =
         |directory: &str| view.read(&format!("{directory}/vol_data.json")).is_ok_and(|text| !text.is_empty());
     match (volume.spec.local, volume.spec.is_block()) {

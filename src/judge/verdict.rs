@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_proto::{Code, Method};
-use csilab_sim::Span;
 use csilab_sim::host::HostKind;
-use csilab_sim::trace::{self, Entry, Record, Trace};
+use csilab_sim::trace::{Entry, Record, Trace};
+use csilab_sim::{Secrets, Span};
 
 use super::{Excuse, KnownFlaw, UnusedRule, Violation};
 use crate::scenario::{Invariant, Scenario};
@@ -30,8 +30,7 @@ pub(crate) struct Judgement {
     /// A real driver's output from the moment of the failure.
     pub driver_output: String,
     pub skipped: Option<String>,
-    /// Values that a driver has put where Kubernetes passes them on.
-    pub leaked_secrets: Vec<String>,
+    pub secrets: Secrets,
     pub violations: Vec<Violation>,
     pub unused: Vec<UnusedRule>,
     /// The driver's lapses that Kubernetes tolerates.
@@ -41,6 +40,7 @@ pub(crate) struct Judgement {
 /// What was agreed before the run.
 #[derive(Clone)]
 pub(crate) struct Terms {
+    pub seed: u64,
     pub host: HostKind,
     pub checks_invariants: bool,
     pub has_real_driver: bool,
@@ -132,7 +132,7 @@ impl Judgement {
             driver_failure: None,
             driver_output: String::new(),
             skipped,
-            leaked_secrets: Vec::new(),
+            secrets: Secrets::default(),
             violations: Vec::new(),
             unused: Vec::new(),
             warnings: Vec::new(),
@@ -206,16 +206,26 @@ impl Judgement {
         named.filter(|invariant| self.violations.iter().all(|found| found.invariant != *invariant)).collect()
     }
 
-    pub fn write_trace(&self, mut out: impl io::Write) -> io::Result<()> {
-        if self.leaked_secrets.is_empty() {
-            return trace::write_json_lines(&self.entries, out);
+    /// Every text about the run passes through here, or through [`Judgement::write_trace`].
+    pub fn mask(&self, text: &str) -> String {
+        self.secrets.mask_report(text, &self.entries)
+    }
+
+    pub fn write_trace(&self, out: impl io::Write) -> io::Result<()> {
+        self.write_records(&self.entries, out)
+    }
+
+    /// Some of the trace, as JSON Lines.
+    pub fn write_records(&self, entries: &[Arc<Entry>], mut out: impl io::Write) -> io::Result<()> {
+        for entry in entries {
+            let mut line = serde_json::to_string(entry)?;
+            if self.secrets.may_show_in(&line) {
+                let mut record = serde_json::to_value(entry)?;
+                self.secrets.mask_json(&mut record, &self.entries);
+                line = record.to_string();
+            }
+            writeln!(out, "{line}")?;
         }
-        let mut bytes = Vec::new();
-        trace::write_json_lines(&self.entries, &mut bytes)?;
-        let as_json = self.leaked_secrets.iter().map(|secret| serde_json::Value::from(secret.as_str()).to_string());
-        let text = as_json.fold(String::from_utf8_lossy(&bytes).into_owned(), |text, quoted| {
-            text.replace(&quoted[1..quoted.len() - 1], "***")
-        });
-        out.write_all(text.as_bytes())
+        Ok(())
     }
 }

@@ -1,38 +1,46 @@
 //! Tests conditions, and says what was wanted and what was there.
 
+use std::cell::{OnceCell, RefCell};
+use std::sync::Arc;
 use std::time::Duration;
 
+use csilab_cluster::names;
 use csilab_cluster::objects::{
     Node, PersistentVolume, PersistentVolumeClaim, Pod, PodPhase, VolumeAttachment, VolumeSnapshot,
 };
 use csilab_proto::{Code, Method};
-use csilab_sim::host::{Errno, is_within};
-use csilab_sim::trace::{Call, Record};
+use csilab_sim::host::Errno;
 use csilab_sim::{Signal, Span};
 use itertools::Itertools;
 
 use super::lookout::{Lookout, first_mount, join};
-use crate::judge::StepFailure;
+use super::tally::{self, Tallies, Tally, counts_mount};
+use crate::judge::{NodeView, StepFailure};
 use crate::scenario::{Check, Condition, Quantity, State};
 
 pub(super) const DEFAULT_WAIT: Span = Span(Duration::from_secs(600));
 
-/// A condition, and what it has seen of the trace so far.
+/// A condition that is being tested.
 pub(super) struct Probe<'a> {
     lookout: Lookout<'a>,
     changes: &'a Signal,
     condition: &'a Condition,
     check: Check<'a>,
-    records_seen: usize,
-    count: usize,
-    /// For `calls`: the answered calls, without repeats.
-    sequence: Vec<(Method, Code)>,
+    tallies: &'a RefCell<Tallies>,
+    key: OnceCell<String>,
+    /// Whether to say what is there. That can cost much more than the test itself.
+    explains: bool,
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(lookout: Lookout<'a>, changes: &'a Signal, condition: &'a Condition) -> Result<Self, StepFailure> {
+    pub fn new(
+        lookout: Lookout<'a>,
+        changes: &'a Signal,
+        tallies: &'a RefCell<Tallies>,
+        condition: &'a Condition,
+    ) -> Result<Self, StepFailure> {
         let check = condition.check().map_err(StepFailure::because)?;
-        Ok(Probe { lookout, changes, condition, check, records_seen: 0, count: 0, sequence: Vec::new() })
+        Ok(Probe { lookout, changes, condition, check, tallies, key: OnceCell::new(), explains: false })
     }
 
     pub fn expect(mut self) -> Result<(), StepFailure> {
@@ -72,6 +80,7 @@ impl<'a> Probe<'a> {
     }
 
     fn failure(&mut self, prefix: &str, suffix: &str) -> StepFailure {
+        self.explains = true;
         let found = self.observe().map_or_else(|failure| failure.found, |(_, found)| found);
         let Condition { pod, claim, snapshot, .. } = self.condition;
         let mut causes = self.lookout.causes(pod.as_deref());
@@ -132,21 +141,19 @@ impl<'a> Probe<'a> {
         let either = |holds: bool, yes: &str, no: &str| (holds, if holds { yes } else { no }.to_owned());
         Ok(match self.check {
             Check::Call(_) | Check::Event(_) | Check::Logged(_) => {
-                self.read_trace();
-                (self.condition.count().admits(self.count), self.count.to_string())
+                self.tally(|tally| (self.condition.count().admits(tally.count), tally.count.to_string()))
             }
-            Check::Calls(wanted) => {
-                self.read_trace();
-                let mut calls = self.sequence.iter().peekable();
+            Check::Calls(wanted) => self.tally(|tally| {
+                let mut calls = tally.sequence.iter().peekable();
                 let all_found = wanted.iter().all(|pattern| {
                     let fits = |(method, code): &&(Method, Code)| {
                         *method == pattern.call && pattern.code.is_none_or(|wanted| wanted == *code)
                     };
                     std::iter::from_fn(|| calls.next_if(fits)).count() > 0
                 });
-                let found = list(self.sequence.iter().map(|(method, code)| format!("{method} {code}")));
-                (all_found && calls.next().is_none(), found)
-            }
+                let found = tally.sequence.iter().take_while(|_| self.explains);
+                (all_found && calls.next().is_none(), list(found.map(|(method, code)| format!("{method} {code}"))))
+            }),
             Check::Held(gate) => {
                 either(view.sim().gates().was_reached(gate), "something reached it", "nothing has reached it")
             }
@@ -162,6 +169,10 @@ impl<'a> Probe<'a> {
                     other => other.map(|_| State::Present)?,
                 };
                 (state == wanted, format!("{path} is {state:?}"))
+            }
+            // Another driver's mounts may not be in the trace.
+            Check::Mounts(wanted) if !self.explains && self.lookout.deployment.driver.is_scripted() => {
+                self.tally(|tally| (tally.count == wanted, String::new()))
             }
             Check::Mounts(wanted) => {
                 let mounts = self.mounts()?;
@@ -221,22 +232,26 @@ impl<'a> Probe<'a> {
         let view = self.lookout.view;
         let pv = view.get::<PersistentVolumeClaim>(name)?.volume.clone();
         let Some(volume) = pv.and_then(|pv| view.catalog.volume(&pv)) else { return Ok(Some("it is Pending".into())) };
-        for node in &view.nodes {
+        let driver = view.catalog.driver();
+        let is_attached = |node: &&Arc<NodeView>| {
+            view.get::<VolumeAttachment>(&names::attachment(&volume.id, &driver, node.name())).is_ok()
+        };
+        let attached = view.nodes.iter().find(is_attached).map(|node| format!("it is attached to {}", node.name()));
+        for node in view.nodes.iter().filter(|_| self.explains || attached.is_none()) {
             let (layout, exists) = (&node.layout, |path: String| node.lstat(&path).is_ok());
             let has_it = |pod: &String| exists(volume.pod_entry(layout, pod.rsplit('/').next().unwrap_or_default()));
             let staged = match (volume.spec.local, volume.spec.is_block()) {
                 (Some(_), _) => node.mount_depth(&layout.local_device_mount(&volume.spec_name))? > 0,
                 (None, true) => exists(layout.csi_block(&volume.spec_name)),
-                (None, false) => exists(layout.csi_staging(&view.catalog.driver(), &volume.id) + "/vol_data.json"),
+                (None, false) => exists(layout.csi_staging(&driver, &volume.id) + "/vol_data.json"),
             };
-            if node.children(&layout.pods())?.iter().any(has_it) {
+            if (self.explains || !staged) && node.children(&layout.pods())?.iter().any(has_it) {
                 return Ok(Some(format!("it is published on {}", node.name())));
             } else if staged {
                 return Ok(Some(format!("it is staged on {}", node.name())));
             }
         }
-        let attachment = view.list::<VolumeAttachment>().into_iter().find(|it| it.volume == volume.spec_name);
-        Ok(attachment.map(|attachment| format!("it is attached to {}", attachment.node)))
+        Ok(attached)
     }
 
     fn observe_claim(&self, name: &str) -> Result<(bool, String), StepFailure> {
@@ -274,65 +289,17 @@ impl<'a> Probe<'a> {
     }
 
     fn mounts(&self) -> Result<Vec<String>, StepFailure> {
-        let (view, Condition { volume, node, pod, .. }, mut points) = (self.lookout.view, self.condition, Vec::new());
-        for host in view.nodes.iter().filter(|host| node.as_ref().is_none_or(|name| host.name() == name)) {
-            points.extend(host.mount_table()?.into_iter().map(|mount| mount.point).filter(|point| {
-                let (its_volume, its_pod) = view.catalog.owners_of(point);
-                is_within(point, host.layout.root())
-                    && volume.as_ref().is_none_or(|name| its_volume.is_some_and(|volume| volume.name == *name))
-                    && pod.as_ref().is_none_or(|name| its_pod.is_some_and(|pod| pod.meta.name == *name))
-            }));
+        let (view, mut points) = (self.lookout.view, Vec::new());
+        for node in &view.nodes {
+            let all = node.mount_table()?.into_iter().map(|mount| mount.point);
+            points.extend(all.filter(|point| counts_mount(view, self.condition, node.name(), point)));
         }
         Ok(points)
     }
 
-    fn read_trace(&mut self) {
-        let (sim, Condition { volume, node, pod, claim, snapshot, code, contains, .. }) =
-            (self.lookout.view.sim(), self.condition);
-        let is_about = |id: Option<&str>, at: &str| {
-            sim.admits(volume.as_deref(), id) && node.as_ref().is_none_or(|node| node == at)
-        };
-        let is_meant = |call: &Call| is_about(call.volume.as_deref(), &call.node);
-        // Secrets are masked in the trace, so they must be in what is looked for too.
-        let has = |text: &str, part: &str| text.contains(part) || text.contains(&sim.trace().mask(part));
-        let tells = |filter: &Option<String>, object: &String, message: &str| {
-            let is_on_it =
-                filter.as_ref() == Some(object) || [pod, claim, snapshot].iter().all(|filter| filter.is_none());
-            is_on_it && contains.as_ref().is_none_or(|part| has(message, part))
-        };
-        for entry in sim.trace().entries(self.records_seen) {
-            self.records_seen += 1;
-            self.count += usize::from(match (self.check, &entry.record) {
-                (Check::Call(method), Record::Call(call)) => code.is_none() && call.method == method && is_meant(call),
-                (Check::Call(method), Record::Reply(reply)) => {
-                    *code == Some(reply.code) && reply.call.method == method && is_meant(&reply.call)
-                }
-                (Check::Event(wanted), Record::Event(event)) => {
-                    event.reason == wanted && tells(pod, &event.pod, &event.message)
-                }
-                (Check::Event(wanted), Record::ClaimEvent { claim: name, reason, message }) => {
-                    *reason == wanted && tells(claim, name, message)
-                }
-                (Check::Event(wanted), Record::SnapshotEvent { snapshot: name, reason, message }) => {
-                    *reason == wanted && tells(snapshot, name, message)
-                }
-                (Check::Logged(part), Record::Operation(failed)) => {
-                    is_about(Some(&failed.volume), &failed.node)
-                        && has(&format!("{}: {}", failed.phase, failed.error), part)
-                }
-                (Check::Calls(wanted), Record::Reply(reply)) => {
-                    let call = (reply.call.method, reply.code);
-                    if wanted.iter().any(|pattern| pattern.call == call.0)
-                        && is_meant(&reply.call)
-                        && self.sequence.last() != Some(&call)
-                    {
-                        self.sequence.push(call);
-                    }
-                    false
-                }
-                _ => false,
-            });
-        }
+    fn tally<T>(&self, read: impl FnOnce(&Tally) -> T) -> T {
+        let key = self.key.get_or_init(|| tally::key(self.condition));
+        read(self.tallies.borrow_mut().of(key, self.lookout.view, self.condition, self.check))
     }
 }
 

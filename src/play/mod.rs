@@ -12,11 +12,13 @@ mod lookout;
 mod objects;
 mod query;
 mod refusal;
+mod runaway;
 mod session;
 mod settle;
 mod sizes;
 mod start;
 mod steps;
+mod tally;
 mod tamper;
 mod thread;
 
@@ -45,6 +47,11 @@ thread_local! {
 /// The `t` of the run on this thread, for log lines.
 pub(crate) fn virtual_time() -> Option<Duration> {
     CURRENT.with_borrow(|sim| sim.as_ref().map(|sim| sim.trace().now()))
+}
+
+/// A log line of the run on this thread, with its secrets masked.
+pub(crate) fn masked(line: &str) -> String {
+    CURRENT.with_borrow(|sim| sim.as_ref().map_or_else(|| line.into(), |sim| sim.trace().mask(line)))
 }
 
 /// The steps that failed in a run which went on after them: each index, and how long it took.
@@ -112,11 +119,18 @@ impl Player {
             *known = Some(player.on_run_thread(|host| {
                 player.with_session::<Emulator, _>(&ScenarioFile::default(), host, async |session| {
                     session.deployment.ask_node_capabilities().await?;
-                    Ok(Profile::of(session.sim.trace().entries(0).iter().map(|entry| &**entry)))
+                    let trace = session.sim.trace();
+                    let mut profile = Profile::of(trace.entries(0).iter().map(|entry| &**entry));
+                    profile.version = trace.mask(&profile.version);
+                    Ok(profile)
                 })?
             })?);
         }
         Ok(known.clone().unwrap_or_default())
+    }
+
+    pub fn seed_for(&self, file: &ScenarioFile) -> u64 {
+        self.seed.or(file.seed).unwrap_or(0)
     }
 
     fn terms(&self, scenario: &Scenario, host: HostKind) -> Terms {
@@ -124,7 +138,8 @@ impl Player {
         let is_expected_to_fail =
             driver.is_some_and(|it| it.file.expected_failures.iter().any(|name| name == scenario.name()));
         let (checks_invariants, has_real_driver) = (!self.skips_invariants, driver.is_some());
-        Terms { host, checks_invariants, has_real_driver, is_expected_to_fail, denied: self.denied.clone() }
+        let (seed, denied) = (self.seed_for(&scenario.file), self.denied.clone());
+        Terms { seed, host, checks_invariants, has_real_driver, is_expected_to_fail, denied }
     }
 
     fn with_session<B: Backend, T>(
@@ -141,7 +156,9 @@ impl Player {
             false => runtime.enable_time().on_thread_park(count),
         };
         let result = runtime.start_paused(B::HAS_VIRTUAL_TIME).build().map_err(StartError::set_up)?.block_on(async {
-            let sim = Sim::new(self.seed.or(file.seed).unwrap_or(0), self.bugs.iter().chain(&file.bugs).copied());
+            let sim = Sim::new(self.seed_for(file), self.bugs.iter().chain(&file.bugs).copied());
+            let secrets = file.secret_data().chain(process.into_iter().flat_map(|it| it.file.secret_data()));
+            secrets.for_each(|(key, value)| sim.trace().add_keyed_secret(key, value));
             CURRENT.set(Some(sim.clone()));
             let backend =
                 B::boot(&sim, host, &file.nodes(), process.and_then(|it| it.file.kubelet_root.as_deref())).await?;

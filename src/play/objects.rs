@@ -38,7 +38,7 @@ impl Maker {
     }
 
     pub fn secret(&self, name: &str, data: &Strings) -> Secret {
-        data.values().for_each(|value| self.view.sim().trace().add_secret(value));
+        data.iter().for_each(|(key, value)| self.view.sim().trace().add_keyed_secret(key, value));
         self.judge
             .iter()
             .filter(|_| data.is_empty())

@@ -1,5 +1,6 @@
 //! One run, from its set-up to its judgement.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,9 +16,10 @@ use super::deployment::Deployment;
 use super::lookout::Lookout;
 use super::objects::{Maker, watch_volumes};
 use super::sizes::Sizes;
+use super::tally::Tallies;
 use super::tamper::OpenFiles;
-use super::{Driver, StartError};
-use crate::judge::{ClusterView, Excuse, Judge, Judgement, StepFailure, UnusedRule, Verdict, find_leaks};
+use super::{Driver, StartError, runaway};
+use crate::judge::{ClusterView, Excuse, Judge, Judgement, StepFailure, UnusedRule, Verdict};
 use crate::scenario::{ScenarioFile, Step};
 
 /// How long a cluster may take to bind its claims and register its driver.
@@ -48,6 +50,7 @@ pub(super) struct Session<B: Backend> {
     pub maker: Maker,
     /// Notified when anything that a condition can see changes.
     pub changes: Signal,
+    pub tallies: RefCell<Tallies>,
     /// Each rule that a step has armed, with that step's index.
     pub rules: Vec<(usize, Step, RuleCount)>,
     /// What settling must undo.
@@ -64,7 +67,6 @@ impl<B: Backend> Session<B> {
     pub async fn start(mut backend: B, driver: &Arc<dyn Driver>, file: &ScenarioFile, judged: bool) -> Started<B> {
         let view = Arc::new(ClusterView::new(backend.objects(), backend.views()));
         let (sim, changes) = (view.sim().clone(), Signal::default());
-        file.secret_values().for_each(|value| sim.trace().add_secret(value));
         sim.trace().allow_events(EVENTS + EVENTS_EACH * file.volumes.len() as u64);
         for (host, node) in backend.hosts().nodes().zip(&view.nodes) {
             driver.set_up(&host).await.map_err(|failure| driver.start_error(failure.to_string()))?;
@@ -93,6 +95,7 @@ impl<B: Backend> Session<B> {
             judge,
             maker,
             changes,
+            tallies: RefCell::default(),
             rules: Vec::new(),
             deleted_secrets,
             open_files,
@@ -166,8 +169,7 @@ impl<B: Backend> Session<B> {
     /// Follows `script`, and fills `judgement` in. A step's failure stands unless the script goes on after it.
     pub async fn play(&mut self, mut judgement: Judgement, script: Script<'_>) -> Judgement {
         let (sim, driver, mut failed_after) = (self.sim.clone(), self.deployment.driver.clone(), None);
-        let (trace, mut secrets) = (sim.trace(), Vec::from_iter(judgement.scenario.file.secret_values().cloned()));
-        let file = &judgement.scenario.file;
+        let (trace, file) = (sim.trace(), &judgement.scenario.file);
         let mut sizes = (file.check.is_some() && !driver.is_scripted()).then(|| Sizes::new(file));
         for index in 0.. {
             let is_hopeless = failed_after.is_some() && driver.failure().is_some();
@@ -175,7 +177,7 @@ impl<B: Backend> Session<B> {
             judgement.duration = start;
             let result = match &cue {
                 Cue::Play(step) => {
-                    secrets.extend(step.secret().into_iter().flat_map(|data| data.values().cloned()));
+                    step.secret().into_iter().flatten().for_each(|(key, value)| trace.add_keyed_secret(key, value));
                     trace.allow_events(EVENTS_EACH);
                     let fitted = sizes.as_mut().map(|sizes| sizes.fit(&self.view, step.clone()));
                     let step = fitted.as_ref().unwrap_or(step);
@@ -195,18 +197,18 @@ impl<B: Backend> Session<B> {
                 _ => {}
             }
         }
-        self.conclude(judgement, secrets)
+        self.conclude(judgement)
     }
 
-    /// `secrets` are the values to look for in what the driver has printed.
-    fn conclude(&self, mut judgement: Judgement, secrets: Vec<String>) -> Judgement {
+    fn conclude(&self, mut judgement: Judgement) -> Judgement {
         let (sim, trace, driver) = (&self.sim, self.sim.trace(), &self.deployment.driver);
         if let Some(((index, _), flaw)) = judgement.failure.as_ref().zip(judgement.defeated_by) {
             let (excuse, message) = (Excuse::KnownFlaw(flaw).to_string(), flaw.summary().into());
             trace.record(Record::Defeat { index: index + 1, excuse, message });
         }
-        if let Some(output) = driver.output() {
-            judgement.leaked_secrets = find_leaks(self.judge.as_ref(), trace, secrets, output);
+        judgement.secrets = trace.secrets();
+        if let Some((judge, output)) = self.judge.as_ref().zip(driver.output()) {
+            judge.with(|checker| checker.check_secrecy(&judgement.secrets, output));
         }
         judgement.violations = self.judge.iter().flat_map(|judge| judge.with(|it| it.violations.clone())).collect();
         judgement.warnings =
@@ -233,8 +235,8 @@ impl<B: Backend> Session<B> {
             most = sim.trace().exhausted() => most,
             done = driver.watch(work(self)) => return Ok(done?),
         };
-        let found =
-            format!("the run has passed its limit of {most} simulated events; something is retried without end");
+        let cause = runaway::cause(&sim.trace().entries(0));
+        let found = format!("the run has passed its limit of {most} simulated events; {cause}");
         Err(StepFailure { causes: self.lookout().causes(None), ..StepFailure::because(found) })
     }
 }

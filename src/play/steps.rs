@@ -31,7 +31,7 @@ impl<B: Backend> Session<B> {
         self.rules.extend(step.is_rule().then(|| (index, step.clone(), count.clone())));
         let (backend, maker, on) =
             (&self.backend, &self.maker, |node: &Option<String>| self.deployment.on(node.as_deref()));
-        let probe = |condition| Probe::new(self.lookout(), &self.changes, condition);
+        let probe = |condition| Probe::new(self.lookout(), &self.changes, &self.tallies, condition);
         match step {
             Step::CreatePod(pod) => maker.create_pod(backend, pod, on(&pod.node).node.name()).await?,
             Step::DeletePod(pod) => backend.delete_pod(&pod.name, pod.force.unwrap_or(false)).await,

@@ -8,13 +8,15 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Report, names};
+use crate::text::printable;
 
 /// One run on a page.
 #[derive(Serialize)]
 pub(crate) struct PageRun {
     name: String,
-    /// As `csilab run` reports it. A bare trace has none.
+    /// As `csilab run` reports it. A plain pass and a recording have none.
     verdict: Option<String>,
+    replay: Option<String>,
     /// The scenario's name for each generated identifier of a volume.
     volumes: BTreeMap<String, String>,
     records: Vec<Value>,
@@ -24,11 +26,10 @@ impl PageRun {
     pub fn of(report: &Report) -> io::Result<PageRun> {
         // By way of the written trace, so that whatever is masked there is masked here.
         let mut trace = Vec::new();
-        report.judgement.write_trace(&mut trace)?;
+        report.write_trace(&mut trace)?;
         let records = serde_json::Deserializer::from_slice(&trace).into_iter().collect::<Result<_, _>>()?;
-        let has_details = !report.judgement.passed() || report.judgement.has_findings();
-        let verdict = report.headline(0) + "\n" + &if has_details { report.details() } else { String::new() };
-        Ok(PageRun { verdict: Some(verdict), ..PageRun::from_trace(report.judgement.scenario.name().into(), records) })
+        let replay = report.replay.as_ref().map(|command| printable(&report.judgement.mask(command)));
+        Ok(PageRun { replay, ..PageRun::from_trace(report.name.clone(), records) })
     }
 
     /// The page draws what it can, so a record that cannot be read is no error here.
@@ -36,7 +37,8 @@ impl PageRun {
         let mut reader = Reader::default();
         let entries: Vec<_> = records.iter().filter_map(|record| reader.read(record).ok()?).collect();
         let volumes = names::of_volumes(entries.iter());
-        PageRun { name, verdict: None, volumes, records }
+        let report = records.iter().rfind(|record| record["type"] == "verdict").and_then(|it| it["report"].as_str());
+        PageRun { name, verdict: report.map(String::from), replay: None, volumes, records }
     }
 }
 

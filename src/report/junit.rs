@@ -7,32 +7,42 @@ use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite}
 
 use super::Report;
 use crate::judge::Verdict;
+use crate::text::printable;
 
-/// Each report comes with the real time that it took.
-pub(crate) fn write_junit(reports: &[(Report, Duration)], out: &mut dyn io::Write) -> io::Result<()> {
-    let mut suite = TestSuite::new("csilab");
-    for (report, time) in reports {
-        let (judgement, mut status) = (&report.judgement, TestCaseStatus::success());
-        if !judgement.passed() {
-            status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            status.set_message(report.summary()).set_description(report.details());
+/// `failure` is a line that says what failed, and all the details. Both must be printable.
+pub(crate) fn junit_case(name: &str, time: Duration, failure: Option<(String, String)>) -> TestCase {
+    let status = failure.map_or_else(TestCaseStatus::success, |(message, details)| {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        status.set_message(message).set_description(details);
+        status
+    });
+    let mut case = TestCase::new(printable(name), status);
+    case.set_classname("csilab").set_time(time);
+    case
+}
+
+impl Report {
+    /// `time` is the real time that it took.
+    pub fn junit(&self, time: Duration) -> TestCase {
+        let run = &self.judgement;
+        let mut case = junit_case(&self.name, time, (!run.passed()).then(|| (self.message(), self.details())));
+        if matches!(run.verdict(), Verdict::Skip | Verdict::ExpectedFailure) {
+            let prefix = if run.skipped.is_some() { "" } else { "expected failure: " };
+            case.status = TestCaseStatus::skipped();
+            case.status.set_message(format!("{prefix}{}", self.summary()));
         }
-        if matches!(judgement.verdict(), Verdict::Skip | Verdict::ExpectedFailure) {
-            status = TestCaseStatus::skipped();
-            let prefix = if judgement.skipped.is_some() { "" } else { "expected failure: " };
-            status.set_message(format!("{prefix}{}", report.summary()));
+        case.add_properties(run.known_flaws().iter().map(|flaw| ("known-flaw", flaw.name())));
+        case.add_properties(run.unused.iter().map(|rule| Property::new("unused-rule", format!("step {}", rule.step))));
+        if run.passed() && (run.has_findings() || !self.unused_rules().is_empty()) {
+            case.set_system_out(self.details());
         }
-        let mut case = TestCase::new(judgement.scenario.name(), status);
-        case.set_classname("csilab").set_time(*time);
-        case.add_properties(judgement.known_flaws().iter().map(|flaw| ("known-flaw", flaw.name())));
-        case.add_properties(
-            judgement.unused.iter().map(|rule| Property::new("unused-rule", format!("step {}", rule.step))),
-        );
-        if judgement.passed() && (judgement.has_findings() || !report.unused_rules().is_empty()) {
-            case.set_system_out(report.details());
-        }
-        suite.add_test_case(case);
+        case
     }
-    suite.set_time(reports.iter().map(|(_, time)| *time).sum());
+}
+
+pub(crate) fn write_junit(cases: impl Iterator<Item = TestCase>, out: &mut dyn io::Write) -> io::Result<()> {
+    let mut suite = TestSuite::new("csilab");
+    suite.add_test_cases(cases);
+    suite.set_time(suite.test_cases.iter().filter_map(|case| case.time).sum());
     quick_junit::Report::new("csilab").add_test_suite(suite).serialize(out).map_err(io::Error::other)
 }

@@ -10,26 +10,68 @@ use itertools::Itertools;
 use super::Report;
 use super::timeline::{Line, Narrator};
 use crate::judge::{Blame, Excuse, Judgement, StepFailure, Verdict, Violation};
-use crate::text::printable;
+use crate::text::{brief, printable};
 
 const RECENT_LINES: usize = 12;
 const MOST_VIOLATIONS_SHOWN: usize = 10;
 
+/// How a step's place is written.
+#[derive(Clone, Copy)]
+enum Places {
+    WithFile,
+    LineOnly,
+}
+
+impl Places {
+    fn show(self, run: &Judgement, (line, column): (usize, usize)) -> String {
+        match self {
+            Places::WithFile => format!("{}:{line}:{column}", printable(run.scenario.origin())),
+            Places::LineOnly => format!("line {line}"),
+        }
+    }
+}
+
 impl Report {
     /// One line, with the name padded to `width`.
     pub fn headline(&self, width: usize) -> String {
-        let Judgement { scenario, duration, skipped, .. } = &self.judgement;
-        let time = if skipped.is_some() { String::new() } else { format!("{:.1}s", duration.as_secs_f64()) };
-        let (verdict, name) = (self.judgement.verdict(), printable(scenario.name()));
-        format!("{verdict:<5} {name:width$}  {time:>8}  {}", self.summary()).trim_end().into()
+        let Judgement { duration, skipped, .. } = &self.judgement;
+        let time = if skipped.is_some() { String::new() } else { format!("{:.1}s virtual", duration.as_secs_f64()) };
+        let (verdict, name) = (self.judgement.verdict(), printable(&self.name));
+        format!("{verdict:<5} {name:width$}  {time:>16}  {}", self.summary()).trim_end().into()
     }
 
     /// Why it failed or, if it passed, what broke all the same.
     pub(super) fn summary(&self) -> String {
+        let seeds = self.seeds.filter(|_| self.judgement.skipped.is_none()).map(|seeds| match seeds.first_failed {
+            Some(first) => format!("{} of {} seeds failed, first seed {first}", seeds.failed, seeds.played),
+            None => format!("0 of {} seeds failed", seeds.played),
+        });
+        seeds.into_iter().chain([self.summary_of_run()]).filter(|part| !part.is_empty()).join("; ")
+    }
+
+    /// The summary, and the first thing that went wrong in full.
+    pub(super) fn message(&self) -> String {
+        let (run, narrator) = (&self.judgement, Narrator::new(&self.judgement.entries));
+        let step =
+            run.failure.as_ref().filter(|_| run.driver_failure.is_none()).map(|(_, failure)| match &failure.wanted {
+                Some(wanted) => format!("wanted: {wanted}; found: {}", failure.found),
+                None => failure.found.clone(),
+            });
+        let first = step.into_iter().chain(run.unexpected().next().map(|violation| violation.message.clone()));
+        std::iter::once(self.summary()).chain(first.map(|text| brief(&run.mask(&narrator.plain(&text))))).join(". ")
+    }
+
+    /// The verdict and its explanation, the same wherever the scenario's file lies and whatever its name.
+    pub(super) fn portable(&self) -> String {
+        let verdict = format!("{}  {}", self.judgement.verdict(), self.summary_of_run());
+        format!("{}\n{}", verdict.trim_end(), self.explanation(Places::LineOnly))
+    }
+
+    fn summary_of_run(&self) -> String {
         let run = &self.judgement;
         let denials = run.denials().map(|deny| format!("--deny {deny}"));
         if let Some(reason) = &run.skipped {
-            return std::iter::once(printable(reason)).chain(denials).join("; ");
+            return run.mask(&std::iter::once(printable(reason)).chain(denials).join("; "));
         }
         let mut parts = Vec::from_iter(run.failure.as_ref().map(|(index, failure)| match run.driver_failure {
             Some(_) => printable(&failure.found),
@@ -56,15 +98,19 @@ impl Report {
         }
         parts.extend(groups.into_iter().map(|(label, names)| format!("{label}: {}", names.iter().join(", "))));
         parts.extend((!run.unused.is_empty()).then(|| format!("{} rule(s) never fired", run.unused.len())));
-        parts.into_iter().chain(denials).join("; ")
+        run.mask(&parts.into_iter().chain(denials).join("; "))
     }
 
     /// A line for each rule that never fired, with its place and the reason.
     pub fn unused_rules(&self) -> String {
-        let Judgement { scenario, unused, skipped, .. } = &self.judgement;
-        let mut places = scenario.places_of(unused.iter().map(|rule| rule.step - 1)).into_iter();
+        self.unused_lines(Places::WithFile)
+    }
+
+    fn unused_lines(&self, style: Places) -> String {
+        let run @ Judgement { scenario, unused, skipped, .. } = &self.judgement;
+        let mut places = scenario.positions_of(unused.iter().map(|rule| rule.step - 1)).into_iter();
         let lines = unused.iter().filter(|_| skipped.is_none()).map(|rule| {
-            let place = places.next().map(|place| printable(&place) + ": ").unwrap_or_default();
+            let place = places.next().map(|position| style.show(run, position) + ": ").unwrap_or_default();
             format!("  {place}the `{}` of step {} never fired: {rule}\n", rule.key, rule.step)
         });
         lines.collect()
@@ -72,9 +118,14 @@ impl Report {
 
     /// The failed step, each violation, and the command that replays the run.
     pub fn details(&self) -> String {
+        let replay = |command: &String| format!("\n  replay: {}\n", printable(&self.judgement.mask(command)));
+        self.explanation(Places::WithFile) + &self.replay.as_ref().map(replay).unwrap_or_default()
+    }
+
+    fn explanation(&self, style: Places) -> String {
         let (run, narrator, mut text) = (&self.judgement, Narrator::new(&self.judgement.entries), String::new());
         if let Some((index, failure)) = &run.failure {
-            failed_step(run, &narrator, *index, failure, &mut text);
+            failed_step(run, &narrator, style, *index, failure, &mut text);
         }
         let mut violations: Vec<&Violation> = run.violations.iter().collect();
         violations.sort_by_key(|violation| violation.excuse.is_some());
@@ -94,19 +145,29 @@ impl Report {
         {
             let _ = writeln!(text, "\n  the scenario's rule: {}", printable(&check.rule));
         }
-        for part in [&self.unused_rules(), &run.driver_output].into_iter().filter(|part| !part.is_empty()) {
+        for part in [&self.unused_lines(style), &run.driver_output].into_iter().filter(|part| !part.is_empty()) {
             text += &format!("\n{part}");
         }
-        text + &self.replay.as_ref().map(|command| format!("\n  replay: {}\n", printable(command))).unwrap_or_default()
+        run.mask(&text)
     }
 }
 
-fn failed_step(run: &Judgement, narrator: &Narrator<'_>, index: usize, failure: &StepFailure, text: &mut String) {
+fn failed_step(
+    run: &Judgement,
+    narrator: &Narrator<'_>,
+    style: Places,
+    index: usize,
+    failure: &StepFailure,
+    text: &mut String,
+) {
     let is_step = index < run.scenario.file.steps.len();
-    let at =
-        if is_step { format!("step {} failed at {}", index + 1, Span(run.duration)) } else { "settling failed".into() };
+    let at = if is_step {
+        format!("step {} failed at {} of virtual time", index + 1, Span(run.duration))
+    } else {
+        "settling failed".into()
+    };
     let _ = match run.scenario.quote_step(index).filter(|_| is_step) {
-        Some((place, lines)) => writeln!(text, "\n  {}: {at}\n{lines}", printable(&place)),
+        Some((position, lines)) => writeln!(text, "\n  {}: {at}\n{lines}", style.show(run, position)),
         None => writeln!(text, "\n  {at}"),
     };
     let labelled = failure.wanted.iter().map(|wanted| ("wanted:", wanted));
@@ -153,7 +214,12 @@ fn failed_step(run: &Judgement, narrator: &Narrator<'_>, index: usize, failure: 
 
 fn broken_invariant(run: &Judgement, narrator: &Narrator<'_>, violation: &Violation, text: &mut String) {
     let Violation { invariant, blame, at, message, calls, excuse, .. } = violation;
-    let _ = writeln!(text, "\n  {invariant} broke at {}; blame: {blame}\n    {}", Span(*at), narrator.plain(message));
+    let _ = writeln!(
+        text,
+        "\n  {invariant} broke at {} of virtual time; blame: {blame}\n    {}",
+        Span(*at),
+        narrator.plain(message)
+    );
     let _ = match excuse {
         Some(Excuse::KnownFlaw(flaw)) => writeln!(text, "    known flaw {flaw}: {}", flaw.summary()),
         Some(Excuse::Tampering) => writeln!(text, "    the scenario's own tampering explains it"),

@@ -41,7 +41,7 @@ impl fmt::Display for Line {
     }
 }
 
-pub(crate) fn timeline(entries: &[Arc<Entry>]) -> String {
+pub(super) fn timeline(entries: &[Arc<Entry>]) -> String {
     let narrator = Narrator::new(entries);
     entries.iter().filter_map(|entry| narrator.line(entry)).map(|line| format!("{line}\n")).collect()
 }

@@ -92,6 +92,22 @@ impl DriverFile {
         DriverFile { command: command.into(), ..DriverFile::default() }
     }
 
+    /// The keys and values of all its secrets.
+    pub fn secret_data(&self) -> impl Iterator<Item = (&String, &String)> {
+        let Secrets {
+            provisioner,
+            controller_publish,
+            node_stage,
+            node_publish,
+            controller_expand,
+            node_expand,
+            snapshotter,
+        } = &self.secrets;
+        [provisioner, controller_publish, node_stage, node_publish, controller_expand, node_expand, snapshotter]
+            .into_iter()
+            .flatten()
+    }
+
     /// How long a process may take to listen and to answer `Probe` as ready.
     pub fn start_timeout(&self) -> Duration {
         self.start_timeout.map_or(Duration::from_secs(15), |span| span.0)

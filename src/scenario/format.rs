@@ -117,9 +117,9 @@ impl ScenarioFile {
         self.steps.iter().filter_map(|step| if let Step::HelperFault(fault) = step { Some(fault) } else { None })
     }
 
-    /// The values of its secrets, even of those that only a later step creates.
-    pub fn secret_values(&self) -> impl Iterator<Item = &String> {
-        self.secrets.values().chain(self.steps.iter().filter_map(Step::secret)).flat_map(Strings::values)
+    /// The keys and values of its secrets, even of those that only a later step creates.
+    pub fn secret_data(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.secrets.values().chain(self.steps.iter().filter_map(Step::secret)).flatten()
     }
 }
 

@@ -57,9 +57,8 @@ impl Scenario {
     }
 
     fn parse(name: &str, source: Source) -> Result<Scenario, FileError> {
-        let mut file: ScenarioFile = source.parse()?;
+        let mut file = source.parse_and_check(|source, file| validate::check(file).map_err(|it| it.located(source)))?;
         file.steps.shrink_to_fit();
-        validate::check(&file).map_err(|mistake| source.error_at(&mistake.place, mistake.message, mistake.help))?;
         let argument = Some(source.origin.clone());
         Ok(Scenario { name: name.into(), file: Arc::new(file), argument, source: Arc::new(source) })
     }
@@ -107,21 +106,22 @@ impl Scenario {
         self.file.description.as_deref().map(str::trim)
     }
 
-    /// Where steps stand, as `file:line:column`. A scenario that no file holds has no such places.
-    pub(crate) fn places_of(&self, indices: impl Iterator<Item = usize>) -> Vec<String> {
-        let places =
-            indices.filter(|_| self.argument.is_some()).map(|index| Place::default().join("steps").join(index));
-        self.source
-            .starts_of(&places.collect::<Vec<_>>())
-            .map(|(line, column)| format!("{}:{line}:{column}", self.source.origin))
-            .collect()
+    /// The file that holds it, as messages call that.
+    pub(crate) fn origin(&self) -> &str {
+        &self.source.origin
     }
 
-    /// Where a step stands, as `file:line:column`, and its lines.
-    pub(crate) fn quote_step(&self, index: usize) -> Option<(String, String)> {
+    /// The line and column of each of these steps. A scenario that no file holds has none.
+    pub(crate) fn positions_of(&self, indices: impl Iterator<Item = usize>) -> Vec<(usize, usize)> {
+        let places =
+            indices.filter(|_| self.argument.is_some()).map(|index| Place::default().join("steps").join(index));
+        self.source.starts_of(&places.collect::<Vec<_>>()).collect()
+    }
+
+    /// A step's line and column, and its lines.
+    pub(crate) fn quote_step(&self, index: usize) -> Option<((usize, usize), String)> {
         self.argument.as_ref()?;
-        let ((line, column), lines) = self.source.quote_item(&Place::default().join("steps").join(index))?;
-        Some((format!("{}:{line}:{column}", self.source.origin), lines))
+        self.source.quote_item(&Place::default().join("steps").join(index))
     }
 }
 

@@ -6,6 +6,7 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
 use super::{DEEPEST, MOST_ALIASES, MOST_VALUES};
+use crate::text::brief;
 
 /// A file that cannot be used. It prints the cause, the place, the line and, where there is one, a suggestion.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -28,11 +29,12 @@ impl FileError {
 
     /// An error about a file as a whole.
     pub(crate) fn about(origin: impl Into<String>, message: impl Into<String>) -> FileError {
-        FileError(Box::new(Details { origin: origin.into(), message: message.into(), ..Details::default() }))
+        let (origin, message) = (brief(&origin.into()), brief(&message.into()));
+        FileError(Box::new(Details { origin, message, ..Details::default() }))
     }
 
     pub(crate) fn with_help(mut self, help: Option<String>) -> FileError {
-        self.0.help = help;
+        self.0.help = help.as_deref().map(brief);
         self
     }
 
@@ -57,12 +59,8 @@ impl fmt::Display for FileError {
 /// The parser's error in a user's terms, and a suggestion.
 pub(super) fn describe(error: &Error) -> (String, Option<String>) {
     match error.original_error() {
-        Error::SerdeUnknownField { field, expected, .. } => {
-            (format!("unknown key `{field}`"), suggest(field, expected))
-        }
-        Error::SerdeUnknownVariant { variant, expected, .. } => {
-            (format!("unknown name `{variant}`"), suggest(variant, expected))
-        }
+        Error::SerdeUnknownField { field, .. } => (format!("unknown key `{field}`"), None),
+        Error::SerdeUnknownVariant { variant, .. } => (format!("unknown name `{variant}`"), None),
         Error::SerdeMissingField { field, .. } => (format!("the key `{field}` is missing"), None),
         Error::MultipleDocuments { .. } => ("the file holds more than one YAML document".into(), None),
         Error::NullIntoString { .. } => ("a value is missing".into(), Some("write \"\" for empty text".into())),
@@ -92,8 +90,13 @@ pub(super) fn broken_limit(error: &Error) -> Option<String> {
     })
 }
 
-pub(super) fn wrong_name(error: &Error) -> Option<&str> {
-    if let Error::SerdeUnknownVariant { variant, .. } = error.original_error() { Some(variant) } else { None }
+/// An unknown key or name, and all that its type knows.
+pub(super) fn wrong_word(error: &Error) -> Option<(&str, Vec<&str>)> {
+    match error.original_error() {
+        Error::SerdeUnknownField { field, expected, .. } => Some((field, expected.to_vec())),
+        Error::SerdeUnknownVariant { variant, expected, .. } => Some((variant, expected.to_vec())),
+        _ => None,
+    }
 }
 
 /// The candidate that `wrong` most likely meant or, failing that, a list of them.

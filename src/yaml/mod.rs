@@ -1,6 +1,7 @@
 //! Reads the YAML files that users write, and points into them when something is wrong.
 
 mod error;
+mod quoted;
 mod tree;
 mod version;
 
@@ -13,7 +14,9 @@ use serde::de::DeserializeOwned;
 pub(crate) use tree::Place;
 pub(crate) use version::Version;
 
+use self::quoted::Quoted;
 use self::tree::Tree;
+use crate::text::is_unprintable;
 
 const LARGEST_FILE: u64 = 16 << 20;
 const MOST_VALUES: usize = 2_000_000;
@@ -21,6 +24,8 @@ const MOST_ALIASES: usize = 50_000;
 const DEEPEST: usize = 64;
 const LONGEST_EXCERPT: usize = 6;
 const WIDEST_EXCERPT: usize = 240;
+/// Each value that a hint might offer is tried in the file, unless that is larger than this.
+const LARGEST_TRIED: usize = 64 << 10;
 
 /// A file's text, and the name by which messages call it.
 #[derive(Clone)]
@@ -28,6 +33,9 @@ pub(crate) struct Source {
     pub origin: String,
     text: String,
 }
+
+type Check<T> = fn(&Source, &T) -> Result<(), FileError>;
+type Attempt<'a> = &'a dyn Fn(&str) -> Option<((usize, usize), bool)>;
 
 impl Source {
     pub fn new(origin: impl Into<String>, text: &str) -> Source {
@@ -51,28 +59,81 @@ impl Source {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, FileError> {
+        self.parse_and_check(|_, _| Ok(()))
+    }
+
+    /// `check` finds what the types cannot.
+    pub fn parse_and_check<T: DeserializeOwned>(&self, check: Check<T>) -> Result<T, FileError> {
         let is_blank = |line: &str| matches!(line.trim(), "" | "---" | "...") || line.trim_start().starts_with('#');
         if self.text.lines().all(is_blank) {
             return Err(self.error_on(1, 1, "the file is empty".into(), None));
         }
-        deserialize(&self.text).map_err(|error| {
-            let (line, column) = error.location().map_or((1, 1), |at| (at.line().max(1), at.column().max(1)));
-            let (line, column) = (line as usize, column as usize);
-            if let Some(limit) = error::broken_limit(&error) {
-                // To quote the line would take a second reading.
-                return FileError::about(&self.origin, limit).at((line, column), None);
-            }
-            // What a newer format has added is no mistake of the user's.
-            if let Some(Err(newer)) = Tree::of(&self.text).and_then(|tree| tree.version()).map(Version::try_from) {
-                return self.error_at(&Place::default().join("version"), newer, None);
-            }
-            let (message, help) = error::describe(&error);
-            // The parser points at a key; a wrong name is in its value.
-            let rest: String = self.text.lines().nth(line - 1).unwrap_or_default().chars().skip(column - 1).collect();
-            let before_name =
-                error::wrong_name(&error).and_then(|name| rest.split_once(name)).map_or("", |(before, _)| before);
-            self.error_on(line, column + before_name.chars().count(), message, help)
-        })
+        // Where it fails, and whether only in the check.
+        let attempt = |text: &str| match deserialize(text) {
+            Ok(Quoted(value)) => Some((check(&Source::new("", text), &value).err()?.position()?, true)),
+            Err(error) => Some((position(&error), false)),
+        };
+        let error = match deserialize(&self.text) {
+            Ok(Quoted(value)) => match check(self, &value) {
+                Ok(()) => return Ok(value),
+                Err(error) => error,
+            },
+            Err(error) => self.explain(&error, &attempt),
+        };
+        Err(self.odd_space(&error, &attempt).unwrap_or(error))
+    }
+
+    fn explain(&self, error: &serde_saphyr::Error, attempt: Attempt<'_>) -> FileError {
+        let (line, column) = position(error);
+        if let Some(limit) = error::broken_limit(error) {
+            // To quote the line would take a second reading.
+            return FileError::about(&self.origin, limit).at((line, column), None);
+        }
+        // What a newer format has added is no mistake of the user's.
+        if let Some(Err(newer)) = Tree::of(&self.text).and_then(|tree| tree.version()).map(Version::try_from) {
+            return self.error_at(&Place::default().join("version"), newer, None);
+        }
+        let (message, help) = error::describe(error);
+        let Some((wrong, known)) = error::wrong_word(error) else { return self.error_on(line, column, message, help) };
+        // The parser points at a key; a wrong name is in its value.
+        let start = self.offset_of(line, column);
+        let rest = self.text[start..].lines().next().unwrap_or_default();
+        let before = rest.split_once(wrong).map(|(before, _)| before);
+        let is_key = matches!(error.original_error(), serde_saphyr::Error::SerdeUnknownField { .. });
+        let fits = |word: &&str| {
+            let Some(at) = before.map(|before| start + before.len()).filter(|_| self.text.len() <= LARGEST_TRIED)
+            else {
+                return true;
+            };
+            // A key may only want another value, and "a number" is no word to try.
+            attempt(&[&self.text[..at], word, &self.text[at + wrong.len()..]].concat())
+                .is_none_or(|((other, _), is_checked)| other != line || (is_key && !is_checked) || word.contains(' '))
+        };
+        let fitting: Vec<&str> = known.iter().copied().filter(fits).collect();
+        let help = suggest(wrong, if fitting.is_empty() { known } else { fitting });
+        self.error_on(line, column + before.unwrap_or_default().chars().count(), message, help)
+    }
+
+    /// Text from a web page or a chat has spaces that YAML takes for letters. One is to blame if a plain one does better.
+    fn odd_space(&self, error: &FileError, attempt: Attempt<'_>) -> Option<FileError> {
+        let is_odd = |c: char| c.is_whitespace() && !c.is_ascii();
+        let is_needed = |(at, _): &(usize, &str)| {
+            self.text[..*at].chars().next_back().is_none_or(|before| ":-, \n{[".contains(before))
+        };
+        let (at, space) = self.text.match_indices(is_odd).find(is_needed)?;
+        let start = self.text[..at].rfind('\n').map_or(0, |end| end + 1);
+        let (line, column) = (self.text[..at].matches('\n').count() + 1, self.text[start..at].chars().count() + 1);
+        if attempt(&self.text.replace(is_odd, " ")) == attempt(&self.text) || error.position()?.0 + 1 < line {
+            return None;
+        }
+        let name = if matches!(space, "\u{a0}" | "\u{202f}") { "a no-break space" } else { "an unusual space" };
+        let message = format!("this is {name} (U+{:04X}), which YAML reads as a letter", space.chars().next()? as u32);
+        Some(self.error_on(line, column, message, Some("put an ordinary space in its place".into())))
+    }
+
+    fn offset_of(&self, line: usize, column: usize) -> usize {
+        let start: usize = self.text.split_inclusive('\n').take(line - 1).map(str::len).sum();
+        start + self.text[start..].chars().take(column - 1).map(char::len_utf8).sum::<usize>()
     }
 
     /// An error in a file that parsed.
@@ -88,10 +149,12 @@ impl Source {
         let mask = |text: &str| tree.as_ref().map_or_else(|| text.into(), |tree| tree.mask_secrets(text));
         let excerpt =
             self.text.lines().nth(line - 1).filter(|text| quotable && text.len() <= WIDEST_EXCERPT).map(|text| {
-                let indent = mask(&text.chars().take(column - 1).collect::<String>()).chars().count();
-                format!("{}\n{:>5} | {:indent$}^", numbered(line, &mask(text)), "", "")
+                let (before, text) = (mask(&text.chars().take(column - 1).collect::<String>()), mask(text));
+                // The column may lie inside a secret, whose length is nobody's business.
+                let indent = before.chars().zip(text.chars()).take_while(|(one, other)| one == other).count();
+                format!("{}\n{:>5} | {:indent$}^", numbered(line, &text), "", "")
             });
-        FileError::about(&self.origin, mask(&message)).at((line, column), excerpt).with_help(help)
+        FileError::about(&self.origin, mask(&message)).at((line, column), excerpt).with_help(help.as_deref().map(mask))
     }
 
     /// The line and column of each place.
@@ -113,7 +176,11 @@ impl Source {
 }
 
 fn numbered(number: usize, text: &str) -> String {
-    format!("{number:>5} | {}", text.replace(char::is_control, " "))
+    format!("{number:>5} | {}", text.replace(is_unprintable, " "))
+}
+
+fn position(error: &serde_saphyr::Error) -> (usize, usize) {
+    error.location().map_or((1, 1), |at| (at.line().max(1) as usize, at.column().max(1) as usize))
 }
 
 fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {

@@ -1,7 +1,9 @@
 //! A file's structure with positions. It is built only when something must be pointed at.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
+use csilab_sim::Secrets;
 use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::Spanned;
 
@@ -17,7 +19,9 @@ impl Place {
 
 pub(super) struct Tree {
     root: Spanned<Element>,
-    secrets: Vec<String>,
+    secrets: Secrets,
+    /// Those of less than four bytes, which are masked only as whole words.
+    short_secrets: BTreeSet<String>,
 }
 
 enum Element {
@@ -32,10 +36,12 @@ fn position<T>(item: &Spanned<T>) -> (usize, usize) {
 
 impl Tree {
     pub fn of(text: &str) -> Option<Tree> {
-        let mut tree = Tree { root: super::deserialize(text).ok()?, secrets: Vec::new() };
-        tree.root.value.find_secrets(false, &mut tree.secrets);
-        tree.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Some(tree)
+        let (root, mut found): (Spanned<Element>, _) = (super::deserialize(text).ok()?, BTreeSet::new());
+        find_secrets(&root, text, false, &mut found);
+        let mut secrets = Secrets::default();
+        found.iter().for_each(|value| secrets.add("", value));
+        found.retain(|value| (1..4).contains(&value.len()));
+        Some(Tree { root, secrets, short_secrets: found })
     }
 
     /// A shorthand has fewer levels than its long form, so this stops at the deepest that exists.
@@ -76,9 +82,8 @@ impl Tree {
         node.value.last_line().max(start.0)
     }
 
-    /// Masks each secret wherever it stands as a whole word.
     pub fn mask_secrets(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.into(), |text: String, secret| {
+        self.short_secrets.iter().fold(self.secrets.mask(text, &[]), |text, secret| {
             let (mut masked, mut rest) = (String::new(), text.as_str());
             while let Some((before, after)) = rest.split_once(secret) {
                 let is_word = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
@@ -100,22 +105,38 @@ impl Element {
             Element::Map(entries) => entries.last().map_or(0, |(_, value)| end(value)),
         }
     }
+}
 
-    fn find_secrets(&self, inside: bool, found: &mut Vec<String>) {
-        match self {
-            Element::Scalar(Some(text)) if inside => {
-                found.extend(text.lines().filter(|line| !line.is_empty()).map(String::from))
-            }
-            Element::Scalar(_) => {}
-            Element::List(items) => items.iter().for_each(|item| item.value.find_secrets(inside, found)),
-            Element::Map(entries) => {
-                for (Spanned { value: key, .. }, value) in entries {
-                    // Near misses count, since a misspelt key is a likely reason for being here.
-                    let holds_secrets =
-                        ["secrets", "createSecret"].iter().any(|name| strsim::damerau_levenshtein(name, key) <= 2);
-                    let is_label = key == "name" && entries.iter().any(|(other, _)| other.value == "data");
-                    value.value.find_secrets((inside && !is_label) || holds_secrets, found);
+/// Each as it is meant, and as it is written in `source`, which may fold it over lines or double its quotes.
+fn find_secrets(element: &Spanned<Element>, source: &str, inside: bool, found: &mut BTreeSet<String>) {
+    match &element.value {
+        Element::Scalar(Some(text)) if inside => {
+            let span = element.defined.span();
+            let bytes = span.byte_offset().zip(span.byte_len()).map(|(at, length)| at as usize..(at + length) as usize);
+            let written = bytes.and_then(|bytes| source.get(bytes)).unwrap_or_default().trim_matches(['"', '\'']);
+            found.extend(
+                [text, written]
+                    .into_iter()
+                    .flat_map(|text| text.lines().map(str::trim).chain([text]))
+                    .map(String::from),
+            );
+        }
+        Element::Scalar(_) => {}
+        Element::List(items) => items.iter().for_each(|item| find_secrets(item, source, inside, found)),
+        Element::Map(entries) => {
+            for (Spanned { value: key, .. }, value) in entries {
+                // Near misses count, since a misspelt key is a likely reason for being here.
+                let name = key.split([':', '\u{a0}']).next().unwrap_or_default();
+                let is_near = |known: &&str| name.len() < 20 && strsim::damerau_levenshtein(known, name) <= 2;
+                let holds_secrets = ["secrets", "createSecret"].iter().any(is_near);
+                let is_label = key == "name" && entries.iter().any(|(other, _)| other.value == "data");
+                // Without a space after its colon, or with a comma in it, a value ends up in a key.
+                match key.split_once([':', '=', ' ']) {
+                    Some((_, value)) if inside || holds_secrets => _ = found.insert(value.trim().into()),
+                    None if inside && matches!(value.value, Element::Scalar(None)) => _ = found.insert(key.clone()),
+                    _ => {}
                 }
+                find_secrets(value, source, (inside && !is_label) || holds_secrets, found);
             }
         }
     }

@@ -143,21 +143,25 @@ function drawLane(model, lane, layout) {
   }
 }
 
+const WORDS = { FAIL: "failed", WARN: "passed with a warning", KNOWN: "failed as expected", SKIP: "skipped" };
+
 function draw(run) {
   const [model, chart] = [new Model(run), byId("chart")];
   const [layout, passed] = [layOut(model), model.all("end").at(-1)?.passed];
+  const verdict = model.all("verdict").at(-1)?.verdict;
   document.title = `${run.name} · csilab`;
   byId("name").textContent = run.name;
-  byId("result").textContent = passed === undefined ? (run.records.length ? "unfinished" : "skipped") : passed ? "passed" : "failed";
+  byId("result").textContent = WORDS[verdict] ?? (passed === undefined ? (run.records.length ? "unfinished" : "skipped") : passed ? "passed" : "failed");
   byId("result").className = `mark ${passed === undefined ? "" : passed ? "ok" : "violation"}`;
   byId("report").hidden = !run.verdict;
   byId("verdict").textContent = run.verdict;
+  byId("replay").textContent = run.replay ? `  replay: ${run.replay}` : "";
   [chart, byId("selected"), byId("mounts")].forEach((part) => part.replaceChildren());
   chart.style.width = `${layout.width}px`;
 
   for (const fold of layout.folds) add(chart, "div", "fold", `+${duration(fold.gap)}`, { left: fold.x, width: FOLD_WIDTH });
   const axis = add(chart, "div", "lane", undefined, { height: ROW_HEIGHT + 7 });
-  add(axis, "div", "label", "time");
+  add(axis, "div", "label", "virtual time");
   for (const tick of layout.ticks) add(axis, "div", "tick", duration(tick.t), { left: tick.x });
   for (const lane of model.sortedLanes()) drawLane(model, lane, layout);
   const broken = ["violation", "excused"].flatMap((kind) => model.marks.filter((mark) => mark.kind === kind));

@@ -10,7 +10,7 @@ use csilab_cluster::names;
 use csilab_cluster::objects::Strings;
 
 use super::{ScenarioFile, Step, VolumeSpec};
-use crate::yaml::{Place, suggest};
+use crate::yaml::{FileError, Place, Source, suggest};
 
 const MOST_NODES: usize = 100;
 const MOST_STEPS: usize = 100_000;
@@ -20,6 +20,12 @@ pub(crate) struct Mistake {
     pub place: Place,
     pub message: String,
     pub help: Option<String>,
+}
+
+impl Mistake {
+    pub fn located(self, source: &Source) -> FileError {
+        source.error_at(&self.place, self.message, self.help)
+    }
 }
 
 type Checked = Result<(), Mistake>;

@@ -57,8 +57,7 @@ impl ExternalDriver {
     /// From a driver file. Its commands run in the file's directory.
     pub fn from_file(path: impl AsRef<Path>) -> Result<ExternalDriver, FileError> {
         let (path, source) = (path.as_ref(), Source::read(path.as_ref())?);
-        let file: DriverFile = source.parse()?;
-        file.check().map_err(|mistake| source.error_at(&mistake.place, mistake.message, mistake.help))?;
+        let file = source.parse_and_check(|source, file: &DriverFile| file.check().map_err(|it| it.located(source)))?;
         let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         ExternalDriver::new(file, directory, ["--driver", &source.origin])
     }

@@ -1,0 +1,108 @@
+//! Watches for a kubelet that strays from what 1.34's does. A later kill or error must not pass that off as a known flaw.
+
+use csilab_cluster::objects::Node;
+use csilab_proto::{Code, Method};
+use csilab_sim::trace::{Actor, Cause, Effect, Entry, Operation, Phase, Record};
+
+use super::calls::path_of;
+use super::excuse::{Harm, Part};
+use super::recognise::can_be_reconstructed;
+use super::{Blame, Checker, Offence, Particulars};
+
+impl Checker {
+    pub(super) fn watch_for_straying(&mut self, entry: &Entry) {
+        match &entry.record {
+            Record::Call(call) if matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume) => {
+                let Some((id, path)) = call.volume.as_ref().zip(path_of(call)) else { return };
+                let (part, state) = (self.part_at(&path), self.on_node(id, &call.node));
+                state.mishandled.retain(|it| *it != part && *it != Part::Device);
+                state.being_set_up.insert(part);
+                state.needs_device_file |= call.method == Method::NodeStageVolume;
+            }
+            Record::Reply(reply) if reply.code == Code::OK && !reply.abandoned => {
+                let Some((id, path)) = reply.call.volume.as_ref().zip(path_of(&reply.call)) else { return };
+                let (part, state) = (self.part_at(&path), self.on_node(id, &reply.call.node));
+                state.being_set_up.remove(&part);
+                state.needs_device_file &= reply.call.method != Method::NodeUnstageVolume;
+            }
+            Record::Process { node, name: Actor::Kubelet, running: false } => {
+                let states = self.ledgers.values_mut().filter_map(|ledger| ledger.nodes.get_mut(node));
+                states.for_each(|state| state.being_set_up.clear());
+                self.check_block_links(node);
+            }
+            Record::Fault { node: Some(node), by: Actor::Kubelet, subject, .. }
+                if matches!(entry.effect(), Some(Effect::SystemCallFails(..))) =>
+            {
+                if let (Some(volume), _) = self.view.catalog.owners_of(subject) {
+                    self.on_node(&volume.id, node).system_call_failed = true;
+                }
+            }
+            Record::Operation(failure) => self.check_failure(failure),
+            Record::Step { .. } | Record::Settle => self.check_awaited_attachments(),
+            _ => {}
+        }
+    }
+
+    fn check_failure(&mut self, failure: &Operation) {
+        let Operation { node, uid, is_final, .. } = failure;
+        let volume = self.view.catalog.volume_of(uid.as_deref(), &failure.volume).filter(|it| it.spec.local.is_none());
+        let (Some(volume), Some(view), Some(uid)) = (volume, self.view.node(node).cloned(), uid) else { return };
+        let (entry, pod) = (volume.pod_entry(&view.layout, uid), Part::Pod(uid.clone()));
+        let (part, directory) = match failure.kind {
+            Some(Phase::Reconstruct) => {
+                let is_sound = !self.system_call_just_failed && failure.cause != Some(Cause::UnusableMetadata);
+                if is_sound && can_be_reconstructed(&view, &volume, &entry) {
+                    self.on_node(&volume.id, node).mishandled.extend([pod, Part::Device]);
+                }
+                return;
+            }
+            Some(Phase::SetUp) => (pod, entry),
+            Some(Phase::MountDevice) => {
+                (Part::Device, view.layout.csi_staging(&self.view.catalog.driver(), &volume.id))
+            }
+            _ => return,
+        };
+        let has_file = view.lstat(&format!("{directory}/vol_data.json")).is_ok();
+        let state = self.on_node(&volume.id, node);
+        // The file is written just before the call, and after an uncertain error the tear-down needs it.
+        let is_lost = state.being_set_up.remove(&part) && !is_final && !has_file;
+        let is_early = part == Part::Device && has_file && !state.needs_device_file && state.causes.is_empty();
+        state.needs_device_file &= part != Part::Device || has_file;
+        if is_lost || is_early {
+            state.mishandled.extend([part, Part::Device]);
+        }
+    }
+
+    /// A pod's link to a raw block volume, by which the next kubelet finds it, goes together with the kubelet's bind.
+    fn check_block_links(&mut self, node: &str) {
+        let Some(view) = self.view.node(node).cloned() else { return };
+        for pod in self.view.catalog.pods().into_iter().filter(|pod| pod.node == node) {
+            let (uid, volumes) = (&pod.meta.uid, self.view.catalog.volumes_of(&pod));
+            for volume in volumes.into_iter().filter(|it| it.spec.is_block() && it.spec.local.is_none()) {
+                let bind = format!("{}/dev/{uid}", view.layout.csi_block(&volume.spec_name));
+                let is_lost = view.lstat(&bind).is_ok() && view.lstat(&volume.pod_entry(&view.layout, uid)).is_err();
+                let (part, state) = (Part::Pod(uid.clone()), self.on_node(&volume.id, node));
+                let is_harmed = state.causes.iter().any(|cause| cause.part == part && cause.harm != Harm::Littered);
+                if is_lost && !is_harmed && !state.system_call_failed {
+                    state.mishandled.extend([part, Part::Device]);
+                }
+            }
+        }
+    }
+
+    /// A kubelet reports in use only what it takes for attachable. Its pod may be deleted before settling could tell.
+    fn check_awaited_attachments(&mut self) {
+        // Only a step changes the CSIDriver object.
+        self.ever_attached |= !self.skips_attaching();
+        if self.ever_attached {
+            return;
+        }
+        for node in self.view.list::<Node>() {
+            let ids = node.volumes_in_use.iter().filter_map(|unique| Some(unique.split_once('^')?.1));
+            for volume in ids {
+                let about = Particulars { volume, node: Some(&node.meta.name), ..Default::default() };
+                self.violate(Offence::AwaitsNeedlessAttach, Blame::Kubelet, about);
+            }
+        }
+    }
+}
