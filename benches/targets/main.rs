@@ -13,6 +13,11 @@ use std::path::Path;
 
 use self::process::{Measured, best_of, csilab, measure};
 
+/// The command's own, for the groups that play in this process.
+#[cfg(all(feature = "mimalloc", target_os = "linux"))]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
 #[derive(Clone, Copy)]
@@ -106,6 +111,33 @@ fn pods(scratch: &Path) {
     }
 }
 
+/// Each shape has one volume, and repeats some steps with `N` as a counter from 1.
+fn growth(scratch: &Path) {
+    let (create, running) = ("createPod: {name: pN, volumes: [data]}", "await: {pod: pN, is: Running}");
+    let in_turn = |wait| vec![vec![create, wait, running, "deletePod: pN", "await: {pod: pN, is: Gone}"]];
+    for (shape, phases) in [
+        ("pods on one volume", vec![vec![create], vec![running]]),
+        ("waits for a call", in_turn("await: {call: NodePublishVolume, code: OK, atLeast: N}")),
+        ("waits for an event", in_turn("await: {event: Started, atLeast: N}")),
+        ("waits for mounts", in_turn("await: {mounts: 1, pod: pN}")),
+    ] {
+        let scenario = |count: usize| {
+            let line = |n: usize, step: &str| {
+                format!("  - {}\n", step.replace("pN", &format!("p{n}")).replace(" N}", &format!(" {n}}}")))
+            };
+            let phase = |steps: &Vec<&str>| {
+                (1..=count).flat_map(|n| steps.iter().map(move |step| line(n, step))).collect::<String>()
+            };
+            format!("volumes: {{data: {{}}}}\nsteps:\n{}", phases.iter().map(phase).collect::<String>())
+        };
+        for mounts in ["memory", "kernel"] {
+            let [few, many] = [200, 2000].map(|count| play(scratch, &scenario(count), mounts, 3).seconds);
+            let detail = format!("{many:.2} s against {few:.2} s");
+            report(&format!("2,000 {shape} against 200, {mounts}"), many / few, Target::AtMost(15.0), &detail);
+        }
+    }
+}
+
 fn idle(scratch: &Path) {
     let start = "volumes: {data: {}}\nsteps:\n  - createPod: {name: web, volumes: [data]}\n  - await: {pod: web, is: Running}\n";
     let [with, without] = ["  - sleep: 1d\n", ""].map(|day| play(scratch, &format!("{start}{day}"), "memory", 30));
@@ -121,10 +153,11 @@ fn main() {
         return serve::empty_server(socket);
     }
     type Group = (&'static str, fn(&Path));
-    let groups: [Group; 6] = [
+    let groups: [Group; 7] = [
         ("recordings", recordings),
         ("explore", explore),
         ("pods", pods),
+        ("growth", growth),
         ("idle", idle),
         ("serve", serve::serve),
         ("masking", masking::masking),

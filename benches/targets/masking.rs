@@ -26,11 +26,18 @@ const LIES: [Method; 13] = [
     Method::DeleteSnapshot,
 ];
 
+const EMPTY: &str = "{}";
+/// A sidecar sees through an empty answer to these two, and asks again.
+const MADE_UP: [Defect; 2] = [
+    Defect::Lie(Method::CreateVolume, "{volume: {volume_id: made-up}}"),
+    Defect::Lie(Method::CreateSnapshot, "{snapshot: {snapshot_id: made-up, ready_to_use: true}}"),
+];
+
 #[derive(Clone, Copy)]
 enum Defect {
     Bug(Bug),
-    /// The first such call is answered OK, and nothing is done.
-    Lie(Method),
+    /// The first such call is answered OK with these fields, and nothing is done.
+    Lie(Method, &'static str),
 }
 
 #[derive(Default)]
@@ -51,18 +58,19 @@ fn violations(outcome: &Outcome) -> BTreeSet<(Invariant, Option<&String>, Option
 }
 
 /// Nothing if the defect cannot show, because the steps make no such call.
-fn play_with(defect: Defect, text: &str, sound: &Outcome) -> Option<Outcome> {
+fn play_with(defect: Defect, text: &str, workload: &Scenario, sound: &Outcome) -> Option<Outcome> {
     let runner = Runner::new().mounts(Mounts::Memory);
-    let (runner, text) = match defect {
-        Defect::Bug(bug) => (runner.bug(bug), text.to_owned()),
-        Defect::Lie(method) => {
+    let outcome = match defect {
+        Defect::Bug(bug) => runner.bug(bug).run(workload),
+        Defect::Lie(method, reply) => {
             let records = sound.trace().map(|entry| &entry.record).skip_while(|it| !matches!(it, Record::Step { .. }));
             let mut records = records.take_while(|record| !matches!(record, Record::Settle));
             records.find(|record| matches!(record, Record::Call(call) if call.method == method))?;
-            (runner, text.replace("steps:\n", &format!("steps:\n  - fault: {{call: {method}, reply: {{}}}}\n")))
+            let text = text.replace("steps:\n", &format!("steps:\n  - fault: {{call: {method}, reply: {reply}}}\n"));
+            runner.run(&Scenario::from_yaml("workload", &text).unwrap())
         }
     };
-    Some(runner.run(&Scenario::from_yaml("workload", &text).unwrap()).unwrap())
+    Some(outcome.unwrap())
 }
 
 /// `CSILAB_BENCH_SEEDS` gives another number of workloads.
@@ -71,18 +79,18 @@ pub fn masking(_: &Path) {
     let printed =
         String::from_utf8(csilab(&format!("explore --print --seeds {seeds}")).output().unwrap().stdout).unwrap();
     let texts = printed.split("--- # ").skip(1).map(|text| text.split_once('\n').unwrap().1);
-    let defects = Bug::ALL.iter().copied().map(Defect::Bug).chain(LIES.map(Defect::Lie));
+    let defects = Bug::ALL.iter().copied().map(Defect::Bug).chain(LIES.map(|it| Defect::Lie(it, EMPTY))).chain(MADE_UP);
     let tallies: Vec<_> = defects.map(|defect| (defect, Mutex::new(Tally::default()))).collect();
     let (workloads, false_alarms) = (Mutex::new(texts.enumerate()), Mutex::new(BTreeSet::new()));
     let next = || workloads.lock().unwrap().next();
     let work = || {
         while let Some((seed, text)) = next() {
-            let sound =
-                Runner::new().mounts(Mounts::Memory).run(&Scenario::from_yaml("workload", text).unwrap()).unwrap();
+            let workload = Scenario::from_yaml("workload", text).unwrap();
+            let sound = Runner::new().mounts(Mounts::Memory).run(&workload).unwrap();
             false_alarms.lock().unwrap().extend((!sound.passed()).then_some(seed));
             for (defect, tally) in &tallies {
-                let harmed =
-                    play_with(*defect, text, &sound).filter(|it| !violations(it).is_subset(&violations(&sound)));
+                let harmed = play_with(*defect, text, &workload, &sound)
+                    .filter(|it| !violations(it).is_subset(&violations(&sound)));
                 if let (Some(outcome), mut tally) = (harmed, tally.lock().unwrap()) {
                     tally.harmed += 1;
                     tally.masked.extend(outcome.passed().then_some(seed));
@@ -106,7 +114,8 @@ pub fn masking(_: &Path) {
         let Tally { harmed, masked } = tally.into_inner().unwrap();
         let name = match defect {
             Defect::Bug(bug) => bug.to_string(),
-            Defect::Lie(method) => format!("a lie in {method}"),
+            Defect::Lie(method, EMPTY) => format!("a lie in {method}"),
+            Defect::Lie(method, _) => format!("a made-up ID from {method}"),
         };
         let (share, detail) = (
             100.0 * masked.len() as f64 / harmed.max(1) as f64,
