@@ -10,11 +10,13 @@ jobs:
       - name: Allow real mounts without root
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo install --locked --git https://github.com/OWNER/csilab csilab
-      - run: csilab run scenarios --mounts kernel --junit scenarios.xml --html scenarios.html
+      - run: mkdir reports
+      - run: csilab run scenarios --mounts kernel --seeds 100 --junit reports/run.xml --html reports/run.html
+      - run: csilab explore scenarios --sweep --junit reports/explore.xml --out reports/findings
       # Build your driver before this step.
-      - run: csilab check --driver driver.yaml --junit check.xml --html check.html
-      - if: failure()
+      - run: csilab check --driver driver.yaml --junit reports/check.xml --html reports/check.html
+      - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
-          name: timelines
-          path: "*.html"
+          name: reports
+          path: reports
