@@ -55,7 +55,7 @@ impl Maker {
             let mut volume = PodVolume::default();
             volume.read_only = usage.read_only.unwrap_or(false);
             volume.inline = usage.inline.clone().map(|attributes| {
-                let mut source = CsiSource::new(&self.view.catalog.driver(), "");
+                let mut source = CsiSource::new(self.view.catalog.driver(), "");
                 (source.attributes, source.node_publish_secret) = (attributes, usage.node_publish_secret.clone());
                 source
             });
@@ -100,7 +100,7 @@ impl Maker {
     }
 
     pub async fn create_claim(&self, backend: &impl Backend, name: &str, spec: &VolumeSpec) -> Result<(), StepFailure> {
-        let mut source = CsiSource::new(&self.view.catalog.driver(), spec.handle.clone().unwrap_or_default());
+        let mut source = CsiSource::new(self.view.catalog.driver(), spec.handle.clone().unwrap_or_default());
         source.attributes = spec.parameters.clone().unwrap_or_default();
         source.provisioner_secret = spec.provisioner_secret.clone();
         source.controller_publish_secret = spec.controller_publish_secret.clone();
