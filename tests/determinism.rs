@@ -17,9 +17,11 @@ fn two_runs_and_both_hosts_give_the_same_bytes() {
         let library = library();
         for (scenario, seed) in many_seeds.chain(library.iter().zip(1..)) {
             let play = |mounts| trace_of(&Runner::new().seed(seed).mounts(mounts).run(scenario).unwrap());
-            let [first, second, kernel] = [Mounts::Memory, Mounts::Memory, Mounts::Kernel].map(play);
-            assert!(first == second, "{} with seed {seed} differs between runs", scenario.name());
-            assert!(first == kernel, "{} with seed {seed} differs between hosts", scenario.name());
+            let first = play(Mounts::Memory);
+            if first != play(Mounts::Kernel) {
+                let between = if first == play(Mounts::Memory) { "hosts" } else { "runs" };
+                panic!("{} with seed {seed} differs between {between}", scenario.name());
+            }
         }
     });
 }

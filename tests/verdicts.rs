@@ -106,6 +106,32 @@ fn a_later_kill_does_not_pass_a_kubelets_bug_off_as_a_known_flaw() {
 }
 
 #[test]
+fn a_known_flaw_still_excuses_its_harm_after_a_second_restart() {
+    let block = "volumes: {data: {volumeMode: Block}}, steps: [createPod: {name: web, volumes: [data]}, sleep: 15s, \
+        deletePod: web, pause: {at: during-reconstruction, hold: gate}, restartKubelet, sleep: 5s, restartKubelet]";
+    let rivals = "volumes: {data: {accessMode: ReadWriteOncePod}}, steps: [\
+        fault: {call: NodePublishVolume, when: after, error: Internal}, createPod: {name: web, volumes: [data]}, \
+        createPod: {name: rival, volumes: [data]}, sleep: 15s, restartKubelet]";
+    for (text, invariant, known) in [
+        (block, NoLeakedMounts, KnownFlaw::RestartForgetsVolume),
+        (rivals, Converges, KnownFlaw::FinalErrorForgetsMount),
+    ] {
+        let outcome = in_memory().run(&Scenario::from_yaml("restart", &format!("{{{text}}}")).unwrap()).unwrap();
+        assert!(outcome.passed(), "{outcome}");
+        assert_has(&outcome, invariant, Blame::Kubelet, flaw(known));
+    }
+}
+
+#[test]
+fn nothing_is_excused_on_a_volume_that_the_driver_made_up() {
+    let text = "steps: [fault: {call: CreateVolume, reply: {volume: {volume_id: made-up}}}, \
+        createClaim: {name: data, volumeMode: Block}, createPod: {name: web, volumes: [data]}, sleep: 1s, deletePod: web]";
+    let outcome = in_memory().run(&Scenario::from_yaml("lie", text).unwrap()).unwrap();
+    let excuses: Vec<_> = outcome.violations().iter().map(|it| (it.invariant, it.excuse)).collect();
+    assert_eq!(excuses, [(NoLeftoverFiles, None)], "{outcome}");
+}
+
+#[test]
 fn a_late_call_is_blamed_on_whoever_made_it() {
     let outcome = case("late-create");
     assert_has(&outcome, NoLeakedVolumes, Blame::ControlPlane, flaw(KnownFlaw::LateCall));

@@ -39,6 +39,16 @@ impl Volume {
         self.pod_entry(layout, uid) + if self.is_csi_filesystem() { "/mount" } else { "" }
     }
 
+    /// Where the kubelet binds a raw device for a pod.
+    pub fn block_bind(&self, layout: &Layout, uid: &str) -> String {
+        match self.spec.local {
+            Some(_) => {
+                format!("{}/plugins/kubernetes.io~local-volume/volumeDevices/{}/{uid}", layout.root(), self.spec_name)
+            }
+            None => format!("{}/dev/{uid}", layout.csi_block(&self.spec_name)),
+        }
+    }
+
     pub fn is_csi_filesystem(&self) -> bool {
         self.spec.local.is_none() && !self.spec.is_block()
     }

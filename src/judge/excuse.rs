@@ -122,6 +122,12 @@ impl OnNode {
         self.causes.retain(|cause| !(is_forgotten(cause) && is_shown(&cause.part)));
     }
 
+    /// The kubelet has done to these parts what 1.34's never does, so their fate is no longer owed to an earlier harm.
+    pub fn mishandle(&mut self, parts: [Part; 2]) {
+        self.causes.retain(|cause| !parts.contains(&cause.part));
+        self.mishandled.extend(parts);
+    }
+
     fn culprit(&self, part: &Part, harms: &[Harm]) -> Option<Culprit> {
         let causes = self.causes.iter().filter(|cause| cause.part == *part && harms.contains(&cause.harm));
         causes.map(|cause| cause.culprit).min().filter(|_| !self.lied_about.contains(part))
@@ -161,7 +167,7 @@ impl Checker {
     /// What explains an offence, if anything does.
     pub(super) fn culprit(&self, offence: Offence, about: Particulars<'_>) -> Option<Culprit> {
         use {Harm::*, Offence::*, Part::*};
-        let ledger = self.ledgers.get(about.volume)?;
+        let ledger = self.ledgers.get(about.volume).filter(|ledger| !ledger.is_made_up)?;
         let anywhere =
             |find: &dyn Fn(&OnNode) -> Option<Culprit>| first(ledger.nodes.values().map(|state| find(state)));
         let (unharmed, pod) = (OnNode::default(), &Pod(about.uid.into()));
@@ -257,7 +263,7 @@ impl Checker {
     /// What keeps any part of a volume, or that of one pod, from being torn down or deleted.
     pub(super) fn tear_down_culprit(&mut self, volume: &str, uid: Option<&str>) -> Option<Culprit> {
         self.review_causes(volume);
-        let states = self.ledgers.get(volume)?.nodes.values();
+        let states = self.ledgers.get(volume).filter(|ledger| !ledger.is_made_up)?.nodes.values();
         first(states.flat_map(|state| {
             let parts = state.causes.iter().map(|cause| &cause.part);
             let parts = parts.filter(move |part| uid.is_none_or(|uid| **part == Part::Pod(uid.into())));

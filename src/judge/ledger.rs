@@ -32,6 +32,8 @@ pub(super) struct Ledger {
     pub spoilt: BTreeMap<String, Culprit>,
     /// Each call's ID, method and node.
     pub calls: Vec<(u64, Method, String)>,
+    /// Whether its ID came from an OK for which the driver made nothing.
+    pub is_made_up: bool,
     /// Whether an OK about it was untrue.
     pub driver_lied: bool,
     /// Whether the driver itself failed the last call that would move it on. A refused deletion does not count.
@@ -64,6 +66,10 @@ pub(super) struct OnNode {
     pub being_set_up: BTreeSet<Part>,
     /// Whether a stage has been sent since the last unstage, or since the device's `vol_data.json` was last seen absent.
     pub needs_device_file: bool,
+    /// Whether a kubelet has stopped since the last stage was sent.
+    pub needs_stage: bool,
+    /// The UIDs of the pods whose directories the starting kubelet could read, until it has published for them.
+    pub reconstructed: BTreeSet<String>,
     /// Whether one of the kubelet's system calls on it has ever failed.
     pub system_call_failed: bool,
     /// The parts to which the kubelet has done what no known flaw does, until it sets them up again.

@@ -71,6 +71,8 @@ pub(crate) struct Checker {
     last_call: u64,
     /// Whether the previous record was of a fault in one of a kubelet's system calls.
     system_call_just_failed: bool,
+    /// The nodes whose present kubelet was paused during its reconstruction.
+    slow_to_reconstruct: BTreeSet<String>,
     /// By node: the last call before its kubelet was killed.
     last_orphaned_call: BTreeMap<String, u64>,
     takeovers: takeover::Awaited,
@@ -102,6 +104,7 @@ impl Judge {
             outstanding: BTreeMap::new(),
             last_call: 0,
             system_call_just_failed: false,
+            slow_to_reconstruct: BTreeSet::new(),
             last_orphaned_call: BTreeMap::new(),
             takeovers: takeover::Awaited::new(),
             ever_attached: false,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use csilab_cluster::objects::VolumeAttachment;
+use csilab_cluster::objects::{AccessMode, VolumeAttachment};
 use csilab_proto::{Code, Method};
 use csilab_sim::host::{FileKind, parent};
 use csilab_sim::trace::{self, Actor, Call, Effect, Entry, Operation, Phase, Record, Reply, SystemCall, Work};
@@ -124,11 +124,14 @@ impl Checker {
         }
     }
 
-    fn after_reply(&mut self, Reply { call, code, injected, .. }: &Reply) {
+    fn after_reply(&mut self, Reply { call, code, injected, response, .. }: &Reply) {
         let Some(id) = &subject(call) else { return };
         let is_made_up = self.outstanding.remove(&call.id).is_some() && *injected && *code == Code::OK;
         if is_made_up && let Some((part, _, true)) = self.effect_of(call, id) {
             self.on_node(id, &call.node).lied_about.insert(part);
+        } else if is_made_up && call.method == Method::CreateVolume {
+            let ledger = self.ledger(&created_id(call.method, response.as_ref()));
+            ledger.is_made_up = !ledger.exists;
         }
         self.overtake(id, &call.node, call.id);
         let forgets = match call.method {
@@ -192,7 +195,7 @@ impl Checker {
                 self.add_cause(id, &call.node, late(if sets_up { Harm::Forgotten } else { Harm::Missing }, part));
             }
         } else if is_late && matches!(call.method, Method::CreateVolume | Method::CreateSnapshot) {
-            let created = created_id(work);
+            let created = created_id(call.method, work.response.as_ref());
             if !self.ledger(&created).exists {
                 self.add_cause(&created, &call.node, late(Harm::Forgotten, Part::Volume));
             }
@@ -216,7 +219,10 @@ impl Checker {
             // A map writes its file before anything else.
             Some(phase) if phase.is_map() => (None, false),
             // The start of the kubelet has been judged already, and the one unmount attempt adds nothing to that.
-            Some(Phase::Reconstruct) => return state.unreconstructed.extend(uid.map(String::from)),
+            Some(Phase::Reconstruct) => {
+                state.reconstructed.retain(|it| Some(it.as_str()) != uid);
+                return state.unreconstructed.extend(uid.map(String::from));
+            }
             _ if uid.is_some_and(|uid| state.unreconstructed.remove(uid)) => return,
             _ if failure.cause == Some(trace::Cause::UnusableMetadata) => {
                 return self.note(&volume.id, node, KnownFlaw::LostMetadataBlocksUnmount, uid);
@@ -225,11 +231,15 @@ impl Checker {
         };
         // A filesystem's file is written just before the call, so only a call that was sent can have left it.
         let may_leave_files = volume.spec.is_block() || (failure.is_final && state.set_up_sent);
+        // No error makes the kubelet forget what it reconstructed.
+        let is_kept = pod.is_some_and(|uid| state.reconstructed.contains(uid));
         if failure.is_final {
             self.overtake(&volume.id, node, u64::MAX);
         }
         if is_set_up && failure.is_final {
-            self.note(&volume.id, node, KnownFlaw::FinalErrorForgetsMount, pod);
+            if !is_kept {
+                self.note(&volume.id, node, KnownFlaw::FinalErrorForgetsMount, pod);
+            }
         } else if may_leave_files {
             // A map makes the device's files and the pod's in one go.
             for pod in if volume.spec.is_block() { [None, uid] } else { [pod, pod] } {
@@ -253,8 +263,12 @@ impl Checker {
             let entry = volume.pod_entry(&view.layout, uid);
             let readable = can_be_reconstructed(&view, &volume, &entry);
             shown.entry(volume.id.clone()).or_insert((volume.clone(), false)).1 |= readable;
-            if readable && volume.is_csi_filesystem() {
-                self.on_node(&volume.id, node).remember(uid);
+            let state = self.on_node(&volume.id, node);
+            state.reconstructed.extend(readable.then(|| uid.clone()));
+            // Two pods that both hold a volume for one pod keep each other out, so the harm goes on.
+            let has_rival = volume.spec.access_mode == Some(AccessMode::ReadWriteOncePod) && state.published.len() > 1;
+            if readable && volume.is_csi_filesystem() && !has_rival {
+                state.remember(uid);
             } else if readable {
                 continue;
             } else if volume.is_csi_filesystem() && view.lstat(&format!("{entry}/vol_data.json")).is_ok() {
@@ -328,9 +342,8 @@ fn has_remains(view: &NodeView, volume: &Volume, uid: &str) -> bool {
     let block_dir = view.layout.csi_block(&volume.spec_name);
     let block_target = format!("{}/publish/{}/{uid}", parent(&block_dir), volume.spec_name);
     let exists = |path: &str| view.lstat(path).is_ok();
-    let root = view.layout.root();
-    let local_map = format!("{root}/plugins/kubernetes.io~local-volume/volumeDevices/{}/{uid}", volume.spec_name);
-    exists(&block_target) || exists(&local_map) || exists(&volume.pod_path(&view.layout, uid))
+    let is_mapped = volume.spec.local.is_some() && exists(&volume.block_bind(&view.layout, uid));
+    exists(&block_target) || is_mapped || exists(&volume.pod_path(&view.layout, uid))
 }
 
 pub(super) fn can_be_reconstructed(view: &NodeView, volume: &Volume, entry: &str) -> bool {

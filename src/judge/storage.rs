@@ -1,14 +1,14 @@
 //! What the driver makes and grows: which volumes and snapshots exist, what they must hold, and how large they are.
 
 use csilab_proto::csi::volume_content_source::Type;
-use csilab_proto::{Code, Method, csi};
+use csilab_proto::{Code, Method, Payload, csi};
 use csilab_sim::trace::{Call, Work};
 
 use super::{Blame, Checker, Offence, Particulars};
 
 /// The ID in the answer to a `CreateVolume` or a `CreateSnapshot`.
-pub(super) fn created_id(work: &Work) -> String {
-    let id = work.response.as_ref().and_then(|response| match work.call.method {
+pub(super) fn created_id(method: Method, response: Option<&Payload>) -> String {
+    let id = response.and_then(|response| match method {
         Method::CreateSnapshot => Some(response.decode::<csi::CreateSnapshotResponse>().ok()?.snapshot?.snapshot_id),
         _ => Some(response.decode::<csi::CreateVolumeResponse>().ok()?.volume?.volume_id),
     });
@@ -28,7 +28,11 @@ fn source_id(call: &Call) -> Option<String> {
 
 impl Checker {
     pub(super) fn on_creation(&mut self, work: &Work, name: &str) {
-        let (call, id, is_snapshot) = (&*work.call, created_id(work), work.call.method == Method::CreateSnapshot);
+        let (call, id, is_snapshot) = (
+            &*work.call,
+            created_id(work.call.method, work.response.as_ref()),
+            work.call.method == Method::CreateSnapshot,
+        );
         self.view.sim().alias(&id, &self.view.sim().name_of(name));
         let files = source_id(call).map(|source| self.ledger(&source).files.clone());
         let spoilt = source_id(call).map(|source| self.ledger(&source).spoilt.clone());

@@ -1,6 +1,7 @@
 //! Watches for a kubelet that strays from what 1.34's does. A later kill or error must not pass that off as a known flaw.
 
 use csilab_cluster::objects::Node;
+use csilab_nodeemu::PausePoint;
 use csilab_proto::{Code, Method};
 use csilab_sim::trace::{Actor, Cause, Effect, Entry, Operation, Phase, Record};
 
@@ -14,21 +15,42 @@ impl Checker {
         match &entry.record {
             Record::Call(call) if matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume) => {
                 let Some((id, path)) = call.volume.as_ref().zip(path_of(call)) else { return };
+                let is_inline = self.view.catalog.volume(id).is_none_or(|it| it.inline_in.is_some());
+                let stages = self.capabilities.stages == Some(true) && !is_inline;
                 let (part, state) = (self.part_at(&path), self.on_node(id, &call.node));
                 state.mishandled.retain(|it| *it != part && *it != Part::Device);
-                state.being_set_up.insert(part);
+                state.being_set_up.insert(part.clone());
                 state.needs_device_file |= call.method == Method::NodeStageVolume;
+                state.needs_stage &= call.method != Method::NodeStageVolume;
+                // A new kubelet trusts no staging mount that it finds.
+                if state.needs_stage && stages {
+                    state.mishandle([part, Part::Device]);
+                }
             }
             Record::Reply(reply) if reply.code == Code::OK && !reply.abandoned => {
                 let Some((id, path)) = reply.call.volume.as_ref().zip(path_of(&reply.call)) else { return };
                 let (part, state) = (self.part_at(&path), self.on_node(id, &reply.call.node));
                 state.being_set_up.remove(&part);
+                if let Part::Pod(uid) = &part {
+                    state.reconstructed.remove(uid);
+                }
                 state.needs_device_file &= reply.call.method != Method::NodeUnstageVolume;
             }
             Record::Process { node, name: Actor::Kubelet, running: false } => {
-                let states = self.ledgers.values_mut().filter_map(|ledger| ledger.nodes.get_mut(node));
-                states.for_each(|state| state.being_set_up.clear());
-                self.check_block_links(node);
+                for state in self.ledgers.values_mut().filter_map(|ledger| ledger.nodes.get_mut(node)) {
+                    state.being_set_up.clear();
+                    state.reconstructed.clear();
+                    state.needs_stage = true;
+                }
+                // Until it has reconstructed, a kubelet removes a deleted pod's directory with the link in it.
+                if !self.slow_to_reconstruct.remove(node) {
+                    self.check_block_links(node);
+                }
+            }
+            Record::Fault { node: Some(node), .. }
+                if entry.effect() == Some(Effect::Pause(PausePoint::DuringReconstruction.name())) =>
+            {
+                self.slow_to_reconstruct.insert(node.clone());
             }
             Record::Fault { node: Some(node), by: Actor::Kubelet, subject, .. }
                 if matches!(entry.effect(), Some(Effect::SystemCallFails(..))) =>
@@ -49,10 +71,11 @@ impl Checker {
         let (Some(volume), Some(view), Some(uid)) = (volume, self.view.node(node).cloned(), uid) else { return };
         let (entry, pod) = (volume.pod_entry(&view.layout, uid), Part::Pod(uid.clone()));
         let (part, directory) = match failure.kind {
-            Some(Phase::Reconstruct) => {
+            // Both read only the files.
+            Some(Phase::Reconstruct | Phase::NewUnmounter) => {
                 let is_sound = !self.system_call_just_failed && failure.cause != Some(Cause::UnusableMetadata);
                 if is_sound && can_be_reconstructed(&view, &volume, &entry) {
-                    self.on_node(&volume.id, node).mishandled.extend([pod, Part::Device]);
+                    self.on_node(&volume.id, node).mishandle([pod, Part::Device]);
                 }
                 return;
             }
@@ -78,8 +101,8 @@ impl Checker {
         let Some(view) = self.view.node(node).cloned() else { return };
         for pod in self.view.catalog.pods().into_iter().filter(|pod| pod.node == node) {
             let (uid, volumes) = (&pod.meta.uid, self.view.catalog.volumes_of(&pod));
-            for volume in volumes.into_iter().filter(|it| it.spec.is_block() && it.spec.local.is_none()) {
-                let bind = format!("{}/dev/{uid}", view.layout.csi_block(&volume.spec_name));
+            for volume in volumes.into_iter().filter(|it| it.spec.is_block()) {
+                let bind = volume.block_bind(&view.layout, uid);
                 let is_lost = view.lstat(&bind).is_ok() && view.lstat(&volume.pod_entry(&view.layout, uid)).is_err();
                 let (part, state) = (Part::Pod(uid.clone()), self.on_node(&volume.id, node));
                 let is_harmed = state.causes.iter().any(|cause| cause.part == part && cause.harm != Harm::Littered);
