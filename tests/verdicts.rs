@@ -123,6 +123,16 @@ fn a_known_flaw_still_excuses_its_harm_after_a_second_restart() {
 }
 
 #[test]
+fn a_forced_detach_is_the_cause_until_the_kubelet_reports_the_volume_in_use_again() {
+    let forced = "stopKubelet, deletePod: {name: web, force: true}, sleep: 7m, stopController";
+    let next = "createPod: {name: next, volumes: [data]}, startKubelet, await: {call: NodeUnpublishVolume}, \
+        startController, await: {pod: next, is: Running}, deletePod: {name: next, force: true}, \
+        await: {call: ControllerUnpublishVolume, atLeast: 2}, expect: {call: NodeUnpublishVolume, exactly: 1}";
+    let outcome = after_web_runs("driver: {stage: false},", &format!("{forced}, {next}"));
+    assert_has(&outcome, CallOrder, Blame::ControlPlane, flaw(KnownFlaw::ForcedDetach));
+}
+
+#[test]
 fn nothing_is_excused_on_a_volume_that_the_driver_made_up() {
     let text = "steps: [fault: {call: CreateVolume, reply: {volume: {volume_id: made-up}}}, \
         createClaim: {name: data, volumeMode: Block}, createPod: {name: web, volumes: [data]}, sleep: 1s, deletePod: web]";

@@ -99,14 +99,17 @@ impl OnNode {
     pub fn take_in(&mut self, part: &Part, sets_up: bool, is_heard: bool) {
         self.lied_about.remove(part);
         let is_publish = sets_up && matches!(part, Part::Pod(_));
-        let is_idle = self.published.is_empty() && !self.staged;
+        let is_fresh_attach = sets_up && *part == Part::Attachment && self.published.is_empty() && !self.staged;
+        if is_fresh_attach {
+            self.reattached_after = self.culprit(part, &[Harm::Cut]).or(self.reattached_after);
+        }
         self.causes.retain(|cause| match cause.harm {
             // A set-up shows that Kubernetes knows of the part again, and a publish that it knows of the device too.
             _ if cause.culprit != Culprit::Tampering && cause.harm != Harm::Missing && cause.harm != Harm::Cut => {
                 !(sets_up && is_heard && (cause.part == *part || (is_publish && cause.part == Part::Device)))
             }
             Harm::Missing => cause.part != *part || !(if sets_up { cause.undone_by.is_none() } else { is_heard }),
-            Harm::Cut => !(is_idle && sets_up && *part == Part::Attachment),
+            Harm::Cut => !is_fresh_attach,
             _ => true,
         });
         // A target that is bound from a missing device lacks the volume too.

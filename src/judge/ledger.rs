@@ -60,6 +60,8 @@ pub(super) struct OnNode {
     /// Since the last detach: whether one was given up as unsafe, and whether a kubelet started with it mounted.
     pub detach_refused: bool,
     pub mounted_at_restart: bool,
+    /// A [`Harm::Cut`](super::excuse::Harm::Cut) that an attach has ended since the last stage or publish.
+    pub reattached_after: Option<Culprit>,
     /// Whether its VolumeAttachment was there when the controller last started.
     pub attachment_inherited: bool,
     /// The parts whose stage or publish the kubelet has sent, and has not seen end.

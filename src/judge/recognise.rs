@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use csilab_cluster::objects::{AccessMode, VolumeAttachment};
+use csilab_cluster::objects::{AccessMode, Node, VolumeAttachment};
 use csilab_proto::{Code, Method};
 use csilab_sim::host::{FileKind, parent};
 use csilab_sim::trace::{self, Actor, Call, Effect, Entry, Operation, Phase, Record, Reply, SystemCall, Work};
@@ -110,12 +110,22 @@ impl Checker {
             let (state, path) = (self.on_node(id, &call.node), path_of(call).unwrap_or_default());
             state.set_up_sent = true;
             state.unreconstructed.retain(|uid| !path.contains(uid));
+            // Only a kubelet that still takes the volume for unattachable sets it up before it has reported it.
+            if let Some(culprit) = state.reattached_after.take().filter(|_| !self.is_reported_in_use(id, &call.node)) {
+                let cut = Cause { culprit, harm: Harm::Cut, part: Part::Attachment, undone_by: None };
+                self.add_cause(id, &call.node, cut);
+            }
         } else if call.method == Method::ControllerUnpublishVolume {
             let state = self.on_node(id, &call.node);
             if std::mem::take(&mut state.detach_refused) & std::mem::take(&mut state.mounted_at_restart) {
                 self.note_on(id, &call.node, KnownFlaw::RestartDropsVolumeInUse, Harm::Cut, Part::Attachment);
             }
         }
+    }
+
+    fn is_reported_in_use(&self, volume: &str, node: &str) -> bool {
+        let names_it = |unique: &String| unique.split_once('^').is_some_and(|(_, id)| id == volume);
+        self.view.get::<Node>(node).is_ok_and(|node| node.volumes_in_use.iter().any(names_it))
     }
 
     fn overtake(&mut self, volume: &str, node: &str, before: u64) {
