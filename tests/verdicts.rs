@@ -134,7 +134,8 @@ fn a_forced_detach_is_the_cause_until_the_kubelet_reports_the_volume_in_use_agai
 
 #[test]
 fn nothing_is_excused_on_a_volume_that_the_driver_made_up() {
-    let text = "steps: [fault: {call: CreateVolume, reply: {volume: {volume_id: made-up}}}, \
+    let text = "driver: {attachRequired: false}\nsteps: [\
+        fault: {call: CreateVolume, reply: {volume: {volume_id: made-up}}}, \
         createClaim: {name: data, volumeMode: Block}, createPod: {name: web, volumes: [data]}, sleep: 1s, deletePod: web]";
     let outcome = in_memory().run(&Scenario::from_yaml("lie", text).unwrap()).unwrap();
     let excuses: Vec<_> = outcome.violations().iter().map(|it| (it.invariant, it.excuse)).collect();
