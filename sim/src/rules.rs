@@ -4,6 +4,8 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -31,35 +33,34 @@ struct Armed<R> {
 
 /// What has become of one rule. Clones are handles to the same numbers, which outlive the rule.
 #[derive(Clone, Debug, Default)]
-pub struct RuleCount(Arc<Mutex<Numbers>>);
+pub struct RuleCount(Arc<Numbers>);
 
 #[derive(Debug, Default)]
 struct Numbers {
-    skipped: u64,
-    taken: u64,
-    missed: u64,
+    skipped: AtomicU64,
+    taken: AtomicU64,
+    missed: AtomicU64,
 }
 
 impl RuleCount {
     /// The matches that it has let through because of its `skip`.
     pub fn skipped(&self) -> u64 {
-        self.0.lock().skipped
+        self.0.skipped.load(Relaxed)
     }
 
     /// The matches that it has taken.
     pub fn taken(&self) -> u64 {
-        self.0.lock().taken
+        self.0.taken.load(Relaxed)
     }
 
     /// Those of them in which it has had its effect.
     pub fn fired(&self) -> u64 {
-        let numbers = self.0.lock();
-        numbers.taken.saturating_sub(numbers.missed)
+        self.taken().saturating_sub(self.0.missed.load(Relaxed))
     }
 
     /// Says that something which it took has ended before the moment of its effect.
     pub fn miss(&self) {
-        self.0.lock().missed += 1;
+        self.0.missed.fetch_add(1, Relaxed);
     }
 }
 
@@ -101,9 +102,8 @@ impl<R: Clone> Rules<R> {
     pub fn take(&self, mut matches: impl FnMut(&R) -> bool) -> Option<R> {
         let mut rules = self.0.lock();
         for (index, armed) in rules.iter_mut().enumerate().filter(|(_, armed)| matches(&armed.rule)) {
-            let mut numbers = armed.count.0.lock();
-            *(if armed.skip == 0 { &mut numbers.taken } else { &mut numbers.skipped }) += 1;
-            drop(numbers);
+            let Numbers { taken, skipped, .. } = &*armed.count.0;
+            if armed.skip == 0 { taken } else { skipped }.fetch_add(1, Relaxed);
             match (armed.skip, &mut armed.left) {
                 (1.., _) => armed.skip -= 1,
                 (0, Times::Count(0 | 1)) => return Some(rules.remove(index).rule),
