@@ -56,6 +56,18 @@ fn each_rule_of_the_stored_case_is_noticed_on_its_own() {
 }
 
 #[test]
+fn a_failure_cites_the_rule_of_the_call_that_broke_it() {
+    let refuses = |call| format!("- {{call: {call}, times: always, error: Internal}}");
+    for (fault, scenario, rule) in [
+        (rewrite("ControllerExpandVolume", "{capacity_bytes: 5}"), "repeated-controller-expand", "after an expansion"),
+        (refuses("ControllerUnpublishVolume"), "repeated-publish", "ControllerUnpublishVolume must undo"),
+        (refuses("DeleteSnapshot"), "repeated-snapshot", "CreateSnapshot must be idempotent, and DeleteSnapshot"),
+    ] {
+        assert_verdict(&fault, scenario, "FAIL", &[&format!("rule: CSI: {rule}")]);
+    }
+}
+
+#[test]
 fn what_hurts_in_a_cluster_fails() {
     let long = |bytes| "x".repeat(bytes);
     for (call, fields, scenario, finding) in [

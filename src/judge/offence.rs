@@ -187,6 +187,18 @@ impl Offence {
     pub fn rule_and_harm(self) -> Option<(&'static str, &'static str)> {
         match self {
             Offence::Lapse(lapse) => Some(lapse.rule_and_harm()),
+            Offence::TooSmall(_) => Some((
+                "CSI: after an expansion a volume must have at least the `required_bytes` that were asked for.",
+                "The claim never reaches the size that its user asked for.",
+            )),
+            Offence::AttachmentStays | Offence::Leaked(_, Leak::NeverDetached) => Some((
+                "CSI: ControllerUnpublishVolume must undo the attach. Kubernetes sends it once the node's tear-down has succeeded.",
+                "The volume takes one of the node's attachments, and may be unable to move to another node.",
+            )),
+            Offence::Leaked(Method::CreateSnapshot, _) => Some((
+                "CSI: CreateSnapshot must be idempotent, and DeleteSnapshot must delete the snapshot.",
+                "Snapshots that nobody wants are kept and paid for.",
+            )),
             _ => rule_and_harm(self.invariant()),
         }
     }
