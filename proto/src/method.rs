@@ -87,6 +87,17 @@ impl Method {
         str::from_utf8(occurrences(self.volume_field(), request).next()?).ok()
     }
 
+    /// The staging or target path that an encoded request sets up or tears down, if this method does either.
+    pub fn path_in(self, request: &[u8]) -> Option<&str> {
+        let field = match self {
+            Method::NodeUnstageVolume | Method::NodeUnpublishVolume => 2,
+            Method::NodeStageVolume => 3,
+            Method::NodePublishVolume => 4,
+            _ => return None,
+        };
+        str::from_utf8(occurrences(Some(field), request).next().unwrap_or_default()).ok()
+    }
+
     /// The values of the `secrets` in an encoded request.
     pub fn secrets_in(self, request: &[u8]) -> impl Iterator<Item = &str> {
         const MAP_VALUE: u32 = 2;
@@ -122,7 +133,7 @@ mod tests {
     use prost::Message;
 
     use super::*;
-    use crate::csi::{CreateVolumeRequest, ListSnapshotsRequest};
+    use crate::csi::{self, CreateVolumeRequest, ListSnapshotsRequest};
 
     #[test]
     fn finds_the_volume_behind_other_fields() {
@@ -131,6 +142,24 @@ mod tests {
         let create = CreateVolumeRequest { name: "pvc-1".into(), ..Default::default() }.encode_to_vec();
         assert_eq!(Method::CreateVolume.volume_in(&create), Some("pvc-1"));
         assert_eq!(Method::CreateVolume.volume_in(&create[..4]), None);
+    }
+
+    #[test]
+    fn finds_the_path_that_a_call_acts_on() {
+        let (staging, target) = (|| "/staging".to_string(), || "/target".to_string());
+        let stage = csi::NodeStageVolumeRequest { staging_target_path: staging(), ..Default::default() };
+        let unstage = csi::NodeUnstageVolumeRequest { staging_target_path: staging(), ..Default::default() };
+        let publish = csi::NodePublishVolumeRequest {
+            staging_target_path: staging(),
+            target_path: target(),
+            ..Default::default()
+        };
+        let unpublish = csi::NodeUnpublishVolumeRequest { target_path: target(), ..Default::default() };
+        assert_eq!(Method::NodeStageVolume.path_in(&stage.encode_to_vec()), Some("/staging"));
+        assert_eq!(Method::NodeUnstageVolume.path_in(&unstage.encode_to_vec()), Some("/staging"));
+        assert_eq!(Method::NodePublishVolume.path_in(&publish.encode_to_vec()), Some("/target"));
+        assert_eq!(Method::NodeUnpublishVolume.path_in(&unpublish.encode_to_vec()), Some("/target"));
+        assert_eq!(Method::DeleteVolume.path_in(&unpublish.encode_to_vec()), None);
     }
 
     #[test]

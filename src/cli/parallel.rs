@@ -19,6 +19,10 @@ pub(super) fn in_order<T: Send, E>(
     mut take: impl FnMut(T) -> Result<(), E>,
 ) -> Result<(), E> {
     let jobs = jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(count);
+    // Another thread would have a heap of its own, and could not reuse what reading the files has freed.
+    if jobs <= 1 && !player.shares_a_sandbox() {
+        return (0..count).try_for_each(|index| take(work(index)));
+    }
     let (work, is_over) = (&work, &AtomicBool::new(false));
     let feed = |pool: &rayon_core::ThreadPool| {
         pool.in_place_scope_fifo(|scope| {

@@ -47,17 +47,8 @@ pub(super) fn subject(call: &Call) -> Option<String> {
 }
 
 /// The staging or target path that a node call acts on.
-pub(super) fn path_of(call: &Call) -> Option<String> {
-    let request = &call.request;
-    match call.method {
-        Method::NodeStageVolume => request.decode().map(|r: csi::NodeStageVolumeRequest| r.staging_target_path).ok(),
-        Method::NodeUnstageVolume => {
-            request.decode().map(|r: csi::NodeUnstageVolumeRequest| r.staging_target_path).ok()
-        }
-        Method::NodePublishVolume => request.decode().map(|r: csi::NodePublishVolumeRequest| r.target_path).ok(),
-        Method::NodeUnpublishVolume => request.decode().map(|r: csi::NodeUnpublishVolumeRequest| r.target_path).ok(),
-        _ => None,
-    }
+pub(super) fn path_of(call: &Call) -> Option<&str> {
+    call.method.path_in(call.request.bytes())
 }
 
 impl Checker {
@@ -69,7 +60,7 @@ impl Checker {
         let is_inline = self.view.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some());
         let state = self.on_node(id, node);
         if matches!(call.method, Method::NodeUnpublishVolume | Method::NodeUnstageVolume) {
-            state.last_tear_down = path_of(call);
+            state.last_tear_down = path_of(call).map(String::from);
         }
         let misordered = match call.method {
             Method::NodePublishVolume if stages && !is_inline && !state.staged => Some(Offence::PublishedUnstaged),
@@ -124,8 +115,8 @@ impl Checker {
             Method::NodeStageVolume | Method::NodeUnstageVolume => {
                 state.staged = call.method == Method::NodeStageVolume
             }
-            Method::NodePublishVolume => drop(state.published.insert(path.clone())),
-            Method::NodeUnpublishVolume => drop(state.published.remove(&path)),
+            Method::NodePublishVolume => drop(state.published.insert(path.into())),
+            Method::NodeUnpublishVolume => drop(state.published.remove(path)),
             Method::DeleteVolume | Method::DeleteSnapshot => self.ledger(id).forget_data(),
             Method::CreateVolume | Method::CreateSnapshot => self.on_creation(work, id),
             _ => {}
@@ -137,9 +128,9 @@ impl Checker {
                 _ => self.ledger(id).forget_data(),
             }
         }
-        if let Some((sight, found)) = &self.find_lie(call, id, &path) {
+        if let Some((sight, found)) = &self.find_lie(call, id, path) {
             let (offence, about) =
-                (Offence::UntrueAnswer(call.method, *sight), Particulars { path: &path, found, ..about(call) });
+                (Offence::UntrueAnswer(call.method, *sight), Particulars { path, found, ..about(call) });
             self.ledger(id).driver_lied |= self.culprit(offence, about).is_none();
             self.violate(offence, Blame::Driver, about);
         }

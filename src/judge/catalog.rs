@@ -146,15 +146,24 @@ impl Catalog {
         self.0.lock().pods_by_uid.values().cloned().collect()
     }
 
+    /// The pod that a path under a kubelet's root belongs to.
+    pub fn pod_at(&self, path: &str) -> Option<Arc<Pod>> {
+        let tables = self.0.lock();
+        generated_names(path).find_map(|name| tables.pods_by_uid.get(name)).cloned()
+    }
+
     /// The volume and the pod that a path under a kubelet's root belongs to.
     pub fn owners_of(&self, path: &str) -> (Option<Arc<Volume>>, Option<Arc<Pod>>) {
-        let (tables, names) = (self.0.lock(), || path.split('/'));
-        let generated = || names().filter(|name| name.len() >= 36);
-        let pod = generated().find_map(|name| tables.pods_by_uid.get(name));
+        let (pod, tables) = (self.pod_at(path), self.0.lock());
         let inline = || {
-            let uid = &pod.filter(|pod| pod.volumes.values().any(|volume| volume.inline.is_some()))?.meta.uid;
-            names().skip(5).find_map(|name| tables.volumes.get(&format!("{uid}/{name}")))
+            let uid = &pod.as_ref().filter(|pod| pod.volumes.values().any(|volume| volume.inline.is_some()))?.meta.uid;
+            path.split('/').skip(5).find_map(|name| tables.volumes.get(&format!("{uid}/{name}")))
         };
-        (generated().find_map(|name| tables.volumes.get(name)).or_else(inline).cloned(), pod.cloned())
+        (generated_names(path).find_map(|name| tables.volumes.get(name)).or_else(inline).cloned(), pod)
     }
+}
+
+/// The names in a path that are long enough to hold a UID.
+fn generated_names(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|name| name.len() >= 36)
 }

@@ -155,7 +155,7 @@ fn first(culprits: impl IntoIterator<Item = Option<Culprit>>) -> Option<Culprit>
 impl Checker {
     /// The part that a path under a kubelet's root belongs to.
     pub(super) fn part_at(&self, path: &str) -> Part {
-        self.view.catalog.owners_of(path).1.map_or(Part::Device, |pod| Part::Pod(pod.meta.uid.clone()))
+        self.view.catalog.pod_at(path).map_or(Part::Device, |pod| Part::Pod(pod.meta.uid.clone()))
     }
 
     /// Ends the harms to single paths that have been undone.

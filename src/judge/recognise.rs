@@ -161,7 +161,7 @@ impl Checker {
             open.overtaken
                 && open.call.node == node
                 && matches!(open.call.method, Method::NodeUnpublishVolume | Method::NodeUnstageVolume)
-                && path_of(&open.call).as_deref() == Some(path)
+                && path_of(&open.call) == Some(path)
         };
         let late = self.outstanding.values().find(is_late_tear_down).and_then(|open| open.call.volume.clone());
         if let Some(id) = late.filter(|id| !self.on_node(id, node).users.is_empty()) {
@@ -172,13 +172,16 @@ impl Checker {
     /// The part that a call acts on, whether it sets that up, and whether it would change anything.
     fn effect_of(&mut self, call: &Call, id: &str) -> Option<(Part, bool, bool)> {
         use Method::*;
-        let path = path_of(call).unwrap_or_default();
-        let (part, exists, state) = (self.part_at(&path), self.ledger(id).exists, self.on_node(id, &call.node));
         let (part, is_there) = match call.method {
-            ControllerPublishVolume | ControllerUnpublishVolume => (Part::Attachment, state.attached),
-            NodeStageVolume | NodeUnstageVolume => (Part::Device, state.staged),
-            NodePublishVolume | NodeUnpublishVolume => (part, state.published.contains(&path)),
-            DeleteVolume | DeleteSnapshot => (Part::Volume, exists),
+            ControllerPublishVolume | ControllerUnpublishVolume => {
+                (Part::Attachment, self.on_node(id, &call.node).attached)
+            }
+            NodeStageVolume | NodeUnstageVolume => (Part::Device, self.on_node(id, &call.node).staged),
+            NodePublishVolume | NodeUnpublishVolume => {
+                let path = path_of(call)?;
+                (self.part_at(path), self.on_node(id, &call.node).published.contains(path))
+            }
+            DeleteVolume | DeleteSnapshot => (Part::Volume, self.ledger(id).exists),
             _ => return None,
         };
         let sets_up = matches!(call.method, ControllerPublishVolume | NodeStageVolume | NodePublishVolume);

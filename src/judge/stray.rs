@@ -17,7 +17,7 @@ impl Checker {
                 let Some((id, path)) = call.volume.as_ref().zip(path_of(call)) else { return };
                 let is_inline = self.view.catalog.volume(id).is_none_or(|it| it.inline_in.is_some());
                 let stages = self.capabilities.stages == Some(true) && !is_inline;
-                let (part, state) = (self.part_at(&path), self.on_node(id, &call.node));
+                let (part, state) = (self.part_at(path), self.on_node(id, &call.node));
                 state.mishandled.retain(|it| *it != part && *it != Part::Device);
                 state.being_set_up.insert(part.clone());
                 state.needs_device_file |= call.method == Method::NodeStageVolume;
@@ -29,7 +29,7 @@ impl Checker {
             }
             Record::Reply(reply) if reply.code == Code::OK && !reply.abandoned => {
                 let Some((id, path)) = reply.call.volume.as_ref().zip(path_of(&reply.call)) else { return };
-                let (part, state) = (self.part_at(&path), self.on_node(id, &reply.call.node));
+                let (part, state) = (self.part_at(path), self.on_node(id, &reply.call.node));
                 state.being_set_up.remove(&part);
                 if let Part::Pod(uid) = &part {
                     state.reconstructed.remove(uid);

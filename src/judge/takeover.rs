@@ -33,7 +33,7 @@ impl Checker {
                 if call.method == Method::NodePublishVolume
                     && !self.takeovers.is_empty()
                     && !self.is_orphaned(call)
-                    && let (Some(volume), Some(pod)) = catalog.owners_of(&path_of(call).unwrap_or_default()) =>
+                    && let (Some(volume), Some(pod)) = catalog.owners_of(path_of(call).unwrap_or_default()) =>
             {
                 self.takeovers.entry(pod.meta.uid.clone()).or_default().remove(&volume.id);
             }

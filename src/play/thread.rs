@@ -14,7 +14,7 @@ thread_local! {
 
 impl Player {
     /// Whether its runs can follow each other on one sandboxed thread. Each still gets namespaces and a tmpfs anew.
-    fn shares_a_sandbox(&self) -> bool {
+    pub(crate) fn shares_a_sandbox(&self) -> bool {
         self.mounts == Mounts::Kernel && self.driver.process().is_none()
     }
 
