@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
@@ -22,6 +23,9 @@ impl Tasks {
     ///
     /// Passes on the panic of an earlier task, which would otherwise go unseen.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        // Each frees those that ended before it, or a burst of tasks would hold its memory until the next one starts.
+        let group = Arc::downgrade(&self.0);
+        let task = task.map(move |()| _ = group.upgrade().and_then(|group| group.lock().as_mut().map(reap)));
         if let Some(set) = &mut *self.0.lock() {
             reap(set);
             set.spawn(task);
