@@ -20,7 +20,7 @@ impl MockDriver {
 
         let volume = store.volume(&id)?;
         let existing = volume.attachments.get(&node_id);
-        if existing.is_some_and(|existing| *existing != wanted) {
+        if existing.is_some_and(|existing| **existing != wanted) {
             return Err(Status::already_exists(format!("volume {id} is attached to node {node_id} in another way")));
         }
         volume.check_access_type(&wanted.access).map_err(Status::invalid_argument)?;
@@ -31,10 +31,10 @@ impl MockDriver {
             let message = format!("volume {id} is in zone {home}, but node {node_id} is in zone {zone}");
             return Err(self.refuse(&id, Status::failed_precondition(message)));
         }
-        let excludes = |(node, usage): &(&String, &Usage)| {
-            **node != node_id && !(wanted.access.spans_nodes() && usage.access.spans_nodes())
+        let excludes = |node: &String, usage: &Usage| {
+            *node != node_id && !(wanted.access.spans_nodes() && usage.access.spans_nodes())
         };
-        if let Some((other, _)) = volume.attachments.iter().find(excludes) {
+        if let Some((other, _)) = volume.attachments.iter().find(|(node, usage)| excludes(node, usage)) {
             self.grave_breach(&id, Status::failed_precondition(format!("volume {id} is attached to node {other}")))?;
         }
         let limit = self.0.config.max_volumes_per_node as usize;
@@ -43,7 +43,7 @@ impl MockDriver {
         if existing.is_none() && limit > 0 && attached() >= limit {
             return Err(Status::resource_exhausted(format!("node {node_id} is at its limit of {limit} volumes")));
         }
-        store.volume_mut(&id)?.attachments.insert(node_id, wanted);
+        store.volume_mut(&id)?.attachments.insert(node_id, wanted.into());
         let mut publish_context = Strings::from([("devicePath".into(), format!("/dev/disk/by-id/mock-{id}"))]);
         publish_context.extend(self.has_flaw(DriverFlaw::LargeContext).then(|| ("padding".into(), "x".repeat(4096))));
         Ok(ControllerPublishVolumeResponse { publish_context })

@@ -40,7 +40,7 @@ impl NodePlugin {
             self.mounter.bind(&self.backing(id, volume)?, &path, false)?;
         }
         if !access.block || self.driver.0.is_standalone {
-            volume.stages.insert(self.node.clone(), Stage { path, access });
+            volume.stages.insert(self.node.clone(), Stage { path, access }.into());
         }
         Ok(())
     }

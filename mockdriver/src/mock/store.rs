@@ -68,10 +68,10 @@ pub(super) struct Volume {
     pub zone: Option<String>,
     /// Why its condition is abnormal.
     pub problem: Option<String>,
+    /// By node. Boxed, like the stages, since a map has room for eleven and mostly holds one.
+    pub attachments: BTreeMap<String, Box<Usage>>,
     /// By node.
-    pub attachments: BTreeMap<String, Usage>,
-    /// By node.
-    pub stages: BTreeMap<String, Stage>,
+    pub stages: BTreeMap<String, Box<Stage>>,
     /// Sorted by node and path.
     pub publications: Vec<Publication>,
 }
