@@ -123,6 +123,17 @@ fn a_known_flaw_still_excuses_its_harm_after_a_second_restart() {
 }
 
 #[test]
+fn a_file_that_is_spoilt_just_before_reconstruction_hides_the_device_like_one_spoilt_earlier() {
+    for action in ["write", "remove"] {
+        let tamper = format!("tamper: {{volume: data, pod: web, {action}: vol_data.json}}");
+        for steps in [format!("{tamper}, restartKubelet"), format!("restartKubelet, {tamper}")] {
+            let outcome = after_web_runs("", &format!("{steps}, deletePod: web"));
+            assert_has(&outcome, CallOrder, Blame::Kubelet, flaw(KnownFlaw::RestartForgetsVolume));
+        }
+    }
+}
+
+#[test]
 fn a_forced_detach_is_the_cause_until_the_kubelet_reports_the_volume_in_use_again() {
     let forced = "stopKubelet, deletePod: {name: web, force: true}, sleep: 7m, stopController";
     let next = "createPod: {name: next, volumes: [data]}, startKubelet, await: {call: NodeUnpublishVolume}, \

@@ -131,6 +131,11 @@ impl OnNode {
         self.mishandled.extend(parts);
     }
 
+    /// Whether a `tamper` step has changed the kubelet's files of this part.
+    pub fn is_tampered_with(&self, part: &Part) -> bool {
+        self.culprit(part, &[Harm::Blocked]) == Some(Culprit::Tampering)
+    }
+
     fn culprit(&self, part: &Part, harms: &[Harm]) -> Option<Culprit> {
         let causes = self.causes.iter().filter(|cause| cause.part == *part && harms.contains(&cause.harm));
         causes.map(|cause| cause.culprit).min().filter(|_| !self.lied_about.contains(part))

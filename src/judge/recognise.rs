@@ -233,8 +233,14 @@ impl Checker {
             Some(phase) if phase.is_map() => (None, false),
             // The start of the kubelet has been judged already, and the one unmount attempt adds nothing to that.
             Some(Phase::Reconstruct) => {
-                state.reconstructed.retain(|it| Some(it.as_str()) != uid);
-                return state.unreconstructed.extend(uid.map(String::from));
+                let Some(uid) = uid else { return };
+                state.unreconstructed.insert(uid.into());
+                // But the last file that showed the device may have been spoilt since the start.
+                let was_the_last = state.reconstructed.remove(uid) && state.reconstructed.is_empty();
+                if was_the_last && state.staged && state.is_tampered_with(&Part::Pod(uid.into())) {
+                    self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, None);
+                }
+                return;
             }
             _ if uid.is_some_and(|uid| state.unreconstructed.remove(uid)) => return,
             _ if failure.cause == Some(trace::Cause::UnusableMetadata) => {
