@@ -60,6 +60,43 @@ fn tampering_excuses_only_its_own_part_until_it_is_undone() {
 }
 
 #[test]
+fn a_driver_is_not_blamed_for_what_a_pod_put_into_a_target_that_was_unmounted() {
+    let (bare, runs) = ("tamper: {volume: data, pod: web, unmount: mount}", "await: {pod: web, is: Running}");
+    let sub_path = format!(
+        "createPod: {{name: web, volumes: [{{name: data, readOnly: true, subPath: dir}}]}}, sleep: 15s, {bare}"
+    );
+    let no_republish = "fault: {call: NodePublishVolume, error: Unavailable, times: always}";
+    let restarted = format!(
+        "createPod: {{name: web, volumes: [data]}}, {runs}, {no_republish}, {bare}, exitContainer: web, sleep: 3m"
+    );
+    let written = format!("{restarted}, writeFile: {{pod: web, volume: data, path: note, content: lost}}");
+    let play = |steps: &str| {
+        let text = format!("{{driver: {{requiresRepublish: true}}, volumes: {{data: {{}}}}, steps: [{steps}]}}");
+        in_memory().run(&Scenario::from_yaml("bare", &text).unwrap()).unwrap()
+    };
+    for steps in [sub_path, written] {
+        assert_has(&play(&steps), Converges, Blame::Scenario, Some(Excuse::Tampering));
+    }
+    let lie = format!("{restarted}, fault: {{call: NodeUnpublishVolume, reply: {{}}}}, deletePod: web, sleep: 9s");
+    assert_has(&play(&lie), CallOrder, Blame::Driver, None);
+}
+
+#[test]
+fn a_driver_may_refuse_to_delete_what_tampering_keeps_mounted() {
+    let references = "tamper: {volume: data, pod: web, addReference: mount}, \
+        tamper: {volume: data, addReference: globalmount}";
+    let outcome = after_web_runs("driver: {attachRequired: false, stage: false},", references);
+    assert_has(&outcome, NoLeakedVolumes, Blame::Scenario, Some(Excuse::Tampering));
+    let inline = ["one", "two"].map(|pod| {
+        format!(
+            "createPod: {{name: {pod}, volumes: [{{name: scratch, inline: {{}}}}]}}, await: {{pod: {pod}, is: Running}}, \
+            tamper: {{volume: scratch, pod: {pod}, addReference: mount}}"
+        )
+    });
+    assert_has(&after_web_runs("", &inline.join(", ")), Converges, Blame::Scenario, Some(Excuse::Tampering));
+}
+
+#[test]
 fn tampering_with_one_file_excuses_that_file_alone() {
     let write = "writeFile: {pod: web, volume: data, path: note, content: kept}";
     let outcome = after_web_runs("", &format!("{write}, tamper: {{volume: data, pod: web, remove: mount/note}}"));

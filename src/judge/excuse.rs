@@ -151,6 +151,12 @@ impl OnNode {
     fn held(&self) -> Option<Culprit> {
         first([self.held_by_a_pod(), self.culprit(&Part::Device, &[Harm::Blocked, Harm::Missing])])
     }
+
+    /// What keeps a mount of the volume in place, be it the driver's or another reference.
+    fn kept_mounted(&self) -> Option<Culprit> {
+        let own = self.held().filter(|_| self.staged || !self.published.is_empty());
+        first([own, self.culprit(&Part::Device, &[Harm::Blocked]).filter(|it| *it == Culprit::Tampering)])
+    }
 }
 
 fn first(culprits: impl IntoIterator<Item = Option<Culprit>>) -> Option<Culprit> {
@@ -224,14 +230,15 @@ impl Checker {
             }
             Leaked(_, Leak::Duplicate) => None,
             Leaked(..) if ledger.nodes.values().any(|state| state.lied_about.contains(&Volume)) => None,
-            // What is still attached, or still published inline, cannot be deleted.
-            Leaked(..) => anywhere(&|state| {
+            // What is still attached, or still published inline, cannot be deleted; what is mounted need not be.
+            Leaked(_, leak) => anywhere(&|state| {
                 let is_inline = self.view.catalog.volume(about.volume).is_some_and(|it| it.inline_in.is_some());
                 let held = state.held().filter(|_| is_inline || !state.lied_about.contains(&Attachment));
                 first([
                     state.culprit(&Volume, STAYS),
                     state.culprit(&Attachment, STAYS),
                     held.filter(|_| state.attached || is_inline),
+                    state.kept_mounted().filter(|_| leak == Leak::DeletionRefused),
                 ])
             }),
             _ => None,

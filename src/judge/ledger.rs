@@ -81,6 +81,8 @@ pub(super) struct OnNode {
     pub lied_about: BTreeSet<Part>,
     /// By pod UID: why a running container was given the wrong thing.
     pub misled: BTreeMap<String, Culprit>,
+    /// By target path: why a container was once given the bare directory, in which it may have left something.
+    pub used_bare: BTreeMap<String, Culprit>,
 }
 
 impl Ledger {

@@ -94,8 +94,11 @@ impl Checker {
             if starting && let Some((sight, path, found)) = &self.wrong_view(&node, pod, &volume, mount) {
                 let blame = if volume.spec.local.is_some() { Blame::Kubelet } else { Blame::Driver };
                 let about = Particulars { node: Some(&pod.node), path, found, ..about };
-                let excused = self.culprit(Offence::WrongVolume(*sight), about).map(|it| (pod.meta.uid.clone(), it));
-                self.on_node(&volume.id, &pod.node).misled.extend(excused);
+                if let Some(culprit) = self.culprit(Offence::WrongVolume(*sight), about) {
+                    let state = self.on_node(&volume.id, &pod.node);
+                    state.misled.insert(pod.meta.uid.clone(), culprit);
+                    state.used_bare.extend((*sight == Sight::NodeDisk).then(|| (path.clone(), culprit)));
+                }
                 self.violate(Offence::WrongVolume(*sight), blame, about);
             }
             if starting && volume.backing.is_none() && !volume.spec.is_block() {

@@ -144,6 +144,9 @@ impl Checker {
             ledger.is_made_up = !ledger.exists;
         }
         self.overtake(id, &call.node, call.id);
+        if call.method == Method::NodeUnpublishVolume && *code != Code::OK {
+            self.after_failed_unpublish(call, id);
+        }
         let forgets = match call.method {
             Method::CreateVolume => code.is_final() || code.0 == tonic::Code::ResourceExhausted,
             method => method == Method::CreateSnapshot && code.is_final(),
@@ -152,6 +155,18 @@ impl Checker {
             for created in self.ledger(id).created.clone() {
                 self.note_on(&created, &call.node, KnownFlaw::FinalErrorLeaksVolume, Harm::Forgotten, Part::Volume);
             }
+        }
+    }
+
+    /// No driver can be asked to remove what a pod put into the bare target, even if a republish has covered it since.
+    fn after_failed_unpublish(&mut self, call: &Call, id: &str) {
+        let Some((target, view)) = path_of(call).zip(self.view.node(&call.node).cloned()) else { return };
+        if let Some(&culprit) = self.on_node(id, &call.node).used_bare.get(target)
+            && view.mount_depth(target) == Ok(0)
+            && view.children(target).is_ok_and(|names| !names.is_empty())
+        {
+            let (part, undone_by) = (self.part_at(target), Some((target.into(), Content::Nothing)));
+            self.add_cause(id, &call.node, Cause { culprit, harm: Harm::Blocked, part, undone_by });
         }
     }
 

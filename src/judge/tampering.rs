@@ -9,7 +9,8 @@ use crate::scenario::TamperAction;
 impl Checker {
     /// Call it just before the act. `path` is what will change: for a reference, the new mount point.
     pub fn note_tampering(&mut self, action: TamperAction, node: &NodeView, volume: &str, path: &str) {
-        let backing = self.view.catalog.volume(volume).and_then(|volume| volume.backing.clone());
+        let known = self.view.catalog.volume(volume);
+        let (backing, inline_in) = known.map(|it| (it.backing.clone(), it.inline_in.clone())).unwrap_or_default();
         let root = node.mount_above(path).or(backing.as_deref().filter(|backing| is_within(parent(path), backing)));
         let (part, harms): (_, &[Harm]) = match (action, root) {
             // Inside the volume, it touches that one file.
@@ -20,8 +21,8 @@ impl Checker {
             (TamperAction::Write | TamperAction::Remove, None) => (self.part_at(path), &[Harm::Blocked]),
             (TamperAction::Unmount, _) => (self.part_at(path), &[Harm::Missing]),
             (TamperAction::Stale, _) => (self.part_at(path), &[Harm::Missing, Harm::Blocked]),
-            // The kubelet unstages nothing that is mounted elsewhere too.
-            (TamperAction::AddReference, _) => (Part::Device, &[Harm::Blocked]),
+            // The kubelet unstages nothing that is mounted elsewhere too, and a driver need not delete it.
+            (TamperAction::AddReference, _) => (inline_in.map_or(Part::Device, Part::Pod), &[Harm::Blocked]),
             // An open file or an empty directory is no damage: Kubernetes must cope with both.
             _ => return,
         };
