@@ -31,7 +31,8 @@ impl MockDriver {
         self.check_mutable(&mutable_parameters)?;
         let requirement = self.requirement(accessibility_requirements)?;
 
-        let reused = || store.volumes().keys().next().filter(|_| self.has_flaw(DriverFlaw::ReusesVolumes)).cloned();
+        // The flaw comes first: once asked for its order, a table keeps it up for good.
+        let reused = || self.has_flaw(DriverFlaw::ReusesVolumes).then(|| store.volumes().keys().next().cloned())?;
         if let Some(id) = store.id_of(Kind::Volume, &name).or_else(reused) {
             let volume = store.volume(&id)?;
             let conflict =
