@@ -87,6 +87,8 @@ fn a_driver_may_refuse_to_delete_what_tampering_keeps_mounted() {
         tamper: {volume: data, addReference: globalmount}";
     let outcome = after_web_runs("driver: {attachRequired: false, stage: false},", references);
     assert_has(&outcome, NoLeakedVolumes, Blame::Scenario, Some(Excuse::Tampering));
+    let on_bare_target = after_web_runs("", &format!("powerOff, {references}"));
+    assert_has(&on_bare_target, Converges, Blame::Scenario, Some(Excuse::Tampering));
     let inline = ["one", "two"].map(|pod| {
         format!(
             "createPod: {{name: {pod}, volumes: [{{name: scratch, inline: {{}}}}]}}, await: {{pod: {pod}, is: Running}}, \

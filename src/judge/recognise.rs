@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use csilab_cluster::objects::{AccessMode, Node, VolumeAttachment};
 use csilab_proto::{Code, Method};
-use csilab_sim::host::{FileKind, parent};
+use csilab_sim::host::{FileKind, is_within, parent};
 use csilab_sim::trace::{self, Actor, Call, Effect, Entry, Operation, Phase, Record, Reply, SystemCall, Work};
 
 use super::calls::{path_of, subject};
@@ -158,13 +158,19 @@ impl Checker {
         }
     }
 
-    /// No driver can be asked to remove what a pod put into the bare target, even if a republish has covered it since.
+    /// A driver cannot be asked to remove a target that something else has filled or mounted on.
     fn after_failed_unpublish(&mut self, call: &Call, id: &str) {
         let Some((target, view)) = path_of(call).zip(self.view.node(&call.node).cloned()) else { return };
-        if let Some(&culprit) = self.on_node(id, &call.node).used_bare.get(target)
-            && view.mount_depth(target) == Ok(0)
-            && view.children(target).is_ok_and(|names| !names.is_empty())
-        {
+        let state = self.on_node(id, &call.node);
+        // What a pod put into the bare target is still there if a republish has covered it since.
+        let is_filled = view.mount_depth(target) == Ok(0) && view.children(target).is_ok_and(|names| !names.is_empty());
+        let filled_by = state.used_bare.get(target).copied().filter(|_| is_filled);
+        // Mounts are shared, so a reference on top of another also lands on the source of the first.
+        let is_stacked = |(path, _): &(String, _)| {
+            !is_within(path, view.layout.root()) && view.mount_depth(path).is_ok_and(|depth| depth > 1)
+        };
+        let stacked_by = state.causes.iter().find(|cause| cause.undone_by.as_ref().is_some_and(is_stacked));
+        if let Some(culprit) = filled_by.or(stacked_by.map(|cause| cause.culprit)) {
             let (part, undone_by) = (self.part_at(target), Some((target.into(), Content::Nothing)));
             self.add_cause(id, &call.node, Cause { culprit, harm: Harm::Blocked, part, undone_by });
         }
