@@ -131,7 +131,7 @@ impl OnNode {
         self.mishandled.extend(parts);
     }
 
-    /// Whether a `tamper` step has changed the kubelet's files of this part.
+    /// Whether a `tamper` step keeps this part from being torn down.
     pub fn is_tampered_with(&self, part: &Part) -> bool {
         self.culprit(part, &[Harm::Blocked]) == Some(Culprit::Tampering)
     }
@@ -155,7 +155,7 @@ impl OnNode {
     /// What keeps a mount of the volume in place, be it the driver's or another reference.
     fn kept_mounted(&self) -> Option<Culprit> {
         let own = self.held().filter(|_| self.staged || !self.published.is_empty());
-        first([own, self.culprit(&Part::Device, &[Harm::Blocked]).filter(|it| *it == Culprit::Tampering)])
+        first([own, self.is_tampered_with(&Part::Device).then_some(Culprit::Tampering)])
     }
 }
 

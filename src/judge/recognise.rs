@@ -163,8 +163,9 @@ impl Checker {
         let Some((target, view)) = path_of(call).zip(self.view.node(&call.node).cloned()) else { return };
         let state = self.on_node(id, &call.node);
         // What a pod put into the bare target is still there if a republish has covered it since.
-        let is_filled = view.mount_depth(target) == Ok(0) && view.children(target).is_ok_and(|names| !names.is_empty());
-        let filled_by = state.used_bare.get(target).copied().filter(|_| is_filled);
+        let is_filled =
+            || view.mount_depth(target) == Ok(0) && view.children(target).is_ok_and(|names| !names.is_empty());
+        let filled_by = state.used_bare.get(target).copied().filter(|_| is_filled());
         // Mounts are shared, so a reference on top of another also lands on the source of the first.
         let is_stacked = |(path, _): &(String, _)| {
             !is_within(path, view.layout.root()) && view.mount_depth(path).is_ok_and(|depth| depth > 1)
