@@ -1,4 +1,5 @@
-//! Embeds `scenarios/<theme>/<name>.yaml`, so that the binary carries its library.
+//! Embeds `scenarios/<theme>/<name>.yaml`, so that the binary carries its library. Sets `cfg(real_cluster)` where the
+//! feature `cluster` can work.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -14,6 +15,10 @@ fn entries(directory: &Path) -> io::Result<Vec<PathBuf>> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=scenarios");
+    println!("cargo::rustc-check-cfg=cfg(real_cluster)");
+    if env::var_os("CARGO_FEATURE_CLUSTER").is_some() && env::var("CARGO_CFG_TARGET_OS")? == "linux" {
+        println!("cargo::rustc-cfg=real_cluster");
+    }
     let mut table = String::from("&[\n");
     for folder in
         entries(&Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("scenarios"))?.iter().filter(|path| path.is_dir())

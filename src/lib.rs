@@ -49,6 +49,8 @@ pub use judge::{Blame, Deny, Excuse, KnownFlaw, UnusedRule, Violation};
 pub use lab::{Lab, LabError};
 pub use outcome::Outcome;
 pub use play::{ExternalDriver, Mounts, StartError};
+#[doc(hidden)]
+pub use report::compare;
 pub use runner::Runner;
 pub use scenario::{Invariant, Scenario};
 pub use tonic;

@@ -113,7 +113,11 @@ impl Runner {
         let argument = scenario.argument.as_ref().filter(|_| !matches!(driver, DriverChoice::Services(_)))?;
         let argument = if argument.starts_with('-') { &format!("./{argument}") } else { argument };
         let seed = terms.seed.to_string();
-        let mut words = vec!["csilab", "run", argument, "--seed", &seed];
+        let mut words = vec!["csilab", "run", argument];
+        match self.0.backend_arguments() {
+            [] => words.extend(["--seed", &seed]),
+            cluster => words.extend(cluster.iter().map(String::as_str)),
+        }
         // Before the shell's quoting can disguise a secret in a command.
         let arguments = driver.process().into_iter().flat_map(|driver| &driver.arguments);
         let arguments: Vec<String> = arguments.map(|argument| run.mask(argument)).collect();

@@ -6,7 +6,8 @@ use std::time::Duration;
 use crate::Client;
 use crate::objects::{DataSource, PersistentVolume, PersistentVolumeClaim, Pod, VolumeSnapshot};
 
-pub(crate) fn start(client: Client) {
+/// With `only`, it does nothing but take that finalizer off the claims that no longer need it.
+pub(crate) fn start(client: Client, only: Option<&'static str>) {
     let pods = client.informer::<Pod>(Duration::ZERO);
     let claims = client.informer::<PersistentVolumeClaim>(Duration::ZERO);
     let volumes = client.informer::<PersistentVolume>(Duration::ZERO);
@@ -20,7 +21,7 @@ pub(crate) fn start(client: Client) {
         loop {
             let watch = work.watch();
             // Faults pass this client by, and the caches are current, so no write can fail.
-            for volume in volumes.list() {
+            for volume in volumes.list().into_iter().filter(|_| only.is_none()) {
                 match claims.get(&volume.claim).filter(|claim| claim.meta.uid == volume.claim_uid) {
                     Some(claim) if claim.volume.is_none() => {
                         let bind = |claim: &mut PersistentVolumeClaim| {
@@ -42,6 +43,7 @@ pub(crate) fn start(client: Client) {
             for claim in deleted {
                 let name = &claim.meta.name;
                 let is_needed = |finalizer: &str| match finalizer {
+                    _ if only.is_some_and(|only| only != finalizer) => true,
                     PersistentVolumeClaim::PROTECTION => in_use.contains(name),
                     PersistentVolumeClaim::CLONING_PROTECTION => {
                         claims.find(|clone| clone.is_pending_on(&DataSource::Claim(name.clone()))).is_some()

@@ -30,10 +30,16 @@ impl ControlPlane {
     ///
     /// The resizer and the snapshotter wait for [`ControlPlane::require`], so that they cost other runs nothing.
     pub async fn start(api: &ApiServer, host: &Host, endpoint: &str) -> Result<ControlPlane, RpcError> {
-        let (driver, admin) = (Driver::connect(host, endpoint).await?, api.admin(&Tasks::default()));
-        let plane = ControlPlane { api: api.clone(), admin, driver, processes: Mutex::default() };
+        let plane = ControlPlane::idle(api, host, endpoint).await?;
         [Actor::Controller, Actor::Attacher, Actor::Provisioner].into_iter().for_each(|actor| plane.require(actor));
         Ok(plane)
+    }
+
+    /// The same, with nothing running until it is [required](ControlPlane::require).
+    #[doc(hidden)]
+    pub async fn idle(api: &ApiServer, host: &Host, endpoint: &str) -> Result<ControlPlane, RpcError> {
+        let (driver, admin) = (Driver::connect(host, endpoint).await?, api.admin(&Tasks::default()));
+        Ok(ControlPlane { api: api.clone(), admin, driver, processes: Mutex::default() })
     }
 
     /// The name that the driver gave itself.
@@ -48,6 +54,17 @@ impl ControlPlane {
             run(&self.api, actor, &tasks, self.driver.clone());
             Some(tasks)
         });
+    }
+
+    /// The same for a sidecar whose cluster has a real controller manager, which takes none of its finalizers off.
+    #[doc(hidden)]
+    pub fn require_beside_a_real_cluster(&self, sidecar: Actor) {
+        self.require(sidecar);
+        match sidecar {
+            Actor::Provisioner => binder::start(self.admin.clone(), Some(PersistentVolumeClaim::CLONING_PROTECTION)),
+            Actor::Snapshotter => binder::start(self.admin.clone(), Some(PersistentVolumeClaim::SNAPSHOT_PROTECTION)),
+            _ => {}
+        }
     }
 
     /// Kills the controller manager, which is [`Actor::Controller`], or a sidecar.
@@ -107,7 +124,7 @@ fn run(api: &ApiServer, actor: Actor, tasks: &Tasks, driver: Driver) {
     let client = api.client(actor, None, tasks);
     match actor {
         Actor::Controller => {
-            binder::start(api.admin(tasks));
+            binder::start(api.admin(tasks), None);
             node_lifecycle::start(api.admin(tasks));
             attach_detach::start(client, api.admin(tasks));
         }

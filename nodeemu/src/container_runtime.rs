@@ -29,6 +29,20 @@ pub struct ContainerMount {
     pub view: View,
 }
 
+impl Container {
+    #[doc(hidden)]
+    pub fn new(mounts: Vec<ContainerMount>) -> Container {
+        Container { mounts }
+    }
+}
+
+impl ContainerMount {
+    #[doc(hidden)]
+    pub fn new(volume: String, sub_path: Option<String>, host_path: String, view: View) -> ContainerMount {
+        ContainerMount { volume, sub_path, host_path, view }
+    }
+}
+
 pub(crate) struct ContainerRuntime {
     sim: Sim,
     node: String,

@@ -14,11 +14,14 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub(crate) fn of(node: &str) -> Layout {
+    /// The layout of a node whose root has not been moved.
+    #[doc(hidden)]
+    pub fn of(node: &str) -> Layout {
         Layout { root: format!("{BASE}/{node}/kubelet") }
     }
 
-    pub(crate) fn at(root: &str) -> Layout {
+    #[doc(hidden)]
+    pub fn at(root: &str) -> Layout {
         Layout { root: root.into() }
     }
 

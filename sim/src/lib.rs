@@ -36,7 +36,7 @@ pub use bug::Bug;
 pub use clock::{Clock, Ticker, runtime};
 pub use gates::Gates;
 pub use host::Host;
-pub use net::{Channel, Deadline, Sockets};
+pub use net::{Channel, Deadline, SocketState, Sockets};
 use parking_lot::Mutex;
 pub use rng::Rng;
 pub use rules::{RuleCount, Rules, Times};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use csilab_proto::RpcError;
@@ -26,6 +27,20 @@ pub struct Deadline(pub tokio::time::Instant);
 pub struct Sockets {
     table: Mutex<Table>,
     changes: Signal,
+    observer: OnceLock<Observer>,
+}
+
+type Observer = Box<dyn Fn(&str, SocketState) + Send + Sync>;
+
+/// What has become of a socket file.
+#[doc(hidden)]
+pub enum SocketState {
+    /// It has been made anew, and this serves it.
+    Served(Channel),
+    /// It refuses connections.
+    Closed,
+    /// It has gone.
+    Removed,
 }
 
 #[derive(Default)]
@@ -40,8 +55,19 @@ struct Socket {
 }
 
 impl Sockets {
+    /// Tells `observer` of each change, so that it can keep real sockets in step. Only the first one counts.
+    #[doc(hidden)]
+    pub fn observe(&self, observer: impl Fn(&str, SocketState) + Send + Sync + 'static) {
+        self.observer.get_or_init(|| Box::new(observer));
+    }
+
+    fn tell(&self, path: &str, state: impl FnOnce() -> SocketState) {
+        self.observer.get().inspect(|observer| observer(path, state()));
+    }
+
     /// Makes a new socket file at `path`, in place of any old one, and serves on it.
     pub fn listen(&self, path: &str, listener: Channel) {
+        self.tell(path, || SocketState::Served(listener.clone()));
         let mut table = self.table.lock();
         table.created += 1;
         let socket = Socket { identity: table.created, listener: Some(listener) };
@@ -53,12 +79,14 @@ impl Sockets {
     pub fn close(&self, path: &str) {
         if let Some(socket) = self.table.lock().sockets.get_mut(path) {
             socket.listener = None;
+            self.tell(path, || SocketState::Closed);
         }
     }
 
     /// Removes the file.
     pub fn remove(&self, path: &str) {
         self.table.lock().sockets.remove(path);
+        self.tell(path, || SocketState::Removed);
         self.changes.notify();
     }
 

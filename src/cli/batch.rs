@@ -1,5 +1,6 @@
 //! Plays a list of scenarios and reports on them, for `run` and `check` alike.
 
+use std::collections::BTreeSet;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,12 +10,14 @@ use serde_json::{Value, json};
 
 use super::console::{Console, Format};
 use super::output::{OutputFile, print_json};
-use super::{CliError, files, note, parallel};
+use super::{CliError, compare, files, note, parallel};
 use crate::judge::{Judgement, Verdict::*};
+use crate::play::Player;
+use crate::report::compare::differences;
 use crate::report::{PageRun, Report, Seeds, write_junit, write_page};
-use crate::{Mounts, Outcome, Runner, Scenario, StartError};
+use crate::{Bug, Mounts, Outcome, Runner, Scenario, StartError};
 
-const TIMELINE_HEADING: &str = "   virtual  who         what";
+const TIMELINE_HEADING: &str = "who         what";
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -22,10 +25,11 @@ pub(super) struct Options {
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
-    pub deny: super::Denials,
+    deny: super::Denials,
     #[command(flatten)]
     format: Format,
-    /// Write the trace as JSON Lines; `-` is standard output, here and below
+    /// Write the trace as JSON Lines; a directory gets NAME.jsonl for each scenario. `-` is standard output, here and
+    /// below
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     /// Write a JUnit XML report
@@ -37,6 +41,30 @@ pub(super) struct Options {
     /// Print each scenario's timeline
     #[arg(short, long)]
     verbose: bool,
+    #[cfg(real_cluster)]
+    #[command(flatten)]
+    cluster: super::cluster::Arguments,
+    /// Play each scenario twice, fail if the two traces disagree, and write only a trace on which they agree
+    #[cfg(real_cluster)]
+    #[arg(long, requires = "cluster", help_heading = "A real Kubernetes")]
+    twice: bool,
+}
+
+impl Options {
+    /// With the back end that the user has chosen.
+    pub fn player(&self, seed: Option<u64>, bugs: &[Bug]) -> Result<Player, CliError> {
+        let player = self.deny.player(seed, bugs);
+        #[cfg(real_cluster)]
+        let player = Player { cluster: self.cluster.open()?, ..player };
+        Ok(player)
+    }
+
+    fn plays_twice(&self) -> bool {
+        #[cfg(real_cluster)]
+        return self.twice;
+        #[cfg(not(real_cluster))]
+        false
+    }
 }
 
 /// Settles what `auto` means on this machine, and says so if that is not the kernel.
@@ -74,6 +102,8 @@ pub(super) struct Batch<'a> {
     /// Each with the real time that it took.
     reports: Vec<(Report, Duration)>,
     real_time: Duration,
+    /// The names of those whose two runs disagreed.
+    raced: BTreeSet<String>,
 }
 
 impl<'a> Batch<'a> {
@@ -88,7 +118,8 @@ impl<'a> Batch<'a> {
             shows_progress: false,
             seeds: None,
             console: Console::new(options.format, &files)?,
-            trace: file(&options.trace)?,
+            trace: file(&options.trace.clone().filter(|path| !path.is_dir()))?,
+            raced: BTreeSet::new(),
             junit: file(&options.junit)?,
             html: file(&options.html)?,
             options,
@@ -104,6 +135,9 @@ impl<'a> Batch<'a> {
     }
 
     pub fn play(&mut self, runner: &Runner, scenarios: &[Scenario]) -> Result<(), CliError> {
+        if self.options.plays_twice() {
+            return self.play_twice(runner, scenarios);
+        }
         let each = self.seeds.map_or(1, |seeds| seeds.get().try_into().unwrap_or(usize::MAX));
         let play = |index: usize| {
             let scenario = &scenarios[index / each];
@@ -125,6 +159,23 @@ impl<'a> Batch<'a> {
         finished
     }
 
+    fn play_twice(&mut self, runner: &Runner, scenarios: &[Scenario]) -> Result<(), CliError> {
+        let (play, mut waiting) = (|index: usize| timed(|| runner.run(&scenarios[index / 2])), None::<Outcome>);
+        let (finished, real_time) = timed(|| {
+            parallel::in_order(&runner.0, scenarios.len() * 2, self.options.jobs, play, |(outcome, took)| {
+                let second = outcome?;
+                let Some(first) = waiting.take() else { return Ok(_ = waiting.insert(second)) };
+                let found = differences([&first.0.records(), &second.0.records()]);
+                self.raced.extend((!found.is_empty()).then(|| self.names[self.reports.len()].clone()));
+                self.add(if second.passed() { first } else { second }, took)?;
+                let told = format!("  its two runs disagree:\n{}", compare::describe(&found, ["first", "second"], 3));
+                self.console.print(if found.is_empty() { "" } else { &told })
+            })
+        });
+        self.real_time += real_time;
+        finished
+    }
+
     pub fn skip(&mut self, runner: &Runner, scenarios: &[Scenario], reason: &str) -> Result<(), CliError> {
         let skip = |scenario| runner.outcome(runner.0.skip(scenario, reason.into()));
         scenarios.iter().try_for_each(|scenario| self.add(skip(scenario), Duration::ZERO))
@@ -132,8 +183,12 @@ impl<'a> Batch<'a> {
 
     fn add(&mut self, Outcome(report): Outcome, time: Duration) -> Result<(), CliError> {
         let report = Report { name: self.names[self.reports.len()].clone(), ..report };
-        let mut text =
-            if self.options.verbose { format!("{TIMELINE_HEADING}\n{}", report.timeline()) } else { String::new() };
+        let clock = if report.judgement.terms.real_release.is_some() { "real" } else { "virtual" };
+        let mut text = if self.options.verbose {
+            format!("{clock:>10}  {TIMELINE_HEADING}\n{}", report.timeline())
+        } else {
+            String::new()
+        };
         if self.shows_progress {
             text += &format!("[{:>2}/{}] ", self.reports.len() + 1, self.names.len());
         }
@@ -148,13 +203,25 @@ impl<'a> Batch<'a> {
         } else {
             text += &report.unused_rules();
         }
+        if let Some(directory) =
+            self.options.trace.as_ref().filter(|_| self.trace.is_none() && self.keeps_trace(&report))
+        {
+            let file = OutputFile::new(&directory.join(format!("{}.jsonl", report.name.replace('/', "-"))))?;
+            file.write(|out| report.write_trace(out))?;
+        }
         self.reports.push((report, time));
         self.console.print(&text)
     }
 
+    /// With `--twice` the trace is a recording, which a failed or skipped run must not replace.
+    fn keeps_trace(&self, report: &Report) -> bool {
+        let is_whole = report.judgement.failure.is_none() && report.judgement.skipped.is_none();
+        !self.options.plays_twice() || (is_whole && !self.raced.contains(&report.name))
+    }
+
     /// Writes the reports and the last line. Returns whether every scenario passed. `driver` is for JSON.
     pub fn finish(self, command: &str, mounts: Mounts, driver: Value) -> Result<bool, CliError> {
-        if let Some(file) = &self.trace {
+        if let Some(file) = self.trace.as_ref().filter(|_| self.reports.iter().any(|(it, _)| self.keeps_trace(it))) {
             file.write(|out| self.write_traces(out))?;
         }
         if let Some(file) = &self.junit {
@@ -169,30 +236,37 @@ impl<'a> Batch<'a> {
         for (verdict, label) in [(ExpectedFailure, "failed as expected"), (Warn, "with a warning"), (Skip, "skipped")] {
             counts.extend((count(verdict) > 0).then(|| format!(", {} {label}", count(verdict))));
         }
-        self.console.print(&format!(
-            "\n{counts}; {:.0} s of virtual time in {:.2} s, with {} mounts\n",
-            self.judgements().map(|run| run.duration).sum::<Duration>().as_secs_f64(),
-            self.real_time.as_secs_f64(),
-            if mounts == Mounts::Kernel { "kernel" } else { "in-memory" },
-        ))?;
+        counts.extend((!self.raced.is_empty()).then(|| format!(", {} with two runs that disagree", self.raced.len())));
+        let (played, real) =
+            (self.judgements().map(|run| run.duration).sum::<Duration>(), self.real_time.as_secs_f64());
+        let setting = match self.judgements().find_map(|run| run.terms.real_release.as_ref()) {
+            Some(release) => format!("{real:.0} s on Kubernetes {release}"),
+            None => format!(
+                "{:.0} s of virtual time in {real:.2} s, with {} mounts",
+                played.as_secs_f64(),
+                if mounts == Mounts::Kernel { "kernel" } else { "in-memory" },
+            ),
+        };
+        self.console.print(&format!("\n{counts}; {setting}\n"))?;
+        let passed = count(Fail) == 0 && self.raced.is_empty();
         if self.options.format.is_json() {
             let counts = json!({
                 "passed": count(Pass), "failed": count(Fail), "expectedFailures": count(ExpectedFailure),
                 "warnings": count(Warn), "skipped": count(Skip),
             });
             let scenarios = Value::from_iter(self.reports.iter().map(|(report, time)| report.json(*time)));
-            let (passed, mounts) = (count(Fail) == 0, if mounts == Mounts::Kernel { "kernel" } else { "memory" });
+            let mounts = if mounts == Mounts::Kernel { "kernel" } else { "memory" };
             print_json(
                 command,
                 json!({"passed": passed, "mounts": mounts, "driver": driver, "counts": counts, "scenarios": scenarios}),
             )?;
         }
-        Ok(count(Fail) == 0)
+        Ok(passed)
     }
 
     /// With several scenarios, a record that names each one comes before its trace.
     fn write_traces(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
-        for (report, _) in &self.reports {
+        for (report, _) in self.reports.iter().filter(|(report, _)| self.keeps_trace(report)) {
             if self.names.len() > 1 {
                 writeln!(out, "{}", json!({"t": 0.0, "type": "scenario", "name": report.name}))?;
             }

@@ -47,7 +47,7 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     std::sync::Arc::make_mut(&mut driver.file).expected_failures.extend(arguments.expect_failure);
 
     let mut batch = Batch::new(&arguments.batch, &scenarios)?;
-    let runner = Runner(arguments.batch.deny.player(arguments.seed, &[]))
+    let runner = Runner(arguments.batch.player(arguments.seed, &[])?)
         .mounts(choose_mounts(Mounts::Kernel)?)
         .driver(driver.clone());
     let profile = runner.0.profile(&driver)?;

@@ -57,8 +57,8 @@ impl Console {
     pub fn paint(self, line: &str) -> String {
         let (word, rest) = line.split_at(line.find(' ').unwrap_or(line.len()));
         let style = match word {
-            "PASS" | "yes" => AnsiColor::Green.on_default(),
-            "FAIL" | "no" | "error:" => AnsiColor::Red.on_default().bold(),
+            "PASS" | "yes" | "AGREED" | "CONFIRMED" => AnsiColor::Green.on_default(),
+            "FAIL" | "DIFFERS" | "no" | "error:" => AnsiColor::Red.on_default().bold(),
             "WARN" | "KNOWN" => AnsiColor::Yellow.on_default(),
             _ => Style::new().dimmed(),
         };

@@ -1,5 +1,7 @@
 //! `csilab doctor`. It tries each thing, since no setting tells for certain.
 
+use std::borrow::Cow;
+
 use csilab_sim::sandbox::{self, SandboxError};
 use rustix::process::{Resource, geteuid, getrlimit};
 use serde_json::{Value, json};
@@ -18,7 +20,7 @@ const NAMESPACE_CURE: &str = "run as root, or allow user namespaces: on Ubuntu `
 const PROCESS_CURE: &str = "allow PID namespaces and a new /proc; in Docker `--privileged`";
 
 /// What is wrong, and its cure.
-type Finding = Result<String, (String, &'static str)>;
+type Finding = Result<String, (String, Cow<'static, str>)>;
 
 /// The command that serves the mock as a real driver: by name if that finds it, so that a driver file can be shared.
 pub(super) fn mock_command() -> String {
@@ -32,21 +34,24 @@ pub(super) fn mock_command() -> String {
 
 pub(super) fn doctor(format: Format) -> Result<(), CliError> {
     let (is_root, system) = (geteuid().is_root(), rustix::system::uname());
+    // Before the user namespace, in which anyone looks like root.
+    let cluster = real_clusters();
     let kernel = match sandbox::enter() {
         Ok(()) => play(Runner::new().mounts(Mounts::Kernel), "`run` makes real bind mounts", "use Linux 5.8 or later"),
         Err(error @ SandboxError::NotLinux) => {
-            Err((error.to_string(), "use a Linux machine or VM. `run` and `explore` use memory here"))
+            Err((error.to_string(), "use a Linux machine or VM. `run` and `explore` use memory here".into()))
         }
-        Err(error) => Err((error.to_string(), NAMESPACE_CURE)),
+        Err(error) => Err((error.to_string(), NAMESPACE_CURE.into())),
     };
     let drivers = match (&kernel, ExternalDriver::from_command(&mock_command())) {
         (Ok(_), Ok(driver)) => play(Runner::new().driver(driver), "`check` can start a driver", PROCESS_CURE),
-        (_, Err(error)) => Err((error.to_string(), "install csilab under a plainer path")),
-        (Err(_), _) => Err(("they need kernel mounts".into(), "see above")),
+        (_, Err(error)) => Err((error.to_string(), "install csilab under a plainer path".into())),
+        (Err(_), _) => Err(("they need kernel mounts".into(), "see above".into())),
     };
     let memory = play(Runner::new().mounts(Mounts::Memory), "`run` and `explore` work", "report this as a bug");
     let runs = [("memory mounts", memory), ("kernel mounts", kernel), ("real drivers", drivers)];
     let findings = runs.into_iter().chain([("loop devices", loop_devices(is_root)), ("open files", open_files())]);
+    let findings = findings.chain([("real clusters", cluster)]);
     let [name, release] = [system.sysname(), system.release()].map(|text| text.to_string_lossy());
     if format.is_json() {
         let checks = findings.map(|(name, finding)| match finding {
@@ -71,11 +76,11 @@ pub(super) fn doctor(format: Format) -> Result<(), CliError> {
 }
 
 fn play(runner: Runner, benefit: &str, cure: &'static str) -> Finding {
-    let scenario = Scenario::from_yaml("doctor", SCENARIO).map_err(|error| (error.to_string(), cure))?;
+    let scenario = Scenario::from_yaml("doctor", SCENARIO).map_err(|error| (error.to_string(), cure.into()))?;
     match runner.run(&scenario) {
         Ok(outcome) if outcome.passed() => Ok(benefit.into()),
-        Ok(outcome) => Err((outcome.to_string(), cure)),
-        Err(error) => Err((error.to_string(), cure)),
+        Ok(outcome) => Err((outcome.to_string(), cure.into())),
+        Err(error) => Err((error.to_string(), cure.into())),
     }
 }
 
@@ -83,16 +88,36 @@ fn loop_devices(is_root: bool) -> Finding {
     let cure = "only a real driver with block devices needs them; run it as root, where /dev/loop-control exists";
     match std::fs::File::options().read(true).write(true).open("/dev/loop-control") {
         Ok(_) if is_root => Ok("a real driver can make block devices".into()),
-        Ok(_) => Err(("they need root".into(), cure)),
-        Err(error) => Err((format!("cannot open /dev/loop-control: {error}"), cure)),
+        Ok(_) => Err(("they need root".into(), cure.into())),
+        Err(error) => Err((format!("cannot open /dev/loop-control: {error}"), cure.into())),
     }
+}
+
+/// It also frees what a killed run has left.
+#[cfg(real_cluster)]
+fn real_clusters() -> Finding {
+    let (whats, cures): (Vec<_>, Vec<_>) = csilab_realcluster::lacks().into_iter().map(|it| (it.what, it.cure)).unzip();
+    match csilab_realcluster::devices::free_abandoned() {
+        _ if !whats.is_empty() => Err((whats.join("; "), cures.join("; ").into())),
+        0 => Ok("`--cluster` and `confirm` can start Kubernetes".into()),
+        freed => {
+            Ok(format!("`--cluster` and `confirm` can start Kubernetes; freed {freed} loop device(s) of a killed run"))
+        }
+    }
+}
+
+#[cfg(not(real_cluster))]
+fn real_clusters() -> Finding {
+    Err(("this build cannot start Kubernetes".into(), "on Linux, build csilab with its feature `cluster`".into()))
 }
 
 /// The soft limit is raised as needed.
 fn open_files() -> Finding {
     let need = "kernel mounts take one for each volume of a running pod";
     match getrlimit(Resource::Nofile).maximum {
-        Some(limit @ ..AMPLE_FILES) => Err((format!("only {limit}, and {need}"), "raise the hard limit: `ulimit -Hn`")),
+        Some(limit @ ..AMPLE_FILES) => {
+            Err((format!("only {limit}, and {need}"), "raise the hard limit: `ulimit -Hn`".into()))
+        }
         limit => Ok(limit.map_or("no limit".into(), |limit| format!("up to {limit}"))),
     }
 }

@@ -3,7 +3,12 @@
 mod batch;
 mod browse;
 mod check;
+#[cfg(real_cluster)]
+mod cluster;
+mod compare;
 mod complaints;
+#[cfg(real_cluster)]
+mod confirm;
 mod console;
 mod doctor;
 mod driver;
@@ -19,6 +24,7 @@ mod run;
 mod schema;
 mod serve;
 mod server;
+mod traces;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -59,6 +65,11 @@ enum Command {
     Proxy(Box<proxy::Arguments>),
     /// Search for failures, and shrink each to a short scenario
     Explore(explore::Arguments),
+    /// Play scenarios on the emulator and on a real Kubernetes, and say whether the two agree
+    #[cfg(real_cluster)]
+    Confirm(confirm::Arguments),
+    /// Say whether two traces of one scenario agree
+    Compare(compare::Arguments),
     /// Draw a trace as a timeline, in one HTML file
     Report(report::Arguments),
     /// List symptoms, built-in scenarios, bug switches, pause points, invariants and known flaws
@@ -144,6 +155,9 @@ pub fn main() -> ExitCode {
         Command::Proxy(arguments) => arguments.run().map(|()| true),
         Command::Check(arguments) => check::check(arguments),
         Command::Explore(arguments) => explore::explore(arguments),
+        #[cfg(real_cluster)]
+        Command::Confirm(arguments) => confirm::confirm(arguments),
+        Command::Compare(arguments) => compare::compare(arguments),
         Command::Report(arguments) => report::report(arguments).map(|()| true),
         Command::List { words, format } => browse::list(&words, format).map(|()| true),
         Command::Show { name } => browse::show(&name).map(|()| true),

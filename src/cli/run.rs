@@ -8,6 +8,7 @@ use super::{CliError, driver, files, one_of};
 use crate::{Bug, Mounts};
 
 #[derive(clap::Args)]
+#[cfg_attr(real_cluster, command(mut_arg("cluster", |it| it.conflicts_with_all(["bugs", "mounts", "seeds"]))))]
 pub(super) struct Arguments {
     /// Scenario files, directories of them, or built-in scenarios and themes [default: all built-in scenarios]
     #[arg(value_name = "PATH")]
@@ -38,7 +39,7 @@ pub(super) fn run(arguments: Arguments) -> Result<bool, CliError> {
     let scenarios = files::load(&arguments.paths)?;
     let mut batch = Batch::new(&arguments.batch, &scenarios)?;
     batch.seeds = arguments.seeds;
-    let player = arguments.batch.deny.player(arguments.seed, &arguments.bugs);
+    let player = arguments.batch.player(arguments.seed, &arguments.bugs)?;
     let runner = arguments.driver.equip(player, arguments.mounts, arguments.paths.is_empty())?;
     let runner = runner.invariants(!arguments.no_invariants);
     batch.play(&runner, &scenarios)?;

@@ -21,7 +21,7 @@ pub(super) struct Capabilities {
     pub controller: BTreeSet<ControllerCan>,
 }
 
-/// A failed stage or publish. The kubelet reports it in the same instant.
+/// A failed stage or publish. The kubelet reports it at once.
 pub(super) struct Unreported {
     pub call: Arc<Call>,
     at: Duration,
@@ -222,7 +222,7 @@ impl Checker {
     }
 
     pub(super) fn check_overdue_events(&mut self, now: Duration) {
-        for failed in self.unreported.extract_if(.., |failed| failed.at < now).collect::<Vec<_>>() {
+        for failed in self.unreported.extract_if(.., |failed| failed.at + self.event_lag < now).collect::<Vec<_>>() {
             let offence = if failed.told.is_some() { Offence::ErrorMistold } else { Offence::ErrorUntold };
             let about =
                 Particulars { wanted: &failed.error, found: &failed.told.unwrap_or_default(), ..about(&failed.call) };

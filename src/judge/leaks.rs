@@ -15,9 +15,12 @@ use super::{Blame, Checker, Ledger, NodeView};
 /// Unlike `inspect` it does not read the mount table, since settling asks again and again.
 fn remains(node: &NodeView) -> Vec<(Offence, String)> {
     let root = node.layout.root();
-    let roots =
-        ["pods", "plugins/kubernetes.io", "plugins/kubernetes.io~local-volume"].map(|path| format!("{root}/{path}"));
-    let (mut pending, mut remains) = (Vec::from(roots), Vec::new());
+    let plugins = ["kubernetes.io", "kubernetes.io~local-volume"].map(|name| format!("{root}/plugins/{name}"));
+    let pods = node.children(&node.layout.pods()).unwrap_or_default().into_iter();
+    // A real kubelet keeps these too, which are about the pod's container.
+    let is_for_volumes = |path: &String| !path.ends_with("/etc-hosts") && !path.ends_with("/containers");
+    let in_pods = pods.flat_map(|pod| node.children(&pod).unwrap_or(vec![pod])).filter(is_for_volumes);
+    let (mut pending, mut remains) = (Vec::from_iter(in_pods.chain(plugins)), Vec::new());
     while let Some(path) = pending.pop() {
         match node.lstat(&path) {
             Ok(stat) if stat.is_mount_point => remains.push((LeakedMounts, path)),
@@ -186,7 +189,7 @@ mod tests {
     async fn a_container_that_outlives_its_pod_is_a_leak() {
         let sim = Sim::new(0, []);
         let view = Arc::new(ClusterView::new(&ApiServer::new(&sim).admin(&Tasks::default()), Vec::new()));
-        let judge = Judge::start(&view, &Default::default());
+        let judge = Judge::start(&view, &Default::default(), Default::default());
         view.catalog.add_pod(&Arc::new(Pod::named("web")));
         sim.trace().record(Record::Container { node: "".into(), pod: "web".into(), uid: "".into(), running: true });
         judge.with(Checker::check_nodes);

@@ -28,6 +28,7 @@ mod violation;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use catalog::{Catalog, Volume};
 use csilab_cluster::objects::Pod;
@@ -66,6 +67,7 @@ pub(crate) struct Checker {
     pub conformance: conformance::Conformance,
     /// Failed calls whose events are due.
     unreported: Vec<calls::Unreported>,
+    event_lag: Duration,
     /// By call ID.
     outstanding: BTreeMap<u64, recognise::Outstanding>,
     last_call: u64,
@@ -92,7 +94,8 @@ pub(crate) struct Checker {
 }
 
 impl Judge {
-    pub fn start(view: &Arc<ClusterView>, file: &ScenarioFile) -> Judge {
+    /// `event_lag` is how long after a failure its event may come.
+    pub fn start(view: &Arc<ClusterView>, file: &ScenarioFile, event_lag: Duration) -> Judge {
         let judge = Judge(Arc::new(Mutex::new(Checker {
             view: view.clone(),
             checks_read_only: !file.overlooks_read_only,
@@ -101,6 +104,7 @@ impl Judge {
             capabilities: calls::Capabilities::default(),
             conformance: conformance::Conformance::new(file),
             unreported: Vec::new(),
+            event_lag,
             outstanding: BTreeMap::new(),
             last_call: 0,
             system_call_just_failed: false,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,11 +36,17 @@ pub(crate) struct Judgement {
     pub unused: Vec<UnusedRule>,
     /// The driver's lapses that Kubernetes tolerates.
     pub warnings: Vec<Violation>,
+    /// Whether settling reached its limit while a real cluster was still at work.
+    pub was_cut_short: bool,
+    /// The directory with a real cluster's logs, or why they could not be kept.
+    pub logs: Option<Result<PathBuf, String>>,
 }
 
 /// What was agreed before the run.
 #[derive(Clone)]
 pub(crate) struct Terms {
+    /// The release of the real cluster that plays, if one does.
+    pub real_release: Option<String>,
     pub seed: u64,
     pub host: HostKind,
     pub checks_invariants: bool,
@@ -136,6 +143,8 @@ impl Judgement {
             violations: Vec::new(),
             unused: Vec::new(),
             warnings: Vec::new(),
+            was_cut_short: false,
+            logs: None,
         }
     }
 

@@ -68,6 +68,7 @@ impl NodeView {
     delegate::delegate! {
         to self.host {
             pub fn name(&self) -> &str;
+            pub fn has_foreign_mounts(&self) -> bool;
             pub fn stat(&self, path: &str) -> Result<Stat, PathError>;
             pub fn lstat(&self, path: &str) -> Result<Stat, PathError>;
             pub fn children(&self, path: &str) -> Result<Vec<String>, PathError>;

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::objects::Pod;
-use csilab_cluster::{ApiError, Client, Object};
+use csilab_cluster::{ApiError, Client, Object, Registrar};
 use csilab_proto::RpcError;
 use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::Actor;
 use csilab_sim::{RuleCount, Sim};
 
-use super::StartError;
 use super::deployment::Server;
+use super::{Player, StartError};
 use crate::judge::{NodeView, StepFailure};
 use crate::scenario::{ScenarioFile, Step};
 
@@ -34,13 +34,23 @@ pub(super) trait Explain {
 pub(super) trait Backend: Explain + Sized {
     /// Whether the clock may jump ahead when everything waits.
     const HAS_VIRTUAL_TIME: bool;
+    /// How long after a failure its event may come.
+    const EVENT_LAG: Duration = Duration::ZERO;
 
     /// Why it cannot play a scenario, if it cannot. This is asked before anything starts.
-    fn refusal(file: &ScenarioFile) -> Option<String>;
+    fn refusal(player: &Player, file: &ScenarioFile) -> Option<String>;
     /// Makes the API server, and the nodes with their kubelets stopped.
-    async fn boot(sim: &Sim, host: HostKind, nodes: &[String], kubelet_root: Option<&str>) -> Result<Self, StartError>;
+    async fn boot(sim: &Sim, player: &Player, host: HostKind, file: &ScenarioFile) -> Result<Self, StartError>;
+    /// Waits until the cluster itself fails, after which no verdict would mean anything.
+    fn breakdown(&self) -> impl Future<Output = StartError> + use<Self> {
+        std::future::pending()
+    }
     /// Starts the controllers and the sidecars, and returns the name that the driver gave itself.
     async fn start_control_plane(&mut self, controller: &Server) -> Result<String, RpcError>;
+    /// What stands for a node's registrar, if that is the real program.
+    fn real_registrar(&self, _node: &str, _ours: &Registrar) -> Option<Registrar> {
+        None
+    }
 
     /// The API's objects, to read and to watch. A remote cluster mirrors them here.
     fn objects(&self) -> &Client;
@@ -71,10 +81,14 @@ pub(super) trait Backend: Explain + Sized {
     async fn inject(&self, rule: &Step, count: RuleCount) -> Result<(), StepFailure>;
     async fn clear_faults(&self);
 
-    /// How long the cluster runs before step 1, at least.
-    fn warm_up(&mut self) -> Duration;
+    /// Lets the cluster run until it is ready for step 1.
+    async fn warm_up(&mut self);
     /// How late a wait notices that its condition holds.
     fn observer_lag(&mut self) -> Duration;
     /// The waits between settling's looks at the cluster. When they run out, nothing more will happen.
     fn patience(&self) -> impl Iterator<Item = Duration>;
+    /// Whether they have ever run out while things still happened.
+    fn was_cut_short(&self) -> bool {
+        false
+    }
 }

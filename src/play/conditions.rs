@@ -170,8 +170,8 @@ impl<'a> Probe<'a> {
                 };
                 (state == wanted, format!("{path} is {state:?}"))
             }
-            // Another driver's mounts may not be in the trace.
-            Check::Mounts(wanted) if !self.explains && self.lookout.deployment.driver.is_scripted() => {
+            // Another process's mounts may not be in the trace.
+            Check::Mounts(wanted) if !self.explains && !view.nodes[0].has_foreign_mounts() => {
                 self.tally(|tally| (tally.count == wanted, String::new()))
             }
             Check::Mounts(wanted) => {

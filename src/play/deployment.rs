@@ -12,7 +12,7 @@ use csilab_sim::{Channel, Host, Signal, Sim, Tasks};
 use parking_lot::Mutex;
 use tower::Layer;
 
-use super::backend::Component;
+use super::backend::{Backend, Component};
 use super::{Driver, StartError};
 use crate::judge::{ClusterView, NodeView};
 use crate::scenario::{DriverSpec, ScenarioFile};
@@ -38,17 +38,20 @@ impl Deployment {
     }
 
     /// Their sockets' paths hold the driver's name, so the catalog must know it. They are not started.
-    pub fn add_plugins(&mut self, view: &ClusterView, hosts: &Hosts, tasks: &Tasks) {
+    pub fn add_plugins(&mut self, view: &ClusterView, backend: &impl Backend) {
         let name = view.catalog.driver();
-        for (host, node) in hosts.nodes().zip(view.nodes.clone()) {
+        for (host, node) in backend.hosts().nodes().zip(view.nodes.clone()) {
             let server = |socket| Arc::new(Server::new(&host, &self.faults, socket));
             let server_socket = format!("{}/plugins/{name}/csi.sock", node.layout.root());
             let (registrar, registration) =
                 (Registrar::new(&name, &server_socket), server(format!("{}/{name}-reg.sock", node.layout.registry())));
             let (sim, driver, server) = (view.sim().clone(), self.driver.clone(), server(server_socket));
-            let mut plugin = NodePlugin { sim, driver, node, server, registration, registrar };
-            if self.spec.registrar_restarts == Some(true) {
-                plugin.restart_registrar_after_a_failure(tasks);
+            let real = backend.real_registrar(node.name(), &registrar);
+            let exits = real.is_some() || self.spec.registrar_restarts == Some(true);
+            let mut plugin =
+                NodePlugin { sim, driver, node, server, registration, registrar: real.unwrap_or(registrar) };
+            if exits {
+                plugin.restart_registrar_after_a_failure(backend.objects().tasks());
             }
             self.plugins.push(plugin);
         }

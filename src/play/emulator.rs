@@ -11,9 +11,9 @@ use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::Actor;
 use csilab_sim::{Rng, RuleCount, Sim, Tasks};
 
-use super::StartError;
 use super::backend::{Backend, Component, Explain};
 use super::deployment::Server;
+use super::{Player, StartError};
 use crate::judge::{NodeView, StepFailure};
 use crate::scenario::{ScenarioFile, Step};
 
@@ -46,15 +46,20 @@ impl Explain for Emulator {
 impl Backend for Emulator {
     const HAS_VIRTUAL_TIME: bool = true;
 
-    fn refusal(_: &ScenarioFile) -> Option<String> {
+    fn refusal(_: &Player, _: &ScenarioFile) -> Option<String> {
         None
     }
 
-    async fn boot(sim: &Sim, host: HostKind, nodes: &[String], root: Option<&str>) -> Result<Emulator, StartError> {
-        let (hosts, api, pauses) = (Hosts::new(sim, host, nodes)?, ApiServer::new(sim), Pauses::new(sim));
+    async fn boot(sim: &Sim, player: &Player, host: HostKind, file: &ScenarioFile) -> Result<Emulator, StartError> {
+        let (hosts, api, pauses) = (Hosts::new(sim, host, &file.nodes())?, ApiServer::new(sim), Pauses::new(sim));
         let machines = hosts.nodes().map(|host| {
             let machine = Machine::new(&api, &host, &pauses).map_err(StartError::set_up)?;
-            root.into_iter().try_fold(machine, Machine::with_root).map(Arc::new).map_err(StartError::set_up)
+            player
+                .kubelet_root()
+                .into_iter()
+                .try_fold(machine, Machine::with_root)
+                .map(Arc::new)
+                .map_err(StartError::set_up)
         });
         let (machines, client) = (machines.collect::<Result<_, _>>()?, api.admin(&Tasks::default()));
         Ok(Emulator { api, client, hosts, machines, pauses, control_plane: None, rng: sim.rng("scenario") })
@@ -165,8 +170,8 @@ impl Backend for Emulator {
     }
 
     /// The kubelets' loops get their phases from this wait.
-    fn warm_up(&mut self) -> Duration {
-        self.rng.latency(4480, 3000..=13_000)
+    async fn warm_up(&mut self) {
+        tokio::time::sleep(self.rng.latency(4480, 3000..=13_000)).await;
     }
 
     /// Whoever watches a real cluster notices a moment later, and by then the operation in hand has moved on.

@@ -11,6 +11,8 @@ mod inspect;
 mod lookout;
 mod objects;
 mod query;
+#[cfg(real_cluster)]
+mod real;
 mod refusal;
 mod runaway;
 mod session;
@@ -30,6 +32,8 @@ use csilab_sim::host::HostKind;
 use csilab_sim::{Bug, Sim};
 pub use driver::ExternalDriver;
 pub(crate) use driver::{DriverChoice, Services};
+#[cfg(real_cluster)]
+pub(crate) use real::{RealCluster, without_pauses};
 pub(crate) use session::Cue;
 pub use start::{Mounts, StartError};
 
@@ -66,6 +70,9 @@ pub(crate) struct Player {
     pub skips_invariants: bool,
     pub denied: BTreeSet<Deny>,
     pub driver: DriverChoice,
+    /// Without one, the emulator plays.
+    #[cfg(real_cluster)]
+    pub cluster: Option<RealCluster>,
 }
 
 impl Player {
@@ -90,6 +97,10 @@ impl Player {
         self.on_run_thread(|host| {
             let _span = tracing::info_span!("run", scenario = scenario.name()).entered();
             let judgement = Judgement::new(scenario, self.terms(scenario, host), None);
+            #[cfg(real_cluster)]
+            if let Some(cluster) = &self.cluster {
+                return cluster.play(self, judgement, script);
+            }
             self.with_session::<Emulator, _>(&scenario.file, host, async |session| {
                 session.play(judgement, script).await
             })
@@ -99,12 +110,44 @@ impl Player {
     /// The scenario as the back end and the driver can play it, or the reason to skip it.
     pub fn fit(&self, scenario: &Scenario) -> Result<Result<Scenario, String>, StartError> {
         let file = &scenario.file;
-        Ok(match (Emulator::refusal(file), self.driver.process()) {
-            (Some(reason), _) => Err(reason),
-            (_, Some(driver)) => adapt(file, driver, &self.profile(driver)?).map(|file| scenario.with_file(file)),
+        let fitted = match self.driver.process() {
+            Some(driver) => adapt(file, driver, &self.profile(driver)?).map(|file| scenario.with_file(file)),
             _ if file.helper_faults().next().is_some() => Err("it needs a real driver, with helper programs".into()),
             _ => Ok(scenario.clone()),
-        })
+        };
+        Ok(fitted.and_then(|fitted| self.refusal(&fitted.file).map_or(Ok(fitted), Err)))
+    }
+
+    fn refusal(&self, file: &ScenarioFile) -> Option<String> {
+        #[cfg(real_cluster)]
+        if self.cluster.is_some() {
+            return real::Real::refusal(self, file);
+        }
+        Emulator::refusal(self, file)
+    }
+
+    /// What the real cluster's kubelet calls itself, if one plays.
+    pub fn real_release(&self) -> Option<&str> {
+        #[cfg(real_cluster)]
+        return self.cluster.as_ref().map(|cluster| &*cluster.installation.release);
+        #[cfg(not(real_cluster))]
+        None
+    }
+
+    /// The arguments of `csilab` that select the back end.
+    pub fn backend_arguments(&self) -> &[String] {
+        #[cfg(real_cluster)]
+        return self.cluster.as_ref().map_or(&[], |cluster| &cluster.arguments);
+        #[cfg(not(real_cluster))]
+        &[]
+    }
+
+    fn kubelet_root(&self) -> Option<&str> {
+        self.driver.process()?.file.kubelet_root.as_deref()
+    }
+
+    fn secret_data<'a>(&'a self, file: &'a ScenarioFile) -> impl Iterator<Item = (&'a String, &'a String)> {
+        file.secret_data().chain(self.driver.process().into_iter().flat_map(|it| it.file.secret_data()))
     }
 
     pub fn skip(&self, scenario: &Scenario, reason: String) -> Judgement {
@@ -139,7 +182,8 @@ impl Player {
             driver.is_some_and(|it| it.file.expected_failures.iter().any(|name| name == scenario.name()));
         let (checks_invariants, has_real_driver) = (!self.skips_invariants, driver.is_some());
         let (seed, denied) = (self.seed_for(&scenario.file), self.denied.clone());
-        Terms { seed, host, checks_invariants, has_real_driver, is_expected_to_fail, denied }
+        let real_release = self.real_release().map(String::from);
+        Terms { real_release, seed, host, checks_invariants, has_real_driver, is_expected_to_fail, denied }
     }
 
     fn with_session<B: Backend, T>(
@@ -157,16 +201,19 @@ impl Player {
         };
         let result = runtime.start_paused(B::HAS_VIRTUAL_TIME).build().map_err(StartError::set_up)?.block_on(async {
             let sim = Sim::new(self.seed_for(file), self.bugs.iter().chain(&file.bugs).copied());
-            let secrets = file.secret_data().chain(process.into_iter().flat_map(|it| it.file.secret_data()));
-            secrets.for_each(|(key, value)| sim.trace().add_keyed_secret(key, value));
+            self.secret_data(file).for_each(|(key, value)| sim.trace().add_keyed_secret(key, value));
             CURRENT.set(Some(sim.clone()));
-            let backend =
-                B::boot(&sim, host, &file.nodes(), process.and_then(|it| it.file.kubelet_root.as_deref())).await?;
-            let driver = self.driver.launch(&sim, backend.hosts(), file);
-            let start = driver.watch(Session::start(backend, &driver, file, !self.skips_invariants)).await;
-            let played = match start.map_err(|failure| driver.start_error(failure.to_string())).flatten() {
-                Ok(mut session) => Ok(play(&mut session).await),
-                Err(error) => Err(error),
+            let backend = B::boot(&sim, self, host, file).await?;
+            let (driver, breakdown) =
+                (self.driver.launch(&sim, backend.hosts(), file, B::HAS_VIRTUAL_TIME), backend.breakdown());
+            let run = async {
+                let start = driver.watch(Session::start(backend, &driver, file, !self.skips_invariants)).await;
+                Ok(play(&mut start.map_err(|failure| driver.start_error(failure.to_string())).flatten()?).await)
+            };
+            let played = tokio::select! {
+                biased;
+                error = breakdown => Err(error),
+                played = run => played,
             };
             let torn_down = driver.tear_down().await.map_err(|failure| driver.start_error(failure.to_string()));
             played.and_then(|played| torn_down.map(|()| played))

@@ -72,7 +72,7 @@ impl<B: Backend> Session<B> {
             driver.set_up(&host).await.map_err(|failure| driver.start_error(failure.to_string()))?;
             sim.trace().record(Record::Node { name: node.name().into(), root: node.layout.root().into() });
         }
-        let judge = judged.then(|| Judge::start(&view, file));
+        let judge = judged.then(|| Judge::start(&view, file, B::EVENT_LAG));
         let mut deployment = Deployment::start(&sim, driver, backend.hosts(), file).await;
         let name = backend.start_control_plane(&deployment.controller).await;
         let name = name.map_err(|error| driver.start_error(format!("the driver did not describe itself: {error}")))?;
@@ -80,7 +80,7 @@ impl<B: Backend> Session<B> {
             return Err(driver.start_error(format!("the driver calls itself {name:?}, which is no valid CSI name")));
         }
         view.catalog.name_driver(name);
-        deployment.add_plugins(&view, backend.hosts(), backend.objects().tasks());
+        deployment.add_plugins(&view, &backend);
         let sources = [sim.trace().changes(), sim.gates().changes(), backend.objects().changes()];
         sources.into_iter().for_each(|source| changes.follow(source));
         backend.hosts().nodes().for_each(|host| changes.follow(host.changes()));
@@ -127,7 +127,7 @@ impl<B: Backend> Session<B> {
             }
             backend.start(plugin.kubelet()).await;
         }
-        tokio::time::sleep(self.backend.warm_up()).await;
+        self.backend.warm_up().await;
         let silent = || {
             let plugin = self.deployment.plugins.iter().find(|plugin| registers && !plugin.registrar.is_registered());
             plugin.map(|plugin| format!("the driver did not register on {}", plugin.node.name()))
@@ -206,6 +206,7 @@ impl<B: Backend> Session<B> {
             let (excuse, message) = (Excuse::KnownFlaw(flaw).to_string(), flaw.summary().into());
             trace.record(Record::Defeat { index: index + 1, excuse, message });
         }
+        judgement.was_cut_short = self.backend.was_cut_short();
         judgement.secrets = trace.secrets();
         if let Some((judge, output)) = self.judge.as_ref().zip(driver.output()) {
             judge.with(|checker| checker.check_secrecy(&judgement.secrets, output));

@@ -13,7 +13,7 @@ use super::{Backend, Session};
 use crate::judge::Checker;
 
 /// A registration that a fault was holding can still fail. Its registrar then starts again.
-const REGISTER_AGAIN_AFTER: Duration = Duration::from_secs(16);
+const REGISTER_AGAIN_AFTER: Duration = Duration::from_secs(15);
 
 impl<B: Backend> Session<B> {
     pub async fn settle(&mut self) {
@@ -78,13 +78,18 @@ impl<B: Backend> Session<B> {
 
     /// Returns whether it came true.
     async fn wait_until(&self, is_done: impl Fn() -> bool) -> bool {
+        let (mut waited, mut registers_at) = (Duration::ZERO, REGISTER_AGAIN_AFTER);
         for wait in self.backend.patience() {
             if is_done() {
                 return true;
             }
-            for plugin in self.deployment.plugins.iter().filter(|_| wait >= REGISTER_AGAIN_AFTER) {
-                self.start_all(plugin).await;
+            if waited >= registers_at {
+                registers_at = waited * 2;
+                for plugin in &self.deployment.plugins {
+                    self.start_all(plugin).await;
+                }
             }
+            waited += wait;
             tokio::time::sleep(wait).await;
         }
         is_done() || self.deployment.driver.holds_in_overtime(DEFAULT_WAIT.0, &self.changes, &is_done).await

@@ -31,6 +31,9 @@ pub enum StartError {
     /// A real driver did not get that far. The text ends with its last output.
     #[error("{0}")]
     Driver(String),
+    /// A real cluster is not to be had, or has broken down.
+    #[error("{0}")]
+    Cluster(String),
 }
 
 impl StartError {

@@ -13,9 +13,13 @@ thread_local! {
 }
 
 impl Player {
+    fn starts_programs(&self) -> bool {
+        self.driver.process().is_some() || self.real_release().is_some()
+    }
+
     /// Whether its runs can follow each other on one sandboxed thread. Each still gets namespaces and a tmpfs anew.
     pub(crate) fn shares_a_sandbox(&self) -> bool {
-        self.mounts == Mounts::Kernel && self.driver.process().is_none()
+        self.mounts == Mounts::Kernel && !self.starts_programs()
     }
 
     /// Runs `work`, which makes many runs, so that they need no thread each. It cannot see the user's files.
@@ -32,7 +36,7 @@ impl Player {
         &self,
         mut work: impl FnMut(HostKind) -> Result<T, StartError> + Send,
     ) -> Result<T, StartError> {
-        if self.driver.process().is_some() {
+        if self.starts_programs() {
             // The first runtime with I/O makes a socket that all later ones share. A sandbox has its own descriptors.
             let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
             runtime.map_err(StartError::set_up)?.shutdown_background();

@@ -65,6 +65,10 @@ impl Report {
             "report": (!is_plain).then(|| self.details()),
             "replay": self.replay,
         });
+        if let Some(release) = &run.terms.real_release {
+            let logs = run.logs.iter().flatten().next().map(|directory| directory.to_string_lossy());
+            json["cluster"] = json!({"release": release, "logs": logs, "settlingCutShort": run.was_cut_short});
+        }
         run.secrets.mask_json(&mut json, &run.entries);
         json
     }

@@ -1,5 +1,6 @@
 //! What a run looks like to people and to CI.
 
+pub mod compare;
 mod html;
 #[cfg(feature = "cli")]
 mod json;

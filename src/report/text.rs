@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::path::PathBuf;
 
 use csilab_sim::Span;
 use csilab_sim::trace::Record;
@@ -34,14 +35,15 @@ impl Places {
 impl Report {
     /// One line, with the name padded to `width`.
     pub fn headline(&self, width: usize) -> String {
-        let Judgement { duration, skipped, .. } = &self.judgement;
-        let time = if skipped.is_some() { String::new() } else { format!("{:.1}s virtual", duration.as_secs_f64()) };
+        let Judgement { duration, skipped, terms, .. } = &self.judgement;
+        let clock = if terms.real_release.is_some() { "real" } else { "virtual" };
+        let time = if skipped.is_some() { String::new() } else { format!("{:.1}s {clock}", duration.as_secs_f64()) };
         let (verdict, name) = (self.judgement.verdict(), printable(&self.name));
         format!("{verdict:<5} {name:width$}  {time:>16}  {}", self.summary()).trim_end().into()
     }
 
     /// Why it failed or, if it passed, what broke all the same.
-    pub(super) fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let seeds = self.seeds.filter(|_| self.judgement.skipped.is_none()).map(|seeds| match seeds.first_failed {
             Some(first) => format!("{} of {} seeds failed, first seed {first}", seeds.failed, seeds.played),
             None => format!("0 of {} seeds failed", seeds.played),
@@ -62,7 +64,7 @@ impl Report {
     }
 
     /// The verdict and its explanation, the same wherever the scenario's file lies and whatever its name.
-    pub(super) fn portable(&self) -> String {
+    pub fn portable(&self) -> String {
         let verdict = format!("{}  {}", self.judgement.verdict(), self.summary_of_run());
         format!("{}\n{}", verdict.trim_end(), self.explanation(Places::LineOnly))
     }
@@ -97,6 +99,9 @@ impl Report {
             groups.entry("should have broken".into()).or_default().insert(invariant.name());
         }
         parts.extend(groups.into_iter().map(|(label, names)| format!("{label}: {}", names.iter().join(", "))));
+        parts.extend(
+            run.was_cut_short.then(|| "settling was cut short by its limit, before the cluster was quiet".into()),
+        );
         parts.extend((!run.unused.is_empty()).then(|| format!("{} rule(s) never fired", run.unused.len())));
         run.mask(&parts.into_iter().chain(denials).join("; "))
     }
@@ -119,7 +124,16 @@ impl Report {
     /// The failed step, each violation, and the command that replays the run.
     pub fn details(&self) -> String {
         let replay = |command: &String| format!("\n  replay: {}\n", printable(&self.judgement.mask(command)));
-        self.explanation(Places::WithFile) + &self.replay.as_ref().map(replay).unwrap_or_default()
+        self.explanation(Places::WithFile) + &self.replay.as_ref().map(replay).unwrap_or_default() + &self.logs_line()
+    }
+
+    /// Where a real cluster's logs are, if they were to be kept.
+    pub fn logs_line(&self) -> String {
+        let place = |logs: &Result<PathBuf, String>| match logs {
+            Ok(directory) => directory.display().to_string(),
+            Err(cause) => format!("they could not be kept: {cause}"),
+        };
+        self.judgement.logs.iter().map(|logs| format!("  logs: {}\n", printable(&place(logs)))).collect()
     }
 
     fn explanation(&self, style: Places) -> String {

@@ -49,8 +49,12 @@ macro_rules! kinds {
         }
 
         impl Kind {
+            #[doc(hidden)]
+            pub const ALL: &[Kind] = &[$(Kind::$object,)*];
+
             /// The plural that the API server's errors use.
-            pub(super) fn resource(self) -> &'static str {
+            #[doc(hidden)]
+            pub fn resource(self) -> &'static str {
                 match self { $(Kind::$object => $resource,)* }
             }
         }

@@ -30,6 +30,9 @@ pub enum ApiError {
     /// An [`ApiFault`] struck.
     #[error("Internal error occurred: {0}")]
     Internal(String),
+    /// A real API server found the request invalid.
+    #[error("{0}")]
+    Refused(String),
 }
 
 /// The store. Clones are handles to the same objects.
@@ -186,6 +189,14 @@ impl Client {
         Ok(())
     }
 
+    /// Stores an object as it stands, or removes it: this is how a real API server's objects are mirrored.
+    #[doc(hidden)]
+    pub fn put<T: Object>(&self, name: &str, object: Option<Arc<T>>) {
+        if self.find::<T>(name).ok() != object {
+            self.store(name, object);
+        }
+    }
+
     fn table<T: Object>(&self) -> &Table<T> {
         T::table(&self.server.tables)
     }
@@ -215,7 +226,9 @@ impl Client {
             && node.is_none_or(|node| self.node.as_deref() == Some(node))
     }
 
-    fn admit(&self, kind: Kind, verb: Verb, name: &str) -> Result<(), ApiError> {
+    /// Applies the rules to one request.
+    #[doc(hidden)]
+    pub fn admit(&self, kind: Kind, verb: Verb, name: &str) -> Result<(), ApiError> {
         let applies = |rule: &ApiFault| {
             rule.kind == kind && rule.verb.is_none_or(|v| v == verb) && self.is_meant(rule.by, rule.node.as_deref())
         };
@@ -228,7 +241,8 @@ impl Client {
     }
 
     /// How long this process's news of `kind` is delayed, and at which gate it waits.
-    fn cache_fault(&self, kind: Kind) -> Option<(Duration, Option<String>)> {
+    #[doc(hidden)]
+    pub fn cache_fault(&self, kind: Kind) -> Option<(Duration, Option<String>)> {
         let rule =
             self.server.cache_faults.take(|rule| rule.kind == kind && self.is_meant(rule.by, rule.node.as_deref()))?;
         self.record_fault(kind.resource().into(), Effect::CacheLags);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use csilab_proto::registration::registration_client::RegistrationClient;
 use csilab_proto::registration::registration_server::{Registration, RegistrationServer};
 use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus, RegistrationStatusResponse};
 use csilab_sim::{Channel, Signal};
@@ -15,6 +16,8 @@ pub struct Registrar {
     registered: Arc<AtomicBool>,
     /// Notified when it exits, if it does so after a failed registration.
     exits: Option<Signal>,
+    /// The real program, if that gives the answers.
+    real: Option<Channel>,
 }
 
 impl Registrar {
@@ -22,7 +25,7 @@ impl Registrar {
     pub fn new(driver: &str, endpoint: &str) -> Registrar {
         let (name, endpoint) = (driver.into(), endpoint.into());
         let info = PluginInfo { r#type: "CSIPlugin".into(), name, endpoint, supported_versions: vec!["1.0.0".into()] };
-        Registrar { info, registered: Arc::default(), exits: None }
+        Registrar { info, registered: Arc::default(), exits: None, real: None }
     }
 
     /// Like the real one, it never answers the news of a failed registration. It notifies `exits`, whose watcher
@@ -30,6 +33,13 @@ impl Registrar {
     #[must_use]
     pub fn exiting(self, exits: Signal) -> Registrar {
         Registrar { exits: Some(exits), ..self }
+    }
+
+    /// Passes each call on to the real program.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn forwarding_to(self, real: Channel) -> Registrar {
+        Registrar { real: Some(real), ..self }
     }
 
     /// The gRPC service.
@@ -50,8 +60,11 @@ impl Registrar {
 
 #[tonic::async_trait]
 impl Registration for Registrar {
-    async fn get_info(&self, _: Request<InfoRequest>) -> Result<Response<PluginInfo>, Status> {
-        Ok(self.info.clone().into())
+    async fn get_info(&self, request: Request<InfoRequest>) -> Result<Response<PluginInfo>, Status> {
+        match self.real.clone() {
+            Some(real) => RegistrationClient::new(real).get_info(request.into_inner()).await,
+            None => Ok(self.info.clone().into()),
+        }
     }
 
     async fn notify_registration_status(
@@ -59,10 +72,14 @@ impl Registration for Registrar {
         status: Request<RegistrationStatus>,
     ) -> Result<Response<RegistrationStatusResponse>, Status> {
         self.registered.store(status.get_ref().plugin_registered, Ordering::Relaxed);
+        let answer = match self.real.clone() {
+            Some(real) => RegistrationClient::new(real).notify_registration_status(status.get_ref().clone()).await,
+            None => Ok(RegistrationStatusResponse {}.into()),
+        };
         if let Some(exits) = self.exits.as_ref().filter(|_| !status.get_ref().plugin_registered) {
             exits.notify();
             std::future::pending::<()>().await;
         }
-        Ok(RegistrationStatusResponse {}.into())
+        answer
     }
 }

@@ -102,6 +102,11 @@ impl Listener {
         &self.endpoint
     }
 
+    /// Closes the connections but leaves the socket's file, as a killed process does.
+    pub fn kill(self) {
+        std::mem::forget(self.file);
+    }
+
     /// Takes no more connections from this moment. The future gives calls under way one second, and then cuts them.
     pub fn stop(self) -> impl Future<Output = ()> {
         drop((self.file, self.stop));

@@ -47,7 +47,15 @@ pub(super) trait Backend: Send {
         Err(Errno::ENOSYS)
     }
     /// The group and mode that a file really has. Only the kernel knows.
-    fn ownership(&mut self, _node: usize, _path: &str) -> Result<Ownership> {
+    fn ownership(&mut self, _at: At, _path: &str) -> Result<Ownership> {
+        Err(Errno::ENOSYS)
+    }
+    fn set_ownership(&mut self, _node: usize, _path: &str, _ownership: Ownership) -> Result<()> {
+        Err(Errno::ENOSYS)
+    }
+    /// Opens a path in the machine's `/proc`, to serve as a cloned mount does. Only the kernel can.
+    #[cfg_attr(not(all(target_os = "linux", feature = "realcluster")), allow(dead_code))]
+    fn open_in_proc(&mut self, _path: &str) -> Result<Handle> {
         Err(Errno::ENOSYS)
     }
     /// In bytes. Only the kernel knows.

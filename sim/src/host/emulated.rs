@@ -1,6 +1,8 @@
 //! Block devices and file ownership. Real ones need real root, and a trace must not depend on who runs it.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
 
 use super::{Errno, FileId, FileKind, Host, PathError, Result, Stat};
 
@@ -15,8 +17,12 @@ pub struct Ownership {
     pub mode: u32,
 }
 
+type MakeDevice = Arc<dyn Fn(&str) -> io::Result<()> + Send + Sync>;
+
 #[derive(Default)]
 pub(super) struct Emulated {
+    /// Set where a real kubelet runs, and so nothing is emulated.
+    pub make_device: Option<MakeDevice>,
     /// Each device's own path.
     devices: BTreeMap<FileId, String>,
     owners: BTreeMap<FileId, Ownership>,
@@ -43,6 +49,10 @@ impl Emulated {
 }
 
 impl Host {
+    pub(super) fn is_real(&self) -> bool {
+        self.machine.emulated.lock().make_device.is_some()
+    }
+
     /// Runs what may make `path`, and gives a new entry what its directory passes on.
     pub(super) fn inheriting(&self, path: &str, make: impl FnOnce() -> Result<()>) -> Result<()> {
         let has_owners = !self.machine.emulated.lock().owners.is_empty();
@@ -56,6 +66,14 @@ impl Host {
 
     /// Makes a blank block device at `path`: a file that this host reports as a device.
     pub fn create_device(&self, path: &str) -> Result<()> {
+        let make_device = self.machine.emulated.lock().make_device.clone();
+        if let Some(make) = make_device {
+            let failure = |error: io::Error| {
+                tracing::warn!("cannot make the block device {path}: {error}");
+                PathError::new("losetup", path, Errno::ENODEV)
+            };
+            return if self.lstat(path).is_ok() { Ok(()) } else { make(path).map_err(failure) };
+        }
         self.write(path, b"")?;
         let id = self.stat(path)?.id;
         self.machine.emulated.lock().devices.insert(id, path.into());
@@ -88,6 +106,9 @@ impl Host {
     /// The group and mode of `path` itself.
     pub fn ownership(&self, path: &str) -> Result<Ownership> {
         let stat = self.lstat(path)?;
+        if self.is_real() && stat.kind != FileKind::Link {
+            return self.real_ownership(path);
+        }
         Ok(self.machine.emulated.lock().ownership(stat))
     }
 
@@ -96,6 +117,8 @@ impl Host {
         let stat = self.lstat(path)?;
         if stat.kind != FileKind::Link && self.is_read_only(path)? {
             return Err(PathError::new("lchown", path, Errno::EROFS));
+        } else if self.is_real() && stat.kind != FileKind::Link {
+            return self.look("chown", path, |backend| backend.set_ownership(self.index, path, ownership));
         }
         self.machine.emulated.lock().owners.insert(stat.id, ownership);
         Ok(())

@@ -34,6 +34,14 @@ macro_rules! errnos {
                     other => Errno::Other(other.raw_os_error()),
                 }
             }
+
+            #[cfg(all(target_os = "linux", feature = "realcluster"))]
+            pub(crate) fn to_os(self) -> i32 {
+                match self {
+                    $(Errno::$name => rustix::io::Errno::$rustix.raw_os_error(),)*
+                    Errno::Other(number) => number,
+                }
+            }
         }
     };
 }

@@ -19,7 +19,7 @@ impl Host {
 
     /// The group and mode that the kernel has for `path`, which another process may have set. It fails in memory.
     pub fn real_ownership(&self, path: &str) -> Result<Ownership> {
-        self.look("stat", path, |backend| backend.ownership(self.index, path))
+        self.look("stat", path, |backend| backend.ownership(At::Node(self.index), path))
     }
 
     /// The size in bytes of the filesystem that holds `path`. It fails in memory.

@@ -32,7 +32,7 @@ impl Host {
     /// Starts a [`Process::command`] on this node. It needs the kernel host.
     pub fn spawn(&self, command: Command) -> io::Result<Process> {
         self.admit_foreign_code().map_err(io::Error::other)?;
-        Process::spawn(command)
+        Process::spawn(command, None)
     }
 
     /// Shows `source`, a directory of the run, at a path outside it, on this node alone. It needs the kernel host.
@@ -50,13 +50,15 @@ impl Host {
         self.look("mount", path, |backend| backend.share(self.index, path))
     }
 
-    fn admit_foreign_code(&self) -> Result<(), PathError> {
+    pub(super) fn admit_foreign_code(&self) -> Result<(), PathError> {
         self.look("enter", BASE, |backend| backend.enter(self.index))?;
         self.machine.foreign.store(true, Ordering::Relaxed);
         Ok(())
     }
 
-    pub(super) fn has_foreign_mounts(&self) -> bool {
+    /// Whether mounts can be made that are not in the trace.
+    #[doc(hidden)]
+    pub fn has_foreign_mounts(&self) -> bool {
         self.machine.foreign.load(Ordering::Relaxed)
     }
 }

@@ -134,9 +134,18 @@ impl Backend for Kernel {
         Ok(os(fs::statvfs(path))?.f_flag.contains(StatVfsMountFlags::RDONLY))
     }
 
-    fn ownership(&mut self, node: usize, path: &str) -> Result<Ownership> {
+    fn ownership(&mut self, at: At, path: &str) -> Result<Ownership> {
+        let stat = os(fs::fstat(self.open_at(at, path, OFlags::PATH)?))?;
+        Ok(Ownership { group: stat.st_gid, mode: stat.st_mode & 0o7777 })
+    }
+
+    fn set_ownership(&mut self, node: usize, path: &str, Ownership { group, mode }: Ownership) -> Result<()> {
         self.enter(node)?;
-        os(fs::stat(path)).map(|stat| Ownership { group: stat.st_gid, mode: stat.st_mode & 0o7777 })
+        os(fs::chown(path, None, Some(fs::Gid::from_raw(group))).and_then(|()| fs::chmod(path, Mode::from(mode))))
+    }
+
+    fn open_in_proc(&mut self, path: &str) -> Result<Handle> {
+        self.hold(io(sandbox::open_proc(path))?)
     }
 
     fn filesystem_size(&mut self, node: usize, path: &str) -> Result<u64> {

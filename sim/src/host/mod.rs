@@ -27,6 +27,8 @@ mod kernel;
 mod last_walk;
 mod memory;
 mod mounts;
+#[cfg(all(target_os = "linux", feature = "realcluster"))]
+mod real;
 mod view;
 
 use std::sync::Arc;

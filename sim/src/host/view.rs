@@ -34,11 +34,15 @@ impl Host {
     /// Takes a view of what is at `path` now.
     pub fn view(&self, path: &str, read_only: bool) -> Result<View> {
         let handle = self.look("open_tree", path, |backend| backend.clone_mount(self.index, path))?;
-        Ok(View { clone: OpenFile { host: self.clone(), handle }, read_only })
+        Ok(View::new(self, handle, read_only))
     }
 }
 
 impl View {
+    pub(super) fn new(host: &Host, handle: Handle, read_only: bool) -> View {
+        View { clone: OpenFile { host: host.clone(), handle }, read_only }
+    }
+
     /// Describes what `path` leads to.
     pub fn stat(&self, path: &str) -> Result<Stat> {
         let stat = self.call("stat", path, |backend, at| backend.stat(at, path, true))?;
@@ -47,6 +51,9 @@ impl View {
 
     /// The group and mode of what `path` leads to.
     pub fn ownership(&self, path: &str) -> Result<Ownership> {
+        if self.clone.host.is_real() {
+            return self.call("stat", path, |backend, at| backend.ownership(at, path));
+        }
         let stat = self.stat(path)?;
         Ok(self.clone.host.machine.emulated.lock().ownership(stat))
     }

@@ -1,4 +1,4 @@
-//! The system calls behind the sandbox. This is the only `unsafe` code in the project.
+//! The system calls behind the sandbox. With the trap, this is the only `unsafe` code in the project.
 
 #![allow(unsafe_code)]
 
@@ -16,6 +16,7 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, Ope
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, UnshareFlags};
 
+use super::process::Bind;
 use super::{BASE, SandboxError, refused};
 
 static TEMPLATE: Mutex<Option<Arc<Template>>> = Mutex::new(None);
@@ -36,7 +37,7 @@ pub(super) fn is_privileged() -> bool {
 }
 
 /// Unshares namespaces and the root directory, but never the descriptor table.
-fn unshare(flags: UnshareFlags) -> rustix::io::Result<()> {
+pub(super) fn unshare(flags: UnshareFlags) -> rustix::io::Result<()> {
     // SAFETY: only `FILES` can invalidate descriptors, and it is taken out.
     unsafe { rustix::thread::unshare_unsafe(flags - UnshareFlags::FILES) }
 }
@@ -206,33 +207,48 @@ pub(crate) fn make_mount_point(path: &str) -> io::Result<()> {
 }
 
 /// A file of the machine's `/proc`, which a node's namespace may cover with that of a driver's processes.
-pub(crate) fn read_proc(path: &str) -> io::Result<String> {
+pub fn read_proc(path: &str) -> io::Result<String> {
     // A file in /proc has no size to go by, and each short read formats its lines again.
     let mut bytes = Vec::with_capacity(16 << 10);
     io::Read::read_to_end(&mut fs::File::from(open_proc(path)?), &mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-pub(super) fn open_proc(path: &str) -> io::Result<OwnedFd> {
+pub(crate) fn open_proc(path: &str) -> io::Result<OwnedFd> {
     let template = TEMPLATE.lock().clone().ok_or(io::ErrorKind::NotFound)?;
     Ok(rustix::fs::openat(&template.proc, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?)
 }
 
+#[cfg(feature = "realcluster")]
+pub(super) fn read_proc_link(path: &str) -> io::Result<String> {
+    Ok(rustix::fs::readlinkat(open_proc(".")?, path, Vec::new())?.to_string_lossy().into_owned())
+}
+
 /// Starts `command` as the first process of a new PID namespace. It is killed when the calling thread ends.
 ///
-/// That thread can start no other process or thread afterwards, so it must be one of its own.
-pub(super) fn spawn_in_pid_namespace(mut command: Command) -> io::Result<Child> {
+/// That thread can start no other process or thread afterwards, so it must be one of its own. With `binds`, the
+/// command gets a mount namespace too.
+pub(super) fn spawn_in_pid_namespace(mut command: Command, binds: Option<Vec<Bind>>) -> io::Result<Child> {
     unshare(UnshareFlags::FS | UnshareFlags::NEWPID)?;
-    let prepare = || {
+    let prepare = move || {
+        if binds.is_some() {
+            unshare(UnshareFlags::NEWNS)?;
+        }
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         // Out of the terminal's reach, so that Ctrl-C stops csilab and not first the driver.
         rustix::process::setsid()?;
         // A container may forbid this. Then the machine's `/proc` stays, in which `self` still works.
         let _ =
             mount::mount(c"proc", c"/proc", c"proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None);
+        for Bind { source, target, read_only } in binds.iter().flatten() {
+            mount::mount_bind(&**source, &**target)?;
+            if *read_only {
+                mount::mount_remount(&**target, MountFlags::BIND | MountFlags::RDONLY, c"")?;
+            }
+        }
         Ok(())
     };
-    // SAFETY: `prepare` makes only async-signal-safe system calls, with constant arguments.
+    // SAFETY: `prepare` makes only async-signal-safe system calls, on memory that was prepared before the fork.
     unsafe { command.pre_exec(prepare) };
     command.spawn()
 }

@@ -6,14 +6,25 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(all(target_os = "linux", feature = "realcluster"))]
+mod member;
+#[cfg(all(target_os = "linux", feature = "realcluster"))]
+mod network;
 mod process;
+#[cfg(all(target_os = "linux", feature = "realcluster"))]
+mod trap;
 
 use std::io;
 use std::process::{Command, Stdio};
 
 #[cfg(target_os = "linux")]
-pub(crate) use linux::{Namespaces, ThreadBound, make_mount_point, read_proc};
+#[doc(hidden)]
+pub use linux::read_proc;
+#[cfg(target_os = "linux")]
+pub(crate) use linux::{Namespaces, ThreadBound, make_mount_point, open_proc};
 pub use process::Process;
+#[cfg(all(target_os = "linux", feature = "realcluster"))]
+pub use {member::Member, network::leave_the_network, process::Bind, trap::Trap};
 
 /// The directory that holds everything of a run, on every machine.
 pub const BASE: &str = "/run/csilab";

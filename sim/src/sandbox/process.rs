@@ -1,6 +1,7 @@
 //! A program that runs on a node, in a PID namespace of its own, so that nothing it starts can outlive it.
 
 use std::collections::BTreeMap;
+use std::ffi::CString;
 use std::io;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc;
@@ -11,6 +12,18 @@ pub struct Process {
     child: Child,
     /// The kernel kills the child when the thread that started it ends, which it does when this is dropped.
     _keeper: mpsc::Sender<()>,
+}
+
+/// A bind mount that only one process and its descendants see.
+#[derive(Clone, Debug)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub struct Bind {
+    /// What is mounted.
+    pub source: CString,
+    /// Where.
+    pub target: CString,
+    /// Whether it refuses writes.
+    pub read_only: bool,
 }
 
 impl Process {
@@ -25,18 +38,23 @@ impl Process {
     }
 
     #[cfg(target_os = "linux")]
-    pub(crate) fn spawn(command: Command) -> io::Result<Process> {
+    pub(crate) fn spawn(command: Command, binds: Option<Vec<Bind>>) -> io::Result<Process> {
         let ((keeper, dropped), (started, outcome)) = (mpsc::channel::<()>(), mpsc::channel());
         std::thread::Builder::new().spawn(move || {
-            started.send(super::linux::spawn_in_pid_namespace(command)).ok();
+            started.send(super::linux::spawn_in_pid_namespace(command, binds)).ok();
             dropped.recv().ok();
         })?;
         Ok(Process { child: outcome.recv().map_err(io::Error::other)??, _keeper: keeper })
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub(crate) fn spawn(_: Command) -> io::Result<Process> {
+    pub(crate) fn spawn(_: Command, _: Option<Vec<Bind>>) -> io::Result<Process> {
         Err(io::ErrorKind::Unsupported.into())
+    }
+
+    #[cfg(all(target_os = "linux", feature = "realcluster"))]
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
     }
 
     /// How it ended, if it has. A status above 128 means that signal less 128.

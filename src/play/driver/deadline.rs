@@ -6,6 +6,7 @@ use csilab_sim::Deadline;
 use tonic::body::Body;
 use tonic::codegen::http::Request;
 
+const HEADER: &str = "grpc-timeout";
 /// gRPC allows eight digits.
 const MOST_MILLISECONDS: u128 = 99_999_999;
 
@@ -15,8 +16,12 @@ pub(super) fn time_left(request: &Request<Body>) -> Option<Duration> {
     Some(moment.saturating_duration_since(tokio::time::Instant::now())).filter(|left| !left.is_zero())
 }
 
+pub(super) fn is_announced(request: &Request<Body>) -> bool {
+    request.headers().contains_key(HEADER)
+}
+
 pub(super) fn announce(request: &mut Request<Body>, timeout: Duration) {
     if let Ok(value) = format!("{}m", timeout.as_millis().clamp(1, MOST_MILLISECONDS)).parse() {
-        request.headers_mut().insert("grpc-timeout", value);
+        request.headers_mut().insert(HEADER, value);
     }
 }

@@ -152,11 +152,17 @@ impl DriverChoice {
         if let DriverChoice::Process(driver) = self { Some(driver) } else { None }
     }
 
-    pub(super) fn launch(&self, sim: &Sim, hosts: &Hosts, file: &ScenarioFile) -> Arc<dyn Driver> {
+    pub(super) fn launch(
+        &self,
+        sim: &Sim,
+        hosts: &Hosts,
+        file: &ScenarioFile,
+        has_virtual_time: bool,
+    ) -> Arc<dyn Driver> {
         match self {
             DriverChoice::Mock => Arc::new(mock::build(&file.driver.clone().unwrap_or_default(), sim, hosts)),
             DriverChoice::Services(services) => Arc::new(services.clone()),
-            DriverChoice::Process(driver) => process::Processes::new(sim, driver, file),
+            DriverChoice::Process(driver) => process::Processes::new(sim, driver, file, has_virtual_time),
         }
     }
 }

@@ -221,7 +221,7 @@ impl Provisioner {
     }
 
     async fn delete(self: Arc<Self>, name: String) -> Result<(), SyncError> {
-        let Some(volume) = self.volumes.get(&name) else { return Ok(()) };
+        let Some(volume) = self.volumes.get(&name).filter(|volume| !volume.meta.deleting) else { return Ok(()) };
         let Some(source) = volume.csi() else { return Ok(()) };
         self.reclaim(&name, source).await.inspect_err(|error| {
             let mut claim = PersistentVolumeClaim::named(&volume.claim);

@@ -39,6 +39,8 @@ pub(super) enum Activity {
 pub(super) struct Pace {
     state: Arc<Mutex<State>>,
     changes: Signal,
+    /// On a real cluster all time is real, and there is nothing to hold back.
+    has_virtual_time: bool,
 }
 
 struct State {
@@ -81,12 +83,12 @@ impl Drop for Ongoing {
 }
 
 impl Pace {
-    pub fn new(sim: &Sim, grace: Duration) -> Pace {
+    pub fn new(sim: &Sim, grace: Duration, has_virtual_time: bool) -> Pace {
         let (changes, backlog, (activities, deadlines)) =
             (Signal::default(), Backlog::new(sim, grace), Default::default());
         changes.follow(sim.trace().changes());
         let state = State { clock: sim.clock(), activities, deadlines, begun: 0, last_change: Instant::now(), backlog };
-        Pace { state: Arc::new(Mutex::new(state)), changes }
+        Pace { state: Arc::new(Mutex::new(state)), changes, has_virtual_time }
     }
 
     pub fn begin(&self, activity: Activity) -> Ongoing {
@@ -129,7 +131,7 @@ impl Pace {
 
     /// See [`Backlog::overtime`].
     pub fn overtime(&self, limit: Duration) -> Option<Duration> {
-        let time = self.state.lock().backlog.overtime(limit);
+        let time = self.has_virtual_time.then(|| self.state.lock().backlog.overtime(limit)).flatten();
         self.changes.notify();
         time
     }
@@ -140,6 +142,11 @@ impl Pace {
     pub async fn run(self, mut look: impl FnMut()) {
         let clock = self.state.lock().clock;
         loop {
+            if !self.has_virtual_time {
+                look();
+                tokio::time::sleep(LONG_SLICE * 5).await;
+                continue;
+            }
             let (watch, start) = (self.changes.watch(), Instant::now());
             let speed = self.state.lock().speed();
             if let Speed::Free(until) = speed {

@@ -85,12 +85,13 @@ fn describe(role: &str) -> String {
 
 impl Processes {
     /// The scenario's helpers get their shims from the start, for drivers that look a helper up only once.
-    pub fn new(sim: &Sim, driver: &ExternalDriver, file: &ScenarioFile) -> Arc<Processes> {
+    pub fn new(sim: &Sim, driver: &ExternalDriver, file: &ScenarioFile, has_virtual_time: bool) -> Arc<Processes> {
         let programs = file.helper_faults().map(|fault| fault.program.clone()).collect();
         let (state, (tasks, rules, changes)) = (Mutex::new(State { programs, ..State::default() }), Default::default());
         let stalls = file.helper_faults().filter(|fault| fault.hold.is_some() && file.check.is_some());
         let to_stall = Arc::new(Mutex::new(stalls.filter_map(|fault| fault.call).collect()));
-        let (driver, pace, output) = (driver.clone(), Pace::new(sim, driver.file.grace()), Output::new(sim));
+        let (driver, pace, output) =
+            (driver.clone(), Pace::new(sim, driver.file.grace(), has_virtual_time), Output::new(sim));
         let this = Processes { sim: sim.clone(), driver, pace, output, tasks, rules, to_stall, state, changes };
         let this = Arc::new(this);
         let watched = Arc::downgrade(&this);
@@ -155,7 +156,10 @@ impl Processes {
                 let (left, brief) =
                     (deadline::time_left(&request), to_stall.lock().remove(&method).then_some(BRIEF_DEADLINE));
                 let timeout = left.into_iter().chain(brief).fold(longest, Duration::min);
-                deadline::announce(&mut request, timeout);
+                // A real caller has sent its own.
+                if brief.is_some() || !deadline::is_announced(&request) {
+                    deadline::announce(&mut request, timeout);
+                }
                 pace.begin_call(method, timeout, left)
             });
             let call = channel.clone().oneshot(request);

@@ -1,0 +1,153 @@
+//! Turns the emulator's objects into Kubernetes' JSON, and back.
+
+mod claim;
+mod node;
+mod pod;
+mod snapshot;
+mod volume;
+
+use std::sync::OnceLock;
+
+use csilab_cluster::names::{NAMESPACE, sha256_hex, split};
+use csilab_cluster::objects::{Meta, Secret, Strings};
+use csilab_cluster::{Object, Quantity};
+use http::Method;
+pub(crate) use pod::{IMAGE, POD_VARIABLE};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+pub(crate) use snapshot::define_snapshots;
+
+use super::Resource;
+
+/// The finalizers that an emulated sidecar sets or looks for.
+const FINALIZERS: [&str; 5] = [
+    "kubernetes.io/pvc-protection",
+    "provisioner.storage.kubernetes.io/cloning-protection",
+    "snapshot.storage.kubernetes.io/pvc-as-source-protection",
+    "snapshot.storage.kubernetes.io/volumesnapshot-bound-protection",
+    "provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection",
+];
+/// The real one ends in the driver's name.
+const ATTACHER_FINALIZER: &str = "external-attacher";
+/// Stands for all the others.
+const OTHER_FINALIZER: &str = "other";
+
+/// What is not in the objects themselves.
+pub(crate) struct Context {
+    pub store: csilab_cluster::Client,
+    /// The driver's name, once it has given one.
+    pub driver: std::sync::Arc<OnceLock<String>>,
+    pub has_attributes_classes: bool,
+    /// Whether a real sidecar needs the snapshot kinds.
+    pub has_snapshots: bool,
+}
+
+impl Context {
+    fn driver(&self) -> &str {
+        self.driver.get().map_or("", String::as_str)
+    }
+}
+
+/// An object that must exist for another's sake: its resource, its name and its JSON.
+type Companion = (Resource, String, Value);
+
+pub(super) trait Mirrored: Object {
+    const RESOURCE: Resource;
+
+    /// Takes over what the real cluster may have set, apart from the [`Meta`].
+    fn read(&mut self, _real: &Value) {}
+
+    /// All that it says, apart from the [`Meta`]. An update sends what has changed in this.
+    fn write(&self, context: &Context) -> Value;
+
+    /// What must be written first, given what it was before.
+    fn companions(&self, _old: Option<&Self>, _: &Context) -> Vec<Companion> {
+        Vec::new()
+    }
+
+    /// The URL of an object that has a part of its state. `read` finds that under the key `partner`.
+    fn partner(_real: &Value) -> Option<String> {
+        None
+    }
+
+    /// The options of a DELETE, if that is what leads from `old` to this.
+    fn deletion(&self, old: &Self) -> Option<Value> {
+        (self.meta().deleting && !old.meta().deleting).then(|| json!({"preconditions": {"uid": old.meta().uid}}))
+    }
+
+    /// The request that applies a patch to `real`.
+    fn request(&self, url: &str, patch: Value, _real: &Value) -> (Method, String, Value) {
+        (Method::PATCH, url.into(), patch)
+    }
+}
+
+pub(super) fn read_meta(meta: &mut Meta, real: &Value) {
+    let real = &real["metadata"];
+    (meta.uid, meta.deleting) = (text(&real["uid"]).into(), real["deletionTimestamp"].is_string());
+    meta.finalizers = list(&real["finalizers"]).map(|name| finalizer(text(name))).collect();
+}
+
+fn finalizer(real: &str) -> &'static str {
+    let known = FINALIZERS.into_iter().find(|known| *known == real);
+    known.unwrap_or(if real.starts_with(ATTACHER_FINALIZER) { ATTACHER_FINALIZER } else { OTHER_FINALIZER })
+}
+
+/// The finalizers of `real`, with those taken off and put on that differ from `old` to `new`.
+pub(super) fn finalizers_after(real: &Value, old: &Meta, new: &Meta, context: &Context) -> Value {
+    let is_taken_off =
+        |name| name != OTHER_FINALIZER && old.finalizers.contains(name) && !new.finalizers.contains(name);
+    let present = || list(&real["metadata"]["finalizers"]).map(text);
+    let added = new.finalizers.difference(&old.finalizers).filter(|name| !present().any(|it| finalizer(it) == **name));
+    let added = added.filter(|name| **name != csilab_cluster::objects::Pod::GRACE).map(|name| match *name {
+        ATTACHER_FINALIZER => format!("{name}/{}", context.driver().replace('.', "-")),
+        _ => name.to_string(),
+    });
+    present().filter(|name| !is_taken_off(finalizer(name))).map(String::from).chain(added).collect()
+}
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// Its default if it is absent.
+fn parse<T: DeserializeOwned + Default>(value: &Value) -> T {
+    T::deserialize(value).unwrap_or_default()
+}
+
+fn bytes(quantity: &Value) -> Option<i64> {
+    text(quantity).parse().ok().map(Quantity::bytes)
+}
+
+fn quantity(bytes: i64) -> String {
+    // Only the decimal kilo is spelt in lower case.
+    let text = Quantity(bytes.unsigned_abs()).to_string();
+    text.strip_suffix('K').map_or(text.clone(), |number| format!("{number}k"))
+}
+
+/// Classes cannot change, and a scenario's need not have a name. So equal ones share a name that says what they hold.
+fn class(resource: Resource, object: Value) -> Companion {
+    (resource, format!("class-{}", &sha256_hex(&[&object.to_string()])[..8]), object)
+}
+
+fn selector_terms(terms: &[Strings], requirement: impl Fn(&str, &str) -> Value, key: &str) -> Vec<Value> {
+    terms.iter().map(|term| json!({key: Value::from_iter(term.iter().map(|(k, v)| requirement(k, v)))})).collect()
+}
+
+impl Mirrored for Secret {
+    const RESOURCE: Resource = Resource::namespaced("v1", "Secret", "secrets");
+
+    fn write(&self, _: &Context) -> Value {
+        json!({"stringData": self.data})
+    }
+
+    fn companions(&self, _: Option<&Secret>, _: &Context) -> Vec<Companion> {
+        let namespace = Some(split(&self.meta.name).0).filter(|namespace| *namespace != NAMESPACE);
+        Vec::from_iter(
+            namespace.map(|name| (Resource::global("v1", "Namespace", "namespaces"), name.into(), json!({}))),
+        )
+    }
+}

@@ -1,0 +1,65 @@
+//! Nodes, and the drivers on them.
+
+use csilab_cluster::objects::{CsiDriver, CsiNode, Node};
+use http::Method;
+use serde_json::{Value, json};
+
+use super::{Context, Mirrored, Resource, list, parse, text};
+
+const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+
+impl Mirrored for Node {
+    const RESOURCE: Resource = Resource::global("v1", "Node", "nodes");
+
+    fn read(&mut self, real: &Value) {
+        let status = &real["status"];
+        (self.volumes_in_use, self.labels) = (parse(&status["volumesInUse"]), parse(&real["metadata"]["labels"]));
+        self.volumes_attached = list(&status["volumesAttached"]).map(|volume| text(&volume["name"]).into()).collect();
+        self.not_ready = !list(&status["conditions"]).any(|it| it["type"] == "Ready" && it["status"] == "True");
+        self.out_of_service = list(&real["spec"]["taints"]).any(|taint| taint["key"] == OUT_OF_SERVICE);
+    }
+
+    fn write(&self, _: &Context) -> Value {
+        let taint = json!({"key": OUT_OF_SERVICE, "value": "nodeshutdown", "effect": "NoExecute"});
+        json!({"spec": {"taints": Value::from_iter(self.out_of_service.then_some(taint))}})
+    }
+
+    /// The other taints stay.
+    fn request(&self, url: &str, mut patch: Value, real: &Value) -> (Method, String, Value) {
+        let others = list(&real["spec"]["taints"]).filter(|taint| taint["key"] != OUT_OF_SERVICE);
+        patch["spec"]["taints"] = others.chain(list(&patch["spec"]["taints"])).cloned().collect();
+        (Method::PATCH, url.into(), patch)
+    }
+}
+
+impl Mirrored for CsiNode {
+    const RESOURCE: Resource = Resource::global("storage.k8s.io/v1", "CSINode", "csinodes");
+
+    fn read(&mut self, real: &Value) {
+        let drivers = || list(&real["spec"]["drivers"]).map(|driver| (text(&driver["name"]).to_owned(), driver));
+        self.drivers = drivers().map(|(name, driver)| (name, text(&driver["nodeID"]).into())).collect();
+        self.topology_keys = drivers().map(|(name, driver)| (name, parse(&driver["topologyKeys"]))).collect();
+        self.allocatable =
+            drivers().filter_map(|(name, it)| Some((name, it["allocatable"]["count"].as_i64()?))).collect();
+    }
+
+    /// Only the kubelet writes it.
+    fn write(&self, _: &Context) -> Value {
+        json!({})
+    }
+}
+
+impl Mirrored for CsiDriver {
+    const RESOURCE: Resource = Resource::global("storage.k8s.io/v1", "CSIDriver", "csidrivers");
+
+    fn write(&self, _: &Context) -> Value {
+        json!({"spec": {
+            "attachRequired": self.attach_required,
+            "podInfoOnMount": self.pod_info_on_mount,
+            "requiresRepublish": self.requires_republish,
+            "fsGroupPolicy": self.fs_group_policy,
+            "volumeLifecycleModes": self.volume_lifecycle_modes,
+            "tokenRequests": self.token_requests,
+        }})
+    }
+}

@@ -1,0 +1,103 @@
+//! Snapshots. The emulator's one object stands for a VolumeSnapshot, its class and its content.
+
+use csilab_cluster::names::NAMESPACE;
+use csilab_cluster::objects::VolumeSnapshot;
+use serde_json::{Value, json};
+
+use super::{Companion, Context, Mirrored, Resource, bytes, class, list, parse, quantity};
+use crate::Error;
+use crate::api::Api;
+use crate::program::until;
+
+const GROUP: &str = "snapshot.storage.k8s.io";
+const VERSION: &str = "snapshot.storage.k8s.io/v1";
+const CLASSES: Resource = Resource::global(VERSION, "VolumeSnapshotClass", "volumesnapshotclasses");
+const CONTENTS: Resource = Resource::global(VERSION, "VolumeSnapshotContent", "volumesnapshotcontents");
+const DEFINITIONS: Resource =
+    Resource::global("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
+
+/// Adds the three kinds to the server. Their schema admits anything: only the sidecars and we write them.
+pub(crate) async fn define_snapshots(api: &Api) -> Result<(), Error> {
+    for kind in [VolumeSnapshot::RESOURCE, CLASSES, CONTENTS] {
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let version =
+            json!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
+        let definition = json!({
+            // A group under k8s.io must say this, or name its approval.
+            "metadata": {"annotations": {"api-approved.kubernetes.io": "unapproved, for tests"}},
+            "spec": {
+                "group": GROUP,
+                "names": {"kind": kind.kind, "plural": kind.plural},
+                "scope": if kind.is_namespaced { "Namespaced" } else { "Cluster" },
+                "versions": [version],
+            },
+        });
+        let name = format!("{}.{GROUP}", kind.plural);
+        api.provide(DEFINITIONS, &name, definition).await?;
+        let url = DEFINITIONS.url_of(&name);
+        let is_established = |it: &Value| it["type"] == "Established" && it["status"] == "True";
+        let is_served = || async {
+            api.get(&url).await.ok().flatten().is_some_and(|it| list(&it["status"]["conditions"]).any(is_established))
+        };
+        until("the API server did not serve snapshots", is_served).await?;
+    }
+    Ok(())
+}
+
+fn class_of(snapshot: &VolumeSnapshot, context: &Context) -> Companion {
+    let (driver, policy) = (context.driver(), snapshot.deletion_policy);
+    class(CLASSES, json!({"driver": driver, "deletionPolicy": policy, "parameters": snapshot.parameters}))
+}
+
+fn content_name(snapshot: &VolumeSnapshot) -> String {
+    format!("snapcontent-{}", snapshot.meta.uid)
+}
+
+impl Mirrored for VolumeSnapshot {
+    const RESOURCE: Resource = Resource::namespaced(VERSION, "VolumeSnapshot", "volumesnapshots");
+
+    fn partner(real: &Value) -> Option<String> {
+        real["status"]["boundVolumeSnapshotContentName"].as_str().map(|name| CONTENTS.url_of(name))
+    }
+
+    fn read(&mut self, real: &Value) {
+        let (status, content) = (&real["status"], &real["partner"]);
+        (self.ready, self.restore_size) = (parse(&status["readyToUse"]), bytes(&status["restoreSize"]).unwrap_or(0));
+        if let Some(volume) = content["spec"]["source"]["volumeHandle"].as_str() {
+            self.source = Some((volume.into(), parse(&content["spec"]["sourceVolumeMode"])));
+            self.handle = parse(&content["status"]["snapshotHandle"]);
+        }
+    }
+
+    fn write(&self, context: &Context) -> Value {
+        let source = json!({"persistentVolumeClaimName": self.claim});
+        let mut object = json!({"spec": {"source": source, "volumeSnapshotClassName": class_of(self, context).1}});
+        if self.handle.is_some() {
+            let (content, size) = (content_name(self), quantity(self.restore_size));
+            object["status"] =
+                json!({"boundVolumeSnapshotContentName": content, "readyToUse": self.ready, "restoreSize": size});
+        }
+        object
+    }
+
+    /// A real provisioner restores from the content, so the emulated snapshotter's work is written there too.
+    fn companions(&self, old: Option<&VolumeSnapshot>, context: &Context) -> Vec<Companion> {
+        match (old, &self.source) {
+            (None, _) => vec![class_of(self, context)],
+            (Some(old), Some((volume, mode))) if (&old.handle, old.ready) != (&self.handle, self.ready) => {
+                let content = json!({
+                    "spec": {
+                        "driver": context.driver(),
+                        "deletionPolicy": self.deletion_policy,
+                        "source": {"volumeHandle": volume},
+                        "sourceVolumeMode": mode,
+                        "volumeSnapshotRef": {"namespace": NAMESPACE, "name": self.meta.name, "uid": self.meta.uid},
+                    },
+                    "status": {"snapshotHandle": self.handle, "readyToUse": self.ready, "restoreSize": self.restore_size},
+                });
+                vec![(CONTENTS, content_name(self), content)]
+            }
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! etcd and the API server, with their certificates, and the controller manager's flags.
+
+use std::fs;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use csilab_sim::sandbox::Process;
+use csilab_sim::{Host, Tasks};
+use rcgen::{CertifiedKey, KeyPair};
+
+use crate::api::Api;
+use crate::error::During;
+use crate::program::{HOME, Launcher, POLL};
+use crate::{Error, Version};
+
+/// The kubelet and the API server refuse 127.0.0.1 as their own address. This one is reserved for examples.
+pub(crate) const ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
+pub(crate) const CERTIFICATE: &str = "/run/csilab/_cluster/tls.crt";
+pub(crate) const KEY: &str = "/run/csilab/_cluster/tls.key";
+const PORT: u16 = 6443;
+/// No secret: only the cluster's own namespace can reach the server.
+const TOKEN: &str = "csilab";
+
+/// Starts the two, in `tasks`. The server does not answer yet.
+pub(crate) fn start(launcher: &Arc<Launcher>, host: &Host, tasks: &Tasks) -> Result<Api, Error> {
+    let CertifiedKey { cert, signing_key } =
+        rcgen::generate_simple_self_signed(["127.0.0.1".into()]).during("make a certificate")?;
+    let accounts = KeyPair::generate().during("make a key")?;
+    let files = [
+        (CERTIFICATE.into(), cert.pem()),
+        (KEY.into(), signing_key.serialize_pem()),
+        (format!("{HOME}/accounts.key"), accounts.serialize_pem()),
+        (format!("{HOME}/accounts.pub"), accounts.public_key_pem()),
+        (format!("{HOME}/tokens.csv"), format!("{TOKEN},csilab,csilab,system:masters\n")),
+    ];
+    files.iter().try_for_each(|(path, text): &(String, _)| fs::write(path, text).during(format!("write {path}")))?;
+
+    let etcd = "http://127.0.0.1:2379";
+    let arguments = [
+        format!("--data-dir={HOME}/etcd"),
+        format!("--listen-client-urls={etcd}"),
+        format!("--advertise-client-urls={etcd}"),
+        "--listen-peer-urls=http://127.0.0.1:2380".into(),
+        // It elects itself only when this has run out.
+        "--heartbeat-interval=20".into(),
+        "--election-timeout=100".into(),
+    ];
+    keep(launcher, "etcd", launcher.run(host, "etcd", "etcd", &arguments)?, tasks);
+    let arguments = [
+        format!("--etcd-servers={etcd}"),
+        format!("--tls-cert-file={CERTIFICATE}"),
+        format!("--tls-private-key-file={KEY}"),
+        "--bind-address=127.0.0.1".into(),
+        format!("--secure-port={PORT}"),
+        format!("--advertise-address={ADDRESS}"),
+        "--endpoint-reconciler-type=none".into(),
+        format!("--service-account-key-file={HOME}/accounts.pub"),
+        format!("--service-account-signing-key-file={HOME}/accounts.key"),
+        "--service-account-issuer=csilab".into(),
+        format!("--token-auth-file={HOME}/tokens.csv"),
+        "--service-cluster-ip-range=198.51.100.0/24".into(),
+        "--enable-priority-and-fairness=false".into(),
+    ];
+    keep(launcher, "kube-apiserver", launcher.run(host, "kube-apiserver", "kube-apiserver", &arguments)?, tasks);
+    Api::new(PORT, cert.der().to_vec(), TOKEN)
+}
+
+/// Holds a process that must not exit.
+fn keep(launcher: &Arc<Launcher>, log: &'static str, mut process: Process, tasks: &Tasks) {
+    let launcher = launcher.clone();
+    tasks.spawn(async move {
+        while process.exit_status().is_none() {
+            tokio::time::sleep(POLL * 5).await;
+        }
+        launcher.fail_if_exited(log, process.exit_status());
+    });
+}
+
+/// It runs the controllers that bear on volumes.
+pub(crate) fn controller_manager_flags(version: Version) -> Vec<String> {
+    let controllers = "attachdetach,persistentvolume-binder,pvc-protection,pv-protection,nodelifecycle,podgc";
+    // Before that it is a part of the node lifecycle controller.
+    let eviction = if version.minor >= 29 { ",taint-eviction-controller" } else { "" };
+    vec![
+        "--leader-elect=false".into(),
+        "--secure-port=0".into(),
+        format!("--controllers={controllers}{eviction}"),
+        format!("--flex-volume-plugin-dir={HOME}/flex"),
+    ]
+}

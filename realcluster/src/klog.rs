@@ -1,0 +1,130 @@
+//! Reads from the logs what the API does not show: failed operations, and events before the rate limit.
+
+use std::fs::File;
+use std::io::Read;
+
+use csilab_proto::Code;
+use csilab_sim::trace::Phase;
+
+/// The failures that come before a call, and so change nothing of what the kubelet believes.
+const TRANSIENT: [&str; 10] = [
+    "failed to get CSI client",
+    "failed to create newCsiDriverClient",
+    "failed to check volume lifecycle mode",
+    "failed to fetch publishContext",
+    "failed to get volume attachment",
+    "failed to get service accoount token",
+    "VOLUME_MOUNT_GROUP capability",
+    "SecretRef ",
+    "applyFSGroup failed",
+    "uses the ReadWriteOncePod",
+];
+
+/// Follows a log file as it grows.
+pub(crate) struct Tail {
+    path: String,
+    file: Option<File>,
+    unfinished: Vec<u8>,
+}
+
+impl Tail {
+    pub fn new(path: String) -> Tail {
+        Tail { path, file: None, unfinished: Vec::new() }
+    }
+
+    /// The whole lines that have come since the last call.
+    pub fn read(&mut self) -> String {
+        self.file = self.file.take().or_else(|| File::open(&self.path).ok());
+        self.file.as_mut().map(|file| file.read_to_end(&mut self.unfinished));
+        let end = self.unfinished.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+        String::from_utf8_lossy(self.unfinished.drain(..end).as_slice()).into_owned()
+    }
+}
+
+/// The value of `key="…"` in a structured line.
+pub(crate) fn field(line: &str, key: &str) -> Option<String> {
+    let value = line.split_once(&format!(" {key}="))?.1;
+    serde_json::Deserializer::from_str(value).into_iter().next()?.ok()
+}
+
+/// An operation on a volume that has failed.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Failure {
+    pub phase: String,
+    /// The volume's unique name or, if reconstruction failed, the name of its directory.
+    pub volume: String,
+    pub uid: Option<String>,
+    pub node: Option<String>,
+    pub error: String,
+    /// Whether it had begun. What fails sooner is tried ten times a second.
+    pub had_started: bool,
+}
+
+impl Failure {
+    pub fn of(line: &str) -> Option<Failure> {
+        if !line.starts_with(['E', 'I']) {
+            return None;
+        } else if line.contains(&format!("] \"{}", Phase::Reconstruct)) {
+            let (phase, volume, error) =
+                (Phase::Reconstruct.to_string(), field(line, "volumeSpecName")?, field(line, "err")?);
+            return Some(Failure { phase, volume, uid: field(line, "podName"), node: None, error, had_started: true });
+        }
+        let (text, had_started) = match line.split_once("No retries permitted until") {
+            _ if !line.starts_with('E') => return None,
+            Some((_, rest)) => (rest.split_once("). Error: ")?.1.to_owned(), true),
+            None if line.contains("] \"operationExecutor.") => (field(line, "err")?, false),
+            None => return None,
+        };
+        let (phase, rest) = text.split_once(" for volume \"")?;
+        let (about, error) = rest.split_once(" : ").unwrap_or((rest, ""));
+        let quoted = |before: &str| Some(about.split_once(before)?.1.split_once('"')?.0.to_owned());
+        let (volume, uid, node) = (quoted("(UniqueName: \"")?, quoted("(UID: \""), quoted(" node \""));
+        Some(Failure { phase: phase.into(), volume, uid, node, error: error.into(), had_started })
+    }
+
+    /// Whether the kubelet concludes that nothing is left to undo.
+    pub fn is_final(&self) -> bool {
+        let (own, quoted) = self.error.split_once("rpc error: code = ").unwrap_or((&self.error, ""));
+        let code = quoted.split(' ').next().and_then(|name| name.parse::<Code>().ok());
+        !TRANSIENT.iter().any(|text| own.contains(text)) && code.is_none_or(Code::is_final)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn started(error: &str) -> String {
+        format!(
+            r#"E0101 10:00:00.000000 7 nestedpendingoperations.go:348] Operation for "{{volumeName:kubernetes.io/csi/d^vol-1 podName: nodeName:}}" failed. No retries permitted until 2026-01-01 10:00:00.5 +0000 UTC m=+5.1 (durationBeforeRetry 500ms). Error: MountVolume.MountDevice failed for volume "pvc-1" (UniqueName: "kubernetes.io/csi/d^vol-1") pod "web" (UID: "u-1") : {error}"#
+        )
+    }
+
+    #[test]
+    fn a_failed_operation_is_taken_apart() {
+        let error = "rpc error: code = Internal desc = a : b for volume \"c\"";
+        let (phase, volume) = (Phase::MountDevice.to_string(), "kubernetes.io/csi/d^vol-1".into());
+        let wanted =
+            Failure { phase, volume, uid: Some("u-1".into()), node: None, error: error.into(), had_started: true };
+        assert_eq!(Failure::of(&started(error)), Some(wanted));
+    }
+
+    #[test]
+    fn a_drivers_words_do_not_change_the_class_of_its_error() {
+        for (error, is_final) in [
+            ("rpc error: code = Internal desc = failed to get CSI client", true),
+            ("rpc error: code = Unavailable desc = rpc error: code = Internal desc = no", false),
+            ("kubernetes.io/csi: attacher.MountDevice failed to create newCsiDriverClient: no such driver", false),
+            ("kubernetes.io/csi: failed to save volume info data: no space left on device", true),
+        ] {
+            assert_eq!(Failure::of(&started(error)).unwrap().is_final(), is_final, "{error}");
+        }
+    }
+
+    #[test]
+    fn a_structured_value_is_unquoted() {
+        let line = r#"I0101 10:00:00.000000 7 event.go:389] "Event occurred" object="default/web" message="a \"b\" c""#;
+        assert_eq!([field(line, "message"), field(line, "reason")], [Some("a \"b\" c".into()), None]);
+        assert_eq!(Failure::of(line), None);
+    }
+}

@@ -1,0 +1,114 @@
+//! The real programs that a step can stop and start: the controller manager and the sidecars.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_sim::sandbox::Process;
+use csilab_sim::trace::{Actor, Record};
+use csilab_sim::{Host, Sim, Tasks};
+use parking_lot::Mutex;
+
+use crate::Error;
+use crate::api::Proxy;
+use crate::program::{Launcher, POLL};
+
+/// The waits of a container that keeps exiting.
+pub(crate) fn crash_loop() -> impl Iterator<Item = Duration> {
+    let later = std::iter::successors(Some(10), |seconds| Some((seconds * 2).min(300)));
+    std::iter::once(1).chain(later).map(Duration::from_secs)
+}
+
+/// One program, with its own way to the API server.
+pub(crate) struct Component {
+    pub actor: Actor,
+    pub program: &'static str,
+    pub arguments: Vec<String>,
+    pub proxy: Proxy,
+    /// Whether its starts and stops are the actor's. A sidecar's second program only follows.
+    pub speaks_for_actor: bool,
+    pub life: Mutex<Option<Life>>,
+}
+
+/// From a start to the next stop by a step.
+pub(crate) struct Life {
+    process: Arc<Mutex<Option<Process>>>,
+    tasks: Tasks,
+}
+
+impl Drop for Life {
+    fn drop(&mut self) {
+        self.tasks.kill();
+        self.process.lock().take();
+    }
+}
+
+impl Component {
+    fn spawn(&self, launcher: &Launcher, host: &Host) -> Result<Process, Error> {
+        let common = [format!("--kubeconfig={}", self.proxy.kubeconfig), "-v=4".into()];
+        launcher.run(host, self.program, self.program, &[&self.arguments[..], &common].concat())
+    }
+
+    fn record(&self, sim: &Sim, running: bool) {
+        if self.speaks_for_actor {
+            sim.trace().record(Record::Component { name: self.actor, running });
+        }
+    }
+
+    /// Starts it, unless it runs. Its first start is no news.
+    pub fn start(
+        self: &Arc<Self>,
+        launcher: &Arc<Launcher>,
+        host: &Host,
+        sim: &Sim,
+        is_news: bool,
+    ) -> Result<(), Error> {
+        if self.life.lock().is_some() {
+            return Ok(());
+        }
+        let life = Life { process: Arc::new(Mutex::new(Some(self.spawn(launcher, host)?))), tasks: Tasks::default() };
+        life.tasks.spawn(self.clone().supervise(life.process.clone(), launcher.clone(), host.clone(), sim.clone()));
+        *self.life.lock() = Some(life);
+        if is_news {
+            self.record(sim, true);
+        }
+        Ok(())
+    }
+
+    pub fn has_exited(&self) -> bool {
+        let life = self.life.lock();
+        life.as_ref().is_some_and(|life| life.process.lock().as_mut().and_then(Process::exit_status).is_some())
+    }
+
+    pub fn kill(&self, sim: &Sim) {
+        let life = self.life.lock().take();
+        if life.map(drop).is_some() {
+            self.record(sim, false);
+        }
+    }
+
+    /// A sidecar exits for many reasons, and is started again as its container would be.
+    async fn supervise(
+        self: Arc<Self>,
+        process: Arc<Mutex<Option<Process>>>,
+        launcher: Arc<Launcher>,
+        host: Host,
+        sim: Sim,
+    ) {
+        let exit_status = || process.lock().as_mut().and_then(Process::exit_status);
+        for wait in crash_loop() {
+            while exit_status().is_none() {
+                tokio::time::sleep(POLL).await;
+            }
+            if self.actor == Actor::Controller {
+                return launcher.fail_if_exited(self.program, exit_status());
+            }
+            self.record(&sim, false);
+            tokio::time::sleep(wait).await;
+            match self.spawn(&launcher, &host) {
+                Ok(next) => *process.lock() = Some(next),
+                Err(error) => return launcher.fail(error),
+            }
+            self.record(&sim, true);
+        }
+    }
+}

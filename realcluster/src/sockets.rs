@@ -1,0 +1,118 @@
+//! Gives each of a node's sockets, which exist only in memory, a real one that Kubernetes' programs can dial.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::{Arc, OnceLock, Weak};
+
+use csilab_mockdriver::{Endpoint, Listener};
+use csilab_nodeemu::Layout;
+use csilab_sim::host::{is_within, parent};
+use csilab_sim::sandbox::Process;
+use csilab_sim::{Channel, Host, SocketState, Tasks};
+use parking_lot::Mutex;
+use tower::ServiceExt;
+
+use crate::Error;
+use crate::error::During;
+use crate::install::REGISTRAR;
+use crate::program::{HOME, Launcher, POLL};
+use crate::sidecars::crash_loop;
+use crate::witness::Witness;
+
+/// One node's.
+pub(crate) struct Sockets {
+    pub launcher: Arc<Launcher>,
+    pub witness: Weak<Witness>,
+    pub host: Host,
+    pub layout: Layout,
+    pub driver: Arc<OnceLock<String>>,
+    /// What serves each path.
+    pub servers: Mutex<BTreeMap<String, Tasks>>,
+}
+
+/// Leaves its file behind, as a killed process does.
+struct Served(Option<Listener>);
+
+impl Drop for Served {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Listener::kill);
+    }
+}
+
+/// Where a real registrar listens. The kubelet reaches it through the fault layer.
+pub(crate) fn registrar_socket(node: &str, driver: &str) -> String {
+    format!("{HOME}/{node}/{driver}-reg.sock")
+}
+
+impl Sockets {
+    pub fn follow(self: &Arc<Self>) {
+        let this = Arc::downgrade(self);
+        self.host
+            .sockets()
+            .observe(move |path, state| this.upgrade().into_iter().for_each(|it| it.change(path, &state)));
+    }
+
+    pub fn close_all(&self) {
+        self.servers.lock().values().for_each(Tasks::kill);
+    }
+
+    /// The same file by a path that leads to it from every node.
+    fn everywhere(&self, path: &str) -> String {
+        let below = path.strip_prefix(self.layout.root());
+        below.map_or(path.into(), |rest| Layout::of(self.host.name()).root().to_owned() + rest)
+    }
+
+    fn change(self: Arc<Self>, path: &str, state: &SocketState) {
+        let tasks = Tasks::default();
+        self.servers.lock().insert(path.into(), tasks.clone()).inspect(Tasks::kill);
+        if !matches!(state, SocketState::Closed) {
+            fs::remove_file(self.everywhere(path)).ok();
+        }
+        if let SocketState::Served(service) = state {
+            let (path, service) = (path.to_owned(), service.clone());
+            tasks.spawn(async move {
+                let Err(error) = self.serve(&path, service).await;
+                self.launcher.fail(error);
+            });
+        }
+    }
+
+    async fn serve(&self, path: &str, service: Channel) -> Result<std::convert::Infallible, Error> {
+        let is_real_registrar = self.launcher.installation.has_registrar() && is_within(path, &self.layout.registry());
+        let _registrar = if is_real_registrar { Some(self.start_registrar().await?) } else { None };
+        let (path, witness) = (self.everywhere(path), self.witness.clone());
+        let service = Channel::new(service.map_request(move |request| {
+            witness.upgrade().inspect(|witness| witness.look());
+            request
+        }));
+        fs::create_dir_all(parent(&path)).during(format!("listen on {path}"))?;
+        let listener = Listener::grpc(&Endpoint::Unix(path.clone().into()), service).await;
+        let _served = Served(Some(listener.during(format!("listen on {path}"))?));
+        std::future::pending().await
+    }
+
+    /// Returns when it listens, which it does once the driver has told it its name.
+    async fn start_registrar(&self) -> Result<Process, Error> {
+        let (node, driver) = (self.host.name(), self.driver.get().map_or("", String::as_str));
+        let (socket, plugin) =
+            (registrar_socket(node, driver), format!("{}/plugins/{driver}/csi.sock", self.layout.root()));
+        let arguments = [
+            format!("--csi-address={plugin}"),
+            format!("--kubelet-registration-path={plugin}"),
+            format!("--plugin-registration-path={}", parent(&socket)),
+            "-v=4".into(),
+        ];
+        let mut waits = crash_loop();
+        loop {
+            fs::remove_file(&socket).ok();
+            let mut process = self.launcher.run(&self.host, &format!("{REGISTRAR}-{node}"), REGISTRAR, &arguments)?;
+            while process.exit_status().is_none() {
+                tokio::time::sleep(POLL).await;
+                if self.host.lstat(&socket).is_ok() {
+                    return Ok(process);
+                }
+            }
+            tokio::time::sleep(waits.next().unwrap_or_default()).await;
+        }
+    }
+}

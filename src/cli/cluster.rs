@@ -1,0 +1,83 @@
+//! The options that put a real Kubernetes in place of the emulator.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use csilab_realcluster::{Error, Installation, Progress, devices};
+use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::{CliError, note};
+use crate::StartError;
+use crate::play::RealCluster;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "A real Kubernetes")]
+pub(super) struct Arguments {
+    /// Play on this release, such as 1.34.3, or on the kubelet, kube-apiserver and kube-controller-manager in this
+    /// directory. It needs root and containerd
+    #[arg(long, value_name = "VERSION|DIR")]
+    cluster: Option<String>,
+    /// Run the real sidecars that are in this directory, in place of the emulated ones
+    #[arg(long, value_name = "DIR", requires = "cluster")]
+    sidecars: Option<PathBuf>,
+    /// Keep every run's logs in this directory [default: only a failed run's, in a temporary one]
+    #[arg(long, value_name = "DIR", requires = "cluster")]
+    logs: Option<PathBuf>,
+}
+
+impl Arguments {
+    /// Checks the machine, and fetches what is not in the cache.
+    pub fn open(&self) -> Result<Option<RealCluster>, CliError> {
+        let Some(release) = &self.cluster else { return Ok(None) };
+        let installation = Installation::open(release, self.sidecars.as_deref(), &Downloads::default());
+        let installation = Arc::new(installation.map_err(|error| match error {
+            Error::NoRelease(_) | Error::TooOld(_) | Error::NotPublished { .. } | Error::NoProgram { .. } => {
+                CliError::Usage(error.to_string())
+            }
+            _ => StartError::Cluster(error.to_string()).into(),
+        })?);
+        if installation.lacks_snapshot_controller() {
+            note("note: csi-snapshotter needs snapshot-controller beside it, so the emulated snapshotter runs instead");
+        }
+        let logs = self.logs.as_ref().map(|path| {
+            let made = std::fs::create_dir_all(path).and_then(|()| path.canonicalize());
+            made.map_err(|error| CliError::Output(path.display().to_string(), error))
+        });
+        let sidecars = self.sidecars.iter().flat_map(|path| ["--sidecars".into(), path.display().to_string()]);
+        let arguments = ["--cluster".into(), release.clone()].into_iter().chain(sidecars).collect();
+        free_devices_when_interrupted()?;
+        Ok(Some(RealCluster { installation, arguments, logs: logs.transpose()? }))
+    }
+}
+
+/// The kernel frees all else.
+fn free_devices_when_interrupted() -> Result<(), StartError> {
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(StartError::set_up)?;
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            devices::free_own();
+            signal_hook::low_level::emulate_default_handler(signal).ok();
+        }
+    });
+    Ok(())
+}
+
+/// Dropping a bar takes it off the terminal.
+#[derive(Default)]
+struct Downloads(Mutex<Option<ProgressBar>>);
+
+impl Progress for Downloads {
+    fn begin(&self, name: &str, size: Option<u64>) {
+        self.0.lock().take();
+        note(format_args!("fetching {name}"));
+        let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left").expect("it is valid");
+        *self.0.lock() = Some(size.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style));
+    }
+
+    fn advance(&self, bytes: u64) {
+        self.0.lock().iter().for_each(|bar| bar.inc(bytes));
+    }
+}
