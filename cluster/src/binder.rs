@@ -58,7 +58,9 @@ pub(crate) fn start(client: Client, only: Option<&'static str>) {
                 }
             }
             watch.changed().await;
-            tokio::time::sleep(rng.latency(10, 2..=50)).await;
+            // Claim protection asks the API server for pods first, so the provisioner mostly sees a deletion sooner.
+            let asks = claims.find(|claim| claim.meta.deleting).is_some();
+            tokio::time::sleep(if asks { rng.latency(60, 20..=200) } else { rng.latency(10, 2..=50) }).await;
         }
     });
 }

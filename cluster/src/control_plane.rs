@@ -5,15 +5,19 @@ use std::time::Duration;
 
 use csilab_proto::RpcError;
 use csilab_sim::trace::{Actor, Record};
-use csilab_sim::{Host, Tasks};
+use csilab_sim::{Host, Tasks, Watch};
 use parking_lot::Mutex;
 
 use crate::objects::PersistentVolumeClaim;
 use crate::sidecar::{self, Driver};
 use crate::{ApiServer, Client, attach_detach, binder, node_lifecycle, scheduler};
 
-/// The wait of a container that has exited again.
-const CRASH_LOOP: Duration = Duration::from_secs(10);
+/// The waits of a container that keeps exiting.
+#[doc(hidden)]
+pub fn crash_loop() -> impl Iterator<Item = Duration> {
+    let later = std::iter::successors(Some(10), |seconds| Some((seconds * 2).min(300)));
+    std::iter::once(1).chain(later).map(Duration::from_secs)
+}
 
 /// The running controllers and sidecars. Dropping it stops them.
 pub struct ControlPlane {
@@ -38,7 +42,8 @@ impl ControlPlane {
     /// The same, with nothing running until it is [required](ControlPlane::require).
     #[doc(hidden)]
     pub async fn idle(api: &ApiServer, host: &Host, endpoint: &str) -> Result<ControlPlane, RpcError> {
-        let (driver, admin) = (Driver::connect(host, endpoint).await?, api.admin(&Tasks::default()));
+        let (driver, admin) =
+            (Driver::connect(host, endpoint, Actor::Provisioner).await?, api.admin(&Tasks::default()));
         Ok(ControlPlane { api: api.clone(), admin, driver, processes: Mutex::default() })
     }
 
@@ -50,8 +55,9 @@ impl ControlPlane {
     /// Runs a process as if it had run from the start, unless it has been stopped.
     pub fn require(&self, actor: Actor) {
         self.processes.lock().entry(actor).or_insert_with(|| {
-            let tasks = Tasks::default();
-            run(&self.api, actor, &tasks, self.driver.clone());
+            let (tasks, driver) = (Tasks::default(), self.driver.for_a_new_process());
+            let life = Life::begin(&self.api, actor, driver);
+            tasks.spawn(supervise(self.api.clone(), actor, self.driver.clone(), Some(life)));
             Some(tasks)
         });
     }
@@ -82,15 +88,8 @@ impl ControlPlane {
             Some(stopped @ None) => stopped.insert(Tasks::default()).clone(),
             _ => return,
         };
-        let (api, sim, mut driver) = (self.api.clone(), self.admin.sim().clone(), self.driver.clone());
-        sim.trace().record(Record::Component { name: actor, running: true });
-        tasks.clone().spawn(async move {
-            tokio::time::sleep(sim.rng(&format!("{actor} start-up")).latency(1000, 300..=2500)).await;
-            while actor != Actor::Controller && driver.reconnect().await.is_err() {
-                tokio::time::sleep(CRASH_LOOP).await;
-            }
-            run(&api, actor, &tasks, driver);
-        });
+        self.admin.sim().trace().record(Record::Component { name: actor, running: true });
+        tasks.spawn(supervise(self.api.clone(), actor, self.driver.clone(), None));
     }
 
     /// Starts every process that was stopped.
@@ -117,6 +116,47 @@ impl ControlPlane {
     /// Why the provisioner would not even call the driver for this claim, as things stand.
     pub fn obstacle(&self, claim: &PersistentVolumeClaim) -> Option<String> {
         sidecar::plan(&self.admin, &self.driver, claim).err().map(|error| error.to_string())
+    }
+}
+
+/// One process, from its start to its exit. Dropping it kills the process.
+struct Life {
+    tasks: Tasks,
+    lost: Watch,
+}
+
+impl Life {
+    fn begin(api: &ApiServer, actor: Actor, driver: Driver) -> Life {
+        let life = Life { tasks: Tasks::default(), lost: driver.lost.watch() };
+        run(api, actor, &life.tasks, driver);
+        life
+    }
+}
+
+impl Drop for Life {
+    fn drop(&mut self) {
+        self.tasks.kill();
+    }
+}
+
+/// Starts a process unless it `runs`, and again whenever it exits, as its container would be.
+async fn supervise(api: ApiServer, actor: Actor, driver: Driver, mut runs: Option<Life>) {
+    let sim = api.admin(&Tasks::default()).sim().clone();
+    if runs.is_none() {
+        tokio::time::sleep(sim.rng(&format!("{actor} start-up")).latency(1000, 300..=2500)).await;
+    }
+    for wait in crash_loop() {
+        let life = match runs.take() {
+            Some(life) => Ok(life),
+            None if actor == Actor::Controller => Ok(Life::begin(&api, actor, driver.clone())),
+            None => driver.reconnect(actor).await.map(|driver| Life::begin(&api, actor, driver)),
+        };
+        if let Ok(life) = life {
+            life.lost.changed().await;
+        }
+        sim.trace().record(Record::Component { name: actor, running: false });
+        tokio::time::sleep(wait).await;
+        sim.trace().record(Record::Component { name: actor, running: true });
     }
 }
 

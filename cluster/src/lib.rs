@@ -28,7 +28,7 @@ mod scheduler;
 mod sidecar;
 
 pub use api::{ApiError, ApiFault, ApiServer, CacheFault, Client, Informer, Kind, Object, Verb};
-pub use control_plane::ControlPlane;
+pub use control_plane::{ControlPlane, crash_loop};
 pub use events::{EventRecorder, as_go_format};
 pub use operations::{Backoff, Operations, Refusal};
 pub use quantity::Quantity;

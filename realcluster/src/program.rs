@@ -154,7 +154,8 @@ pub(crate) fn log_path(name: &str) -> String {
 /// Gives a command its log, and an environment with none of the user's proxies or credentials.
 pub(crate) fn logged(mut command: Command, log: &str) -> Result<Command, Error> {
     let open = || File::options().create(true).append(true).open(log_path(log)).during(format!("open {log}'s log"));
-    command.env_clear().env("PATH", search_path()).env("GOGC", "400");
+    // With this etcd a streamed list fails, and each cache would lose a second to that.
+    command.env_clear().env("PATH", search_path()).env("KUBE_FEATURE_WatchListClient", "false");
     command.current_dir(HOME).stdin(Stdio::null()).stdout(open()?).stderr(open()?);
     Ok(command)
 }

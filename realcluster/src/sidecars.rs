@@ -1,8 +1,8 @@
 //! The real programs that a step can stop and start: the controller manager and the sidecars.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use csilab_cluster::crash_loop;
 use csilab_sim::sandbox::Process;
 use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Host, Sim, Tasks};
@@ -11,12 +11,6 @@ use parking_lot::Mutex;
 use crate::Error;
 use crate::api::Proxy;
 use crate::program::{Launcher, POLL};
-
-/// The waits of a container that keeps exiting.
-pub(crate) fn crash_loop() -> impl Iterator<Item = Duration> {
-    let later = std::iter::successors(Some(10), |seconds| Some((seconds * 2).min(300)));
-    std::iter::once(1).chain(later).map(Duration::from_secs)
-}
 
 /// One program, with its own way to the API server.
 pub(crate) struct Component {

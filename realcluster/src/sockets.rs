@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::{Arc, OnceLock, Weak};
 
+use csilab_cluster::crash_loop;
 use csilab_mockdriver::{Endpoint, Listener};
 use csilab_nodeemu::Layout;
 use csilab_sim::host::{is_within, parent};
@@ -16,7 +17,6 @@ use crate::Error;
 use crate::error::During;
 use crate::install::REGISTRAR;
 use crate::program::{HOME, Launcher, POLL};
-use crate::sidecars::crash_loop;
 use crate::witness::Witness;
 
 /// One node's.
@@ -30,12 +30,14 @@ pub(crate) struct Sockets {
     pub servers: Mutex<BTreeMap<String, Tasks>>,
 }
 
-/// Leaves its file behind, as a killed process does.
-struct Served(Option<Listener>);
+/// Still delivers the answers that the fault layer has for the calls of a killed process.
+struct Draining(Option<Listener>);
 
-impl Drop for Served {
+impl Drop for Draining {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Listener::kill);
+        if let Some((listener, runtime)) = self.0.take().zip(tokio::runtime::Handle::try_current().ok()) {
+            runtime.spawn(listener.stop());
+        }
     }
 }
 
@@ -80,14 +82,25 @@ impl Sockets {
     async fn serve(&self, path: &str, service: Channel) -> Result<std::convert::Infallible, Error> {
         let is_real_registrar = self.launcher.installation.has_registrar() && is_within(path, &self.layout.registry());
         let _registrar = if is_real_registrar { Some(self.start_registrar().await?) } else { None };
+        // A sidecar exits when it loses its connection. A kubelet dials for each call, and only reports the error, whose
+        // text would be its gRPC library's. So it is told the emulator's instead.
+        let hangs_up = !is_within(path, self.layout.root());
         let (path, witness) = (self.everywhere(path), self.witness.clone());
-        let service = Channel::new(service.map_request(move |request| {
+        let service = service.map_request(move |request| {
             witness.upgrade().inspect(|witness| witness.look());
             request
+        });
+        let service = Channel::new(service.map_response(move |mut response: http::Response<_>| {
+            if !hangs_up {
+                response.extensions_mut().clear();
+            }
+            response
         }));
         fs::create_dir_all(parent(&path)).during(format!("listen on {path}"))?;
         let listener = Listener::grpc(&Endpoint::Unix(path.clone().into()), service).await;
-        let _served = Served(Some(listener.during(format!("listen on {path}"))?));
+        let mut listener = Some(listener.during(format!("listen on {path}"))?);
+        listener.iter_mut().for_each(Listener::leave_file);
+        let _draining = Draining(listener.take_if(|_| !hangs_up));
         std::future::pending().await
     }
 

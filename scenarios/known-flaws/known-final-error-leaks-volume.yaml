@@ -2,6 +2,9 @@ description: "After a final CreateVolume error the provisioner forgets a deleted
 seed: 0
 violates: [no-leaked-volumes]
 steps:
-  - fault: {call: CreateVolume, when: after, error: Internal}
+  - fault: {call: CreateVolume, when: after, error: Internal, times: always}
   - createClaim: vol-1
-  - sleep: 1s
+  - await: {call: CreateVolume, code: Internal}
+  - deleteClaim: vol-1
+  - await: {claim: vol-1, is: Gone}
+  - sleep: 5s

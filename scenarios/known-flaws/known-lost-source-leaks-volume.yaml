@@ -2,8 +2,9 @@ description: A clone times out, and its claim and its source are deleted before 
 violates: [no-leaked-volumes]
 volumes: {data: {}}
 steps:
-  - fault: {call: CreateVolume, error: DeadlineExceeded, when: after}
+  - fault: {call: CreateVolume, error: DeadlineExceeded, when: after, times: always}
   - createClaim: {name: copy, cloneOf: data}
   - await: {call: CreateVolume, volume: copy, code: DeadlineExceeded}
   - deleteClaim: copy
   - deleteClaim: data
+  - await: {claim: data, is: Gone}

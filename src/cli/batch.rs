@@ -183,7 +183,7 @@ impl<'a> Batch<'a> {
 
     fn add(&mut self, Outcome(report): Outcome, time: Duration) -> Result<(), CliError> {
         let report = Report { name: self.names[self.reports.len()].clone(), ..report };
-        let clock = if report.judgement.terms.real_release.is_some() { "real" } else { "virtual" };
+        let clock = report.judgement.terms.clock();
         let mut text = if self.options.verbose {
             format!("{clock:>10}  {TIMELINE_HEADING}\n{}", report.timeline())
         } else {

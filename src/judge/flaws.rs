@@ -39,6 +39,8 @@ pub enum KnownFlaw {
     RestartStrandsAttachment,
     /// Only attaching keeps a single-node volume to one node, so one that needs no attach is mounted on several.
     NoAttachAllowsTwoNodes,
+    /// An attach that ends after the CSIDriver object has stopped requiring it is not noted, and so is never undone.
+    UnwantedAttachStrandsAttachment,
 }
 
 impl KnownFlaw {
@@ -99,7 +101,7 @@ impl KnownFlaw {
                 "Power the node off before you mark it out of service. The controller manager's \
                  --disable-force-detach-on-timeout ends the detach after six minutes.",
             ),
-            RestartStrandsAttachment => (
+            RestartStrandsAttachment | UnwantedAttachStrandsAttachment => (
                 "A VolumeAttachment stays for ever, and so its PersistentVolume is never deleted.",
                 "Delete the VolumeAttachment. Create the CSIDriver object before any pod uses the driver.",
             ),
@@ -113,7 +115,7 @@ impl KnownFlaw {
     pub(super) fn blame(self) -> Blame {
         match self {
             FinalErrorLeaksVolume | RestartLeaksVolume | LostSourceLeaksVolume | ForcedDetach => Blame::ControlPlane,
-            RestartStrandsAttachment | NoAttachAllowsTwoNodes => Blame::ControlPlane,
+            RestartStrandsAttachment | NoAttachAllowsTwoNodes | UnwantedAttachStrandsAttachment => Blame::ControlPlane,
             _ => Blame::Kubelet,
         }
     }

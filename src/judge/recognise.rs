@@ -41,6 +41,14 @@ impl Checker {
                     self.note_on(&volume.id, node, KnownFlaw::ForcedDetach, Harm::Cut, Part::Attachment);
                 }
             }
+            Record::Event(event) | Record::DroppedEvent(event)
+                if let Some(volume) = event.volume.as_ref().and_then(|pv| self.view.catalog.volume(pv))
+                    && let Some(pod) = self.view.catalog.pods_named(&event.pod).pop()
+                    && self.skips_attaching() =>
+            {
+                let flaw = KnownFlaw::UnwantedAttachStrandsAttachment;
+                self.note_on(&volume.id, &pod.node, flaw, Harm::Forgotten, Part::Attachment);
+            }
             Record::Component { name: Actor::Controller, running: true } => {
                 for attachment in self.view.list::<VolumeAttachment>() {
                     if let Some(volume) = self.view.catalog.volume(&attachment.volume) {

@@ -55,6 +55,13 @@ pub(crate) struct Terms {
     pub denied: BTreeSet<Deny>,
 }
 
+impl Terms {
+    /// The kind of time that the run's moments are in.
+    pub fn clock(&self) -> &'static str {
+        if self.real_release.is_some() { "real" } else { "virtual" }
+    }
+}
+
 /// Something that is only reported, unless it is [denied](crate::Runner::deny). Then it fails the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::IntoStaticStr)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]

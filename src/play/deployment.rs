@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::Registrar;
+use csilab_cluster::{Registrar, crash_loop};
 use csilab_mockdriver::{FaultLayer, Faults};
 use csilab_proto::csi::{NodeGetCapabilitiesRequest, node_client::NodeClient};
 use csilab_sim::host::{BASE, Errno, Hosts};
@@ -154,12 +154,10 @@ impl NodePlugin {
         self.registrar = self.registrar.clone().exiting(exits.clone());
         let (server, registrar) = (self.registration.clone(), self.registrar.clone());
         tasks.spawn(async move {
-            let mut wait = Duration::from_secs(1);
-            loop {
+            for wait in crash_loop() {
                 exits.watch().changed().await;
                 server.kill();
                 tokio::time::sleep(wait).await;
-                wait = (wait * 2).clamp(Duration::from_secs(10), Duration::from_secs(300));
                 // A step may have removed the socket meanwhile, or made it anew.
                 if matches!(server.host.sockets().dial(&server.socket), Err(Errno::ECONNREFUSED)) {
                     server.listen(registrar.service());

@@ -36,7 +36,7 @@ impl Report {
     /// One line, with the name padded to `width`.
     pub fn headline(&self, width: usize) -> String {
         let Judgement { duration, skipped, terms, .. } = &self.judgement;
-        let clock = if terms.real_release.is_some() { "real" } else { "virtual" };
+        let clock = terms.clock();
         let time = if skipped.is_some() { String::new() } else { format!("{:.1}s {clock}", duration.as_secs_f64()) };
         let (verdict, name) = (self.judgement.verdict(), printable(&self.name));
         format!("{verdict:<5} {name:width$}  {time:>16}  {}", self.summary()).trim_end().into()
@@ -176,7 +176,7 @@ fn failed_step(
 ) {
     let is_step = index < run.scenario.file.steps.len();
     let at = if is_step {
-        format!("step {} failed at {} of virtual time", index + 1, Span(run.duration))
+        format!("step {} failed at {} of {} time", index + 1, Span(run.duration), run.terms.clock())
     } else {
         "settling failed".into()
     };
@@ -228,9 +228,10 @@ fn failed_step(
 
 fn broken_invariant(run: &Judgement, narrator: &Narrator<'_>, violation: &Violation, text: &mut String) {
     let Violation { invariant, blame, at, message, calls, excuse, .. } = violation;
+    let clock = run.terms.clock();
     let _ = writeln!(
         text,
-        "\n  {invariant} broke at {} of virtual time; blame: {blame}\n    {}",
+        "\n  {invariant} broke at {} of {clock} time; blame: {blame}\n    {}",
         Span(*at),
         narrator.plain(message)
     );

@@ -37,7 +37,7 @@ pub(super) struct Line {
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:>9.3}s  {:<10}  {}", self.t.as_secs_f64(), self.who, self.what)?;
-        if self.took.is_zero() { Ok(()) } else { write!(f, " after {:.3}s", self.took.as_secs_f64()) }
+        if self.took < Duration::from_millis(1) { Ok(()) } else { write!(f, " after {:.3}s", self.took.as_secs_f64()) }
     }
 }
 

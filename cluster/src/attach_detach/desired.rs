@@ -61,6 +61,10 @@ impl Desired {
             && self.drivers.has_synced()
     }
 
+    pub fn is_attachable(&self, volume: &PersistentVolume) -> bool {
+        is_attachable(&self.drivers, volume)
+    }
+
     pub fn attachable_volumes(&self) -> Vec<Arc<PersistentVolume>> {
         self.persistent_volumes.list().into_iter().filter(|volume| is_attachable(&self.drivers, volume)).collect()
     }

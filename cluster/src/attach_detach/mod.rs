@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use self::csi_attacher::CsiAttacher;
 use self::desired::Desired;
-use crate::objects::{Node, PersistentVolume};
+use crate::objects::{Node, PersistentVolume, Pod};
 use crate::{ApiError, Client, EventRecorder, Informer, Operations, Refusal, names};
 
 const PERIOD: Duration = Duration::from_millis(100);
@@ -228,20 +228,33 @@ impl Controller {
         }
         let this = self.clone();
         self.client.tasks().spawn(async move {
-            let (outcome, name) = (this.attacher.attach(&volume, &key.node).await, &volume.meta.name);
-            for pod in &pods {
-                match &outcome {
-                    Ok(_) => this.events.attached(pod, name),
-                    Err(error) => {
-                        let message = format!("AttachVolume.Attach failed for volume {name:?} : {error}");
-                        this.events.warning(pod, "FailedAttachVolume", &message);
-                    }
-                }
+            let outcome = this.attach_now(&key, &volume, &pods).await;
+            if let Err(message) = &outcome {
+                pods.iter().for_each(|pod| this.events.warning(pod, "FailedAttachVolume", message));
             }
-            let succeeded = outcome.is_ok();
-            this.state.lock().attached(&key, volume.clone(), outcome.ok());
-            this.finish(&key, &volume, succeeded);
+            this.finish(&key, &volume, outcome.is_ok());
         });
+    }
+
+    /// The CSIDriver object is consulted before the attach and after it. Fails with the text of the event.
+    async fn attach_now(&self, key: &Key, volume: &Arc<PersistentVolume>, pods: &[Arc<Pod>]) -> Result<(), String> {
+        let (name, is_attachable) = (&volume.meta.name, || self.state.lock().desired.is_attachable(volume));
+        if !is_attachable() {
+            return Err(format!("AttachVolume.FindAttachablePluginBySpec failed for volume {name:?} "));
+        }
+        let attachment = self.attacher.attach(volume, &key.node).await.map_err(|error| {
+            self.state.lock().attached(key, volume.clone(), None);
+            format!("AttachVolume.Attach failed for volume {name:?} : {error}")
+        })?;
+        pods.iter().for_each(|pod| self.events.attached(pod, name));
+        if !is_attachable() {
+            return Err(format!(
+                "AttachVolume.MarkVolumeAsAttached failed for volume {name:?} : failed to get AttachablePlugin from \
+                 volumeSpec for volume {name:?} err=plugin do not support attachment"
+            ));
+        }
+        self.state.lock().attached(key, volume.clone(), Some(attachment));
+        Ok(())
     }
 
     fn finish(&self, key: &Key, volume: &PersistentVolume, succeeded: bool) {

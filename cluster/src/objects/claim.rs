@@ -77,6 +77,8 @@ pub struct ClaimStatus {
     pub resize: Option<ResizeStatus>,
     /// The types of its conditions about expansion.
     pub conditions: BTreeSet<&'static str>,
+    /// The second at which the resizer last wrote one of them.
+    pub conditions_written: u64,
     /// Whether the controller finished the last expansion by itself.
     pub node_expansion_not_required: bool,
     /// The attributes class that the volume has.

@@ -24,12 +24,14 @@ pub struct VolumeSnapshot {
     pub restore_size: i64,
     /// Whether volumes can be restored from it.
     pub ready: bool,
+    /// Whether its content is being deleted. No restore holds that up any more.
+    pub content_deleted: bool,
 }
 
 impl VolumeSnapshot {
     /// The finalizer that keeps it until the driver's snapshot is dealt with.
     pub(crate) const BOUND_PROTECTION: &str = "snapshot.storage.kubernetes.io/volumesnapshot-bound-protection";
-    /// The finalizer that shows that a restore from it has begun.
+    /// The finalizer that keeps it while a restore from it is under way.
     pub(crate) const SOURCE_PROTECTION: &str = "provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection";
 
     /// The name that `CreateSnapshot` is given.

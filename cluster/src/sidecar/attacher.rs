@@ -7,11 +7,11 @@ use csilab_proto::csi::controller_service_capability::rpc;
 use csilab_proto::csi::{ControllerPublishVolumeRequest, ControllerUnpublishVolumeRequest};
 
 use super::queue::Queue;
-use super::{Driver, SyncError, credentials};
+use super::{Driver, SyncError, read_secret};
 use crate::objects::{CsiNode, CsiSource, PersistentVolume, Strings, VolumeAttachment};
 use crate::{ApiError, Client, Informer, Kind};
 
-const TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
 const WORKERS: usize = 10;
 const FINALIZER: &str = "external-attacher";
 
@@ -27,7 +27,8 @@ pub(crate) fn start(client: Client, driver: Driver) {
     let (queue, now) = (Queue::new(&client, WORKERS), Duration::ZERO);
     let (attachments, volumes, nodes) = (client.informer(now), client.informer(now), client.informer(now));
     let this = Arc::new(Attacher { client, driver, attachments, volumes, nodes });
-    queue.follow(this.attachments.clone(), |attachment| attachment.meta.deleting, move |name| this.clone().sync(name));
+    let gist = |attachment: &VolumeAttachment| (attachment.meta.deleting, attachment.node_id.clone());
+    queue.follow(this.attachments.clone(), gist, move |name| this.clone().sync(name));
 }
 
 impl Attacher {
@@ -60,7 +61,7 @@ impl Attacher {
 
     async fn publish(&self, attachment: &VolumeAttachment) -> Result<Strings, SyncError> {
         let ((volume, source), node_id) = (self.volume(attachment)?, self.node_id(attachment)?);
-        let secrets = credentials(&self.client, source.controller_publish_secret.as_ref())?;
+        let secrets = self.credentials(&source)?;
         // With the finalizer on, even a failed attach is followed by a detach.
         if attachment.node_id.as_ref() != Some(&node_id) {
             self.client.update(&attachment.meta.name, |stored: &mut VolumeAttachment| {
@@ -84,12 +85,17 @@ impl Attacher {
     async fn detach(&self, attachment: &VolumeAttachment) -> Result<(), SyncError> {
         let (_, source) = self.volume(attachment)?;
         let node_id = self.node_id(attachment).or_else(|error| attachment.node_id.clone().ok_or(error))?;
-        let secrets = credentials(&self.client, source.controller_publish_secret.as_ref())?;
+        let secrets = self.credentials(&source)?;
         let request = ControllerUnpublishVolumeRequest { volume_id: source.handle, node_id, secrets };
         self.driver
             .call(TIMEOUT, |mut client| async move { client.controller_unpublish_volume(request).await })
             .await?;
         Ok(self.client.finalize::<VolumeAttachment>(&attachment.meta.name, FINALIZER)?)
+    }
+
+    fn credentials(&self, source: &CsiSource) -> Result<Strings, SyncError> {
+        let context = |namespace: &str, name: &str| format!("failed to load secret \"{namespace}/{name}\"");
+        read_secret(&self.client, source.controller_publish_secret.as_ref(), context)
     }
 
     fn volume(&self, attachment: &VolumeAttachment) -> Result<(Arc<PersistentVolume>, CsiSource), ApiError> {

@@ -19,7 +19,8 @@ use csilab_proto::csi::controller_service_capability::rpc;
 use csilab_proto::csi::identity_client::IdentityClient;
 use csilab_proto::csi::plugin_capability::{self, service};
 use csilab_proto::csi::*;
-use csilab_sim::{Channel, Host};
+use csilab_sim::trace::Actor;
+use csilab_sim::{Channel, Host, Signal};
 pub(crate) use provisioner::{plan, start as start_provisioner};
 pub use registrar::Registrar;
 pub(crate) use resizer::start as start_resizer;
@@ -31,6 +32,10 @@ use crate::{ApiError, Client};
 
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
+/// What the attacher allows the driver to name itself, and then to list all its capabilities.
+const ATTACHER_START_TIMEOUT: Duration = Duration::from_secs(1);
+/// What the fault layer answers when it hangs up.
+const HUNG_UP: &str = "Cancelling all calls";
 
 /// Why a sidecar could not finish with an object. It will try again.
 #[derive(Debug, thiserror::Error)]
@@ -41,14 +46,29 @@ pub(crate) enum SyncError {
     Rpc(#[from] RpcError),
     #[error("{0}")]
     Precondition(String),
+    /// It is not to be tried for this long, whatever the back-off.
+    #[error("the last attempt was infeasible")]
+    Postponed(Duration),
 }
 
 fn refuse<T>(reason: impl Into<String>) -> Result<T, SyncError> {
     Err(SyncError::Precondition(reason.into()))
 }
 
-fn credentials(client: &Client, secret: Option<&String>) -> Result<Strings, ApiError> {
-    secret.map_or(Ok(Strings::new()), |name| Ok(client.get::<Secret>(name)?.data.clone()))
+/// `context` begins the error, given the secret's namespace and name.
+fn read_secret(
+    client: &Client,
+    secret: Option<&String>,
+    context: fn(&str, &str) -> String,
+) -> Result<Strings, SyncError> {
+    let Some(secret) = secret else { return Ok(Strings::new()) };
+    let (namespace, name) = crate::names::split(secret);
+    let found = client.get::<Secret>(secret).map(|secret| secret.data.clone());
+    found.or_else(|error| refuse(format!("{}: {error}", context(namespace, name))))
+}
+
+fn credentials(client: &Client, secret: Option<&String>) -> Result<Strings, SyncError> {
+    read_secret(client, secret, |namespace, name| format!("error getting secret {name} in namespace {namespace}"))
 }
 
 /// The driver's controller endpoint, and what it said of itself at start-up.
@@ -59,43 +79,66 @@ pub(crate) struct Driver {
     pub name: String,
     capabilities: BTreeSet<rpc::Type>,
     has_topology: bool,
+    /// Notified when a call loses its connection. The sidecar exits then.
+    pub lost: Signal,
 }
 
-async fn plugin_name(host: &Host, endpoint: &str) -> Result<String, RpcError> {
+async fn plugin_name(host: &Host, endpoint: &str, timeout: Duration) -> Result<String, RpcError> {
     let info = async |channel| IdentityClient::new(channel).get_plugin_info(GetPluginInfoRequest {}).await;
-    Ok(host.sockets().call(endpoint, START_TIMEOUT, info).await?.name)
+    Ok(host.sockets().call(endpoint, timeout, info).await?.name)
 }
 
 impl Driver {
-    pub async fn connect(host: &Host, endpoint: &str) -> Result<Driver, RpcError> {
+    /// As this sidecar does when it starts.
+    pub async fn connect(host: &Host, endpoint: &str, sidecar: Actor) -> Result<Driver, RpcError> {
+        let (probe_timeout, timeout) = match sidecar {
+            Actor::Attacher => (attacher::TIMEOUT, ATTACHER_START_TIMEOUT),
+            Actor::Snapshotter => (snapshotter::TIMEOUT, snapshotter::TIMEOUT),
+            _ => (START_TIMEOUT, START_TIMEOUT),
+        };
         let sockets = host.sockets();
         let probe = async |channel| IdentityClient::new(channel).probe(ProbeRequest {}).await;
-        while sockets.call(endpoint, START_TIMEOUT, probe).await?.ready == Some(false) {
-            tokio::time::sleep(PROBE_PERIOD).await;
+        loop {
+            let next = tokio::time::sleep(PROBE_PERIOD);
+            match sockets.call(endpoint, probe_timeout, probe).await {
+                Ok(answer) if answer.ready != Some(false) => break,
+                Err(error) if error.code.0 != tonic::Code::DeadlineExceeded => return Err(error),
+                _ => next.await,
+            }
         }
-        let name = plugin_name(host, endpoint).await?;
+        let name = plugin_name(host, endpoint, timeout).await?;
 
         let services =
             async |channel| IdentityClient::new(channel).get_plugin_capabilities(GetPluginCapabilitiesRequest {}).await;
-        let services = sockets.call(endpoint, START_TIMEOUT, services).await?.capabilities;
+        let services = sockets.call(endpoint, timeout, services).await?.capabilities;
         let has = |wanted: service::Type| {
             let wanted = plugin_capability::Type::Service(plugin_capability::Service { r#type: wanted.into() });
             services.iter().any(|capability| capability.r#type == Some(wanted))
         };
         let (host, has_topology) = (host.clone(), has(service::Type::VolumeAccessibilityConstraints));
-        let mut driver = Driver { host, endpoint: endpoint.into(), name, capabilities: BTreeSet::new(), has_topology };
+        let mut driver = Driver {
+            host,
+            endpoint: endpoint.into(),
+            name,
+            capabilities: BTreeSet::new(),
+            has_topology,
+            lost: Signal::default(),
+        };
         if has(service::Type::ControllerService) {
             let request = ControllerGetCapabilitiesRequest {};
-            let reply = driver
-                .call(START_TIMEOUT, |mut client| async move { client.controller_get_capabilities(request).await });
+            let reply =
+                driver.call(timeout, |mut client| async move { client.controller_get_capabilities(request).await });
             driver.capabilities = reply.await?.offered().collect();
         }
         Ok(driver)
     }
 
-    pub async fn reconnect(&mut self) -> Result<(), RpcError> {
-        *self = Driver::connect(&self.host, &self.endpoint).await?;
-        Ok(())
+    pub fn for_a_new_process(&self) -> Driver {
+        Driver { lost: Signal::default(), ..self.clone() }
+    }
+
+    pub async fn reconnect(&self, sidecar: Actor) -> Result<Driver, RpcError> {
+        Driver::connect(&self.host, &self.endpoint, sidecar).await
     }
 
     /// How the sidecars describe a volume's use to this driver.
@@ -115,6 +158,11 @@ impl Driver {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        self.host.sockets().call(&self.endpoint, timeout, |channel| call(ControllerClient::new(channel))).await
+        let answer = self.host.sockets().call(&self.endpoint, timeout, |channel| call(ControllerClient::new(channel)));
+        answer.await.inspect_err(|error| {
+            if *error == RpcError::new(tonic::Code::Unavailable, HUNG_UP) {
+                self.lost.notify();
+            }
+        })
     }
 }

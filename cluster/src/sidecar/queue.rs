@@ -30,7 +30,8 @@ impl Queue {
 
     /// Syncs each object that `informer` shows, and again whenever its gist changes.
     ///
-    /// A sidecar's own notes of errors must not cut its back-off short, so they are no part of the gist.
+    /// A sidecar's own notes of errors must not cut its back-off short, so they are no part of the gist. Its note that
+    /// it is at work is, and so its first retry comes at once.
     pub fn follow<T: Object, G: PartialEq + Send, F>(
         self,
         informer: Informer<T>,
@@ -67,24 +68,32 @@ impl Queue {
         let (queue, name, again) = (self.clone(), name.to_owned(), Signal::default());
         self.active.lock().insert(name.clone(), again.clone());
         self.client.tasks().spawn(async move {
-            let (sim, mut retry) = (queue.client.sim(), FIRST_RETRY);
+            let (sim, mut retry, mut due) = (queue.client.sim(), FIRST_RETRY, None::<Duration>);
             let mut rng = sim.rng(&format!("queue {name}"));
             loop {
-                tokio::time::sleep(rng.latency(50, 5..=150)).await;
+                tokio::time::sleep(rng.latency(30, 5..=150)).await;
                 let worker = queue.workers.acquire().await;
                 // Boxed, so that the thousands that may wait for a worker are small.
                 let (watch, attempt) = (again.watch(), Box::pin(sync(name.clone())));
+                due.take_if(|due| *due <= sim.clock().now());
                 let outcome = attempt.await;
                 drop(worker);
-                match outcome {
-                    Ok(()) if watch.has_changed() => retry = FIRST_RETRY,
+                let wait = match outcome {
+                    Ok(()) if watch.has_changed() => {
+                        retry = FIRST_RETRY;
+                        continue;
+                    }
                     Ok(()) => break,
+                    Err(SyncError::Postponed(wait)) => wait,
                     Err(error) => {
                         tracing::info!(object = name, "sync failed: {}", sim.trace().mask(&error.to_string()));
-                        watch.changed_or(tokio::time::sleep(retry)).await;
-                        retry = (retry * 2).min(LONGEST_RETRY);
+                        let next = (retry * 2).min(LONGEST_RETRY);
+                        std::mem::replace(&mut retry, next)
                     }
-                }
+                };
+                // A try that came early does not call off the one that was due.
+                due = due.into_iter().chain([sim.clock().now() + wait]).min();
+                watch.changed_or(sim.clock().until(due)).await;
             }
             queue.active.lock().remove(&name);
         });

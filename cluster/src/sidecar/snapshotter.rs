@@ -13,7 +13,7 @@ use crate::names::NAMESPACE;
 use crate::objects::{DataSource, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeSnapshot};
 use crate::{ApiError, Client, EventRecorder};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 const WORKERS: usize = 10;
 
 struct Snapshotter {
@@ -111,7 +111,7 @@ impl Snapshotter {
         };
         self.update(snapshot, |stored| stored.being_created = true)?;
         let reply = async {
-            plugin_name(&self.driver.host, &self.driver.endpoint).await?;
+            plugin_name(&self.driver.host, &self.driver.endpoint, TIMEOUT).await?;
             self.driver.call(TIMEOUT, |mut client| async move { client.create_snapshot(request).await }).await
         };
         let Snapshot { snapshot_id, size_bytes, ready_to_use, .. } = match reply.await {
@@ -145,9 +145,13 @@ impl Snapshotter {
     async fn delete(&self, snapshot: &VolumeSnapshot) -> Result<(), SyncError> {
         let warn = |reason, message: &str| self.events.on_snapshot(snapshot, true, reason, message.into());
         let source = DataSource::Snapshot(snapshot.meta.name.clone());
-        if self.client.list::<PersistentVolumeClaim>()?.iter().any(|claim| claim.is_pending_on(&source)) {
-            warn("SnapshotDeletePending", "Snapshot is being used to restore a PVC");
-            return refuse("a claim is being restored from it");
+        // Only the snapshot controller looks for restores, and only until it has deleted the content.
+        if !snapshot.content_deleted {
+            if self.client.list::<PersistentVolumeClaim>()?.iter().any(|claim| claim.is_pending_on(&source)) {
+                warn("SnapshotDeletePending", "Snapshot is being used to restore a PVC");
+                return refuse("a claim is being restored from it");
+            }
+            self.update(snapshot, |stored| stored.content_deleted = true)?;
         }
         if let Some(handle) = snapshot.handle.clone().filter(|_| snapshot.deletion_policy == ReclaimPolicy::Delete) {
             let secrets = self
@@ -157,7 +161,10 @@ impl Snapshotter {
             let reply = self.driver.call(TIMEOUT, |mut client| async move { client.delete_snapshot(request).await });
             reply.await.inspect_err(|_| warn("SnapshotDeleteError", "Failed to delete snapshot"))?;
         }
-        Ok(self.update(snapshot, |stored| stored.meta.finalizers.clear())?)
+        Ok(self.update(snapshot, |stored| {
+            stored.meta.finalizers.remove(VolumeSnapshot::BOUND_PROTECTION);
+            (stored.handle, stored.ready) = (None, false);
+        })?)
     }
 
     fn secret(&self, snapshot: &VolumeSnapshot) -> Result<Option<String>, SyncError> {
@@ -170,7 +177,7 @@ impl Snapshotter {
     }
 
     fn credentials(&self, snapshot: &VolumeSnapshot) -> Result<Strings, SyncError> {
-        Ok(credentials(&self.client, self.secret(snapshot)?.as_ref())?)
+        credentials(&self.client, self.secret(snapshot)?.as_ref())
     }
 
     fn update(&self, snapshot: &VolumeSnapshot, change: impl FnOnce(&mut VolumeSnapshot)) -> Result<(), ApiError> {

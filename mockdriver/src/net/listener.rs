@@ -102,9 +102,9 @@ impl Listener {
         &self.endpoint
     }
 
-    /// Closes the connections but leaves the socket's file, as a killed process does.
-    pub fn kill(self) {
-        std::mem::forget(self.file);
+    /// Has the socket's file stay behind when this stops or is dropped, as a killed process's does.
+    pub fn leave_file(&mut self) {
+        std::mem::forget(self.file.take());
     }
 
     /// Takes no more connections from this moment. The future gives calls under way one second, and then cuts them.

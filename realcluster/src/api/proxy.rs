@@ -89,7 +89,7 @@ impl Proxy {
         Ok(proxy)
     }
 
-    /// Whether the component has got as far as watching volumes or claims.
+    /// Whether the component has got as far as watching anything.
     pub fn is_watching(&self) -> bool {
         self.has_watched.load(Ordering::Relaxed)
     }
@@ -106,7 +106,8 @@ impl Proxy {
             Some(Target::Cache(kind)) => Some(kind),
             _ => None,
         };
-        self.has_watched.fetch_or(cached.is_some(), Ordering::Relaxed);
+        self.has_watched
+            .fetch_or(head.uri.query().is_some_and(|query| query.contains("watch=true")), Ordering::Relaxed);
         head.headers.remove(header::HOST);
         let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
         Ok(match (self.api.0.send(Request::from_parts(head, body.into())).await, cached) {

@@ -182,11 +182,14 @@ impl Node {
             is_within(&it.point, self.layout.root()) && KUBELETS_OWN.iter().any(|part| it.point.contains(part))
         });
         let (mut records, mut state) = (self.containers.lock().take_stopped(), self.state.lock());
+        state.runtime.iter().for_each(|process| self.host.follow_remounts(process, &mut mounts));
         let (node, by, before) =
             (self.host.name(), Actor::Kubelet, std::mem::replace(&mut state.mounts, mounts.clone()));
-        let gone = before.iter().filter(|mount| !mounts.contains(mount));
+        let has =
+            |all: &[MountInfo], one: &MountInfo| all.iter().any(|it| (&it.point, &it.root) == (&one.point, &one.root));
+        let gone = before.iter().filter(|mount| !has(&mounts, mount));
         records.extend(gone.map(|mount| Record::Unmount { node: node.into(), by, path: mount.point.clone() }));
-        records.extend(mounts.into_iter().filter(|mount| !before.contains(mount)).map(|mount| Record::Mount {
+        records.extend(mounts.into_iter().filter(|mount| !has(&before, mount)).map(|mount| Record::Mount {
             node: node.into(),
             by,
             source: mount.root,

@@ -187,11 +187,24 @@ impl Backend for Kernel {
 
     fn bind(&mut self, node: usize, source: &str, target: &str, read_only: bool) -> Result<()> {
         self.enter(node)?;
-        os(mount::mount_bind(source, target))?;
-        if read_only {
-            os(mount::mount_remount(target, MountFlags::BIND | MountFlags::RDONLY, ""))?;
+        let bind = |source, target| {
+            os(mount::mount_bind(source, target))?;
+            if read_only { os(mount::mount_remount(target, MountFlags::BIND | MountFlags::RDONLY, "")) } else { Ok(()) }
+        };
+        if !read_only || self.state()?.roots.len() == 1 {
+            return bind(source, target);
         }
-        Ok(())
+        // A remount does not pass to the namespaces that share the mount, so it must be read-only when it arrives.
+        let is_directory = self.stat(At::Node(node), source, true)?.kind == FileKind::Directory;
+        let stopover = format!("{BASE}/_read-only-{}", if is_directory { "directory" } else { "file" });
+        _ = if is_directory {
+            self.mkdir(At::Node(node), &stopover)
+        } else {
+            self.write(At::Node(node), &stopover, b"")
+        };
+        let bound = bind(source, &stopover).and_then(|()| os(mount::mount_bind(&stopover, target)));
+        mount::unmount(&stopover, UnmountFlags::DETACH).ok();
+        bound
     }
 
     fn unmount(&mut self, node: usize, path: &str, lazy: bool) -> Result<()> {
@@ -243,7 +256,7 @@ impl Backend for Kernel {
     }
 }
 
-fn parse_mountinfo(line: &str) -> Option<MountInfo> {
+pub(super) fn parse_mountinfo(line: &str) -> Option<MountInfo> {
     // The only escapes that the kernel uses; the backslash goes last, or its result would be read again.
     let unescape = |path: &str| match path.contains('\\') {
         true => path.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\"),

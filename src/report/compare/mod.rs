@@ -14,6 +14,9 @@ const NODE_CALLS: [&str; 5] =
 const BASIC_CALLS: [&str; 3] = ["ControllerPublishVolume", "ControllerExpandVolume", "ControllerUnpublishVolume"];
 const SIDECAR_CALLS: [&str; 5] =
     ["CreateVolume", "DeleteVolume", "ControllerModifyVolume", "CreateSnapshot", "DeleteSnapshot"];
+/// A real sidecar repeats one of these at once if its cache does not yet show its success. Runs differ in that.
+const ECHOED_CALLS: [&str; 2] = ["ControllerPublishVolume", "DeleteVolume"];
+const LATEST_ECHO: f64 = 1.0;
 const REGISTRATION_CALLS: [&str; 2] = ["NodeGetInfo", "NotifyRegistrationStatus"];
 const REASONS: [&str; 8] = [
     "FailedMount",
@@ -152,6 +155,7 @@ impl Facts {
     fn add_calls(&mut self, trace: &[Value], names: &Names, in_full: bool) {
         let replies: BTreeMap<_, _> = of_type(trace, "reply").map(|reply| (reply["id"].as_u64(), reply)).collect();
         let (reply_to, mut last) = (|call: &Value| replies.get(&call["id"].as_u64()), BTreeMap::new());
+        let mut last_by_sidecar = BTreeMap::new();
         for call in of_type(trace, "call") {
             let (method, request) = (text(call, "method"), &call["request"]);
             let is_the_sidecars = in_full && SIDECAR_CALLS.contains(&method);
@@ -168,6 +172,17 @@ impl Facts {
                     reply_to(earlier).is_none_or(|reply| reply["code"] != "OK" || time(reply) > time(call));
                 is_timed && has_failed && earlier["request"] == *request
             };
+            let sidecars_last =
+                (!NODE_CALLS.contains(&method)).then(|| last_by_sidecar.insert(subject.clone(), call)).flatten();
+            let is_echo_of = |earlier: &&Value| {
+                let [before, now] = [earlier, call].map(|call| reply_to(call).filter(|reply| reply["code"] == "OK"));
+                let is_prompt =
+                    before.zip(now).is_some_and(|(it, _)| (0.0..LATEST_ECHO).contains(&(time(call) - time(it))));
+                is_prompt && earlier["method"] == method && earlier["request"] == *request
+            };
+            if in_full && ECHOED_CALLS.contains(&method) && sidecars_last.is_some_and(|earlier| is_echo_of(&earlier)) {
+                continue;
+            }
             let gap = last.insert(subject.clone(), call).filter(is_retried).map(|earlier| time(call) - time(earlier));
             let code = reply_to(call).map_or("unanswered", |reply| text(reply, "code"));
             let text = format!("{method} {code} {}", names.apply(&gist(call, in_full).to_string()));

@@ -30,6 +30,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const WORKERS: usize = 100;
 /// How long a claim that got `InvalidArgument` is left alone.
 const INFEASIBLE_PAUSE: Duration = Duration::from_secs(300);
+/// How often it looks for snapshots that it protects for no claim.
+const SWEEP_PERIOD: Duration = Duration::from_secs(300);
 const IDENTITY_KEY: &str = "storage.kubernetes.io/csiProvisionerIdentity";
 
 struct Provisioner {
@@ -69,6 +71,7 @@ pub(crate) fn start(client: Client, driver: Driver) {
         attachments,
         attempts: Mutex::default(),
     });
+    tasks.spawn(this.clone().sweep());
     let work = Signal::default();
     work.follow(this.claims.changes());
     work.follow(this.volumes.changes());
@@ -94,6 +97,24 @@ pub(crate) fn start(client: Client, driver: Driver) {
 }
 
 impl Provisioner {
+    /// A restore that fails for good leaves its finalizer on the snapshot, until this finds it.
+    async fn sweep(self: Arc<Self>) {
+        let snapshots = self.client.informer::<VolumeSnapshot>(Duration::ZERO);
+        let ticker = self.client.sim().clock().ticker(Duration::ZERO, SWEEP_PERIOD);
+        let is_protected =
+            |snapshot: &VolumeSnapshot| snapshot.meta.finalizers.contains(VolumeSnapshot::SOURCE_PROTECTION);
+        loop {
+            for snapshot in snapshots.list().into_iter().filter(|snapshot| is_protected(snapshot)) {
+                let source = DataSource::Snapshot(snapshot.meta.name.clone());
+                if self.claims.has_synced() && self.claims.find(|claim| claim.is_pending_on(&source)).is_none() {
+                    self.client.finalize::<VolumeSnapshot>(&snapshot.meta.name, VolumeSnapshot::SOURCE_PROTECTION).ok();
+                }
+            }
+            snapshots.changes().until(|| snapshots.find(is_protected).is_some()).await;
+            ticker.tick().await;
+        }
+    }
+
     async fn provision(self: Arc<Self>, claim: Arc<PersistentVolumeClaim>) -> Result<(), SyncError> {
         let (uid, clock) = (&claim.meta.uid, self.client.sim().clock());
         let (name, attempt) = (format!("pvc-{uid}"), self.attempts.lock().get(uid).copied());
@@ -162,7 +183,11 @@ impl Provisioner {
             }
             _ => drop(self.attempts.lock().remove(uid)),
         }
-        Ok(self.persistent_volume(claim, plan, created?))
+        let volume = created?;
+        if let Some(DataSource::Snapshot(source)) = &claim.data_source {
+            self.client.finalize::<VolumeSnapshot>(source, VolumeSnapshot::SOURCE_PROTECTION).ok();
+        }
+        Ok(self.persistent_volume(claim, plan, volume))
     }
 
     fn protect<T: Object>(&self, name: &str, finalizer: &'static str) -> Result<(), ApiError> {
@@ -174,7 +199,7 @@ impl Provisioner {
         let reply = self.driver.call(TIMEOUT, |mut client| async move { client.create_volume(sent).await });
         let (volume, wanted) =
             (reply.await?.volume.unwrap_or_default(), request.capacity_range.unwrap_or_default().required_bytes);
-        let defect = if volume.volume_id.is_empty() {
+        let mut defect = if volume.volume_id.is_empty() {
             return Err(RpcError::new(tonic::Code::Internal, "the reply names no volume"));
         } else if (1..wanted).contains(&volume.capacity_bytes) {
             format!("created volume capacity {} less than requested capacity {wanted}", volume.capacity_bytes)
@@ -183,10 +208,17 @@ impl Provisioner {
         } else {
             return Ok(volume);
         };
+        // The tries share one deadline.
+        let (deadline, mut deleted) = (tokio::time::Instant::now() + TIMEOUT, Ok(()));
         for _ in 0..CLEAN_UP_TRIES {
-            if self.delete_volume(&volume.volume_id, request.secrets.clone()).await.is_ok() {
+            let left = deadline.saturating_duration_since(tokio::time::Instant::now());
+            deleted = self.delete_volume(&volume.volume_id, request.secrets.clone(), left).await;
+            if deleted.is_ok() {
                 break;
             }
+        }
+        if let Err(error) = deleted {
+            defect += &format!(". Cleanup of volume {} failed, volume is orphaned: {error}", request.name);
         }
         Err(RpcError::new(tonic::Code::Aborted, defect))
     }
@@ -239,15 +271,15 @@ impl Provisioner {
         }
         // An unreadable secret is only logged, and the call goes out without it.
         let secrets = credentials(&self.client, source.provisioner_secret.as_ref()).unwrap_or_default();
-        self.delete_volume(&source.handle, secrets).await?;
+        self.delete_volume(&source.handle, secrets, TIMEOUT).await?;
         match self.client.delete::<PersistentVolume>(name) {
             Err(ApiError::NotFound(..)) => Ok(()),
             outcome => Ok(outcome?),
         }
     }
 
-    async fn delete_volume(&self, id: &str, secrets: Strings) -> Result<(), RpcError> {
+    async fn delete_volume(&self, id: &str, secrets: Strings, timeout: Duration) -> Result<(), RpcError> {
         let request = DeleteVolumeRequest { volume_id: id.into(), secrets };
-        self.driver.call(TIMEOUT, |mut client| async move { client.delete_volume(request).await }).await.map(drop)
+        self.driver.call(timeout, |mut client| async move { client.delete_volume(request).await }).await.map(drop)
     }
 }

@@ -1,7 +1,6 @@
 //! The controller's half of an expansion, and its recovery from a size that cannot be had.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use csilab_proto::RpcError;
 use csilab_proto::csi::controller_service_capability::rpc;
@@ -22,8 +21,7 @@ use crate::sidecar::{SyncError, credentials, refuse};
 pub(super) enum LastFailure {
     /// No call while a pod uses the claim.
     InUse,
-    /// No call for the same size before this moment.
-    Infeasible(Duration),
+    Infeasible,
     Other,
 }
 
@@ -37,8 +35,14 @@ impl Resizer {
             return Ok(());
         }
         let is_repeat = claim.status.allocated == Some(size);
-        if is_repeat && matches!(failure, Some(LastFailure::Infeasible(until)) if self.now() < until) {
-            return refuse("the last attempt was infeasible");
+        let pause = self.slow_set.lock().get(&claim.meta.uid).and_then(|until| until.checked_sub(self.now()));
+        match pause.filter(|left| !left.is_zero()) {
+            Some(left) if is_repeat => return Err(SyncError::Postponed(left)),
+            // The pause begins only with the try after the error, and that try is still made.
+            None if claim.status.resize == Some(ControllerResizeInfeasible) => {
+                self.slow_set.lock().insert(claim.meta.uid.clone(), self.now() + INFEASIBLE_PAUSE);
+            }
+            _ => {}
         }
         self.set_status(claim, |status| {
             if !is_repeat {
@@ -46,6 +50,7 @@ impl Resizer {
                 (status.resize, status.allocated) = (Some(ControllerResizeInProgress), Some(size));
             }
             status.conditions.insert("Resizing");
+            status.conditions_written = self.now().as_secs();
         })?;
         let outcome = if failure == Some(LastFailure::InUse) && self.is_in_use(claim)? {
             refuse(format!(
@@ -97,6 +102,7 @@ impl Resizer {
             }
         };
         self.expansions.lock().remove(&claim.meta.uid);
+        self.slow_set.lock().remove(&claim.meta.uid);
         self.client.update(&volume.meta.name, |volume: &mut PersistentVolume| {
             (volume.capacity, volume.expanded) = (capacity, true)
         })?;
@@ -139,18 +145,21 @@ impl Resizer {
         self.expansions.lock().remove(&claim.meta.uid);
         let failure = match error {
             SyncError::Rpc(error) if error.code.is_final() => match error.code.0 {
-                Code::FailedPrecondition => LastFailure::InUse,
-                Code::InvalidArgument | Code::OutOfRange | Code::NotFound => {
-                    LastFailure::Infeasible(self.now() + INFEASIBLE_PAUSE)
-                }
-                _ => LastFailure::Other,
+                Code::FailedPrecondition => Some(LastFailure::InUse),
+                Code::InvalidArgument | Code::OutOfRange | Code::NotFound => Some(LastFailure::Infeasible),
+                _ => Some(LastFailure::Other),
             },
-            _ => return Ok(()),
+            _ => None,
         };
+        if failure != Some(LastFailure::Infeasible) {
+            self.slow_set.lock().remove(&claim.meta.uid);
+        }
+        let Some(failure) = failure else { return Ok(()) };
         self.expansions.lock().insert(claim.meta.uid.clone(), failure);
         Ok(self.set_status(claim, |status| {
             status.conditions.insert("ControllerResizeError");
-            if matches!(failure, LastFailure::Infeasible(_)) {
+            status.conditions_written = self.now().as_secs();
+            if failure == LastFailure::Infeasible {
                 status.resize = Some(ControllerResizeInfeasible);
             }
         })?)

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 
 use super::queue::Queue;
 use super::{Driver, SyncError};
-use crate::objects::{ClaimStatus, CsiSource, PersistentVolume, PersistentVolumeClaim};
-use crate::{ApiError, Client, EventRecorder};
+use crate::objects::{ClaimStatus, CsiSource, PersistentVolume, PersistentVolumeClaim, VolumeAttributesClass};
+use crate::{ApiError, Client, EventRecorder, Informer};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const WORKERS: usize = 10;
@@ -23,8 +23,11 @@ struct Resizer {
     client: Client,
     driver: Driver,
     events: EventRecorder,
+    classes: Informer<VolumeAttributesClass>,
     /// By claim UID.
     expansions: Mutex<BTreeMap<String, expand::LastFailure>>,
+    /// Until when each claim with an infeasible size is left alone, by UID.
+    slow_set: Mutex<BTreeMap<String, Duration>>,
     /// When each infeasible change of class may be tried again, by claim UID.
     infeasible_until: Mutex<BTreeMap<String, Duration>>,
     /// The UIDs of the claims whose last change of class ended with a final error.
@@ -41,19 +44,19 @@ struct Bound {
 pub(crate) fn start(client: Client, driver: Driver) {
     let this = Arc::new(Resizer {
         events: EventRecorder::new(client.sim()),
+        classes: client.informer(Duration::ZERO),
         expansions: Mutex::default(),
+        slow_set: Mutex::default(),
         infeasible_until: Mutex::default(),
         modification_failed: Mutex::default(),
         client: client.clone(),
         driver,
     });
     let (expander, claims) = (this.clone(), || client.informer::<PersistentVolumeClaim>(Duration::ZERO));
-    // Its own first note, that it is at work, is left out: it would only repeat the first call at once.
-    let is_node_infeasible =
-        |claim: &PersistentVolumeClaim| claim.status.resize == Some(crate::objects::ResizeStatus::NodeResizeInfeasible);
+    // Each try stamps a condition with the time, and a new stamp brings the claim up again. So the tries come in pairs.
     Queue::new(&client, WORKERS).follow(
         claims(),
-        move |claim| (claim.request, claim.status.capacity, is_node_infeasible(claim)),
+        |claim| (claim.request, claim.status.capacity, claim.status.resize, claim.status.conditions_written),
         move |name| expander.clone().expand(name),
     );
     Queue::new(&client, WORKERS).follow(

@@ -31,21 +31,24 @@ impl Resizer {
                 (_, Some(new)) => new,
                 (_, None) => return Ok(self.set_status(claim, |status| status.modification = None)?),
             };
-            self.change_class(&bound, target).await?;
+            let Some(class) = self.classes.get(target) else {
+                self.events.on_claim(claim, true, "VolumeModifyFailed", format!("VAC {target:?} does not exist."));
+                // Nothing brings the claim up again when the class comes.
+                return Ok(self
+                    .set_status(claim, |status| status.modification = Some((target.into(), ModifyStatus::Pending)))?);
+            };
+            self.change_class(&bound, &class).await?;
         }
         Ok(())
     }
 
-    async fn change_class(&self, Bound { claim, source, .. }: &Bound, target: &str) -> Result<(), SyncError> {
-        let (name, uid) = (&claim.meta.name, &claim.meta.uid);
+    async fn change_class(
+        &self,
+        Bound { claim, source, .. }: &Bound,
+        class: &VolumeAttributesClass,
+    ) -> Result<(), SyncError> {
+        let (name, uid, target) = (&claim.meta.name, &claim.meta.uid, class.meta.name.as_str());
         let mark = |how| self.set_status(claim, |status| status.modification = Some((target.into(), how)));
-        let class = match self.client.get::<VolumeAttributesClass>(target) {
-            Ok(class) => class,
-            Err(error) => {
-                self.events.on_claim(claim, true, "VolumeModifyFailed", format!("VAC {target:?} does not exist."));
-                return Err(mark(ModifyStatus::Pending).err().unwrap_or(error).into());
-            }
-        };
         mark(ModifyStatus::InProgress)?;
         self.events.on_claim(
             claim,

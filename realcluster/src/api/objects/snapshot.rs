@@ -9,16 +9,23 @@ use crate::Error;
 use crate::api::Api;
 use crate::program::until;
 
-const GROUP: &str = "snapshot.storage.k8s.io";
+const GROUP_VERSION: &str = "groupsnapshot.storage.k8s.io/v1";
 const VERSION: &str = "snapshot.storage.k8s.io/v1";
 const CLASSES: Resource = Resource::global(VERSION, "VolumeSnapshotClass", "volumesnapshotclasses");
 const CONTENTS: Resource = Resource::global(VERSION, "VolumeSnapshotContent", "volumesnapshotcontents");
+/// Nothing uses these, but without them the sidecars wait half a minute before they start.
+const GROUP_KINDS: [Resource; 3] = [
+    Resource::namespaced(GROUP_VERSION, "VolumeGroupSnapshot", "volumegroupsnapshots"),
+    Resource::global(GROUP_VERSION, "VolumeGroupSnapshotClass", "volumegroupsnapshotclasses"),
+    Resource::global(GROUP_VERSION, "VolumeGroupSnapshotContent", "volumegroupsnapshotcontents"),
+];
 const DEFINITIONS: Resource =
     Resource::global("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
 
-/// Adds the three kinds to the server. Their schema admits anything: only the sidecars and we write them.
+/// Adds the snapshot kinds to the server. Their schema admits anything: only the sidecars and we write them.
 pub(crate) async fn define_snapshots(api: &Api) -> Result<(), Error> {
-    for kind in [VolumeSnapshot::RESOURCE, CLASSES, CONTENTS] {
+    for kind in [VolumeSnapshot::RESOURCE, CLASSES, CONTENTS].into_iter().chain(GROUP_KINDS) {
+        let group = kind.api_version.trim_end_matches("/v1");
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let version =
             json!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
@@ -26,13 +33,13 @@ pub(crate) async fn define_snapshots(api: &Api) -> Result<(), Error> {
             // A group under k8s.io must say this, or name its approval.
             "metadata": {"annotations": {"api-approved.kubernetes.io": "unapproved, for tests"}},
             "spec": {
-                "group": GROUP,
+                "group": group,
                 "names": {"kind": kind.kind, "plural": kind.plural},
                 "scope": if kind.is_namespaced { "Namespaced" } else { "Cluster" },
                 "versions": [version],
             },
         });
-        let name = format!("{}.{GROUP}", kind.plural);
+        let name = format!("{}.{group}", kind.plural);
         api.provide(DEFINITIONS, &name, definition).await?;
         let url = DEFINITIONS.url_of(&name);
         let is_established = |it: &Value| it["type"] == "Established" && it["status"] == "True";
