@@ -3,8 +3,6 @@ driver: {attachRequired: false}
 volumes: {data: {}}
 steps:
   - deleteCSIDriver
-  # No attacher answers, as for a driver that was deployed without one.
-  - cacheFault: {kind: VolumeAttachment, by: attacher, hold: attacher}
   - createPod: {name: web, volumes: [data]}
   - never: {call: NodeStageVolume, for: 30s}
   - createCSIDriver

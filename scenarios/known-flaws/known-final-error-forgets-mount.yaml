@@ -5,5 +5,6 @@ volumes: {vol-1: {}}
 steps:
   - fault: {call: NodeStageVolume, times: always, when: after, error: Internal}
   - createPod: {name: pod-1, volumes: [vol-1]}
-  - sleep: 15s
+  - await: {event: FailedMount, pod: pod-1}
   - deletePod: pod-1
+  - await: {pod: pod-1, is: Gone}

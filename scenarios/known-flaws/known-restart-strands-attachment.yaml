@@ -1,4 +1,4 @@
-description: An attach begins before the CSIDriver object says that none is needed. After a restart, no controller undoes it.
+description: An attach that no attacher serves begins before the CSIDriver object says that none is needed. After a restart, no controller undoes it.
 upstream: https://github.com/kubernetes/kubernetes/issues/141151
 violates: [no-leaked-volumes]
 driver: {attachRequired: false}
@@ -6,7 +6,7 @@ volumes: {data: {}}
 steps:
   - deleteCSIDriver
   - createPod: {name: web, volumes: [data]}
-  - await: {event: SuccessfulAttachVolume, pod: web}
+  - sleep: 3s
   - createCSIDriver
   - restartController
   - deletePod: web

@@ -143,8 +143,12 @@ impl OnNode {
 
     /// What keeps a pod's part from going, and with it the device beneath.
     fn held_by_a_pod(&self) -> Option<Culprit> {
+        self.of_any_pod(ANY_DAMAGE)
+    }
+
+    fn of_any_pod(&self, harms: &[Harm]) -> Option<Culprit> {
         let pods = self.causes.iter().map(|cause| &cause.part).filter(|part| matches!(part, Part::Pod(_)));
-        pods.filter_map(|part| self.culprit(part, ANY_DAMAGE)).min()
+        pods.filter_map(|part| self.culprit(part, harms)).min()
     }
 
     /// What keeps the kubelet from letting the volume go.
@@ -205,7 +209,11 @@ impl Checker {
             LeakedMounts | LeftoverFiles => {
                 let harms = if offence == LeakedMounts { ANY_DAMAGE } else { &[Forgotten, Blocked, Missing, Littered] };
                 let held = here.held_by_a_pod().filter(|_| *part == Device && !here.lied_about.contains(part));
-                let culprit = first([here.culprit(part, harms), held]);
+                // A raw device's files go only with the last of its pods' targets.
+                let is_block = self.view.catalog.volume(about.volume).is_some_and(|it| it.spec.is_block());
+                let littered =
+                    here.of_any_pod(&[Littered]).filter(|_| is_block && *part == Device && offence == LeftoverFiles);
+                let culprit = first([here.culprit(part, harms), held, littered]);
                 // For a driver that does not stage, the kubelet keeps nothing beside the pods' directories.
                 let is_filesystem = self.view.catalog.volume(about.volume).is_some_and(|it| it.is_csi_filesystem());
                 let is_stray = *part == Device && is_filesystem && self.capabilities.stages == Some(false);
@@ -219,14 +227,17 @@ impl Checker {
             NeverRuns | NeverTakenOver => {
                 let own =
                     [here.culprit(pod, &[Missing, Blocked]), here.culprit(&Attachment, &[Missing]), device_missing];
-                first(own.into_iter().chain([self.in_the_way(about)]))
+                let is_starved = here.reconstructed.contains(about.uid)
+                    && here.last_refused.as_ref().is_some_and(|uid| uid != about.uid);
+                let starved = is_starved.then(|| Culprit::of(KnownFlaw::RivalsStarveHolder));
+                first(own.into_iter().chain([self.in_the_way(about), starved]))
             }
             AttachmentStays => first([here.culprit(&Attachment, STAYS), here.held()]),
             FalselyAttached => anywhere(&|state| state.culprit(&Attachment, &[Missing])),
             OnTwoNodes => {
                 let there = ledger.nodes.get(about.found)?;
                 let unattached = self.skips_attaching().then(|| Culprit::of(KnownFlaw::NoAttachAllowsTwoNodes));
-                unattached.or(first([there.culprit(&Attachment, &[Cut, Missing]), self.all_targets(there)]))
+                unattached.or(first([cut, there.culprit(&Attachment, &[Cut, Missing]), self.all_targets(there)]))
             }
             Leaked(_, Leak::Duplicate) => None,
             Leaked(..) if ledger.nodes.values().any(|state| state.lied_about.contains(&Volume)) => None,

@@ -41,6 +41,10 @@ pub enum KnownFlaw {
     NoAttachAllowsTwoNodes,
     /// An attach that ends after the CSIDriver object has stopped requiring it is not noted, and so is never undone.
     UnwantedAttachStrandsAttachment,
+    /// A kubelet whose cached Node still lists a volume as in use does not report it again, so it is detached too early.
+    StaleCacheHidesVolumeInUse,
+    /// The pods of one volume share its back-off, so those that cannot have it starve the one that a restart left with it.
+    RivalsStarveHolder,
 }
 
 impl KnownFlaw {
@@ -88,6 +92,14 @@ impl KnownFlaw {
             RestartDropsVolumeInUse => (
                 "A running pod's volume is detached, and its reads and writes fail.",
                 "Delete the pod, so that it starts afresh. Drain a node before you restart its kubelet.",
+            ),
+            StaleCacheHidesVolumeInUse => (
+                "When its pod ends, the volume is detached before it is unmounted, which can corrupt its filesystem.",
+                "In the driver, refuse to detach a volume that is still staged, if the storage can tell.",
+            ),
+            RivalsStarveHolder => (
+                "A pod waits for its ReadWriteOncePod volume for many minutes, while only other pods report errors.",
+                "Delete the other pods. Leave their placement to the scheduler, which keeps them off the node.",
             ),
             FinalErrorLeaksVolume => (
                 "A volume or a snapshot stays in the storage with no object, and is still paid for.",

@@ -53,7 +53,7 @@ pub(super) struct OnNode {
     pub users: BTreeSet<String>,
     /// The path of the last unpublish or unstage.
     pub last_tear_down: Option<String>,
-    /// Whether a stage or a publish was ever sent.
+    /// Whether a stage or a publish was ever sent, or got so far as to write its file.
     pub set_up_sent: bool,
     /// The UIDs of the pods whose directories for it a starting kubelet could not read.
     pub unreconstructed: BTreeSet<String>,
@@ -62,6 +62,10 @@ pub(super) struct OnNode {
     pub mounted_at_restart: bool,
     /// A [`Harm::Cut`](super::excuse::Harm::Cut) that an attach has ended since the last stage or publish.
     pub reattached_after: Option<Culprit>,
+    /// Whether a kubelet with a lagging Node cache has set it up unreported, and has not reported it since.
+    pub set_up_unreported: bool,
+    /// The pod that was refused it for another's sake, if that was its last failure and no call has come since.
+    pub last_refused: Option<String>,
     /// Whether its VolumeAttachment was there when the controller last started.
     pub attachment_inherited: bool,
     /// The parts whose stage or publish the kubelet has sent, and has not seen end.

@@ -75,6 +75,8 @@ pub(crate) struct Checker {
     system_call_just_failed: bool,
     /// The nodes whose present kubelet was paused during its reconstruction.
     slow_to_reconstruct: BTreeSet<String>,
+    /// The nodes whose present kubelet has had news of its Node late.
+    stale_nodes: BTreeSet<String>,
     /// By node: the last call before its kubelet was killed.
     last_orphaned_call: BTreeMap<String, u64>,
     takeovers: takeover::Awaited,
@@ -109,6 +111,7 @@ impl Judge {
             last_call: 0,
             system_call_just_failed: false,
             slow_to_reconstruct: BTreeSet::new(),
+            stale_nodes: BTreeSet::new(),
             last_orphaned_call: BTreeMap::new(),
             takeovers: takeover::Awaited::new(),
             ever_attached: false,

@@ -34,6 +34,12 @@ impl Checker {
             Record::Process { node, name: Actor::Driver, running: false } => {
                 self.outstanding.retain(|_, open| open.call.node != *node || path_of(&open.call).is_none());
             }
+            Record::Container { node, uid, running: true, .. } => self.note_takeover(node, uid),
+            Record::Step { .. } | Record::Settle => {
+                let running = self.running.iter().filter_map(|uid| self.view.catalog.pod_by_uid(uid));
+                let awaited = running.filter(|pod| self.takeovers.contains_key(&pod.meta.uid) && self.is_served(pod));
+                awaited.collect::<Vec<_>>().iter().for_each(|pod| self.note_takeover(&pod.node, &pod.meta.uid));
+            }
             Record::Fault { node: Some(node), by, subject, .. } => self.after_fault(node, *by, subject, entry.effect()),
             Record::ForcedDetach { node, volume } => {
                 if let Some(volume) = self.view.catalog.volume(volume) {
@@ -64,6 +70,14 @@ impl Checker {
         }
         self.system_call_just_failed = matches!(entry.record, Record::Fault { by: Actor::Kubelet, .. })
             && matches!(entry.effect(), Some(Effect::SystemCallFails(..)));
+    }
+
+    /// The kubelet has set this pod up, so it knows of the binds of local directories that it could not reconstruct.
+    fn note_takeover(&mut self, node: &str, uid: &str) {
+        let volumes = self.view.catalog.pod_by_uid(uid).map(|pod| self.view.catalog.volumes_of(&pod));
+        for volume in volumes.into_iter().flatten().filter(|volume| volume.spec.local == Some(Local::Directory)) {
+            self.on_node(&volume.id, node).remember(uid);
+        }
     }
 
     /// Only in the end is it clear that a volume which the driver made never got a PV.
@@ -113,6 +127,8 @@ impl Checker {
     fn at_call(&mut self, call: &Arc<Call>) {
         let Some(id) = &subject(call) else { return };
         self.review_causes(id);
+        self.follow_reporting(call, id);
+        self.on_node(id, &call.node).last_refused = None;
         self.outstanding.insert(call.id, Outstanding { call: call.clone(), subject: id.clone(), overtaken: false });
         if matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume) {
             let (state, path) = (self.on_node(id, &call.node), path_of(call).unwrap_or_default());
@@ -128,6 +144,19 @@ impl Checker {
             if std::mem::take(&mut state.detach_refused) & std::mem::take(&mut state.mounted_at_restart) {
                 self.note_on(id, &call.node, KnownFlaw::RestartDropsVolumeInUse, Harm::Cut, Part::Attachment);
             }
+        }
+    }
+
+    /// A kubelet writes its status only if that differs from its cache, and then takes it for written.
+    fn follow_reporting(&mut self, call: &Call, id: &str) {
+        let is_set_up = matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume);
+        let is_stale = is_set_up && self.stale_nodes.contains(&call.node);
+        if call.method == Method::ControllerUnpublishVolume {
+            if std::mem::take(&mut self.on_node(id, &call.node).set_up_unreported) {
+                self.note_on(id, &call.node, KnownFlaw::StaleCacheHidesVolumeInUse, Harm::Cut, Part::Attachment);
+            }
+        } else if is_stale || self.on_node(id, &call.node).set_up_unreported {
+            self.on_node(id, &call.node).set_up_unreported = !self.is_reported_in_use(id, &call.node);
         }
     }
 
@@ -252,7 +281,15 @@ impl Checker {
             // Each directory gets one attempt, so this one is as good as not there.
             [uid, None].into_iter().for_each(|pod| self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, pod));
         }
+        let view = self.view.node(node).cloned();
+        let has_file = |uid| {
+            view.as_ref()
+                .is_some_and(|view| view.lstat(&(volume.pod_entry(&view.layout, uid) + "/vol_data.json")).is_ok())
+        };
         let state = self.on_node(&volume.id, node);
+        state.last_refused = failure.uid.clone().filter(|_| failure.cause == Some(trace::Cause::SinglePodConflict));
+        // The driver is asked for its capabilities once more between the writing of the file and the publish.
+        state.set_up_sent |= failure.kind == Some(Phase::SetUp) && !failure.is_final && uid.is_some_and(has_file);
         let (pod, is_set_up) = match failure.kind {
             Some(Phase::MountDevice | Phase::SetUpDevice) => (None, state.staged),
             Some(Phase::SetUp | Phase::MapPodDevice) => {
@@ -269,6 +306,10 @@ impl Checker {
                 let was_the_last = state.reconstructed.remove(uid) && state.reconstructed.is_empty();
                 if was_the_last && state.staged && state.is_tampered_with(&Part::Pod(uid.into())) {
                     self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, None);
+                }
+                // Such a bind is never reconstructed, only taken over by its pod's next mount.
+                if volume.spec.local == Some(Local::Directory) && !volume.spec.is_block() {
+                    self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, Some(uid));
                 }
                 return;
             }
@@ -294,16 +335,11 @@ impl Checker {
             for pod in if volume.spec.is_block() { [None, uid] } else { [pod, pod] } {
                 self.note(&volume.id, node, KnownFlaw::FailedSetUpLeavesFiles, pod);
             }
-        } else if let (Some(Local::Directory), Some(uid), Some(view)) = (volume.spec.local, uid, self.view.node(node))
-            && failure.cause == Some(trace::Cause::SinglePodConflict)
-            && has_remains(view, &volume, uid)
-        {
-            // Such a bind is never reconstructed, only taken over by the next mount; and a rival got there first.
-            self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, Some(uid));
         }
     }
 
     fn at_kubelet_start(&mut self, node: &str) {
+        self.stale_nodes.remove(node);
         let Some(view) = self.view.node(node).cloned() else { return };
         let pods: Vec<_> = self.view.catalog.pods().into_iter().filter(|pod| pod.node == node).collect();
         let mut shown = BTreeMap::<String, (Arc<Volume>, bool)>::new();
@@ -364,7 +400,9 @@ impl Checker {
     }
 
     fn after_fault(&mut self, node: &str, by: Actor, subject: &str, effect: Option<Effect>) {
-        if let Some(("persistentvolumes" | "persistentvolumeclaims", name)) = subject.split_once('/')
+        if (by, subject, effect) == (Actor::Kubelet, "nodes", Some(Effect::CacheLags)) {
+            self.stale_nodes.insert(node.into());
+        } else if let Some(("persistentvolumes" | "persistentvolumeclaims", name)) = subject.split_once('/')
             && (by, effect) == (Actor::Kubelet, Some(Effect::ApiReadFails))
             && let Some(volume) = self.view.catalog.volume_of(None, name)
         {

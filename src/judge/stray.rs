@@ -55,7 +55,10 @@ impl Checker {
             Record::Fault { node: Some(node), by: Actor::Kubelet, subject, .. }
                 if matches!(entry.effect(), Some(Effect::SystemCallFails(..))) =>
             {
-                if let (Some(volume), _) = self.view.catalog.owners_of(subject) {
+                // A pod's own directory holds those of all its volumes.
+                let (volume, pod) = self.view.catalog.owners_of(subject);
+                let of_pod = || pod.iter().flat_map(|pod| self.view.catalog.volumes_of(pod)).collect();
+                for volume in volume.map_or_else(of_pod, |volume| vec![volume]) {
                     self.on_node(&volume.id, node).system_call_failed = true;
                 }
             }

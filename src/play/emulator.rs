@@ -24,6 +24,7 @@ pub(super) struct Emulator {
     machines: Vec<Arc<Machine>>,
     pauses: Pauses,
     control_plane: Option<Arc<ControlPlane>>,
+    has_attacher: bool,
     rng: Rng,
 }
 
@@ -62,11 +63,23 @@ impl Backend for Emulator {
                 .map_err(StartError::set_up)
         });
         let (machines, client) = (machines.collect::<Result<_, _>>()?, api.admin(&Tasks::default()));
-        Ok(Emulator { api, client, hosts, machines, pauses, control_plane: None, rng: sim.rng("scenario") })
+        let has_attacher = file.sidecars().contains(&Actor::Attacher);
+        Ok(Emulator {
+            has_attacher,
+            api,
+            client,
+            hosts,
+            machines,
+            pauses,
+            control_plane: None,
+            rng: sim.rng("scenario"),
+        })
     }
 
     async fn start_control_plane(&mut self, controller: &Server) -> Result<String, RpcError> {
-        let started = Arc::new(ControlPlane::start(&self.api, &controller.host, &controller.socket).await?);
+        let started = Arc::new(ControlPlane::idle(&self.api, &controller.host, &controller.socket).await?);
+        let first = [Some(Actor::Controller), self.has_attacher.then_some(Actor::Attacher), Some(Actor::Provisioner)];
+        first.into_iter().flatten().for_each(|actor| started.require(actor));
         let sidecars = Arc::downgrade(&started);
         controller.after_a_crash(move || sidecars.upgrade().iter().for_each(|sidecars| sidecars.lose_driver()));
         Ok(self.control_plane.insert(started).driver_name().into())

@@ -74,7 +74,10 @@ impl<B: Backend> Session<B> {
             Step::StartController(()) => backend.start(ControlPlane(Actor::Controller)).await,
             Step::RestartController(()) => self.restart(ControlPlane(Actor::Controller)).await,
             Step::StopSidecar(sidecar) => self.kill(ControlPlane(sidecar.actor())).await,
-            Step::StartSidecar(sidecar) => backend.start(ControlPlane(sidecar.actor())).await,
+            Step::StartSidecar(sidecar) => {
+                backend.require(sidecar.actor()).await;
+                backend.start(ControlPlane(sidecar.actor())).await;
+            }
             Step::RestartSidecar(sidecar) => self.restart(ControlPlane(sidecar.actor())).await,
             Step::Fault(fault) => self.deployment.faults.add_counted(fault.clone(), count),
             Step::HelperFault(fault) => self.deployment.driver.add_helper_fault(fault, count)?,
@@ -117,6 +120,9 @@ impl<B: Backend> Session<B> {
     /// With the scenario's settings, unless others are given.
     pub async fn create_csi_driver(&self, spec: Option<&DriverSpec>) -> Result<(), ApiError> {
         let object = spec.unwrap_or(&self.deployment.spec).object(&self.view.catalog.driver());
+        if object.attach_required {
+            self.backend.require(Actor::Attacher).await;
+        }
         self.backend.create(object).await.map(drop)
     }
 

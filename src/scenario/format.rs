@@ -1,6 +1,6 @@
 //! The top level of a scenario file. A key that was left out stays `None`, so that a file is written as it was read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_cluster::Object;
 use csilab_cluster::objects::{
@@ -9,6 +9,7 @@ use csilab_cluster::objects::{
 };
 use csilab_mockdriver::MockDriver;
 use csilab_sim::Bug;
+use csilab_sim::trace::Actor;
 use serde::{Deserialize, Serialize};
 
 use super::{HelperFault, Invariant, Quantity, Step, VolumeUse};
@@ -111,6 +112,20 @@ impl ScenarioFile {
     pub fn only_warns(&self, step: Option<usize>) -> bool {
         let condition = step.and_then(|index| self.steps.get(index)?.condition());
         self.check.as_ref().is_some_and(|check| check.warning) || condition.is_some_and(|it| it.warning == Some(true))
+    }
+
+    /// The sidecars that may have work, or that a step names. A driver that needs no attach is deployed without an
+    /// attacher.
+    pub fn sidecars(&self) -> BTreeSet<Actor> {
+        let attacher = |spec: &DriverSpec| spec.attach_required.unwrap_or(true).then_some(Actor::Attacher);
+        let needed = self.steps.iter().filter_map(|step| match step {
+            Step::ExpandClaim(_) | Step::ModifyClaim(_) => Some(Actor::Resizer),
+            Step::CreateSnapshot(_) => Some(Actor::Snapshotter),
+            Step::CreateCsiDriver(Some(spec)) => attacher(spec),
+            Step::StopSidecar(it) | Step::StartSidecar(it) | Step::RestartSidecar(it) => Some(it.actor()),
+            _ => None,
+        });
+        needed.chain(self.driver.as_ref().map_or(Some(Actor::Attacher), attacher)).chain([Actor::Provisioner]).collect()
     }
 
     pub fn helper_faults(&self) -> impl Iterator<Item = &HelperFault> {

@@ -65,8 +65,8 @@ impl Desired {
         is_attachable(&self.drivers, volume)
     }
 
-    pub fn attachable_volumes(&self) -> Vec<Arc<PersistentVolume>> {
-        self.persistent_volumes.list().into_iter().filter(|volume| is_attachable(&self.drivers, volume)).collect()
+    pub fn all_volumes(&self) -> Vec<Arc<PersistentVolume>> {
+        self.persistent_volumes.list()
     }
 
     /// Takes in what the caches have learnt. Returns when the populator next has work.

@@ -136,11 +136,12 @@ impl Controller {
         self.nodes.has_synced() && self.attacher.attachments.has_synced() && self.state.lock().desired.has_synced()
     }
 
-    /// Learns what an earlier controller did. What a Node lists is attached; any other attachment is uncertain.
+    /// Learns what an earlier controller did. What a Node lists is attached. Any other attachment is uncertain, unless
+    /// its driver needs none: that one is overlooked.
     fn recover(&self) {
         let state = &mut *self.state.lock();
         self.read_nodes(state);
-        for volume in state.desired.attachable_volumes() {
+        for volume in state.desired.all_volumes() {
             let Some(source) = volume.csi() else { continue };
             for node in self.nodes.list() {
                 let key =
@@ -148,7 +149,7 @@ impl Controller {
                 let name = names::attachment(&source.handle, &source.driver, &key.node);
                 if node.volumes_attached.contains(&key.volume) {
                     state.set(&key, Some(Attachment { volume: volume.clone(), confirmed: Some(name), reported: true }));
-                } else if self.attacher.attachments.get(&name).is_some() {
+                } else if self.attacher.attachments.get(&name).is_some() && state.desired.is_attachable(&volume) {
                     // So even an unwanted one stays until its node's next status, which may be five minutes away.
                     state.attached(&key, volume.clone(), None);
                 }

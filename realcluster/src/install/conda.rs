@@ -160,7 +160,7 @@ impl<'a> Channel<'a> {
                 self.progress.advance(length as u64);
             }
             file.rewind()?;
-            Ok((file, digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect()))
+            Ok((file, crate::hex(digest.finalize())))
         };
         fetch().map_err(|error| Error::Fetch(url.clone(), error.to_string()))
     }
@@ -191,4 +191,83 @@ fn take_programs(tar: &mut dyn Read, programs: &[&str], into: &Path) -> io::Resu
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::BufRead;
+    use std::net::TcpListener;
+
+    use serde_json::json;
+
+    use super::*;
+
+    struct Silence;
+
+    impl Progress for Silence {
+        fn begin(&self, _: &str, _: Option<u64>) {}
+        fn advance(&self, _: u64) {}
+    }
+
+    fn tar(content: &str) -> Vec<u8> {
+        let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        header.set_size(content.len() as u64);
+        header.set_mode(0o755);
+        archive.append_data(&mut header, "bin/kubelet", content.as_bytes()).unwrap();
+        archive.into_inner().unwrap()
+    }
+
+    /// Serves a channel with a package of each format, and one whose checksum is wrong. Gives its URL.
+    fn serve() -> String {
+        let mut conda = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+        conda.start_file("pkg-kubernetes-node-1.34.10-0.tar.zst", zip::write::SimpleFileOptions::default()).unwrap();
+        conda.write_all(&zstd::encode_all(&tar("new")[..], 0).unwrap()).unwrap();
+        let mut old = Vec::new();
+        bzip2::read::BzEncoder::new(&tar("old")[..], Default::default()).read_to_end(&mut old).unwrap();
+        let build = |version: &str, sha256| json!({"name": "kubernetes-node", "version": version, "build_number": 0, "sha256": sha256});
+        let index = json!({
+            "packages": {
+                "kubernetes-node-1.34.9-0.tar.bz2": build("1.34.9", Some(crate::hex(Sha256::digest(&old)))),
+                "kubernetes-node-1.30.0-0.tar.bz2": build("1.30.0", Some("0".into())),
+                "other-1.0-0.tar.bz2": "anything",
+            },
+            "packages.conda": {"kubernetes-node-1.34.10-0.conda": build("1.34.10", None)},
+        });
+        let index = zstd::encode_all(index.to_string().as_bytes(), 0).unwrap();
+        let files = [(".conda ", conda.finish().unwrap().into_inner()), (".bz2 ", old), (".zst ", index)];
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let head: String =
+                    BufReader::new(&stream).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
+                let (_, body) = files.iter().find(|(ending, _)| head.contains(ending)).unwrap();
+                write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())
+                    .unwrap();
+                stream.write_all(body).unwrap();
+            }
+        });
+        url
+    }
+
+    #[test]
+    fn a_release_is_fetched_once_and_only_if_it_is_whole() {
+        let cache = tempfile::tempdir().unwrap();
+        let channel = |url| Channel { url, cache: cache.path().into(), progress: &Silence, index: None };
+        let kubelet = |channel: &mut Channel, version| match channel.provide("kubernetes-node", version, &["kubelet"]) {
+            Ok(directory) => fs::read_to_string(directory.join("kubelet")).unwrap(),
+            Err(error) => error.to_string(),
+        };
+        let mut online = channel(serve());
+        assert_eq!([kubelet(&mut online, "1.34"), kubelet(&mut online, "1.34.9")], ["new", "old"]);
+        assert!(kubelet(&mut online, "1.30.0").contains("checksum"));
+        assert_eq!(
+            kubelet(&mut online, "1.3"),
+            "conda-forge has no kubernetes-node 1.3; it has 1.30.0, 1.34.9, 1.34.10"
+        );
+
+        let mut offline = channel("no-such-scheme:".into());
+        assert_eq!(kubelet(&mut offline, "1.34.9"), "old");
+        assert!(kubelet(&mut offline, "1.30.0").starts_with("cannot fetch"));
+    }
 }

@@ -35,7 +35,7 @@ pub(crate) fn write() -> io::Result<()> {
     add(&mut layer, EXIT, EntryType::Fifo, b"")?;
     let layer = layer.into_inner()?;
 
-    let digest: String = Sha256::digest(&layer).iter().map(|byte| format!("{byte:02x}")).collect();
+    let digest = crate::hex(Sha256::digest(&layer));
     let directories: Vec<&str> = libraries.iter().map(|path| csilab_sim::host::parent(path)).collect();
     let config = json!({
         "architecture": if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },

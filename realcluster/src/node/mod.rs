@@ -216,8 +216,8 @@ impl Node {
     }
 }
 
-/// Only its work on volumes is within a rule's reach, as in the emulator.
+/// Only its work on volumes and pods' directories is within a rule's reach, as in the emulator.
 fn is_for_a_volume(path: &str) -> bool {
-    path.contains("/plugins/kubernetes.io")
-        || path.split_once("/pods/").is_some_and(|(_, rest)| rest.contains("/volume"))
+    let in_pod = path.split_once("/pods/").map(|(_, rest)| rest.split('/').nth(1));
+    path.contains("/plugins/kubernetes.io") || in_pod.is_some_and(|it| !matches!(it, Some("etc-hosts" | "containers")))
 }

@@ -20,18 +20,6 @@ pub(super) fn has_devices(file: &ScenarioFile) -> bool {
     claims(file).any(|claim| claim.is_block() || claim.local == Some(Local::Device))
 }
 
-/// Those that may have work, or that a step names.
-pub(super) fn sidecars(file: &ScenarioFile) -> Vec<Actor> {
-    let needed = file.steps.iter().filter_map(|step| match step {
-        Step::ExpandClaim(_) | Step::ModifyClaim(_) => Some(Actor::Resizer),
-        Step::CreateSnapshot(_) => Some(Actor::Snapshotter),
-        Step::StopSidecar(it) | Step::StartSidecar(it) | Step::RestartSidecar(it) => Some(it.actor()),
-        _ => None,
-    });
-    let all: std::collections::BTreeSet<_> = needed.chain([Actor::Attacher, Actor::Provisioner]).collect();
-    all.into_iter().collect()
-}
-
 pub(super) fn refusal(player: &Player, installation: &Installation, file: &ScenarioFile) -> Option<String> {
     let (minor, release) = (installation.control_plane.minor, &installation.release);
     let of_step = |step: &Step| match step {

@@ -114,7 +114,7 @@ impl Backend for Real {
         let plan = Plan {
             nodes: &file.nodes(),
             kubelet_root: player.kubelet_root(),
-            sidecars: limits::sidecars(file),
+            sidecars: file.sidecars().into_iter().collect(),
             has_host_faults: file
                 .steps
                 .iter()
@@ -231,10 +231,13 @@ impl Backend for Real {
         self.cluster.rules().clear_faults();
     }
 
-    /// A program that has only just begun to watch still has its caches to fill.
+    /// The kubelets' loops are then about where the emulator has them at seed 0.
     async fn warm_up(&mut self) {
+        let in_phase = tokio::time::sleep(Duration::from_millis(4300));
         self.cluster.warm_up().await;
-        tokio::time::sleep(Duration::from_secs(2)).await;
+        // A program that has only just begun to watch still has its caches to fill.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        in_phase.await;
     }
 
     /// What the emulator allows at seed 0.
