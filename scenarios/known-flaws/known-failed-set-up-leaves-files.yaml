@@ -4,6 +4,8 @@ violates: [no-leftover-files]
 secrets: {creds: {token: not-the-real-secret}}
 volumes: {vol-1: {volumeMode: Block, nodeStageSecret: creds}}
 steps:
-  - createPod: {name: pod-1, volumes: [vol-1]}
   - deleteSecret: creds
-  - sleep: 15s
+  - createPod: {name: pod-1, volumes: [vol-1]}
+  - await: {event: FailedMapVolume, pod: pod-1}
+  - deletePod: pod-1
+  - await: {pod: pod-1, is: Gone}

@@ -8,3 +8,4 @@ steps:
   - sleep: 30s
   - deletePod: pod-1
   - createPod: {name: pod-2, volumes: [vol-1]}
+  - await: {call: NodePublishVolume, code: OK, atLeast: 2, within: 3m}

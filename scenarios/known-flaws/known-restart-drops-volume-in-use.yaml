@@ -11,4 +11,5 @@ steps:
   - await: {logged: volume is still in use by node}
   - fault: {call: NodeUnpublishVolume, hold: slow}
   - startKubelet
+  - await: {held: slow}
   - await: {call: ControllerUnpublishVolume}

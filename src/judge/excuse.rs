@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use csilab_cluster::objects::{AccessMode, Pod};
+use csilab_cluster::objects::{self, AccessMode, Pod};
 use csilab_proto::Method;
 use csilab_sim::host::{FileId, FileKind, IfExists, is_within};
 
@@ -227,8 +227,11 @@ impl Checker {
             NeverRuns | NeverTakenOver => {
                 let own =
                     [here.culprit(pod, &[Missing, Blocked]), here.culprit(&Attachment, &[Missing]), device_missing];
-                let is_starved = here.reconstructed.contains(about.uid)
-                    && here.last_refused.as_ref().is_some_and(|uid| uid != about.uid);
+                // While the holder starves, nobody has the volume, so the rivals' wait is the same harm.
+                let is_starved = here.last_refused.as_ref().is_some_and(|refused| {
+                    let is_holder = |uid| uid != refused && here.reconstructed.contains(uid);
+                    self.view.list::<objects::Pod>().iter().any(|pod| is_holder(&pod.meta.uid))
+                });
                 let starved = is_starved.then(|| Culprit::of(KnownFlaw::RivalsStarveHolder));
                 first(own.into_iter().chain([self.in_the_way(about), starved]))
             }

@@ -1,6 +1,7 @@
 //! The controller's half of an expansion, and its recovery from a size that cannot be had.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use csilab_proto::RpcError;
 use csilab_proto::csi::controller_service_capability::rpc;
@@ -35,8 +36,10 @@ impl Resizer {
             return Ok(());
         }
         let is_repeat = claim.status.allocated == Some(size);
-        let pause = self.slow_set.lock().get(&claim.meta.uid).and_then(|until| until.checked_sub(self.now()));
-        match pause.filter(|left| !left.is_zero()) {
+        let pause = self.slow_set.lock().get(&claim.meta.uid).map(|until| until.saturating_sub(self.now()));
+        match pause {
+            // The try that ends a pause comes before the pause is swept away, and so cannot begin the next.
+            Some(Duration::ZERO) => _ = self.slow_set.lock().remove(&claim.meta.uid),
             Some(left) if is_repeat => return Err(SyncError::Postponed(left)),
             // The pause begins only with the try after the error, and that try is still made.
             None if claim.status.resize == Some(ControllerResizeInfeasible) => {
