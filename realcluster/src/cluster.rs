@@ -212,6 +212,12 @@ impl Cluster {
         self.note(until("a controller did not start", || async { self.components.iter().all(is_up) }).await);
     }
 
+    /// Waits until every kubelet has made its Node, which is when its status loop begins.
+    pub async fn nodes_registered(&self) {
+        let exists = |node: &Arc<Node>| self.admin.get::<NodeObject>(node.host.name()).is_ok();
+        self.note(until("a node did not register", || async { self.nodes.iter().all(exists) }).await);
+    }
+
     /// The mirror of its objects. What is written there reaches the real ones later.
     pub fn objects(&self) -> &Client {
         &self.admin

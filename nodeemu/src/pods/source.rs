@@ -19,17 +19,25 @@ pub(crate) async fn watch_api_server(process: Arc<Process>, pods: Arc<Watched<Po
     loop {
         let watch = informer.changes().watch();
         tokio::time::sleep(rng.latency(15, 2..=40)).await;
+        let is_watching = pods.lock().sources_ready;
         for name in informer.take_changed() {
             let pod = informer.get(&name).filter(|pod| pod.node == process.node() && !pod.awaits_scheduler);
             if let Some(gone) = uids.remove(&name).filter(|uid| pod.as_ref().is_none_or(|pod| pod.meta.uid != *uid)) {
                 pods.change(|pods| pods.remove(&gone));
             }
             if let Some(pod) = pod {
+                // A watch merges nothing, so even a pod that is deleted at once gets its first sync.
+                if pod.meta.deleting && is_watching && !pods.lock().contains(&pod.meta.uid) {
+                    let mut as_created = Pod::clone(&pod);
+                    as_created.meta.deleting = false;
+                    workers.update_pod(&Arc::new(as_created));
+                    tokio::time::sleep(rng.latency(5, 2..=15)).await;
+                }
                 uids.insert(name, pod.meta.uid.clone());
                 workers.update_pod(&pod);
             }
         }
-        if !pods.lock().sources_ready {
+        if !is_watching {
             pods.change(|pods| pods.sources_ready = true);
         }
         watch.changed().await;

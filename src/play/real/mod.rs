@@ -233,7 +233,8 @@ impl Backend for Real {
 
     /// The kubelets' loops are then about where the emulator has them at seed 0.
     async fn warm_up(&mut self) {
-        let in_phase = tokio::time::sleep(Duration::from_millis(4300));
+        self.cluster.nodes_registered().await;
+        let in_phase = tokio::time::sleep(Duration::from_millis(3900));
         self.cluster.warm_up().await;
         // A program that has only just begun to watch still has its caches to fill.
         tokio::time::sleep(Duration::from_secs(1)).await;
