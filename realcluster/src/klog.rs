@@ -83,10 +83,16 @@ impl Failure {
     }
 
     /// Whether the kubelet concludes that nothing is left to undo.
-    pub fn is_final(&self) -> bool {
+    ///
+    /// Before a stage or a publish it asks whether the driver stages, and any failure of that is final. Before a stage
+    /// the log has only the bare error, so `query_failed` says whether the node's last such query did fail.
+    pub fn is_final(&self, query_failed: impl FnOnce() -> bool) -> bool {
         let (own, quoted) = self.error.split_once("rpc error: code = ").unwrap_or((&self.error, ""));
         let code = quoted.split(' ').next().and_then(|name| name.parse::<Code>().ok());
-        !TRANSIENT.iter().any(|text| own.contains(text)) && code.is_none_or(Code::is_final)
+        let is_bare_stage = self.phase == Phase::MountDevice.to_string() && own.is_empty();
+        let is_of_query = own.contains("STAGE_UNSTAGE_VOLUME capability")
+            || (is_bare_stage && (quoted.contains("transport: Error while dialing") || query_failed()));
+        is_of_query || (!TRANSIENT.iter().any(|text| own.contains(text)) && code.is_none_or(Code::is_final))
     }
 }
 
@@ -117,8 +123,17 @@ mod tests {
             ("kubernetes.io/csi: attacher.MountDevice failed to create newCsiDriverClient: no such driver", false),
             ("kubernetes.io/csi: failed to save volume info data: no space left on device", true),
         ] {
-            assert_eq!(Failure::of(&started(error)).unwrap().is_final(), is_final, "{error}");
+            assert_eq!(Failure::of(&started(error)).unwrap().is_final(|| false), is_final, "{error}");
         }
+    }
+
+    #[test]
+    fn a_failed_query_for_capabilities_is_final_whatever_its_code() {
+        let is_final = |error: &str, query_failed| Failure::of(&started(error)).unwrap().is_final(|| query_failed);
+        let unavailable = "rpc error: code = Unavailable desc = no";
+        assert!(is_final(unavailable, true) && !is_final(unavailable, false));
+        assert!(is_final(&format!("failed to check for STAGE_UNSTAGE_VOLUME capability: {unavailable}"), false));
+        assert!(is_final("rpc error: code = Unavailable desc = \"transport: Error while dialing: dial unix\"", false));
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use csilab_cluster::Client;
 use csilab_cluster::names::unique_volume;
 use csilab_cluster::objects::{Node as NodeObject, PersistentVolume};
+use csilab_proto::{Code, Method};
 use csilab_sim::trace::{Phase, Record};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -81,12 +82,22 @@ impl Witness {
     fn record_failure(&self, node: &str, failure: Failure) {
         let before = self.last_failures.lock().insert((node.into(), failure.volume.clone()), failure.clone());
         if failure.had_started || before.as_ref() != Some(&failure) {
-            let (volume, is_final) = (self.spec_name(&failure.volume, failure.uid.as_deref()), failure.is_final());
+            let volume = self.spec_name(&failure.volume, failure.uid.as_deref());
+            let is_final = failure.is_final(|| self.last_query_failed(node));
             let Failure { uid, phase, error, .. } = failure;
             self.events.record(json!({
                 "type": "operation", "node": node, "volume": volume, "uid": uid, "phase": phase, "final": is_final, "error": error,
             }));
         }
+    }
+
+    fn last_query_failed(&self, node: &str) -> bool {
+        let entries = self.store.sim().trace().entries(0);
+        let last = entries.iter().rev().find_map(|entry| match &entry.record {
+            Record::Reply(it) if it.call.method == Method::NodeGetCapabilities && it.call.node == node => Some(it.code),
+            _ => None,
+        });
+        last.is_some_and(|code| code != Code::OK)
     }
 
     /// The PV's name, or an inline volume's name in its pod.

@@ -35,7 +35,7 @@ pub(super) const ALL: &[Complaint] = &[
             "node-status-unwritable",
             "stale-staging-mount",
         ],
-        flaws: &[],
+        flaws: &[RivalsStarveHolder],
     },
     Complaint {
         name: "multi-attach",
@@ -70,13 +70,26 @@ pub(super) const ALL: &[Complaint] = &[
         name: "leaked-volume",
         text: "A leaked volume, snapshot or VolumeAttachment stays after its claim has been deleted.",
         scenarios: &["claim-deleted-while-provisioning", "repeated-create", "delete-waits-for-detach"],
-        flaws: &[FinalErrorLeaksVolume, RestartLeaksVolume, LostSourceLeaksVolume, RestartStrandsAttachment, UnwantedAttachStrandsAttachment, LateCall],
+        flaws: &[
+            FinalErrorLeaksVolume,
+            RestartLeaksVolume,
+            LostSourceLeaksVolume,
+            RestartStrandsAttachment,
+            UnwantedAttachStrandsAttachment,
+            LateCall,
+        ],
     },
     Complaint {
         name: "leaked-mount",
         text: "A leaked mount: a volume is detached while it is still mounted, with I/O errors or a corrupt filesystem.",
         scenarios: &["stage-uncertain-then-final", "restart-before-unstage", "busy-staging-path"],
-        flaws: &[FinalErrorForgetsMount, RestartForgetsVolume, RestartDropsVolumeInUse, StaleCacheHidesVolumeInUse, ForcedDetach],
+        flaws: &[
+            FinalErrorForgetsMount,
+            RestartForgetsVolume,
+            RestartDropsVolumeInUse,
+            StaleCacheHidesVolumeInUse,
+            ForcedDetach,
+        ],
     },
 ];
 

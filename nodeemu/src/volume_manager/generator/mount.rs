@@ -85,10 +85,14 @@ impl OperationGenerator {
             self.process.layout.pod_volume(uid, VolumeMode::Block, plugin.name(), &spec.name),
         );
         let mapped = self.process.host.lstat(&device).during(Phase::EvalHostSymlinks).and_then(|_| {
-            let context =
-                format!("blkUtil.MapDevice failed. devicePath: {device}, globalMapPath:{global}, podUID: {uid}");
-            self.link_device(&device, &format!("{global}/{uid}"), &link)
-                .wrap(ErrorClass::Uncertain, context)
+            let (failed, directory) = (format!("blkUtil.MapDevice failed. devicePath: {device}"), parent(&link));
+            let binding = format_args!("{failed}, globalMapPath:{global}, podUID: {uid}, bindMount: true");
+            let bound = self.bind_device(&device, &format!("{global}/{uid}")).wrap(ErrorClass::Uncertain, binding);
+            let name = &spec.name;
+            let linking =
+                format_args!("{failed}, podVolumeMapPath:{directory}, volumeMapName: {name}, bindMount: false");
+            bound
+                .and_then(|()| self.link_device(&device, &link).wrap(ErrorClass::Uncertain, linking))
                 .during(Phase::MapBlockVolume)
         });
         mapped.inspect_err(|_| self.mark_failed(to_mount, ErrorClass::Uncertain))?;
@@ -103,10 +107,14 @@ impl OperationGenerator {
         self.finish_mount(to_mount, staged).await.during(Phase::MapExpand)
     }
 
-    /// Binds the device in the global map directory, and links to it from the pod's.
-    fn link_device(&self, device: &str, bound: &str, link: &str) -> Result<()> {
+    fn make_map_path(&self, directory: &str) -> Result<()> {
+        self.process.host.mkdir_all(directory).wrap(ErrorClass::Uncertain, format_args!("failed to mkdir {directory}"))
+    }
+
+    /// In the global map directory.
+    fn bind_device(&self, device: &str, bound: &str) -> Result<()> {
         let host = &self.process.host;
-        host.mkdir_all(parent(bound))?;
+        self.make_map_path(parent(bound))?;
         let existing = host.stat(bound).if_exists()?;
         if existing.is_none() {
             host.write(bound, b"")?;
@@ -115,7 +123,13 @@ impl OperationGenerator {
         if existing.is_none_or(|stat| stat.kind != FileKind::Device && !stat.is_mount_point) {
             bind(host, device, bound, false)?;
         }
-        host.mkdir_all(parent(link))?;
+        Ok(())
+    }
+
+    /// In the pod's directory.
+    fn link_device(&self, device: &str, link: &str) -> Result<()> {
+        let host = &self.process.host;
+        self.make_map_path(parent(link))?;
         host.remove(link).if_exists()?;
         Ok(host.symlink(device, link)?)
     }

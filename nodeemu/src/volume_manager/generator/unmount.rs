@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use csilab_cluster::objects::VolumeMode;
-use csilab_sim::host::{FileKind, IfExists};
+use csilab_sim::host::IfExists;
 use csilab_sim::trace::Phase;
 
 use super::OperationGenerator;
@@ -82,7 +82,9 @@ impl OperationGenerator {
             self.executor.prepared(&subject, plugin.new_unmapper(&spec.name, None).during(Phase::NewDeviceUnmapper))?;
         let global = plugin.global_map_path(&spec.name);
         self.executor.execute("unmap_device", subject, async move {
-            this.check_no_pod_devices(&global).during(Phase::DeviceMapRefs)?;
+            // It looks for other pods' devices by the type of each entry. That is the type of the file under the bind,
+            // so it finds none.
+            this.process.host.children(&global).during(Phase::DeviceMapRefs)?;
             this.set_device_state(&volume, MountState::Uncertain);
             this.process.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
             tear_down.await.during(Phase::TearDownDevice)?;
@@ -116,20 +118,6 @@ impl OperationGenerator {
         let list = references.join(" ");
         Err(VolumeError::fatal(format_args!(
             "the device mount path {path:?} is still mounted by other references [{list}]"
-        )))
-    }
-
-    fn check_no_pod_devices(&self, global: &str) -> Result<()> {
-        let mut devices = self.process.host.children(global)?;
-        devices.retain(|path| {
-            self.process.host.lstat(path).is_ok_and(|stat| stat.kind == FileKind::Device || stat.is_mount_point)
-        });
-        if devices.is_empty() {
-            return Ok(());
-        }
-        Err(VolumeError::fatal(format_args!(
-            "the device {global:?} is still referenced from other Pods [{}]",
-            devices.join(" ")
         )))
     }
 }
