@@ -305,3 +305,22 @@ fn every_rule_of_the_built_in_scenarios_fires() {
         assert!(outcome.passed(), "{outcome}");
     }
 }
+
+#[test]
+fn what_the_explorer_found_and_a_real_cluster_shares_is_put_down_to_its_flaw() {
+    for (name, known, broken) in [
+        ("rivals-after-a-power-cut", KnownFlaw::RivalsStarveHolder, Converges),
+        ("rivals-of-a-running-pod", KnownFlaw::RivalsStarveHolder, Converges),
+        ("stale-node-cache", KnownFlaw::StaleCacheHidesVolumeInUse, CallOrder),
+        // The kubelet does not see the other pod's bind, and unstages the device under it.
+        ("block-pod-deleted-while-mkdir-fails", KnownFlaw::RestartForgetsVolume, CallOrder),
+        ("forced-detach-then-other-node", KnownFlaw::ForcedDetach, SingleNode),
+        ("local-mount-not-taken-over", KnownFlaw::RestartForgetsVolume, NoLeakedMounts),
+        ("block-set-up-fails-twice", KnownFlaw::FailedSetUpLeavesFiles, NoLeftoverFiles),
+        ("driver-stops-during-publish", KnownFlaw::FailedSetUpLeavesFiles, NoLeftoverFiles),
+    ] {
+        let outcome = case(&format!("../found/{name}"));
+        let is_it = |it: &csilab::Violation| (it.invariant, it.excuse) == (broken, flaw(known));
+        assert!(outcome.passed() && outcome.violations().iter().any(is_it), "{outcome}");
+    }
+}

@@ -11,6 +11,12 @@ steps:
   - startController
   - sleep: 10s
   - startSidecar: attacher
+  - await: {call: ControllerPublishVolume, atLeast: 10}
+  - sleep: 1s
+  # The kubelet's next status comes at a random time, within seven and a half minutes of its last.
+  - stopSidecar: attacher
+  - sleep: 7m
+  - startSidecar: attacher
   - await: {call: ControllerUnpublishVolume, code: OK}
   - sleep: 3s
   - inspect: undone

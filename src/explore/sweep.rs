@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use csilab_mockdriver::{Fault, When};
 use csilab_nodeemu::{Pause, PausePoint};
+use csilab_proto::Method;
 use csilab_sim::trace::{Effect, Entry, Record};
 use csilab_sim::{Span, Times};
 use itertools::iproduct;
@@ -66,7 +67,10 @@ pub(super) fn mishaps(player: &Player, file: &ScenarioFile) -> Result<Vec<Mishap
         let (place, mut fault) = (format!("{word} {} #{}", site.at, site.earlier + 1), Fault::on(site.at));
         (fault.skip, fault.when) = (Some(site.skip), Some(when));
         all.extend(ERRORS.map(|code| {
-            let rule = (site.rule_at, Step::Fault(fault.clone().error(code)));
+            let mut error = fault.clone().error(code);
+            // The attacher's first retry comes at once, so the controller sees only an error that outlasts it.
+            error.times = (site.at == Method::ControllerPublishVolume).then_some(Times::Count(2));
+            let rule = (site.rule_at, Step::Fault(error));
             Mishap { label: format!("{code:?} {place}"), rule, kill: (site.step, Vec::new()) }
         }));
         all.extend(site.kills(Step::Fault(fault.hold(GATE)), &place));

@@ -76,6 +76,7 @@ impl RealCluster {
 
 pub(super) struct Real {
     cluster: Cluster,
+    kubelet_minor: u32,
     was_cut_short: Cell<bool>,
 }
 
@@ -123,7 +124,7 @@ impl Backend for Real {
             may_have_devices: player.driver.process().is_some(),
         };
         let cluster = Cluster::boot(sim, &chosen.installation, plan).await.map_err(StartError::set_up)?;
-        Ok(Real { cluster, was_cut_short: Cell::default() })
+        Ok(Real { cluster, kubelet_minor: chosen.installation.kubelet.minor, was_cut_short: Cell::default() })
     }
 
     fn breakdown(&self) -> impl Future<Output = StartError> + use<> {
@@ -247,7 +248,7 @@ impl Backend for Real {
     }
 
     fn patience(&self) -> impl Iterator<Item = Duration> {
-        let (trace, mut quiet) = (self.sim().trace(), Quiet::new(self.sim().trace().now()));
+        let (trace, mut quiet) = (self.sim().trace(), Quiet::new(self.sim().trace().now(), self.kubelet_minor));
         std::iter::from_fn(move || {
             let is_busy = quiet.is_busy(trace);
             let is_cut_short = is_busy && quiet.has_run_out(trace.now());

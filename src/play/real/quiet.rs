@@ -11,6 +11,8 @@ use csilab_sim::trace::{Actor, Entry, Record, Trace};
 
 /// Longer than the periods of the PV controller and the pod collector.
 const LULL: Duration = Duration::from_secs(30);
+/// Before 1.27 a pod's deletion does not end its wait for volumes, which fails in silence after 123 s.
+const OLD_KUBELETS_LULL: Duration = Duration::from_secs(135);
 /// What has failed this soon after something new may not have seen it yet.
 const REACTION: Duration = Duration::from_secs(3);
 /// A sidecar's, which is also its pause after an error that it takes for infeasible.
@@ -20,6 +22,7 @@ const LIMIT: Duration = Duration::from_secs(600);
 
 pub(super) struct Quiet {
     start: Duration,
+    lull: Duration,
     records_read: usize,
     last_news: Duration,
     /// What has happened since the start.
@@ -31,9 +34,10 @@ pub(super) struct Quiet {
 }
 
 impl Quiet {
-    pub fn new(start: Duration) -> Quiet {
+    pub fn new(start: Duration, kubelet_minor: u32) -> Quiet {
+        let lull = if kubelet_minor < 27 { OLD_KUBELETS_LULL } else { LULL };
         let (seen, open_calls, retries) = Default::default();
-        Quiet { start, records_read: 0, last_news: start, seen, open_calls, retries }
+        Quiet { start, lull, records_read: 0, last_news: start, seen, open_calls, retries }
     }
 
     pub fn has_run_out(&self, now: Duration) -> bool {
@@ -46,7 +50,7 @@ impl Quiet {
             self.read(&entry);
         }
         let owed = self.retries.values().filter(|(failed, _)| *failed < self.last_news + REACTION);
-        let end = owed.map(|(_, retried)| *retried).fold(self.last_news + LULL, Duration::max);
+        let end = owed.map(|(_, retried)| *retried).fold(self.last_news + self.lull, Duration::max);
         !self.open_calls.is_empty() || trace.now() < end
     }
 
@@ -102,7 +106,7 @@ mod tests {
 
     /// An unmount fails at each of these seconds, and settling begins at `start`. Gives the second at which it is quiet.
     async fn quiet_at(start: u64, failures: &[u64]) -> u64 {
-        let (sim, mut quiet) = (Sim::new(0, []), Quiet::new(Duration::from_secs(start)));
+        let (sim, mut quiet) = (Sim::new(0, []), Quiet::new(Duration::from_secs(start), 34));
         sim.trace().start();
         for second in 0.. {
             if failures.contains(&second) {
