@@ -108,3 +108,13 @@ fn a_killed_run_leaves_only_loop_devices_and_doctor_frees_them() {
     Finished::of(csilab().arg("doctor")).assert(0, &["yes  real clusters"]);
     assert!(!devices().contains(&marker));
 }
+
+#[test]
+#[ignore = "needs a-real-cluster"]
+fn a_real_driver_is_checked_and_a_helper_that_it_does_not_run_is_not_waited_for() {
+    let serve = "serve --endpoint {endpoint} --node-id {node} --state-dir {state} --mounts kernel";
+    let driver = format!("{} {serve}", env!("CARGO_BIN_EXE_csilab"));
+    let mut command = csilab();
+    command.args(["check", "repeated-create", "killed-in-publish", "--cluster", RELEASE, "--driver-cmd", &driver]);
+    Finished::of(&mut command).assert(0, &["PASS  repeated-create", "does not run `mount`", "on Kubernetes v1.34.3"]);
+}

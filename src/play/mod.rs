@@ -115,7 +115,14 @@ impl Player {
             _ if file.helper_faults().next().is_some() => Err("it needs a real driver, with helper programs".into()),
             _ => Ok(scenario.clone()),
         };
-        Ok(fitted.and_then(|fitted| self.refusal(&fitted.file).map_or(Ok(fitted), Err)))
+        let fitted = fitted.and_then(|fitted| self.refusal(&fitted.file).map_or(Ok(fitted), Err));
+        // Only a wait that runs out shows that the driver does not run a helper, and in the emulator that takes no time.
+        #[cfg(real_cluster)]
+        if self.cluster.is_some() && fitted.is_ok() && file.check.is_some() && file.helper_faults().next().is_some() {
+            let rehearsal = Player { cluster: None, ..self.clone() }.play(scenario, None)?;
+            return Ok(rehearsal.skipped.map_or(fitted, Err));
+        }
+        Ok(fitted)
     }
 
     fn refusal(&self, file: &ScenarioFile) -> Option<String> {
