@@ -15,13 +15,15 @@ use crate::klog::field;
 /// An event that a kubelet has logged, and the API server does not have after this long, fell to the rate limit.
 const LONGEST_DELIVERY: Duration = Duration::from_millis(1500);
 
+type PodAndReason = (String, String);
+
 pub(crate) struct Events {
     sim: Sim,
     reader: Mutex<Reader>,
     /// By pod and reason: how many more have been logged than have been recorded.
     balances: Mutex<BTreeMap<(String, String), i64>>,
     /// When each was logged, its pod and reason, and its message.
-    logged: Mutex<VecDeque<(Duration, (String, String), String)>>,
+    logged: Mutex<VecDeque<(Duration, PodAndReason, String)>>,
 }
 
 impl Events {
@@ -39,9 +41,10 @@ impl Events {
 
     pub async fn follow(self: Arc<Self>, api: Api) {
         let see = |event: Value, is_gone: bool| {
-            std::future::ready(if !is_gone {
-                self.see(&event)
-            })
+            if !is_gone {
+                self.see(&event);
+            }
+            std::future::ready(())
         };
         api.watch(Resource::namespaced("v1", "Event", "events"), see).await;
     }
