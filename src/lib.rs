@@ -44,7 +44,7 @@ pub use csilab_cluster::{ApiFault, CacheFault, Kind, Verb};
 pub use csilab_mockdriver::Fault;
 pub use csilab_nodeemu::{Pause, PausePoint};
 pub use csilab_proto::{Method, csi};
-pub use csilab_sim::{Bug, Times, host, sandbox, trace};
+pub use csilab_sim::{Behaviour, Bug, Release, Times, UnknownRelease, host, sandbox, trace};
 pub use judge::{Blame, Deny, Excuse, KnownFlaw, UnusedRule, Violation};
 pub use lab::{Lab, LabError};
 pub use outcome::Outcome;

@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use csilab_sim::Release;
 use csilab_sim::host::HostKind;
 use csilab_sim::trace::Entry;
 
@@ -48,6 +49,11 @@ impl Outcome {
         &self.0.judgement.warnings
     }
 
+    /// The release that was emulated.
+    pub fn kubernetes(&self) -> Release {
+        self.0.judgement.terms.release
+    }
+
     /// The host that the run had: never [`Mounts::Auto`].
     pub fn mounts(&self) -> Mounts {
         if self.0.judgement.terms.host == HostKind::Kernel { Mounts::Kernel } else { Mounts::Memory }
@@ -71,7 +77,7 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.headline(0))?;
+        write!(f, "{}  ({})", self.0.headline(0), self.0.judgement.terms.kubernetes())?;
         let more = if self.passed() { self.0.unused_rules() } else { self.0.details() };
         if more.is_empty() { Ok(()) } else { write!(f, "\n{more}") }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use csilab_sim::host::HostKind;
 use csilab_sim::trace::Actor;
-use csilab_sim::{Bug, Channel, Host};
+use csilab_sim::{Bug, Channel, Host, Release};
 use tonic::body::Body;
 use tonic::codegen::http::{Request, Response};
 use tower::Service;
@@ -33,7 +33,7 @@ use crate::scenario::Scenario;
 pub struct Runner(pub(crate) Player);
 
 impl Runner {
-    /// The scenario's own seed and bug switches, invariants on, and real mounts if they are to be had.
+    /// The scenario's own release, seed and bug switches, invariants on, and real mounts if they are to be had.
     pub fn new() -> Runner {
         Runner::default()
     }
@@ -41,6 +41,20 @@ impl Runner {
     /// Uses this seed instead of the scenario's. Seed 0 is the schedule that matches the recordings.
     pub fn seed(self, seed: u64) -> Runner {
         Runner(Player { seed: Some(seed), ..self.0 })
+    }
+
+    /// Emulates this release instead of the scenario's, or of 1.34.
+    ///
+    /// ```
+    /// use csilab::{Release, Runner, Scenario};
+    ///
+    /// let scenario = Scenario::builtin("registration-retried").unwrap();
+    /// assert!(Runner::new().kubernetes(Release::V1_36).run(&scenario)?.passed());
+    /// assert!(!Runner::new().kubernetes("1.35".parse()?).run(&scenario)?.passed());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn kubernetes(self, release: Release) -> Runner {
+        Runner(Player { kubernetes: Some(release), ..self.0 })
     }
 
     /// Switches an old behaviour on, beside those that the scenario names.
@@ -112,9 +126,11 @@ impl Runner {
         let Player { bugs, driver, .. } = &self.0;
         let argument = scenario.argument.as_ref().filter(|_| !matches!(driver, DriverChoice::Services(_)))?;
         let argument = if argument.starts_with('-') { &format!("./{argument}") } else { argument };
-        let seed = terms.seed.to_string();
+        let (seed, release) = (terms.seed.to_string(), terms.release.to_string());
+        let is_chosen = self.0.kubernetes.or(scenario.file.kubernetes).is_some();
         let mut words = vec!["csilab", "run", argument];
         match self.0.backend_arguments() {
+            [] if is_chosen => words.extend(["--kubernetes", &release, "--seed", &seed]),
             [] => words.extend(["--seed", &seed]),
             cluster => words.extend(cluster.iter().map(String::as_str)),
         }

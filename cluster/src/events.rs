@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use csilab_sim::Sim;
 use csilab_sim::trace::{Event, Record};
+use csilab_sim::{Behaviour, Sim};
 use parking_lot::Mutex;
 
 use crate::objects::{Meta, PersistentVolumeClaim, Pod, VolumeSnapshot};
@@ -40,9 +40,9 @@ impl EventRecorder {
         self.record(pod, false, reason, message.into(), None);
     }
 
-    /// Records a `Warning` event. Kubernetes passes these messages as [format strings](as_go_format).
+    /// Records a `Warning` event, [as its release garbles it](as_warning).
     pub fn warning(&self, pod: &Pod, reason: &'static str, message: &str) {
-        self.record(pod, true, reason, as_go_format(message), None);
+        self.record(pod, true, reason, as_warning(&self.sim, message), None);
     }
 
     /// Tells a pod that the PV of this name is attached.
@@ -104,6 +104,12 @@ impl EventRecorder {
         }
         has_token
     }
+}
+
+/// What becomes of an error in a warning. Older releases take it for a [format string](as_go_format), once or twice.
+pub fn as_warning(sim: &Sim, error: &str) -> String {
+    let rounds = [Behaviour::ErrorFormattedOnce, Behaviour::LiteralEventText].into_iter().filter(|it| !sim.behaves(*it));
+    rounds.fold(error.into(), |text, _| as_go_format(&text))
 }
 
 /// What Go's `fmt.Sprintf` makes of `text` with no arguments, which is how a driver's error reaches an event.

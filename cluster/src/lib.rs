@@ -29,7 +29,7 @@ mod sidecar;
 
 pub use api::{ApiError, ApiFault, ApiServer, CacheFault, Client, Informer, Kind, Object, Verb};
 pub use control_plane::{ControlPlane, crash_loop};
-pub use events::{EventRecorder, as_go_format};
+pub use events::{EventRecorder, as_go_format, as_warning};
 pub use operations::{Backoff, Operations, Refusal};
 pub use quantity::Quantity;
 pub use sidecar::Registrar;

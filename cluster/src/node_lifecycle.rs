@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use csilab_sim::Signal;
 use csilab_sim::trace::Record;
+use csilab_sim::{Behaviour, Signal};
 
 use crate::Client;
 use crate::objects::{Lease, Node, Pod};
 
 const MONITOR_PERIOD: Duration = Duration::from_secs(5);
 const GRACE_PERIOD: Duration = Duration::from_secs(50);
+const OLD_GRACE_PERIOD: Duration = Duration::from_secs(40);
 const COLLECTION_PERIOD: Duration = Duration::from_secs(20);
 
 pub(crate) fn start(client: Client) {
@@ -17,8 +18,9 @@ pub(crate) fn start(client: Client) {
     let (clock, mut rng, work) = (client.sim().clock(), client.sim().rng("node lifecycle"), Signal::default());
     let (started, monitor) = (clock.now(), clock.ticker(Duration::ZERO, MONITOR_PERIOD));
     let collector = clock.ticker(Duration::ZERO, COLLECTION_PERIOD);
+    let grace = if client.sim().behaves(Behaviour::LongerNodeGrace) { GRACE_PERIOD } else { OLD_GRACE_PERIOD };
     // The last renewal came up to ten seconds before the kubelet stopped.
-    let grace = GRACE_PERIOD - rng.latency(5000, 0..=10_000);
+    let grace = grace - rng.latency(5000, 0..=10_000);
     work.follow(leases.changes());
     work.follow(nodes.changes());
     client.tasks().clone().spawn(async move {

@@ -85,7 +85,8 @@ impl Kubelet {
             workers.statuses.start(&process);
             tasks.spawn(pods::watch_api_server(process.clone(), pods, workers.clone()));
             tasks.spawn(housekeeping.run());
-            tasks.spawn(workers.wake_for_expansions());
+            tasks.spawn(workers.clone().wake_for_expansions());
+            tasks.spawn(workers.plugins.clone().run());
         });
         kubelet
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use csilab_cluster::objects::Node;
 use csilab_cluster::{ApiError, Informer};
-use csilab_sim::Signal;
 use csilab_sim::trace::Record;
+use csilab_sim::{Behaviour, Signal};
 
 use crate::process::Process;
 use crate::volume_manager::VolumeManager;
@@ -50,7 +50,8 @@ fn update(
     heartbeat: bool,
 ) -> Result<bool, ApiError> {
     let (client, name) = (&process.client, process.node());
-    let known = nodes.get(name).map_or_else(|| client.get::<Node>(name), Ok)?;
+    let cached = nodes.get(name).filter(|_| process.behaves(Behaviour::NodeStatusFromCache));
+    let known = cached.map_or_else(|| client.get::<Node>(name), Ok)?;
     let in_use = volume_manager.volumes_in_use().unwrap_or_else(|| known.volumes_in_use.clone());
     let changed = in_use != known.volumes_in_use || known.not_ready;
     if changed {

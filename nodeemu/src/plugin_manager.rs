@@ -4,18 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::objects::{CsiNode, Node};
-use csilab_cluster::{ApiError, Operations, Refusal};
+use csilab_cluster::{Operations, Refusal};
 use csilab_proto::RpcError;
-use csilab_proto::csi::NodeGetInfoResponse;
 use csilab_proto::registration::registration_client::RegistrationClient;
 use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus};
-use csilab_sim::Signal;
+use csilab_sim::{Behaviour, Signal};
 use parking_lot::Mutex;
 
 use crate::pause::PausePoint;
 use crate::process::Process;
-use crate::volume::csi::{CsiClient, DriversStore, RegisteredDriver};
+use crate::volume::csi::{DriversStore, NodeInfoError, RegisteredDriver};
 
 const PERIOD: Duration = Duration::from_secs(1);
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,7 +27,7 @@ enum RegisterError {
     #[error(transparent)]
     Rpc(#[from] RpcError),
     #[error(transparent)]
-    Api(#[from] ApiError),
+    NodeInfo(#[from] NodeInfoError),
     #[error("{0}")]
     Invalid(String),
 }
@@ -74,7 +72,7 @@ impl PluginManager {
             let (this, socket, name) = (self.clone(), path.clone(), name.clone());
             refusals.push(self.start(path, async move {
                 this.registered.lock().remove(&socket);
-                this.remove_driver(&name).await;
+                this.drivers.uninstall(&name).await;
                 Ok(())
             }));
         }
@@ -123,15 +121,23 @@ impl PluginManager {
             Ok(version) => version,
             Err(error) => return self.notify(&path, Some(error.to_string())).await.and(Err(error)),
         };
-        // From here on a failure is not retried, until the socket is made anew.
         self.registered.lock().insert(path.clone(), (identity, info.name.clone()));
         self.drivers.registered.lock().insert(info.name.clone(), RegisteredDriver { endpoint: info.endpoint, version });
         process.pause(PausePoint::DuringRegistration, None).await;
-        let outcome = self.install(&info.name).await;
-        if outcome.is_err() {
-            self.remove_driver(&info.name).await;
+        let installed = self.drivers.install(&info.name).await;
+        if installed.is_err() {
+            self.drivers.uninstall(&info.name).await;
         }
-        self.notify(&path, outcome.err().map(|error| format!("plugin registration failed with err: {error}"))).await
+        let error = installed.as_ref().err().map(|error| format!("plugin registration failed with err: {error}"));
+        let notified = self.notify(&path, error).await;
+        // Older releases try nothing again from here on, until the socket is made anew.
+        if !process.behaves(Behaviour::RegistrationRetried) || (installed.is_ok() && notified.is_ok()) {
+            return notified;
+        }
+        self.registered.lock().remove(&path);
+        installed?;
+        self.drivers.uninstall(&info.name).await;
+        notified
     }
 
     /// Returns the plugin's highest 1.x version.
@@ -154,49 +160,6 @@ impl PluginManager {
         }
     }
 
-    async fn install(&self, name: &str) -> Result<(), RegisterError> {
-        let client = CsiClient::new(&self.drivers, name).map_err(|error| RegisterError::Invalid(error.to_string()))?;
-        let info = client.node_get_info().await?;
-        if info.node_id.is_empty() {
-            return Err(RegisterError::Invalid(
-                "error adding CSI driver node info: driverNodeID must not be empty".into(),
-            ));
-        }
-        self.process.sim().alias(&info.node_id, self.process.node());
-        Ok(self.write_node_info(name, Some(&info)).await?)
-    }
-
-    async fn remove_driver(&self, name: &str) {
-        self.drivers.registered.lock().remove(name);
-        // The real kubelet only logs a failure too.
-        self.write_node_info(name, None).await.ok();
-    }
-
-    /// Writes the Node's annotation and labels and the CSINode's entry, in up to four tries. Labels are never removed.
-    async fn write_node_info(&self, driver: &str, info: Option<&NodeGetInfoResponse>) -> Result<(), ApiError> {
-        let (client, node) = (&self.process.client, self.process.node());
-        let topology = info.and_then(|info| info.accessible_topology.as_ref()).map(|topology| &topology.segments);
-        let limit = info.map(|info| info.max_volumes_per_node).filter(|limit| *limit > 0);
-        let write = || {
-            match topology {
-                Some(labels) => client.update(node, |node: &mut Node| node.labels.extend(labels.clone()))?,
-                None => client.touch::<Node>(node)?,
-            }
-            client.update(node, |csi_node: &mut CsiNode| {
-                set(&mut csi_node.drivers, driver, info.map(|info| info.node_id.clone()));
-                set(&mut csi_node.topology_keys, driver, topology.map(|labels| labels.keys().cloned().collect()));
-                set(&mut csi_node.allocatable, driver, limit);
-            })
-        };
-        for pause_ms in [10, 50, 250] {
-            if write().is_ok() {
-                return Ok(());
-            }
-            tokio::time::sleep(Duration::from_millis(pause_ms)).await;
-        }
-        write()
-    }
-
     async fn notify(&self, path: &str, error: Option<String>) -> Result<(), RegisterError> {
         let process = &self.process;
         let plugin_registered = error.is_none();
@@ -208,9 +171,4 @@ impl PluginManager {
         let notify = |channel| async { RegistrationClient::new(channel).notify_registration_status(status).await };
         Ok(process.host.sockets().call(path, NOTIFY_TIMEOUT, notify).await.map(drop)?)
     }
-}
-
-fn set<T>(entries: &mut BTreeMap<String, T>, driver: &str, value: Option<T>) {
-    entries.remove(driver);
-    entries.extend(value.map(|value| (driver.into(), value)));
 }

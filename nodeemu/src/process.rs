@@ -2,7 +2,7 @@
 
 use csilab_cluster::{ApiServer, Client, EventRecorder};
 use csilab_sim::trace::Actor;
-use csilab_sim::{Clock, Host, Rng, Sim, Tasks};
+use csilab_sim::{Behaviour, Clock, Host, Rng, Sim, Tasks};
 
 use crate::layout::Layout;
 use crate::pause::{PausePoint, Pauses};
@@ -33,6 +33,10 @@ impl Process {
 
     pub fn sim(&self) -> &Sim {
         self.client.sim()
+    }
+
+    pub fn behaves(&self, behaviour: Behaviour) -> bool {
+        self.sim().behaves(behaviour)
     }
 
     pub fn tasks(&self) -> &Tasks {

@@ -1,4 +1,4 @@
-//! CSI 1.12 and kubelet plugin registration: messages, tonic clients and servers, and a JSON form that hides secrets.
+//! CSI 1.13 and kubelet plugin registration: messages, tonic clients and servers, and a JSON form that hides secrets.
 //!
 //! ```
 //! use csilab_proto::{Method, Payload, csi::NodeStageVolumeRequest};
@@ -32,6 +32,9 @@ pub const PROTO_FILES: &[(&str, &str)] = &[
 ];
 
 /// The package `csi.v1`. The `Debug` form of a request hides its secrets.
+///
+/// So that code which builds them keeps compiling, the messages and enums that CSI 1.12 had are as it had them. They
+/// lack a snapshot's topology and the [newer capabilities](crate::newer), and keep `VolumeCondition`.
 #[allow(missing_docs, reason = "generated; the CSI specification documents each field")]
 pub mod csi {
     macro_rules! redacted_debug {
@@ -47,6 +50,20 @@ pub mod csi {
 
     tonic::include_proto!("csi.v1");
     include!(concat!(env!("OUT_DIR"), "/debug.rs"));
+}
+
+/// The numbers of the capabilities that CSI 1.13 added, for the field `type` of their messages.
+pub mod newer {
+    /// The plugin's `SNAPSHOT_ACCESSIBILITY_CONSTRAINTS`.
+    pub const SNAPSHOT_ACCESSIBILITY_CONSTRAINTS: i32 = 5;
+    /// The controller's `GET_VOLUME_HEALTH`.
+    pub const CONTROLLER_GET_VOLUME_HEALTH: i32 = 16;
+    /// The controller's `LIST_VOLUME_HEALTH`.
+    pub const CONTROLLER_LIST_VOLUME_HEALTH: i32 = 17;
+    /// The node's `GET_VOLUME_HEALTH`.
+    pub const NODE_GET_VOLUME_HEALTH: i32 = 7;
+    /// The node's `GET_STORAGE_HEALTH`.
+    pub const NODE_GET_STORAGE_HEALTH: i32 = 8;
 }
 
 /// The package `pluginregistration`, by which a kubelet learns of a driver.

@@ -32,7 +32,7 @@ macro_rules! methods {
         }
 
         impl Method {
-            /// Every method, service by service.
+            /// Every method.
             pub const ALL: &[Method] = &[$(Method::$name),*];
 
             /// The method that an HTTP/2 `:path` asks for.

@@ -1,4 +1,4 @@
-//! The `.proto` files against `wire.tsv`, which lists every fact of the upstream wire format.
+//! The `.proto` files against `wire.tsv`, which lists every fact of the upstream wire format: 1.13's, and 1.12's `VolumeCondition`.
 
 use std::collections::BTreeSet;
 

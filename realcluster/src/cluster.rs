@@ -9,7 +9,7 @@ use csilab_nodeemu::{Container, Layout};
 use csilab_proto::RpcError;
 use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::Actor;
-use csilab_sim::{Host, Sim, Tasks, sandbox};
+use csilab_sim::{Behaviour, Host, Sim, Tasks, sandbox};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -179,7 +179,10 @@ impl Cluster {
                 continue;
             }
             for (index, program) in programs.iter().enumerate() {
-                let arguments = Vec::from_iter((index == 0).then(|| format!("--csi-address={socket}")));
+                let mut arguments = Vec::from_iter((index == 0).then(|| format!("--csi-address={socket}")));
+                if actor == Actor::Resizer && !self.admin.sim().behaves(Behaviour::ExpansionRecovery) {
+                    arguments.push("--feature-gates=RecoverVolumeExpansionFailure=false".into());
+                }
                 let added = self.add_component(actor, program, arguments).await;
                 self.note(added);
             }

@@ -5,9 +5,10 @@ use std::io::Read;
 
 use csilab_proto::Code;
 use csilab_sim::trace::Phase;
+use csilab_sim::{Behaviour, Sim};
 
 /// The failures that come before a call, and so change nothing of what the kubelet believes.
-const TRANSIENT: [&str; 10] = [
+const TRANSIENT: [&str; 11] = [
     "failed to get CSI client",
     "failed to create newCsiDriverClient",
     "failed to check volume lifecycle mode",
@@ -16,6 +17,7 @@ const TRANSIENT: [&str; 10] = [
     "failed to get service accoount token",
     "VOLUME_MOUNT_GROUP capability",
     "SecretRef ",
+    "mounter.SetUpAt failed to save volume info data",
     "applyFSGroup failed",
     "uses the ReadWriteOncePod",
 ];
@@ -84,15 +86,19 @@ impl Failure {
 
     /// Whether the kubelet concludes that nothing is left to undo.
     ///
-    /// Before a stage or a publish it asks whether the driver stages, and any failure of that is final. Before a stage
+    /// Before a stage or a publish it asks whether the driver stages, and most failures of that are final. Before a stage
     /// the log has only the bare error, so `query_failed` says whether the node's last such query did fail.
-    pub fn is_final(&self, query_failed: impl FnOnce() -> bool) -> bool {
+    pub fn is_final(&self, sim: &Sim, query_failed: impl FnOnce() -> bool) -> bool {
         let (own, quoted) = self.error.split_once("rpc error: code = ").unwrap_or((&self.error, ""));
         let code = quoted.split(' ').next().and_then(|name| name.parse::<Code>().ok());
         let is_bare_stage = self.phase == Phase::MountDevice.to_string() && own.is_empty();
-        let is_of_query = own.contains("STAGE_UNSTAGE_VOLUME capability")
-            || (is_bare_stage && (quoted.contains("transport: Error while dialing") || query_failed()));
-        is_of_query || (!TRANSIENT.iter().any(|text| own.contains(text)) && code.is_none_or(Code::is_final))
+        let is_bare_query = is_bare_stage && (quoted.contains("transport: Error while dialing") || query_failed());
+        let is_block = [Phase::SetUpDevice, Phase::MapPodDevice].iter().any(|phase| self.phase == phase.to_string());
+        let is_of_read = ["SecretRef ", "failed to get volume attachment"].iter().any(|text| own.contains(text));
+        let is_always_final = own.contains("STAGE_UNSTAGE_VOLUME capability")
+            || (is_bare_query && !sim.behaves(Behaviour::UncertainCapabilityQuery))
+            || (is_block && is_of_read && !sim.behaves(Behaviour::TransientBlockErrors));
+        is_always_final || (!TRANSIENT.iter().any(|text| own.contains(text)) && code.is_none_or(Code::is_final))
     }
 }
 
@@ -115,25 +121,27 @@ mod tests {
         assert_eq!(Failure::of(&started(error)), Some(wanted));
     }
 
-    #[test]
-    fn a_drivers_words_do_not_change_the_class_of_its_error() {
+    #[tokio::test]
+    async fn a_drivers_words_do_not_change_the_class_of_its_error() {
         for (error, is_final) in [
             ("rpc error: code = Internal desc = failed to get CSI client", true),
             ("rpc error: code = Unavailable desc = rpc error: code = Internal desc = no", false),
             ("kubernetes.io/csi: attacher.MountDevice failed to create newCsiDriverClient: no such driver", false),
             ("kubernetes.io/csi: failed to save volume info data: no space left on device", true),
         ] {
-            assert_eq!(Failure::of(&started(error)).unwrap().is_final(|| false), is_final, "{error}");
+            assert_eq!(Failure::of(&started(error)).unwrap().is_final(&Sim::new(0, []), || false), is_final, "{error}");
         }
     }
 
-    #[test]
-    fn a_failed_query_for_capabilities_is_final_whatever_its_code() {
-        let is_final = |error: &str, query_failed| Failure::of(&started(error)).unwrap().is_final(|| query_failed);
+    #[tokio::test]
+    async fn a_failed_query_for_capabilities_is_final_whatever_its_code() {
+        let is_final = |error: &str, query_failed| Failure::of(&started(error)).unwrap().is_final(&Sim::new(0, []), || query_failed);
         let unavailable = "rpc error: code = Unavailable desc = no";
         assert!(is_final(unavailable, true) && !is_final(unavailable, false));
         assert!(is_final(&format!("failed to check for STAGE_UNSTAGE_VOLUME capability: {unavailable}"), false));
         assert!(is_final("rpc error: code = Unavailable desc = \"transport: Error while dialing: dial unix\"", false));
+        let newer = Sim::with_behaviours(0, [], csilab_sim::Release::V1_36.behaviours());
+        assert!(!Failure::of(&started(unavailable)).unwrap().is_final(&newer, || true));
     }
 
     #[test]

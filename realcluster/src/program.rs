@@ -156,6 +156,8 @@ pub(crate) fn logged(mut command: Command, log: &str) -> Result<Command, Error> 
     let open = || File::options().create(true).append(true).open(log_path(log)).during(format!("open {log}'s log"));
     // With this etcd a streamed list fails, and each cache would lose a second to that.
     command.env_clear().env("PATH", search_path()).env("KUBE_FEATURE_WatchListClient", "false");
+    // Go collects its garbage less often, which saves much of the time that a start takes.
+    command.env("GOGC", "300");
     command.current_dir(HOME).stdin(Stdio::null()).stdout(open()?).stderr(open()?);
     Ok(command)
 }

@@ -83,7 +83,7 @@ impl Witness {
         let before = self.last_failures.lock().insert((node.into(), failure.volume.clone()), failure.clone());
         if failure.had_started || before.as_ref() != Some(&failure) {
             let volume = self.spec_name(&failure.volume, failure.uid.as_deref());
-            let is_final = failure.is_final(|| self.last_query_failed(node));
+            let is_final = failure.is_final(self.store.sim(), || self.last_query_failed(node));
             let Failure { uid, phase, error, .. } = failure;
             self.events.record(json!({
                 "type": "operation", "node": node, "volume": volume, "uid": uid, "phase": phase, "final": is_final, "error": error,

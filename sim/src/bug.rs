@@ -26,6 +26,18 @@ pub enum Bug {
     ReconstructWrongPath,
     /// A CSIDriver cache that has not synced counts as empty, and the answer sticks.
     UnsyncedCsidriverCache,
+    /// A stage or a publish that timed out counts as not done.
+    UncertainMountForgotten,
+    /// A failed tear-down leaves the volume counted as mounted.
+    FailedUnstageStillStaged,
+    /// Reconstruction gives up on an attachable volume whose target it does not find mounted.
+    FailedReconstructionUnused,
+    /// The detach after six minutes is forced on a ready node too.
+    DetachFromHealthyNode,
+    /// Reconstruction takes a volume that needs no attach for mounted, by its directory alone.
+    RebootedVolumeStillStaged,
+    /// A failed stage wipes the path that the unmap of a reconstructed raw block volume needs.
+    BlockPathLost,
 }
 
 impl Bug {
@@ -39,6 +51,12 @@ impl Bug {
         Bug::EagerCsiClient,
         Bug::ReconstructWrongPath,
         Bug::UnsyncedCsidriverCache,
+        Bug::UncertainMountForgotten,
+        Bug::FailedUnstageStillStaged,
+        Bug::FailedReconstructionUnused,
+        Bug::DetachFromHealthyNode,
+        Bug::RebootedVolumeStillStaged,
+        Bug::BlockPathLost,
     ];
 
     /// The name in scenario files and on the command line.
@@ -94,6 +112,12 @@ impl Bug {
                 "Before its CSIDriver cache fills, the kubelet expects an attach that never comes.",
                 68261,
             ),
+            Bug::UncertainMountForgotten => ("uncertain-mount-forgotten", "A stage that timed out counts as not staged, so what the driver went on to mount is never unstaged.", 82190),
+            Bug::FailedUnstageStillStaged => ("failed-unstage-still-staged", "After a failed unstage the volume still counts as staged, so the next pod is published without a stage.", 100182),
+            Bug::FailedReconstructionUnused => ("failed-reconstruction-unused", "A restarted kubelet that does not find a pod's mount reports the volume unused, and never unstages it.", 101791),
+            Bug::DetachFromHealthyNode => ("detach-from-healthy-node", "After six minutes a volume is detached from a healthy node that still has it mounted.", 106710),
+            Bug::RebootedVolumeStillStaged => ("rebooted-volume-still-staged", "Directories that survive a reboot count as staged, so the next pod is published without a stage.", 117513),
+            Bug::BlockPathLost => ("block-path-lost", "A reconstructed raw block volume loses its path when a stage fails, and its pod never goes.", 119608),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The simulation core of csilab: seeded randomness, virtual time, the trace, bug switches, and [`Host`].
+//! The simulation core of csilab: seeded randomness, virtual time, the trace, releases, bug switches, and [`Host`].
 //!
 //! One run is one thread with a paused clock, and every choice comes from its seed, so it replays exactly.
 //!
@@ -15,11 +15,13 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod behaviour;
 mod bug;
 mod clock;
 mod gates;
 pub mod host;
 mod net;
+mod release;
 mod rng;
 mod rules;
 pub mod sandbox;
@@ -32,12 +34,14 @@ pub mod trace;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use behaviour::{Behaviour, Behaviours};
 pub use bug::Bug;
 pub use clock::{Clock, Ticker, runtime};
 pub use gates::Gates;
 pub use host::Host;
 pub use net::{Channel, Deadline, SocketState, Sockets};
 use parking_lot::Mutex;
+pub use release::{Release, UnknownRelease};
 pub use rng::Rng;
 pub use rules::{RuleCount, Rules, Times};
 pub use secrets::{Leak, Secrets};
@@ -52,6 +56,7 @@ pub struct Sim(Arc<Shared>);
 
 struct Shared {
     seed: u64,
+    behaviours: Behaviours,
     bugs: BTreeSet<Bug>,
     clock: Clock,
     trace: Trace,
@@ -60,11 +65,16 @@ struct Shared {
 }
 
 impl Sim {
-    /// Starts a run. Call it inside the run's [`runtime`], whose clock it reads.
+    /// Starts a run of the default release. Call it inside the run's [`runtime`], whose clock it reads.
     pub fn new(seed: u64, bugs: impl IntoIterator<Item = Bug>) -> Sim {
-        let clock = Clock::start();
+        Sim::with_behaviours(seed, bugs, Release::default().behaviours())
+    }
+
+    /// The same, for a Kubernetes that has these behaviours.
+    pub fn with_behaviours(seed: u64, bugs: impl IntoIterator<Item = Bug>, behaviours: Behaviours) -> Sim {
+        let (clock, bugs) = (Clock::start(), bugs.into_iter().collect());
         let (trace, gates) = (Trace::new(clock), Gates::default());
-        Sim(Arc::new(Shared { seed, bugs: bugs.into_iter().collect(), clock, trace, gates, aliases: Mutex::default() }))
+        Sim(Arc::new(Shared { seed, behaviours, bugs, clock, trace, gates, aliases: Mutex::default() }))
     }
 
     /// The random stream of that name. Streams are independent, so one component's draws do not disturb another's.
@@ -75,6 +85,11 @@ impl Sim {
     /// Whether an old behaviour is switched back on.
     pub fn has(&self, bug: Bug) -> bool {
         self.0.bugs.contains(&bug)
+    }
+
+    /// Whether this run's Kubernetes behaves so.
+    pub fn behaves(&self, behaviour: Behaviour) -> bool {
+        self.0.behaviours.has(behaviour)
     }
 
     /// The run's clock.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use csilab_sim::sandbox;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::console::{Console, Format};
@@ -15,12 +16,17 @@ use crate::judge::{Judgement, Verdict::*};
 use crate::play::Player;
 use crate::report::compare::differences;
 use crate::report::{PageRun, Report, Seeds, write_junit, write_page};
-use crate::{Bug, Mounts, Outcome, Runner, Scenario, StartError};
+use crate::scenario::ScenarioFile;
+use crate::{Bug, Mounts, Outcome, Release, Runner, Scenario, StartError};
 
 const TIMELINE_HEADING: &str = "who         what";
 
 #[derive(clap::Args)]
+#[cfg_attr(real_cluster, command(mut_arg("kubernetes", |it| it.conflicts_with("cluster"))))]
 pub(super) struct Options {
+    /// The releases to emulate, such as 1.31 or 1.29,1.36 [default: the scenario's own, or 1.34]
+    #[arg(long, value_name = "RELEASE", value_delimiter = ',')]
+    kubernetes: Vec<Release>,
     /// How many scenarios to play at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -57,6 +63,27 @@ impl Options {
         #[cfg(real_cluster)]
         let player = Player { cluster: self.cluster.open()?, ..player };
         Ok(player)
+    }
+
+    /// Each scenario, for each release that the user has chosen.
+    pub fn for_each_release(&self, scenarios: Vec<Scenario>) -> Vec<Scenario> {
+        if self.kubernetes.is_empty() {
+            return scenarios;
+        }
+        let on = |(it, release): (&Scenario, &Release)| it.with_file(ScenarioFile { kubernetes: Some(*release), ..(*it.file).clone() });
+        scenarios.iter().cartesian_product(self.kubernetes.iter().unique()).map(on).collect()
+    }
+
+    /// A unique name for each of those.
+    fn names(&self, scenarios: &[Scenario]) -> Vec<String> {
+        match Vec::from_iter(self.kubernetes.iter().unique()) {
+            releases if releases.len() < 2 => files::unique_names(scenarios),
+            releases => {
+                let once: Vec<_> = scenarios.iter().step_by(releases.len()).cloned().collect();
+                let names = files::unique_names(&once).into_iter().cartesian_product(releases);
+                names.map(|(name, release)| format!("{name}@{release}")).collect()
+            }
+        }
     }
 
     fn plays_twice(&self) -> bool {
@@ -111,7 +138,7 @@ impl<'a> Batch<'a> {
     pub fn new(options: &'a Options, scenarios: &[Scenario]) -> Result<Self, CliError> {
         let file = |path: &Option<PathBuf>| path.as_deref().map(OutputFile::new).transpose();
         let (names, files) = (
-            files::unique_names(scenarios),
+            options.names(scenarios),
             [("--trace", &options.trace), ("--junit", &options.junit), ("--html", &options.html)],
         );
         Ok(Batch {
@@ -242,9 +269,10 @@ impl<'a> Batch<'a> {
         let setting = match self.judgements().find_map(|run| run.terms.real_release.as_ref()) {
             Some(release) => format!("{real:.0} s on Kubernetes {release}"),
             None => format!(
-                "{:.0} s of virtual time in {real:.2} s, with {} mounts",
+                "{:.0} s of virtual time in {real:.2} s, with {} mounts, as Kubernetes {}",
                 played.as_secs_f64(),
                 if mounts == Mounts::Kernel { "kernel" } else { "in-memory" },
+                self.judgements().map(|run| run.terms.release).sorted().dedup().map(Release::patch).join(", "),
             ),
         };
         self.console.print(&format!("\n{counts}; {setting}\n"))?;

@@ -12,7 +12,7 @@ use super::{CliError, complaints, note};
 use crate::scenario::library::{self, Builtin};
 use crate::text::brief;
 use crate::yaml::suggest;
-use crate::{Bug, Invariant, KnownFlaw};
+use crate::{Behaviour, Bug, Invariant, KnownFlaw};
 
 /// Something that has a name.
 struct Item {
@@ -28,6 +28,7 @@ enum Kind {
     /// With its theme.
     Scenario(&'static str),
     BugSwitch,
+    Behaviour,
     PausePoint,
     Invariant,
     KnownFlaw,
@@ -39,9 +40,10 @@ impl Kind {
             Kind::Symptom => "Symptoms (show NAME)".into(),
             Kind::Scenario(theme) => format!("Scenarios: {theme}"),
             Kind::BugSwitch => "Bug switches (run --bug NAME)".into(),
+            Kind::Behaviour => "Differences between releases (releases NAME)".into(),
             Kind::PausePoint => "Pause points (pause: {at: NAME, hold: GATE})".into(),
             Kind::Invariant => "Invariants (violates: [NAME])".into(),
-            Kind::KnownFlaw => "Known flaws of Kubernetes 1.34 (show NAME)".into(),
+            Kind::KnownFlaw => "Known flaws of Kubernetes (show NAME)".into(),
         }
     }
 }
@@ -57,10 +59,18 @@ fn items() -> Vec<Item> {
     all.extend(Bug::ALL.iter().map(|it| {
         item(Kind::BugSwitch, it.name(), &format!("{} (kubernetes/kubernetes#{})", it.summary(), it.upstream_issue()))
     }));
+    all.extend(Behaviour::ALL.iter().map(|it| {
+        let (summary, since, change) = (it.summary(), it.since(), it.upstream_change());
+        item(Kind::Behaviour, it.name(), &format!("{summary} (since {since}, kubernetes/kubernetes#{change})"))
+    }));
     all.extend(PausePoint::ALL.iter().map(|it| item(Kind::PausePoint, it.name(), it.summary())));
     all.extend(Invariant::ALL.iter().map(|it| item(Kind::Invariant, it.name(), it.summary())));
-    all.extend(KnownFlaw::ALL.iter().map(|it| item(Kind::KnownFlaw, it.name(), it.summary())));
+    all.extend(KnownFlaw::ALL.iter().map(|it| item(Kind::KnownFlaw, it.name(), &format!("{} ({})", it.summary(), releases_of(*it)))));
     all
+}
+
+fn releases_of(flaw: KnownFlaw) -> String {
+    format!("{} to {}", flaw.releases().start(), flaw.releases().end())
 }
 
 fn render(items: &[Item]) -> String {
@@ -124,8 +134,9 @@ fn describe(flaw: KnownFlaw, scenario: Option<&Builtin>) -> String {
     let ((name, scenario), (harm, remedy)) =
         (scenario.map_or(("", ""), |it| (it.name, it.text)), flaw.harm_and_remedy());
     format!(
-        "# {flaw}, a known flaw of Kubernetes 1.34\n#\n# Cause: {}\n# Harm: {harm}\n# What to do: {remedy}\n#\n\
+        "# {flaw}, a known flaw of Kubernetes {}\n#\n# Cause: {}\n# Harm: {harm}\n# What to do: {remedy}\n#\n\
          # This scenario shows it: csilab run {name} -v\n{scenario}",
+        releases_of(flaw),
         flaw.summary()
     )
 }

@@ -46,6 +46,7 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     }
     std::sync::Arc::make_mut(&mut driver.file).expected_failures.extend(arguments.expect_failure);
 
+    let scenarios = arguments.batch.for_each_release(scenarios);
     let mut batch = Batch::new(&arguments.batch, &scenarios)?;
     let runner = Runner(arguments.batch.player(arguments.seed, &[])?)
         .mounts(choose_mounts(Mounts::Kernel)?)

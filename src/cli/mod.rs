@@ -19,6 +19,7 @@ mod output;
 mod parallel;
 mod proto;
 mod proxy;
+mod releases;
 mod report;
 mod run;
 mod schema;
@@ -65,6 +66,8 @@ enum Command {
     Proxy(Box<proxy::Arguments>),
     /// Search for failures, and shrink each to a short scenario
     Explore(explore::Arguments),
+    /// Play scenarios on every emulated release, or list what differs between the releases
+    Releases(releases::Arguments),
     /// Play scenarios on the emulator and on a real Kubernetes, and say whether the two agree
     #[cfg(real_cluster)]
     Confirm(confirm::Arguments),
@@ -72,7 +75,7 @@ enum Command {
     Compare(compare::Arguments),
     /// Draw a trace as a timeline, in one HTML file
     Report(report::Arguments),
-    /// List symptoms, built-in scenarios, bug switches, pause points, invariants and known flaws
+    /// List symptoms, built-in scenarios, bug switches, behaviours, pause points, invariants and known flaws
     List {
         /// Only what has all these words, or belongs to a symptom that has them
         #[arg(value_name = "WORD")]
@@ -155,6 +158,7 @@ pub fn main() -> ExitCode {
         Command::Proxy(arguments) => arguments.run().map(|()| true),
         Command::Check(arguments) => check::check(arguments),
         Command::Explore(arguments) => explore::explore(arguments),
+        Command::Releases(arguments) => releases::releases(arguments),
         #[cfg(real_cluster)]
         Command::Confirm(arguments) => confirm::confirm(arguments),
         Command::Compare(arguments) => compare::compare(arguments),

@@ -36,7 +36,7 @@ pub(super) struct Arguments {
 
 /// Returns whether every scenario passed.
 pub(super) fn run(arguments: Arguments) -> Result<bool, CliError> {
-    let scenarios = files::load(&arguments.paths)?;
+    let scenarios = arguments.batch.for_each_release(files::load(&arguments.paths)?);
     let mut batch = Batch::new(&arguments.batch, &scenarios)?;
     batch.seeds = arguments.seeds;
     let player = arguments.batch.player(arguments.seed, &arguments.bugs)?;

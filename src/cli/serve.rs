@@ -42,6 +42,9 @@ pub(super) struct Arguments {
     /// Switch capabilities off, such as STAGE_UNSTAGE_VOLUME
     #[arg(long, value_name = "CAPABILITY", value_delimiter = ',')]
     without: Vec<Capability>,
+    /// List the health capabilities of CSI 1.13, which older clients may reject; their calls are served either way
+    #[arg(long)]
+    advertise_health: bool,
     /// Refuse the breaches of the life cycle that it would otherwise only report
     #[arg(long)]
     strict: bool,
@@ -96,7 +99,7 @@ impl Arguments {
     }
 
     fn driver(&self) -> Result<MockBuilder, CliError> {
-        let mut driver = MockDriver::builder().all_capabilities().name(&self.name).strict(self.strict);
+        let mut driver = MockDriver::builder().all_capabilities().name(&self.name).strict(self.strict).advertise_health(self.advertise_health);
         driver = driver.capacity(self.capacity).max_volumes_per_node(self.max_volumes_per_node);
         for node in &self.other_node {
             let (id, zone) = node.split_once('=').unwrap_or((node, &self.zone));

@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use csilab_sim::Bug;
+use csilab_sim::{Bug, Release};
 pub(crate) use finding::Finding;
 pub(crate) use symptom::Symptom;
 
@@ -28,9 +28,10 @@ use crate::scenario::{Scenario, ScenarioFile, to_yaml};
 const SAMPLES: usize = 4;
 
 pub(crate) struct Explorer {
-    /// Without a seed or switches: each case's file carries its own.
+    /// Without a seed, a release or switches: each case's file carries its own.
     pub player: Player,
     bugs: BTreeSet<Bug>,
+    kubernetes: Option<Release>,
     source: Source,
 }
 
@@ -71,10 +72,10 @@ pub(crate) struct Tally {
 
 impl Explorer {
     fn new(player: &Player, source: Source) -> Explorer {
-        let mut plain = Player { seed: None, bugs: BTreeSet::new(), skips_invariants: false, ..player.clone() };
+        let mut plain = Player { seed: None, kubernetes: None, bugs: BTreeSet::new(), skips_invariants: false, ..player.clone() };
         // The explorer's own rules are guesses, and a mishap may rightly keep the scenario's from firing.
         plain.denied.retain(|deny| *deny != Deny::Unused || matches!(source, Source::Schedules(_)));
-        Explorer { player: plain, bugs: player.bugs.clone(), source }
+        Explorer { player: plain, bugs: player.bugs.clone(), kubernetes: player.kubernetes, source }
     }
 
     /// Each case is the workload of that seed.
@@ -121,7 +122,7 @@ impl Explorer {
 
     fn arm(&self, file: ScenarioFile, seed: u64) -> ScenarioFile {
         let bugs: BTreeSet<Bug> = self.bugs.iter().chain(&file.bugs).copied().collect();
-        ScenarioFile { seed: Some(seed), bugs: bugs.into_iter().collect(), ..file }
+        ScenarioFile { seed: Some(seed), kubernetes: self.kubernetes.or(file.kubernetes), bugs: bugs.into_iter().collect(), ..file }
     }
 
     fn play(&self, case: u64) -> Result<Played, StartError> {
@@ -129,6 +130,7 @@ impl Explorer {
             Source::Workloads => {
                 let mut file = self.arm(workload::generate(case), case);
                 self.player.driver.process().iter().for_each(|driver| tailor::to_driver(&mut file, &driver.file));
+                tailor::to_release(&mut file);
                 play::leniently(&self.player, file)
             }
             Source::Schedules(file) => play::strictly(&self.player, self.arm(file.clone(), case)),

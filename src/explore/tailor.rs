@@ -1,6 +1,7 @@
-//! Takes out of a generated workload what only the mock can be told to be.
+//! Takes out of a generated workload what its driver or its release cannot do.
 
 use csilab_cluster::objects::AccessMode;
+use csilab_sim::Behaviour;
 
 use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Step};
 
@@ -13,8 +14,7 @@ pub(super) fn to_driver(file: &mut ScenarioFile, driver: &DriverFile) {
     file.classes.values_mut().flatten().for_each(|class| class.parameters = None);
     file.attributes_classes.values_mut().for_each(|class| *class = driver.mutable_parameters.clone());
     if driver.mutable_parameters.is_empty() {
-        file.attributes_classes.clear();
-        file.steps.retain(|step| !matches!(step, Step::ModifyClaim(_)));
+        drop_attributes_classes(file);
     }
     if let Some(size) = driver.size {
         file.scale_sizes(size);
@@ -27,4 +27,15 @@ pub(super) fn to_driver(file: &mut ScenarioFile, driver: &DriverFile) {
         (claim.fs_type, claim.mount_options) = (None, None);
         claim.access_mode.take_if(|mode| !driver.multi_node && AccessMode::allows_multi_attach(*mode));
     }
+}
+
+pub(super) fn to_release(file: &mut ScenarioFile) {
+    if !file.kubernetes.unwrap_or_default().has(Behaviour::AttributesClasses) {
+        drop_attributes_classes(file);
+    }
+}
+
+fn drop_attributes_classes(file: &mut ScenarioFile) {
+    file.attributes_classes.clear();
+    file.steps.retain(|step| !matches!(step, Step::ModifyClaim(_)));
 }

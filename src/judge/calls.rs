@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::as_go_format;
+use csilab_cluster::as_warning;
 use csilab_proto::csi::controller_service_capability::rpc::Type as ControllerCan;
 use csilab_proto::csi::{self, node_service_capability};
 use csilab_proto::{Code, Method, RpcError};
@@ -199,7 +199,7 @@ impl Checker {
             "FailedMount" | "FailedMapVolume" => {
                 let carries = |failed: &Unreported| match failed.is_garbled {
                     true => event.message.contains(&failed.error),
-                    false => event.message.ends_with(&as_go_format(&failed.error)),
+                    false => event.message.ends_with(&as_warning(self.view.sim(), &failed.error)),
                 };
                 let carried = self.unreported.iter().position(carries);
                 match carried {

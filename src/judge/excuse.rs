@@ -125,7 +125,7 @@ impl OnNode {
         self.causes.retain(|cause| !(is_forgotten(cause) && is_shown(&cause.part)));
     }
 
-    /// The kubelet has done to these parts what 1.34's never does, so their fate is no longer owed to an earlier harm.
+    /// The kubelet has done to these parts what its release never does, so their fate is no longer owed to an earlier harm.
     pub fn mishandle(&mut self, parts: [Part; 2]) {
         self.causes.retain(|cause| !parts.contains(&cause.part));
         self.mishandled.extend(parts);
@@ -214,9 +214,8 @@ impl Checker {
                 let littered =
                     here.of_any_pod(&[Littered]).filter(|_| is_block && *part == Device && offence == LeftoverFiles);
                 let culprit = first([here.culprit(part, harms), held, littered]);
-                // For a driver that does not stage, the kubelet keeps nothing beside the pods' directories.
                 let is_filesystem = self.view.catalog.volume(about.volume).is_some_and(|it| it.is_csi_filesystem());
-                let is_stray = *part == Device && is_filesystem && self.capabilities.stages == Some(false);
+                let is_stray = *part == Device && is_filesystem && !self.writes_device_file();
                 let made_it = |cause: &&Cause| {
                     cause.culprit == Culprit::Tampering
                         && cause.undone_by.as_ref().is_some_and(|(path, _)| is_within(about.path, path))

@@ -1,11 +1,14 @@
-//! The flaws of real Kubernetes 1.34. `recognise` finds their causes, and `excuse` says what those excuse.
+//! The flaws of real Kubernetes. `recognise` finds their causes, and `excuse` says what those excuse.
 
+use std::ops::RangeInclusive;
+
+use csilab_sim::{Behaviour, Release};
 use strum::{EnumMessage, VariantArray};
 
 use self::KnownFlaw::*;
 use super::Blame;
 
-/// A way in which real Kubernetes 1.34 breaks an invariant. It is reported, but does not fail a run.
+/// A way in which real Kubernetes breaks an invariant. On [its releases](KnownFlaw::releases) it does not fail a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[derive(strum::Display, strum::IntoStaticStr, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
@@ -45,6 +48,10 @@ pub enum KnownFlaw {
     StaleCacheHidesVolumeInUse,
     /// The pods of one volume share its back-off, so those that cannot have it starve the one that a restart left with it.
     RivalsStarveHolder,
+    /// A restarted kubelet refuses a claim that is being deleted, and so unmounts it from under its running pod.
+    RestartUnmountsDeletedClaim,
+    /// An attach that ends after the CSIDriver object has stopped requiring it is undone while a pod has the volume.
+    UnwantedAttachDetachesPod,
 }
 
 impl KnownFlaw {
@@ -59,6 +66,23 @@ impl KnownFlaw {
     /// What goes wrong.
     pub fn summary(self) -> &'static str {
         self.get_documentation().unwrap_or_default()
+    }
+
+    /// The emulated releases that have it. On any other it excuses nothing.
+    pub fn releases(self) -> RangeInclusive<Release> {
+        let has_it = Release::ALL.iter().copied().filter(|release| self.exists(|behaviour| release.has(behaviour)));
+        has_it.clone().min().unwrap_or_default()..=has_it.max().unwrap_or_default()
+    }
+
+    /// Whether a Kubernetes with these behaviours has it.
+    pub(super) fn exists(self, has: impl Fn(Behaviour) -> bool) -> bool {
+        match self {
+            StaleCacheHidesVolumeInUse => has(Behaviour::NodeStatusFromCache),
+            RestartUnmountsDeletedClaim => !has(Behaviour::DeletedClaimStillMounts),
+            UnwantedAttachStrandsAttachment => !has(Behaviour::AttachNotedByName),
+            UnwantedAttachDetachesPod => has(Behaviour::AttachNotedByName),
+            _ => true,
+        }
     }
 
     /// What a cluster's user sees of it, and what they can do about it.
@@ -88,6 +112,14 @@ impl KnownFlaw {
             RestartUnmountsRunningPod => (
                 "The volume is unmounted, and perhaps detached, while its pod runs.",
                 "Delete the pod, so that it starts afresh. Restart no kubelet while the API server is unwell.",
+            ),
+            RestartUnmountsDeletedClaim => (
+                "The volume is unmounted, and perhaps detached, while its pod runs.",
+                "Delete a claim only after its pods, or upgrade.",
+            ),
+            UnwantedAttachDetachesPod => (
+                "A running pod's volume is detached, and its reads and writes fail if the storage did need the attach.",
+                "Create the CSIDriver object before any pod uses the driver, and change it only while none does.",
             ),
             RestartDropsVolumeInUse => (
                 "A running pod's volume is detached, and its reads and writes fail.",
@@ -128,6 +160,7 @@ impl KnownFlaw {
         match self {
             FinalErrorLeaksVolume | RestartLeaksVolume | LostSourceLeaksVolume | ForcedDetach => Blame::ControlPlane,
             RestartStrandsAttachment | NoAttachAllowsTwoNodes | UnwantedAttachStrandsAttachment => Blame::ControlPlane,
+            UnwantedAttachDetachesPod => Blame::ControlPlane,
             _ => Blame::Kubelet,
         }
     }

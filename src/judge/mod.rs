@@ -77,6 +77,8 @@ pub(crate) struct Checker {
     slow_to_reconstruct: BTreeSet<String>,
     /// The nodes whose present kubelet has had news of its Node late.
     stale_nodes: BTreeSet<String>,
+    /// The nodes that have been not ready, or of which the controller has had news late.
+    doubted_nodes: BTreeSet<String>,
     /// By node: the last call before its kubelet was killed.
     last_orphaned_call: BTreeMap<String, u64>,
     takeovers: takeover::Awaited,
@@ -112,6 +114,7 @@ impl Judge {
             system_call_just_failed: false,
             slow_to_reconstruct: BTreeSet::new(),
             stale_nodes: BTreeSet::new(),
+            doubted_nodes: BTreeSet::new(),
             last_orphaned_call: BTreeMap::new(),
             takeovers: takeover::Awaited::new(),
             ever_attached: false,

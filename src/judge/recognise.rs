@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use csilab_cluster::objects::{AccessMode, Node, VolumeAttachment};
+use csilab_cluster::objects::{AccessMode, Node, PersistentVolumeClaim, VolumeAttachment};
 use csilab_proto::{Code, Method};
+use csilab_sim::Behaviour;
 use csilab_sim::host::{FileKind, is_within, parent};
 use csilab_sim::trace::{self, Actor, Call, Effect, Entry, Operation, Phase, Record, Reply, SystemCall, Work};
 
@@ -30,19 +31,28 @@ impl Checker {
             Record::Reply(reply) => self.after_reply(reply),
             Record::Unmount { node, by: Actor::Driver, path } => self.at_driver_unmount(node, path),
             Record::Operation(failure) => self.after_failure(failure),
-            Record::Process { node, name: Actor::Kubelet, running: true } => self.at_kubelet_start(node),
+            Record::Process { node, name: Actor::Kubelet, running: true } => {
+                self.at_kubelet_start(node);
+                self.note_deleted_claims();
+            }
             Record::Process { node, name: Actor::Driver, running: false } => {
                 self.outstanding.retain(|_, open| open.call.node != *node || path_of(&open.call).is_none());
             }
             Record::Container { node, uid, running: true, .. } => self.note_takeover(node, uid),
             Record::Step { .. } | Record::Settle => {
+                self.note_deleted_claims();
                 let running = self.running.iter().filter_map(|uid| self.view.catalog.pod_by_uid(uid));
                 let awaited = running.filter(|pod| self.takeovers.contains_key(&pod.meta.uid) && self.is_served(pod));
                 awaited.collect::<Vec<_>>().iter().for_each(|pod| self.note_takeover(&pod.node, &pod.meta.uid));
             }
             Record::Fault { node: Some(node), by, subject, .. } => self.after_fault(node, *by, subject, entry.effect()),
+            Record::Readiness { node, ready: false } => _ = self.doubted_nodes.insert(node.clone()),
+            Record::Fault { by: Actor::Controller, subject, .. } if subject == "nodes" => {
+                self.doubted_nodes.extend(self.view.nodes.iter().map(|node| node.name().to_owned()));
+            }
             Record::ForcedDetach { node, volume } => {
-                if let Some(volume) = self.view.catalog.volume(volume) {
+                let is_tainted = self.view.get::<Node>(node).is_ok_and(|node| node.out_of_service || node.not_ready);
+                if let Some(volume) = self.view.catalog.volume(volume).filter(|_| is_tainted || self.doubted_nodes.contains(node)) {
                     // A kubelet that comes back takes the volume for unattachable, and no longer reports it.
                     self.note_on(&volume.id, node, KnownFlaw::ForcedDetach, Harm::Cut, Part::Attachment);
                 }
@@ -54,6 +64,7 @@ impl Checker {
             {
                 let flaw = KnownFlaw::UnwantedAttachStrandsAttachment;
                 self.note_on(&volume.id, &pod.node, flaw, Harm::Forgotten, Part::Attachment);
+                self.note_on(&volume.id, &pod.node, KnownFlaw::UnwantedAttachDetachesPod, Harm::Cut, Part::Attachment);
             }
             Record::Component { name: Actor::Controller, running: true } => {
                 for attachment in self.view.list::<VolumeAttachment>() {
@@ -77,6 +88,21 @@ impl Checker {
         let volumes = self.view.catalog.pod_by_uid(uid).map(|pod| self.view.catalog.volumes_of(&pod));
         for volume in volumes.into_iter().flatten().filter(|volume| volume.spec.local == Some(Local::Directory)) {
             self.on_node(&volume.id, node).remember(uid);
+        }
+    }
+
+    /// A starting kubelet refuses a claim whose deletion has begun by the time that it first reads it.
+    fn note_deleted_claims(&mut self) {
+        if self.view.sim().behaves(Behaviour::DeletedClaimStillMounts) {
+            return;
+        }
+        for claim in self.view.list::<PersistentVolumeClaim>().iter().filter(|claim| claim.meta.deleting) {
+            let Some(volume) = claim.volume.as_ref().and_then(|pv| self.view.catalog.volume(pv)) else { continue };
+            let nodes = self.ledger(&volume.id).nodes.iter();
+            let found = nodes.flat_map(|(node, state)| state.reconstructed.iter().map(|uid| (node.clone(), uid.clone())));
+            for (node, uid) in found.collect::<Vec<_>>() {
+                self.note(&volume.id, &node, KnownFlaw::RestartUnmountsDeletedClaim, Some(&uid));
+            }
         }
     }
 
@@ -107,7 +133,7 @@ impl Checker {
         let harm = match flaw {
             KnownFlaw::LostMetadataBlocksUnmount => Harm::Blocked,
             KnownFlaw::FailedSetUpLeavesFiles => Harm::Littered,
-            KnownFlaw::RestartUnmountsRunningPod => Harm::Unwanted,
+            KnownFlaw::RestartUnmountsRunningPod | KnownFlaw::RestartUnmountsDeletedClaim => Harm::Unwanted,
             _ => Harm::Forgotten,
         };
         self.note_on(volume, node, flaw, harm, pod.map_or(Part::Device, |uid| Part::Pod(uid.into())));
@@ -118,6 +144,9 @@ impl Checker {
     }
 
     fn add_cause(&mut self, volume: &str, node: &str, cause: Cause) {
+        if matches!(cause.culprit, Culprit::Flaw(flaw, _) if !flaw.exists(|it| self.view.sim().behaves(it))) {
+            return;
+        }
         let state = self.on_node(volume, node);
         if !state.causes.contains(&cause) && !state.mishandled.contains(&cause.part) {
             state.causes.push(cause);
@@ -391,12 +420,16 @@ impl Checker {
                 view.mount_depth(&layout.local_device_mount(&volume.spec_name)).is_ok_and(|depth| depth > 0)
             }
             (None, true) => is_file(layout.csi_block(&volume.spec_name) + "/data/vol_data.json"),
-            // For a driver that does not stage, today's kubelet writes nothing there.
             (None, false) => {
                 let staging = layout.csi_staging(&self.view.catalog.driver(), &volume.id);
-                self.capabilities.stages == Some(true) && is_file(staging + "/vol_data.json")
+                self.capabilities.stages.is_some() && self.writes_device_file() && is_file(staging + "/vol_data.json")
             }
         }
+    }
+
+    /// Whether the kubelet keeps a `vol_data.json` in a filesystem volume's staging directory.
+    pub(super) fn writes_device_file(&self) -> bool {
+        self.capabilities.stages != Some(false) || !self.view.sim().behaves(Behaviour::MetadataOnlyWhenStaging)
     }
 
     fn after_fault(&mut self, node: &str, by: Actor, subject: &str, effect: Option<Effect>) {

@@ -6,6 +6,7 @@ use csilab_cluster::objects::{
     self, AccessMode, CsiDriver, CsiNode, PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment,
     VolumeLifecycleMode,
 };
+use csilab_sim::Behaviour;
 use csilab_sim::host::Errno;
 
 use super::Checker;
@@ -46,6 +47,9 @@ impl Checker {
             let is_wanted = !claim.waits_for_consumer() || pod.awaits_scheduler;
             return is_wanted && !claim.meta.deleting && (claim.class.is_none() || self.can_be_provisioned(claim, pod));
         };
+        if claim.meta.deleting && !self.view.sim().behaves(Behaviour::DeletedClaimStillMounts) {
+            return false;
+        }
         let Some(source) = volume.csi() else { return true };
         let secrets = [
             (&source.controller_publish_secret, true),

@@ -1,8 +1,9 @@
-//! Watches for a kubelet that strays from what 1.34's does. A later kill or error must not pass that off as a known flaw.
+//! Watches for a kubelet that strays from what its release does. A later kill or error must not pass that off as a known flaw.
 
 use csilab_cluster::objects::Node;
 use csilab_nodeemu::PausePoint;
 use csilab_proto::{Code, Method};
+use csilab_sim::Behaviour;
 use csilab_sim::trace::{Actor, Cause, Effect, Entry, Operation, Phase, Record};
 
 use super::calls::path_of;
@@ -83,16 +84,24 @@ impl Checker {
                 return;
             }
             Some(Phase::SetUp) => (pod, entry),
+            Some(Phase::SetUpDevice | Phase::MapPodDevice) => {
+                let (part, state) = (if failure.kind == Some(Phase::SetUpDevice) { Part::Device } else { pod }, self.on_node(&volume.id, node));
+                if state.being_set_up.remove(&part) && is_misjudged(failure) {
+                    state.mishandled.extend([part, Part::Device]);
+                }
+                return;
+            }
             Some(Phase::MountDevice) => {
                 (Part::Device, view.layout.csi_staging(&self.view.catalog.driver(), &volume.id))
             }
             _ => return,
         };
         let has_file = view.lstat(&format!("{directory}/vol_data.json")).is_ok();
+        let writes_late = self.view.sim().behaves(Behaviour::MetadataOnlyWhenStaging);
         let state = self.on_node(&volume.id, node);
         // The file is written just before the call, and after an uncertain error the tear-down needs it.
-        let is_lost = state.being_set_up.remove(&part) && !is_final && !has_file;
-        let is_early = part == Part::Device && has_file && !state.needs_device_file && state.causes.is_empty();
+        let is_lost = state.being_set_up.remove(&part) && ((!is_final && !has_file) || is_misjudged(failure));
+        let is_early = writes_late && part == Part::Device && has_file && !state.needs_device_file && state.causes.is_empty();
         state.needs_device_file &= part != Part::Device || has_file;
         if is_lost || is_early {
             state.mishandled.extend([part, Part::Device]);
@@ -131,4 +140,10 @@ impl Checker {
             }
         }
     }
+}
+
+/// Whether the kubelet took an uncertain error of a stage or a publish for final.
+fn is_misjudged(failure: &Operation) -> bool {
+    let name = failure.error.strip_prefix("rpc error: code = ").and_then(|rest| rest.split(' ').next());
+    failure.is_final && name.and_then(|name| name.parse::<Code>().ok()).is_some_and(|code| !code.is_final())
 }

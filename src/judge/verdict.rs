@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_proto::{Code, Method};
+use csilab_sim::Release;
 use csilab_sim::host::HostKind;
 use csilab_sim::trace::{Entry, Record, Trace};
 use csilab_sim::{Secrets, Span};
@@ -45,6 +46,8 @@ pub(crate) struct Judgement {
 /// What was agreed before the run.
 #[derive(Clone)]
 pub(crate) struct Terms {
+    /// The release that is emulated, or that is most like the real one.
+    pub release: Release,
     /// The release of the real cluster that plays, if one does.
     pub real_release: Option<String>,
     pub seed: u64,
@@ -56,6 +59,14 @@ pub(crate) struct Terms {
 }
 
 impl Terms {
+    /// What plays, for people.
+    pub fn kubernetes(&self) -> String {
+        match &self.real_release {
+            Some(release) => format!("Kubernetes {release}"),
+            None => format!("emulated Kubernetes {}", self.release.patch()),
+        }
+    }
+
     /// The kind of time that the run's moments are in.
     pub fn clock(&self) -> &'static str {
         if self.real_release.is_some() { "real" } else { "virtual" }

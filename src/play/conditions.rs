@@ -262,14 +262,15 @@ impl<'a> Probe<'a> {
         let fits = |given: Option<Quantity>, found: Quantity| {
             given.is_none_or(|given| given == found || wanted.admits_larger && given.0 < found.0)
         };
+        let resize = status.progress();
         let holds = fits(wanted.size, size)
             && fits(wanted.volume_size, volume_size)
-            && (wanted.resize.is_none() || wanted.resize == status.resize)
+            && (wanted.resize.is_none() || wanted.resize == resize)
             && (wanted.attributes_class.is_none() || wanted.attributes_class == status.attributes_class);
         let details = [
             Some(format!("it has the size {size}")),
             wanted.volume_size.map(|_| format!("a volume of the size {volume_size}")),
-            status.resize.map(|status| format!("is in {status:?}")),
+            resize.map(|status| format!("is in {status:?}")),
             status.attributes_class.as_ref().map(|class| format!("has the attributes class {class}")),
             status.modification.as_ref().map(|(class, status)| format!("its change to {class} is {status:?}")),
         ];

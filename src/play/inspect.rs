@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use csilab_cluster::objects::{Node, PersistentVolumeClaim};
+use csilab_sim::Behaviour;
 use csilab_sim::host::{FileKind, PathError};
 use csilab_sim::trace::Record;
 
@@ -34,7 +35,11 @@ fn walk(view: &ClusterView, node: &NodeView, mut pending: Vec<String>) -> Result
 }
 
 pub(super) fn record(view: &ClusterView, label: &str) -> Result<(), StepFailure> {
-    for claim in view.list::<PersistentVolumeClaim>().iter().filter(|claim| claim.status.allocated.is_some()) {
+    let is_expanded = |claim: &PersistentVolumeClaim| match view.sim().behaves(Behaviour::ExpansionRecovery) {
+        true => claim.status.allocated.is_some(),
+        false => claim.request != view.catalog.spec(&claim.meta.name).request().bytes(),
+    };
+    for claim in view.list::<PersistentVolumeClaim>().iter().filter(|claim| is_expanded(claim)) {
         view.sim().trace().record(Record::Claim {
             label: label.into(),
             name: claim.meta.name.clone(),

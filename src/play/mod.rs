@@ -14,6 +14,7 @@ mod query;
 #[cfg(real_cluster)]
 mod real;
 mod refusal;
+mod release;
 mod runaway;
 mod session;
 mod settle;
@@ -29,7 +30,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use csilab_sim::host::HostKind;
-use csilab_sim::{Bug, Sim};
+use csilab_sim::trace::Record;
+use csilab_sim::{Behaviour, Behaviours, Bug, Release, Sim};
 pub use driver::ExternalDriver;
 pub(crate) use driver::{DriverChoice, Services};
 #[cfg(real_cluster)]
@@ -65,6 +67,9 @@ pub(crate) type Forgiven = BTreeMap<usize, Duration>;
 #[derive(Clone, Default)]
 pub(crate) struct Player {
     pub seed: Option<u64>,
+    pub kubernetes: Option<Release>,
+    /// A behaviour that is the other way from how the release has it.
+    pub reversed: Option<Behaviour>,
     pub bugs: BTreeSet<Bug>,
     pub mounts: Mounts,
     pub skips_invariants: bool,
@@ -126,6 +131,10 @@ impl Player {
     }
 
     fn refusal(&self, file: &ScenarioFile) -> Option<String> {
+        if let Some(lack) = release::lack(self.behaviours_for(file), file) {
+            let release = self.real_release().map_or_else(|| self.release_for(file).to_string(), String::from);
+            return Some(format!("Kubernetes {release} has no {lack}"));
+        }
         #[cfg(real_cluster)]
         if self.cluster.is_some() {
             return real::Real::refusal(self, file);
@@ -183,14 +192,28 @@ impl Player {
         self.seed.or(file.seed).unwrap_or(0)
     }
 
+    /// On a real cluster: the one that is most like it.
+    pub fn release_for(&self, file: &ScenarioFile) -> Release {
+        #[cfg(real_cluster)]
+        if let Some(cluster) = &self.cluster {
+            return cluster.nearest_release();
+        }
+        self.kubernetes.or(file.kubernetes).unwrap_or_default()
+    }
+
+    fn behaviours_for(&self, file: &ScenarioFile) -> Behaviours {
+        let own = self.release_for(file).behaviours();
+        self.reversed.map_or(own, |behaviour| own.with(behaviour, !own.has(behaviour)))
+    }
+
     fn terms(&self, scenario: &Scenario, host: HostKind) -> Terms {
         let driver = self.driver.process();
         let is_expected_to_fail =
             driver.is_some_and(|it| it.file.expected_failures.iter().any(|name| name == scenario.name()));
         let (checks_invariants, has_real_driver) = (!self.skips_invariants, driver.is_some());
         let (seed, denied) = (self.seed_for(&scenario.file), self.denied.clone());
-        let real_release = self.real_release().map(String::from);
-        Terms { real_release, seed, host, checks_invariants, has_real_driver, is_expected_to_fail, denied }
+        let (release, real_release) = (self.release_for(&scenario.file), self.real_release().map(String::from));
+        Terms { release, real_release, seed, host, checks_invariants, has_real_driver, is_expected_to_fail, denied }
     }
 
     fn with_session<B: Backend, T>(
@@ -207,7 +230,10 @@ impl Player {
             false => runtime.enable_time().on_thread_park(count),
         };
         let result = runtime.start_paused(B::HAS_VIRTUAL_TIME).build().map_err(StartError::set_up)?.block_on(async {
-            let sim = Sim::new(self.seed_for(file), self.bugs.iter().chain(&file.bugs).copied());
+            let (bugs, real) = (self.bugs.iter().chain(&file.bugs).copied(), self.real_release());
+            let sim = Sim::with_behaviours(self.seed_for(file), bugs, self.behaviours_for(file));
+            let release = real.map_or_else(|| self.release_for(file).patch(), |it| it.trim_start_matches('v').into());
+            sim.trace().record(Record::Kubernetes { release, emulated: real.is_none() });
             self.secret_data(file).for_each(|(key, value)| sim.trace().add_keyed_secret(key, value));
             CURRENT.set(Some(sim.clone()));
             let backend = B::boot(&sim, self, host, file).await?;

@@ -9,6 +9,7 @@ use csilab_cluster::objects::{
     Strings, VolumeAttributesClass, VolumeMount, VolumeSnapshot, VolumeSource,
 };
 use csilab_cluster::{ApiError, Client, Object, names};
+use csilab_sim::Behaviour;
 use csilab_sim::host::{BASE, Hosts, parent};
 use csilab_sim::trace::{Actor, Record};
 
@@ -163,6 +164,9 @@ impl Maker {
         let class = self.class_of(&self.view.catalog.spec(name));
         if bytes > claim.request && class.is_some_and(|class| class.allow_volume_expansion != Some(true)) {
             return Err(StepFailure::because(format!("the class of claim {name} lacks `allowVolumeExpansion: true`")));
+        } else if bytes < claim.request && !self.view.sim().behaves(Behaviour::ExpansionRecovery) {
+            let since = Behaviour::ExpansionRecovery.since();
+            return Err(StepFailure::because(format!("the request of claim {name} cannot be lowered before {since}")));
         } else if bytes < claim.request && bytes <= claim.status.capacity {
             let capacity = Quantity(claim.status.capacity.unsigned_abs());
             let rule = format!("claim {name} has {capacity}, so its request can only be lowered to more than that");

@@ -8,8 +8,8 @@ use csilab_cluster::objects::{
     VolumeLifecycleMode, VolumeMode,
 };
 use csilab_mockdriver::MockDriver;
-use csilab_sim::Bug;
 use csilab_sim::trace::Actor;
+use csilab_sim::{Bug, Release};
 use serde::{Deserialize, Serialize};
 
 use super::{HelperFault, Invariant, Quantity, Step, VolumeUse};
@@ -26,6 +26,8 @@ pub(crate) struct ScenarioFile {
     /// The address of the report that the scenario replays.
     pub upstream: Option<String>,
     pub check: Option<CheckSpec>,
+    /// The release of Kubernetes to emulate; 1.34 if none is given.
+    pub kubernetes: Option<Release>,
     pub seed: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bugs: Vec<Bug>,
@@ -73,6 +75,12 @@ pub(crate) struct CheckSpec {
 impl ScenarioFile {
     pub fn nodes(&self) -> Vec<String> {
         self.nodes.clone().unwrap_or_else(|| vec!["node-1".into()])
+    }
+
+    /// All its claims, whether they exist from the start or a step creates them.
+    pub fn claims(&self) -> impl Iterator<Item = &VolumeSpec> {
+        let later = self.steps.iter().filter_map(|step| if let Step::CreateClaim(it) = step { Some(&it.0) } else { None });
+        self.volumes.values().flatten().chain(later)
     }
 
     /// The claims that the driver serves, whether they exist from the start or a step creates them.
@@ -153,6 +161,8 @@ pub(crate) struct DriverSpec {
     pub single_node_multi_writer: Option<bool>,
     pub strict: Option<bool>,
     pub token_requests: Option<Vec<TokenRequest>>,
+    pub service_account_token_in_secrets: Option<bool>,
+    pub node_allocatable_update_period_seconds: Option<u32>,
     pub expansion: Option<Expansion>,
     pub online_expansion: Option<bool>,
     pub stats: Option<bool>,
@@ -216,6 +226,8 @@ impl DriverSpec {
         object.requires_republish = self.requires_republish.unwrap_or(false);
         object.fs_group_policy = self.fs_group_policy.unwrap_or_default();
         object.token_requests = self.token_requests.clone().unwrap_or_default();
+        object.service_account_token_in_secrets = self.service_account_token_in_secrets.unwrap_or(false);
+        object.node_allocatable_update_period_seconds = self.node_allocatable_update_period_seconds;
         object.volume_lifecycle_modes = match self.volume_lifecycle_modes.as_deref() {
             None => vec![Persistent, Ephemeral],
             // The API server's default.

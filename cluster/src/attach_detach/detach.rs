@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use csilab_sim::Bug;
 use csilab_sim::trace::{Operation, Phase, Record};
 
 use super::csi_attacher::AttachError;
@@ -38,7 +39,7 @@ impl Controller {
             self.nodes.get(&key.node).map_or((false, false), |node| (!node.not_ready, node.out_of_service));
         let skips_check = now > deadline || out_of_service;
         if state.in_use.get(&key.node).is_some_and(|in_use| in_use.contains(&key.volume)) && !out_of_service {
-            if is_ready {
+            if is_ready && !self.client.sim().has(Bug::DetachFromHealthyNode) {
                 return;
             } else if now <= deadline {
                 return state.wake(deadline);

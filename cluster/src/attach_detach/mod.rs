@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_sim::{Rng, Signal, Ticker};
+use csilab_sim::{Behaviour, Rng, Signal, Ticker};
 use parking_lot::Mutex;
 
 use self::csi_attacher::CsiAttacher;
@@ -237,7 +237,7 @@ impl Controller {
         });
     }
 
-    /// The CSIDriver object is consulted before the attach and after it. Fails with the text of the event.
+    /// The CSIDriver object is consulted before the attach and, by older releases, after it. Fails with the text of the event.
     async fn attach_now(&self, key: &Key, volume: &Arc<PersistentVolume>, pods: &[Arc<Pod>]) -> Result<(), String> {
         let (name, is_attachable) = (&volume.meta.name, || self.state.lock().desired.is_attachable(volume));
         if !is_attachable() {
@@ -248,7 +248,7 @@ impl Controller {
             format!("AttachVolume.Attach failed for volume {name:?} : {error}")
         })?;
         pods.iter().for_each(|pod| self.events.attached(pod, name));
-        if !is_attachable() {
+        if !self.client.sim().behaves(Behaviour::AttachNotedByName) && !is_attachable() {
             return Err(format!(
                 "AttachVolume.MarkVolumeAsAttached failed for volume {name:?} : failed to get AttachablePlugin from \
                  volumeSpec for volume {name:?} err=plugin do not support attachment"

@@ -88,6 +88,13 @@ pub struct ClaimStatus {
 }
 
 impl ClaimStatus {
+    /// How far an expansion has come: `resize` or, on a release without that field, what the conditions tell.
+    pub fn progress(&self) -> Option<ResizeStatus> {
+        let told = [("FileSystemResizePending", ResizeStatus::NodeResizePending), ("Resizing", ResizeStatus::ControllerResizeInProgress)];
+        let told = told.into_iter().find(|(condition, _)| self.allocated.is_none() && self.conditions.contains(condition));
+        self.resize.or(told.map(|(_, status)| status))
+    }
+
     /// Notes that an expansion is complete.
     pub fn finish_resize(&mut self, capacity: i64) {
         (self.capacity, self.resize) = (capacity, None);

@@ -25,6 +25,10 @@ pub struct CsiDriver {
     pub volume_lifecycle_modes: Vec<VolumeLifecycleMode>,
     /// The service-account tokens that a publish carries.
     pub token_requests: Vec<TokenRequest>,
+    /// Whether they go among its secrets, and not in its volume context.
+    pub service_account_token_in_secrets: bool,
+    /// How often a kubelet asks for its attach limit again.
+    pub node_allocatable_update_period_seconds: Option<u32>,
 }
 
 impl Default for CsiDriver {
@@ -37,6 +41,8 @@ impl Default for CsiDriver {
             fs_group_policy: FsGroupPolicy::default(),
             volume_lifecycle_modes: vec![VolumeLifecycleMode::Persistent],
             token_requests: Vec::new(),
+            service_account_token_in_secrets: false,
+            node_allocatable_update_period_seconds: None,
         }
     }
 }

@@ -186,6 +186,8 @@ pub struct VolumeAttachment {
     pub metadata: Strings,
     /// Why the last attach failed.
     pub attach_error: Option<String>,
+    /// The number of its gRPC code, if it was the driver's.
+    pub attach_error_code: Option<i32>,
     /// Why the last detach failed.
     pub detach_error: Option<String>,
 }

@@ -40,9 +40,10 @@ impl Attacher {
             (false, true) => Ok(()),
         };
         if let Err(error) = &outcome {
+            let code = if let SyncError::Rpc(error) = error { Some(error.code.0.into()) } else { None };
             self.client.update(&name, |stored: &mut VolumeAttachment| match attachment.meta.deleting {
                 true => stored.detach_error = Some(error.to_string()),
-                false => stored.attach_error = Some(error.to_string()),
+                false => (stored.attach_error, stored.attach_error_code) = (Some(error.to_string()), code),
             })?;
         }
         outcome
@@ -56,6 +57,7 @@ impl Attacher {
         };
         Ok(self.client.update(name, |stored: &mut VolumeAttachment| {
             (stored.attached, stored.metadata, stored.attach_error) = (true, metadata, None);
+            stored.attach_error_code = None;
         })?)
     }
 

@@ -25,6 +25,7 @@ use super::{Capability, DriverFlaw, MockDriver};
 pub struct MockBuilder {
     pub(super) name: String,
     capabilities: BTreeSet<Capability>,
+    advertises_health: bool,
     pub(super) flaws: BTreeSet<DriverFlaw>,
     pub(super) strict: bool,
     pub(super) secrets: BTreeMap<String, SecretValue>,
@@ -49,6 +50,7 @@ impl MockBuilder {
         MockBuilder {
             name: MockDriver::DEFAULT_NAME.into(),
             capabilities: [ControllerService, CreateDeleteVolume, PublishUnpublishVolume, StageUnstageVolume].into(),
+            advertises_health: false,
             flaws: BTreeSet::new(),
             strict: false,
             secrets: BTreeMap::new(),
@@ -69,6 +71,12 @@ impl MockBuilder {
         self.capabilities.remove(&capability);
         self.capabilities.extend(on.then_some(capability));
         self
+    }
+
+    /// Whether it lists the health capabilities of CSI 1.13 that are on. By default it only serves their calls, since a
+    /// csi-sanity that is older than those fails a driver for listing them.
+    pub fn advertise_health(self, advertises_health: bool) -> MockBuilder {
+        MockBuilder { advertises_health, ..self }
     }
 
     /// Gives it a bug.
@@ -147,6 +155,11 @@ impl MockBuilder {
     /// Which of this capability and those that it needs is off, if any is.
     pub(super) fn lacks(&self, capability: Capability) -> Option<Capability> {
         std::iter::successors(Some(capability), |needed| needed.parent()).find(|c| !self.capabilities.contains(c))
+    }
+
+    /// The numbers of the health capabilities to list.
+    pub(super) fn offered_health(&self, offers: [(Capability, i32); 2]) -> impl Iterator<Item = i32> {
+        self.offered(offers).filter(|_| self.advertises_health)
     }
 
     /// The values whose capability is on.

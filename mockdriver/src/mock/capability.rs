@@ -96,6 +96,14 @@ capabilities! {
     SingleNodeMultiWriter = "SINGLE_NODE_MULTI_WRITER";
     /// Giving a volume to the group that a publish names.
     VolumeMountGroup = "VOLUME_MOUNT_GROUP";
+    /// The controller's `GET_VOLUME_HEALTH`.
+    ControllerGetVolumeHealth = "CONTROLLER_GET_VOLUME_HEALTH" needs ControllerService for ControllerGetVolumeHealth;
+    /// Listing the volumes that are unwell.
+    ListVolumeHealth = "LIST_VOLUME_HEALTH" needs ControllerGetVolumeHealth for ControllerListVolumeHealth;
+    /// The node's `GET_VOLUME_HEALTH`.
+    NodeGetVolumeHealth = "NODE_GET_VOLUME_HEALTH" for NodeGetVolumeHealth;
+    /// Reporting the storage's health from a node.
+    GetStorageHealth = "GET_STORAGE_HEALTH" for NodeGetStorageHealth;
 }
 
 impl fmt::Display for Capability {

@@ -2,6 +2,7 @@
 
 use csilab_proto::csi::controller_service_capability::{self, rpc};
 use csilab_proto::csi::*;
+use csilab_proto::newer;
 use tonic::Request;
 
 use super::{Answer, Capability, MockDriver};
@@ -42,6 +43,8 @@ controller! {
     delete_snapshot(DeleteSnapshotRequest, secrets) -> DeleteSnapshotResponse = drop_snapshot;
     list_snapshots(ListSnapshotsRequest, secrets) -> ListSnapshotsResponse = page_of_snapshots;
     get_snapshot(GetSnapshotRequest, secrets) -> GetSnapshotResponse = one_snapshot;
+    controller_get_volume_health(ControllerGetVolumeHealthRequest, secrets) -> ControllerGetVolumeHealthResponse = one_health;
+    controller_list_volume_health(ControllerListVolumeHealthRequest, secrets) -> ControllerListVolumeHealthResponse = page_of_unwell;
 }
 
 impl MockDriver {
@@ -63,10 +66,14 @@ impl MockDriver {
             (Capability::ModifyVolume, rpc::Type::ModifyVolume),
             (Capability::GetSnapshot, rpc::Type::GetSnapshot),
         ]);
-        let capability = |kind: rpc::Type| {
-            let rpc = controller_service_capability::Rpc { r#type: kind.into() };
+        let health = self.0.config.offered_health([
+            (Capability::ControllerGetVolumeHealth, newer::CONTROLLER_GET_VOLUME_HEALTH),
+            (Capability::ListVolumeHealth, newer::CONTROLLER_LIST_VOLUME_HEALTH),
+        ]);
+        let capability = |kind: i32| {
+            let rpc = controller_service_capability::Rpc { r#type: kind };
             ControllerServiceCapability { r#type: Some(controller_service_capability::Type::Rpc(rpc)) }
         };
-        offered.map(capability).collect()
+        offered.map(i32::from).chain(health).map(capability).collect()
     }
 }

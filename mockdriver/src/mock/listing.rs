@@ -87,6 +87,26 @@ impl MockDriver {
         })
     }
 
+    pub(super) fn one_health(
+        &self,
+        store: &Store,
+        ControllerGetVolumeHealthRequest { volume_id, .. }: ControllerGetVolumeHealthRequest,
+    ) -> Result<ControllerGetVolumeHealthResponse, Status> {
+        required("volume_id", &volume_id)?;
+        Ok(ControllerGetVolumeHealthResponse { volume_health: Some(health(&volume_id, store.volume(&volume_id)?)) })
+    }
+
+    pub(super) fn page_of_unwell(
+        &self,
+        store: &Store,
+        request: ControllerListVolumeHealthRequest,
+    ) -> Result<ControllerListVolumeHealthResponse, Status> {
+        
+        let (page, next_token) = page(store.volumes(), request.max_entries, &request.starting_token, |_, it| !it.ephemeral && it.problem.is_some())?;
+        let entries = page.into_iter().map(|(id, volume)| health(id, volume)).collect();
+        Ok(ControllerListVolumeHealthResponse { entries, next_token })
+    }
+
     pub(super) fn page_of_snapshots(
         &self,
         store: &Store,
@@ -133,6 +153,16 @@ impl MockDriver {
         let confirmed = objection.is_none().then_some(confirmed);
         Ok(ValidateVolumeCapabilitiesResponse { confirmed, message: objection.unwrap_or_default() })
     }
+}
+
+/// A volume whose condition has been set abnormal is degraded.
+pub(super) fn health(id: &str, volume: &store::Volume) -> VolumeHealth {
+    let degraded = |message: &String| volume_health::VolumeHealthEntry {
+        status: VolumeHealthErrorType::Degraded.into(),
+        reason: "Abnormal".into(),
+        message: message.clone(),
+    };
+    VolumeHealth { volume_id: id.into(), health_statuses: volume.problem.iter().map(degraded).collect() }
 }
 
 type Page<'a, T> = (Vec<(&'a str, &'a T)>, String);

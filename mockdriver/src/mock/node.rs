@@ -5,8 +5,10 @@ use std::sync::Arc;
 use csilab_proto::csi::node_service_capability::{self, rpc};
 use csilab_proto::csi::volume_usage::Unit;
 use csilab_proto::csi::*;
+use csilab_proto::newer;
 use tonic::{Request, Status};
 
+use super::listing::health;
 use super::machine::{Found, Mounter};
 use super::provision::check_optional_capability;
 use super::store::{self, Store};
@@ -45,8 +47,12 @@ impl node_server::Node for NodePlugin {
             (Capability::NodeExpandVolume, rpc::Type::ExpandVolume),
             (Capability::VolumeCondition, rpc::Type::VolumeCondition),
         ]);
-        let capabilities = offered.map(|kind| {
-            let rpc = node_service_capability::Rpc { r#type: kind.into() };
+        let health = self.driver.0.config.offered_health([
+            (Capability::NodeGetVolumeHealth, newer::NODE_GET_VOLUME_HEALTH),
+            (Capability::GetStorageHealth, newer::NODE_GET_STORAGE_HEALTH),
+        ]);
+        let capabilities = offered.map(i32::from).chain(health).map(|kind| {
+            let rpc = node_service_capability::Rpc { r#type: kind };
             NodeServiceCapability { r#type: Some(node_service_capability::Type::Rpc(rpc)) }
         });
         Ok(NodeGetCapabilitiesResponse { capabilities: capabilities.collect() }.into())
@@ -96,6 +102,39 @@ impl node_server::Node for NodePlugin {
             let volume_condition = self.driver.condition(problem);
             Ok(NodeGetVolumeStatsResponse { usage: self.usage(&id, volume)?, volume_condition }.into())
         })
+    }
+
+    /// It may be asked about a volume that it has failed to stage or publish.
+    async fn node_get_volume_health(
+        &self,
+        request: Request<NodeGetVolumeHealthRequest>,
+    ) -> Answer<NodeGetVolumeHealthResponse> {
+        let NodeGetVolumeHealthRequest { volume_id: id, volume_publish_path, staging_target_path } = request.into_inner();
+        required("volume_id", &id)?;
+        let given = |field, path: &str| (!path.is_empty()).then(|| absolute_path(field, path)).transpose();
+        let (target, staging) =
+            (given("volume_publish_path", &volume_publish_path)?, given("staging_target_path", &staging_target_path)?);
+        self.driver.transact(|store| {
+            let volume = store.volume(&id)?;
+            let mut health = health(&id, volume);
+            let mut mounts = target.iter().chain(staging.iter().filter(|_| !volume.block));
+            let lost = mounts.find(|path| volume.is_at(&self.node, path) && !self.mounter.is_mounted(path));
+            health.health_statuses.extend(lost.map(|path| volume_health::VolumeHealthEntry {
+                status: VolumeHealthErrorType::Inaccessible.into(),
+                reason: "NotMounted".into(),
+                message: format!("the volume is no longer mounted at {path}"),
+            }));
+            Ok(NodeGetVolumeHealthResponse { volume_health: Some(health) }.into())
+        })
+    }
+
+    /// Its storage is on the node itself, so there is no path to it that could fail.
+    async fn node_get_storage_health(
+        &self,
+        request: Request<NodeGetStorageHealthRequest>,
+    ) -> Answer<NodeGetStorageHealthResponse> {
+        self.driver.authenticate(&request.get_ref().secrets)?;
+        Ok(NodeGetStorageHealthResponse::default().into())
     }
 
     async fn node_expand_volume(&self, request: Request<NodeExpandVolumeRequest>) -> Answer<NodeExpandVolumeResponse> {

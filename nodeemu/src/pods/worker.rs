@@ -76,6 +76,8 @@ struct Worker {
     /// When its container was last restarted, and how long the next restart must wait.
     last_restart: Option<(Duration, Duration)>,
     exited_at: Option<Duration>,
+    /// Whether the kubelet has given the pod up for failed.
+    is_rejected: bool,
 }
 
 /// A sync that did not get the pod running. The next comes sooner.
@@ -84,7 +86,7 @@ struct SyncFailed;
 async fn run(shared: Arc<PodWorkers>, pod: Arc<Pod>, signal: Signal) {
     let status = PodStatus { phase: pod.phase, container_running: pod.container_running, finished: false };
     let rng = shared.process.rng(&pod.meta.uid);
-    let mut worker = Worker { shared, pod, signal, rng, status, last_sync: None, last_restart: None, exited_at: None };
+    let mut worker = Worker { shared, pod, signal, rng, status, last_sync: None, last_restart: None, exited_at: None, is_rejected: false };
     worker.sync_until_done().await;
     worker.terminate().await;
     worker.wait_for_volumes_to_go().await;
@@ -124,6 +126,9 @@ impl Worker {
             let before = shared.runtime.status(self.uid());
             let outcome = self.sync().await;
             self.last_sync = Some(clock.now());
+            if self.is_rejected {
+                return;
+            }
             shared.runtime.watch_exits(self.uid(), &self.signal);
             let period = self.rng.jitter(if outcome.is_ok() { RESYNC } else { RETRY }, 0.5);
             let (resync, after) = (clock.ticker(period, period), shared.runtime.status(self.uid()));
@@ -209,17 +214,24 @@ impl Worker {
         Ok(())
     }
 
-    async fn wait_for_mounts(&self) -> Result<(), SyncFailed> {
+    async fn wait_for_mounts(&mut self) -> Result<(), SyncFailed> {
         self.shared.pods.change(|pods| pods.reprocess(self.uid()));
         let outcome = tokio::select! {
             biased;
             () = self.signal.until(|| self.is_deleted()) => return Err(SyncFailed),
             outcome = self.shared.volume_manager.wait_for_attach_and_mount(&self.pod) => outcome,
         };
-        // Only the populator's errors raise an event; a time-out raises none.
-        if let Err(error @ WaitError::Populator { .. }) = &outcome {
-            let message = format!("Unable to attach or mount volumes: {error}");
-            self.shared.process.events.warning(&self.pod, "FailedMount", &message);
+        let events = &self.shared.process.events;
+        match &outcome {
+            Err(error @ WaitError::Populator(..)) => {
+                events.warning(&self.pod, "FailedMount", &format!("Unable to attach or mount volumes: {error}"))
+            }
+            Err(error @ WaitError::AttachLimit(..)) => {
+                events.warning(&self.pod, "VolumeAttachmentLimitExceeded", &error.to_string());
+                self.is_rejected = true;
+            }
+            // A time-out raises no event.
+            Err(WaitError::TimedOut) | Ok(()) => {}
         }
         outcome.map_err(|_| SyncFailed)
     }

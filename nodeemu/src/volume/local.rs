@@ -8,7 +8,7 @@ use csilab_sim::host::{FileKind, IfExists, is_within, parent};
 
 use super::mount_utils::{bind, cleanup_mount_point, is_mount_point, mount_references};
 use super::ownership::apply_fs_group;
-use super::{Result, Spec, TearDown, VolumeError, VolumePlugin};
+use super::{MounterArgs, Result, Spec, TearDown, VolumeError, VolumePlugin};
 use crate::layout::{LOCAL_PLUGIN, escape};
 use crate::pause::PausePoint;
 use crate::process::Process;
@@ -109,7 +109,7 @@ impl VolumePlugin for LocalPlugin {
         })
     }
 
-    async fn set_up(&self, spec: &Spec, pod: &Pod) -> Result<()> {
+    async fn set_up(&self, spec: &Spec, pod: &Pod, _: MounterArgs) -> Result<()> {
         let (host, target) = (&self.process.host, self.pod_mount_path(&spec.name, &pod.meta.uid));
         let source = match self.process.sim().has(Bug::NoDeviceMountWithoutAttach) {
             true => local_path(spec)?.into(),

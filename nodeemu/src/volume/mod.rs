@@ -11,6 +11,6 @@ mod spec;
 pub(crate) mod subpath;
 
 pub(crate) use error::{ErrorClass, ExpandError, Result, VolumeError, Wrap};
-pub(crate) use plugin::{TearDown, VolumePlugin};
+pub(crate) use plugin::{MounterArgs, TearDown, VolumePlugin};
 pub(crate) use registry::Plugins;
 pub(crate) use spec::Spec;

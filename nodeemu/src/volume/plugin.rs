@@ -10,6 +10,13 @@ use super::spec::Spec;
 /// A tear-down that has been prepared, but does nothing until it is awaited.
 pub(crate) type TearDown = Pin<Box<dyn Future<Output = Result<()>> + Send>>;
 
+/// What a set-up is told of the pod's earlier mount.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct MounterArgs {
+    pub is_remount: bool,
+    pub is_reconstructed: bool,
+}
+
 /// A kind of volume. *Attachable* and *device-mountable* are separate properties.
 ///
 /// Where the real plugin builds a mounter, a mapper or their reverses, which can fail, there is a method named for it.
@@ -27,8 +34,12 @@ pub(crate) trait VolumePlugin: Send + Sync {
     fn requires_remount(&self, _spec: &Spec) -> bool {
         false
     }
-    fn wait_for_attach(&self, _spec: &Spec) -> Result<()> {
+    async fn wait_for_attach(&self, _spec: &Spec) -> Result<()> {
         Ok(())
+    }
+    /// Whether its attach has failed because the node is full, and its pod should fail for that.
+    async fn verify_exhausted_resource(&self, _spec: &Spec) -> bool {
+        false
     }
     /// Rebuilds a spec from a pod's directory entry of that name.
     fn reconstruct(&self, name: &str, uid: &str, mode: VolumeMode) -> Result<Spec>;
@@ -37,7 +48,7 @@ pub(crate) trait VolumePlugin: Send + Sync {
     fn device_mount_path(&self, spec: &Spec) -> Result<String>;
     fn pod_mount_path(&self, name: &str, uid: &str) -> String;
     async fn mount_device(&self, spec: &Spec, pod: &Pod) -> Result<()>;
-    async fn set_up(&self, spec: &Spec, pod: &Pod) -> Result<()>;
+    async fn set_up(&self, spec: &Spec, pod: &Pod, args: MounterArgs) -> Result<()>;
     fn new_unmounter(&self, name: &str, uid: &str) -> Result<TearDown>;
     async fn unmount_device(&self, name: &str, path: &str) -> Result<()>;
 

@@ -23,6 +23,11 @@ impl Plugins {
         Plugins { csi, local: LocalPlugin { process: process.clone() } }
     }
 
+    /// Runs the plugins' own loops.
+    pub async fn run(self: Arc<Self>) {
+        self.csi.update_attach_limits().await;
+    }
+
     pub fn of(&self, spec: &Spec) -> &dyn VolumePlugin {
         match spec.source {
             VolumeSource::Csi(_) => &self.csi,

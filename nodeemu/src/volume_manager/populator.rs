@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use csilab_cluster::names::NAMESPACE;
 use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, PodVolume, VolumeMode, VolumeSource};
-use csilab_sim::{Bug, Signal};
+use csilab_sim::{Behaviour, Bug, Signal};
 
 use super::desired::VolumeToMount;
 use super::state::VolumeState;
@@ -58,7 +58,8 @@ impl Populator {
                     plugin.wait_for_caches().await;
                     let (volume, attachable) = (plugin.unique_name(&spec, uid), plugin.can_attach(&spec));
                     let mut state = self.state.lock();
-                    if !spec.read_only {
+                    let is_watched = self.process.behaves(Behaviour::SizeNotedBeforeMount) || state.actual.mounted(uid, name).is_some();
+                    if !spec.read_only && is_watched {
                         state.actual.change_volume(&volume, |known| known.expansion.initialise(claim_size));
                     }
                     let to_mount =
@@ -110,6 +111,9 @@ impl Populator {
         let claim = client
             .get::<PersistentVolumeClaim>(claim)
             .wrap(ErrorClass::Final, "failed to fetch PVC from API server")?;
+        if claim.meta.deleting && !self.process.behaves(Behaviour::DeletedClaimStillMounts) {
+            return Err(VolumeError::fatal("PVC is being deleted"));
+        }
         let name = claim.volume.as_ref().ok_or_else(|| VolumeError::fatal("PVC is not bound"))?;
         let volume =
             client.get(name).wrap(ErrorClass::Final, format_args!("failed to fetch PV {name} from API server"))?;

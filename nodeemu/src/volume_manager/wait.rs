@@ -15,34 +15,66 @@ const TIMEOUT: Duration = Duration::from_secs(123);
 pub(crate) enum WaitError {
     #[error("context deadline exceeded")]
     TimedOut,
-    /// The populator could not add a volume. Each list holds names in the pod, with spaces between them.
-    #[error(
-        "unmounted volumes=[{unmounted}], unattached volumes=[{unattached}], \
-         failed to process volumes=[{unprocessed}]: {errors}"
-    )]
-    Populator { unmounted: String, unattached: String, unprocessed: String, errors: String },
+    /// The populator could not add a volume.
+    #[error("{0}: {1}")]
+    Populator(Missing, String),
+    #[error("Node has reached its volume attachment limit, rejecting pod. {0}: {1}")]
+    AttachLimit(Missing, Box<WaitError>),
+}
+
+/// What a pod still lacks. Each list holds names in the pod, with spaces between them.
+#[derive(Debug, thiserror::Error)]
+#[error("unmounted volumes=[{unmounted}], unattached volumes=[{unattached}], failed to process volumes=[{unprocessed}]")]
+pub(crate) struct Missing {
+    unmounted: String,
+    unattached: String,
+    unprocessed: String,
+}
+
+impl Missing {
+    fn of(pod: &Pod, state: &VolumeState) -> Missing {
+        let uid = &pod.meta.uid;
+        let list = |test: &dyn Fn(&str) -> bool| {
+            pod.volumes.keys().map(String::as_str).filter(|name| test(name)).collect::<Vec<_>>().join(" ")
+        };
+        let wanted = |name: &str| state.desired.volumes_of_pod(uid).find(|to_mount| to_mount.outer_name == name);
+        Missing {
+            unmounted: list(&|name| state.actual.mounted(uid, name).is_none()),
+            unattached: list(&|name| wanted(name).is_some_and(|found| state.awaits_attachment(&found.volume))),
+            unprocessed: list(&|name| wanted(name).is_none()),
+        }
+    }
 }
 
 impl VolumeManager {
     pub async fn wait_for_attach_and_mount(&self, pod: &Pod) -> Result<(), WaitError> {
         let uid = &pod.meta.uid;
-        let list = |test: &dyn Fn(&str) -> bool| {
-            pod.volumes.keys().map(String::as_str).filter(|name| test(name)).collect::<Vec<_>>().join(" ")
-        };
         let verdict = self.poll(uid, |state| {
             let errors = state.desired.pop_errors(uid);
             if pod.volumes.keys().all(|name| state.actual.mounted(uid, name).is_some()) {
                 return Some(Ok(()));
             }
-            let wanted = |name: &str| state.desired.volumes_of_pod(uid).find(|to_mount| to_mount.outer_name == name);
-            Some(Err(WaitError::Populator {
-                errors: errors?,
-                unmounted: list(&|name| state.actual.mounted(uid, name).is_none()),
-                unattached: list(&|name| wanted(name).is_some_and(|found| state.awaits_attachment(&found.volume))),
-                unprocessed: list(&|name| wanted(name).is_none()),
-            }))
+            errors.map(|errors| Err(WaitError::Populator(Missing::of(pod, state), errors)))
         });
-        verdict.await?
+        match verdict.await.flatten() {
+            Err(error) if self.is_over_attach_limit(uid).await => {
+                Err(WaitError::AttachLimit(Missing::of(pod, &self.state.lock()), error.into()))
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn is_over_attach_limit(&self, uid: &str) -> bool {
+        let unattached: Vec<_> = {
+            let state = self.state.lock();
+            state.desired.volumes_of_pod(uid).filter(|it| state.awaits_attachment(&it.volume)).cloned().collect()
+        };
+        for to_mount in unattached {
+            if self.plugins.of(&to_mount.spec).verify_exhausted_resource(&to_mount.spec).await {
+                return true;
+            }
+        }
+        false
     }
 
     /// An uncertain mount counts as unmounted here.

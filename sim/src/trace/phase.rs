@@ -105,6 +105,9 @@ pub enum Phase {
     /// The controller's last look at the Node before a detach.
     #[strum(serialize = "DetachVolume.Detach failed")]
     Detach,
+    /// An online expansion that has ended with no error and no result.
+    #[strum(serialize = "NodeExpandVolume.NodeExpandVolume failed to resize volume")]
+    Resize,
 }
 
 impl Phase {
@@ -130,7 +133,7 @@ impl Phase {
         self.is_map()
             || matches!(
                 self,
-                MountNodeAffinity | NewMounter | MountWaitForAttach | MountDevice | SetUp | MountExpand | NodeExpand
+                MountNodeAffinity | NewMounter | MountWaitForAttach | MountDevice | SetUp | MountExpand | NodeExpand | Resize
             )
     }
 }

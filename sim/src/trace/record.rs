@@ -117,6 +117,8 @@ pub enum Record {
     End { passed: bool },
     /// The step with this `index` has failed because of the known flaw that `excuse` names. It still fails the run.
     Defeat { index: usize, excuse: String, message: String },
+    /// The release that plays, such as `1.34.3`. It is a run's first record.
+    Kubernetes { release: String, emulated: bool },
 }
 
 /// A gRPC call, as the driver's side saw it.

@@ -71,7 +71,8 @@ pub(super) fn confirm(arguments: Arguments) -> Result<bool, CliError> {
     let scratch = tempfile::tempdir().map_err(|error| CliError::Output("a temporary directory".into(), error))?;
     let keeps_logs = cluster.logs.is_some();
     let cluster = RealCluster { logs: cluster.logs.or(Some(scratch.path().into())), ..cluster };
-    let player = Player { seed: arguments.seed, bugs: arguments.bugs.iter().copied().collect(), ..Player::default() };
+    let (kubernetes, bugs) = (Some(cluster.nearest_release()), arguments.bugs.iter().copied().collect());
+    let player = Player { seed: arguments.seed, kubernetes, bugs, ..Player::default() };
     let emulator = arguments.driver.equip(player, Mounts::Kernel, false)?;
     let real = Runner(Player { cluster: Some(cluster.clone()), bugs: BTreeSet::new(), ..emulator.0.clone() });
 
@@ -160,6 +161,7 @@ fn conclude(case: &Case, runs: &[Report], cluster: &RealCluster, arguments: &Arg
     let (name, release) = (printable(&case.name), cluster.installation.release.as_str());
     let mut text =
         CONSOLE.paint(&format!("{word} {name}: {} of {} tries agreed with the emulator\n", same.len(), runs.len()));
+    text += &format!("  the emulator played {}\n", emulated.terms.release.patch());
     text.extend(case.changes.iter().map(|change| format!("  {change}\n")));
     let (labels, width) = (["emulator", release], release.len().max("emulator".len()));
     let line = |run: &Report| format!("{:<5} {}", run.judgement.verdict(), run.summary()).trim_end().to_owned();

@@ -23,7 +23,7 @@ use crate::explore::Explorer;
 use crate::play::Player;
 use crate::report::write_junit;
 use crate::text::printable;
-use crate::{Bug, Mounts, Outcome, Runner, Scenario};
+use crate::{Bug, Mounts, Outcome, Release, Runner, Scenario};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -39,6 +39,9 @@ pub(super) struct Arguments {
     /// Under each seed, try each error class and each kill at each call and pause point
     #[arg(long, requires = "paths")]
     sweep: bool,
+    /// The release to emulate, such as 1.31 [default: the scenario's own, or 1.34]
+    #[arg(long, value_name = "RELEASE")]
+    kubernetes: Option<Release>,
     /// Switch an old behaviour of Kubernetes back on; may be repeated
     #[arg(long = "bug", value_name = "NAME", value_parser = one_of(Bug::ALL, Bug::name, Bug::summary))]
     bugs: Vec<Bug>,
@@ -80,7 +83,7 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
     let console = Console::new(arguments.format, &[("--junit", &arguments.junit), ("--out", &arguments.out)])?;
     let (junit, folder) =
         (arguments.junit.as_deref().map(OutputFile::new).transpose()?, Folder::new(arguments.out.as_deref())?);
-    let player = arguments.deny.player(arguments.seed, &arguments.bugs);
+    let player = Player { kubernetes: arguments.kubernetes, ..arguments.deny.player(arguments.seed, &arguments.bugs) };
     let usual = if arguments.driver.names_a_driver() { Mounts::Kernel } else { Mounts::Memory };
     let Runner(player) = arguments.driver.equip(player, arguments.mounts.unwrap_or(usual), scenarios.is_empty())?;
     if let [scenario] = &scenarios[..]
@@ -102,7 +105,8 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
         if subjects.len() > 1 {
             console.print(&format!("{}{}\n", if summaries.is_empty() { "" } else { "\n" }, printable(name)))?;
         }
-        let mut summary = Summary::new(name, arguments.known);
+        let own = scenario.and_then(|it| it.file.kubernetes);
+        let mut summary = Summary::new(name, arguments.kubernetes.or(own).unwrap_or_default(), arguments.known);
         let context =
             Context { arguments: &arguments, player: &player, interrupt: &interrupt, folder: &folder, console };
         let (explored, time) = timed(|| context.explore(*scenario, subjects.len(), &mut summary));

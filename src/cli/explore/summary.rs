@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::save::Saved;
+use crate::Release;
 use crate::cli::CliError;
 use crate::cli::console::Console;
 use crate::explore::{Explorer, Finding, Symptom, Tally};
@@ -21,6 +22,7 @@ use crate::{KnownFlaw, Outcome};
 #[serde(rename_all = "camelCase")]
 pub(super) struct Summary {
     name: String,
+    kubernetes: Release,
     runs: u64,
     failed: u64,
     skipped: u64,
@@ -58,8 +60,8 @@ struct Written {
 }
 
 impl Summary {
-    pub fn new(name: &str, writes_known: bool) -> Summary {
-        Summary { name: name.into(), writes_known, ..Summary::default() }
+    pub fn new(name: &str, kubernetes: Release, writes_known: bool) -> Summary {
+        Summary { name: name.into(), kubernetes, writes_known, ..Summary::default() }
     }
 
     fn say(&mut self, text: &str, console: Console) -> Result<(), CliError> {
@@ -114,9 +116,9 @@ impl Summary {
         let (new, known) = (self.findings.iter().filter(|finding| finding.new).count(), self.known_flaws.len());
         let hint = if self.has_excused && !self.writes_known { " (--known writes them out)" } else { "" };
         let itself = if self.fails_by_itself { "; the scenario fails by itself" } else { "" };
-        let Summary { runs, failed, .. } = *self;
+        let (Summary { runs, failed, .. }, release) = (&*self, self.kubernetes.patch());
         self.say(
-            &format!("\n{runs} runs, {failed} failed; new findings: {new}; known flaws: {known}{hint}{itself}\n"),
+            &format!("\n{runs} runs, {failed} failed; new findings: {new}; known flaws: {known}{hint}{itself}\nKubernetes {release} was emulated.\n"),
             console,
         )
     }
@@ -143,6 +145,7 @@ impl Summary {
         if self.passed() {
             case.set_system_out(&self.text);
         }
+        case.add_property(("kubernetes".to_owned(), self.kubernetes.to_string()));
         case.add_properties(self.known_flaws.iter().map(|flaw| ("known-flaw", *flaw)));
         case
     }

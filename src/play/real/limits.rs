@@ -9,15 +9,10 @@ use csilab_sim::host::HostOp;
 use csilab_sim::trace::Actor;
 
 use crate::play::Player;
-use crate::scenario::{Local, ScenarioFile, Step, TamperAction, VolumeSpec};
-
-fn claims(file: &ScenarioFile) -> impl Iterator<Item = &VolumeSpec> {
-    let later = file.steps.iter().filter_map(|step| if let Step::CreateClaim(it) = step { Some(&it.0) } else { None });
-    file.volumes.values().flatten().chain(later)
-}
+use crate::scenario::{Local, ScenarioFile, Step, TamperAction};
 
 pub(super) fn has_devices(file: &ScenarioFile) -> bool {
-    claims(file).any(|claim| claim.is_block() || claim.local == Some(Local::Device))
+    file.claims().any(|claim| claim.is_block() || claim.local == Some(Local::Device))
 }
 
 pub(super) fn refusal(player: &Player, installation: &Installation, file: &ScenarioFile) -> Option<String> {
@@ -31,9 +26,6 @@ pub(super) fn refusal(player: &Player, installation: &Installation, file: &Scena
             Some("`tamper` with `stale`: only the emulated kubelet would find the mount stale".into())
         }
         Step::ApiFault(it) if it.kind == Kind::Lease => Some("a fault on Leases: a real kubelet renews its own".into()),
-        Step::ModifyClaim(_) | Step::CreateAttributesClass(_) if minor < 34 => {
-            Some(format!("`{}`: {release} has no attributes classes", step.key()))
-        }
         Step::MarkOutOfService(_) if minor < 26 => Some(format!("`{}`: {release} ignores that taint", step.key())),
         _ => None,
     };
@@ -41,11 +33,9 @@ pub(super) fn refusal(player: &Player, installation: &Installation, file: &Scena
         file.steps.iter().zip(1..).find_map(|(step, number)| Some(format!("step {number}, {}", of_step(step)?)));
     let bug =
         file.bugs.iter().chain(&player.bugs).next().map(|bug| format!("the bug switch {bug}: it is the emulator's"));
-    let has_classes = !file.attributes_classes.is_empty() || claims(file).any(|it| it.attributes_class.is_some());
-    let classes = (has_classes && minor < 34).then(|| format!("attributes classes: {release} has none"));
     let endpoint = player.driver.process().and_then(|driver| driver.file.controller_endpoint.as_ref());
     let remote = endpoint.filter(|it| it.starts_with("tcp")).map(|it| format!("the driver at {it}: it has no network"));
-    bug.or(steps).or(classes).or(remote).map(|what| format!("a real cluster cannot play {what}"))
+    bug.or(steps).or(remote).map(|what| format!("a real cluster cannot play {what}"))
 }
 
 /// The ways to write the scenario with a held call for each pause, the closest first. None if a pause is near no call.

@@ -14,7 +14,7 @@ use csilab_proto::RpcError;
 use csilab_realcluster::{Cluster, Installation, Plan};
 use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::{Actor, Record};
-use csilab_sim::{RuleCount, Secrets, Sim};
+use csilab_sim::{Release, RuleCount, Secrets, Sim};
 pub(crate) use limits::without_pauses;
 
 use self::quiet::Quiet;
@@ -36,6 +36,10 @@ pub(crate) struct RealCluster {
 }
 
 impl RealCluster {
+    pub fn nearest_release(&self) -> Release {
+        Release::nearest(self.installation.kubelet.minor)
+    }
+
     /// Plays on this sandboxed thread, and keeps the logs before the sandbox takes them along.
     pub(super) fn play(
         &self,

@@ -151,6 +151,8 @@ function draw(run) {
   const verdict = model.all("verdict").at(-1)?.verdict;
   document.title = `${run.name} · csilab`;
   byId("name").textContent = run.name;
+  const kubernetes = model.all("kubernetes")[0];
+  byId("release").textContent = kubernetes ? `${kubernetes.emulated ? "emulated " : ""}Kubernetes ${kubernetes.release}` : "";
   byId("result").textContent = WORDS[verdict] ?? (passed === undefined ? (run.records.length ? "unfinished" : "skipped") : passed ? "passed" : "failed");
   byId("result").className = `mark ${passed === undefined ? "" : passed ? "ok" : "violation"}`;
   byId("report").hidden = !run.verdict;

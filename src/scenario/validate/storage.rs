@@ -18,7 +18,7 @@ impl Names<'_> {
         if let Some(driver) = &file.driver {
             let at = root.join("driver");
             object_name(&driver.name().to_lowercase(), &at.join("name"))?;
-            driver.check_tokens(&at)?;
+            driver.check_object_values(&at)?;
             for node in driver.zones.iter().flat_map(Strings::keys) {
                 member("node", Some(node), &self.nodes, &at.join("zones").join(node))?;
             }
@@ -87,16 +87,24 @@ impl DriverSpec {
             fs_group_policy: None,
             volume_lifecycle_modes: None,
             token_requests: None,
+            service_account_token_in_secrets: None,
+            node_allocatable_update_period_seconds: None,
             ..self.clone()
         };
         let keys =
-            "attachRequired, podInfoOnMount, requiresRepublish, fsGroupPolicy, volumeLifecycleModes and tokenRequests";
+            "attachRequired, podInfoOnMount, requiresRepublish, fsGroupPolicy, volumeLifecycleModes, tokenRequests, \
+             serviceAccountTokenInSecrets and nodeAllocatableUpdatePeriodSeconds";
         require(others == DriverSpec::default(), at, format!("a CSIDriver object has only {keys}"))?;
-        self.check_tokens(at)
+        self.check_object_values(at)
     }
 
     /// The API server's rules.
-    fn check_tokens(&self, at: &Place) -> Checked {
+    fn check_object_values(&self, at: &Place) -> Checked {
+        let is_slow = self.node_allocatable_update_period_seconds.is_none_or(|seconds| seconds >= 10);
+        require(is_slow, &at.join("nodeAllocatableUpdatePeriodSeconds"), "the period is at least 10 seconds")?;
+        let has_tokens = self.token_requests.as_ref().is_some_and(|requests| !requests.is_empty());
+        let at_flag = at.join("serviceAccountTokenInSecrets");
+        require(has_tokens || self.service_account_token_in_secrets != Some(true), &at_flag, "it needs `tokenRequests`")?;
         let mut audiences = BTreeSet::new();
         self.token_requests.iter().flatten().enumerate().try_for_each(|(index, request)| {
             let at = at.join("tokenRequests").join(index);

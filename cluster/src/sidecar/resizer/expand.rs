@@ -1,4 +1,7 @@
 //! The controller's half of an expansion, and its recovery from a size that cannot be had.
+//!
+//! Where Kubernetes has no such recovery the resizer runs with it off: it always asks for the claim's request, and only
+//! one condition at a time says how far it has come.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +12,7 @@ use csilab_proto::csi::node_client::NodeClient;
 use csilab_proto::csi::{
     CapacityRange, ControllerExpandVolumeRequest, NodeGetCapabilitiesRequest, node_service_capability,
 };
+use csilab_sim::Behaviour;
 use tonic::Code;
 
 use super::{Bound, INFEASIBLE_PAUSE, Resizer, TIMEOUT};
@@ -50,6 +54,8 @@ impl Resizer {
         self.set_status(claim, |status| {
             if !is_repeat {
                 status.conditions.clear();
+            }
+            if !is_repeat && self.recovers() {
                 (status.resize, status.allocated) = (Some(ControllerResizeInProgress), Some(size));
             }
             status.conditions.insert("Resizing");
@@ -68,10 +74,15 @@ impl Resizer {
         outcome.inspect_err(|error| self.events.on_claim(claim, true, "VolumeResizeFailed", error.to_string()))
     }
 
+    fn recovers(&self) -> bool {
+        self.client.sim().behaves(Behaviour::ExpansionRecovery)
+    }
+
     /// The size to ask for; nothing while it is a kubelet's turn. A size that may be half done is not given up.
     fn target(&self, Bound { claim, volume, .. }: &Bound, failed_finally: bool) -> Option<i64> {
         let (allocated, is_short) = (claim.status.allocated.unwrap_or(claim.request), volume.capacity < claim.request);
         match claim.status.resize {
+            None if !is_short && claim.status.conditions.contains("FileSystemResizePending") => None,
             Some(NodeResizePending | NodeResizeInProgress) => {
                 (is_short && volume.capacity < allocated).then_some(allocated)
             }
@@ -111,7 +122,9 @@ impl Resizer {
         })?;
         self.set_status(claim, |status| {
             status.node_expansion_not_required = !on_node;
-            if on_node {
+            if on_node && !self.recovers() {
+                status.conditions = ["FileSystemResizePending"].into();
+            } else if on_node {
                 status.resize = Some(NodeResizePending);
                 status.conditions.insert("FileSystemResizePending");
             } else {
@@ -159,6 +172,9 @@ impl Resizer {
         }
         let Some(failure) = failure else { return Ok(()) };
         self.expansions.lock().insert(claim.meta.uid.clone(), failure);
+        if !self.recovers() {
+            return Ok(());
+        }
         Ok(self.set_status(claim, |status| {
             status.conditions.insert("ControllerResizeError");
             status.conditions_written = self.now().as_secs();

@@ -4,12 +4,13 @@ use csilab_cluster::objects::{CsiSource, Pod, Strings};
 use csilab_proto::csi::node_service_capability::rpc::Type::StageUnstageVolume;
 use csilab_proto::csi::{NodePublishVolumeRequest, NodeStageVolumeRequest};
 use csilab_sim::host::{IfExists, PathError};
+use csilab_sim::{Behaviour, Bug};
 
 use super::vol_data::VolData;
 use super::{CsiClient, CsiPlugin};
 use crate::pause::PausePoint;
 use crate::volume::ErrorClass::{Final, Transient};
-use crate::volume::{Result, Spec, VolumeError, Wrap};
+use crate::volume::{ErrorClass, Result, Spec, VolumeError, Wrap};
 
 impl CsiPlugin {
     pub(super) fn block_data_dir(&self, name: &str) -> String {
@@ -33,17 +34,27 @@ impl CsiPlugin {
         saved.wrap_csi(Final, "csi.NewBlockVolumeMapper failed to save volume info data")
     }
 
+    /// The class of a failure to read a secret or the attachment.
+    fn block_read_class(&self) -> ErrorClass {
+        if self.process.behaves(Behaviour::TransientBlockErrors) { Transient } else { Final }
+    }
+
+    fn block_credentials(&self, secret: &Option<String>, context: impl FnOnce(String) -> String) -> Result<Strings> {
+        self.credentials(secret.as_deref(), context).map_err(|error| VolumeError { class: self.block_read_class(), ..error })
+    }
+
     fn block_publish_context(&self, source: &CsiSource, caller: &str) -> Result<Strings> {
         let context =
             format!("blockMapper.{caller} failed to get volume attachment [id={}]", self.attachment_name(source));
-        self.publish_context(source).wrap_csi(Transient, context)
+        self.publish_context(source).wrap_csi(self.block_read_class(), context)
     }
 
     pub(super) async fn stage_block(&self, spec: &Spec) -> Result<()> {
         let (process, source, path) = (&self.process, spec.csi()?, self.block_staging_path(&spec.name));
         let publish_context = self.block_publish_context(source, "SetupDevice")?;
+        let unregistered = if process.sim().has(Bug::BlockPathLost) { Final } else { Transient };
         let client = CsiClient::new(&self.drivers, &source.driver)
-            .wrap_csi(Transient, "blockMapper.SetUpDevice failed to get CSI client")?;
+            .wrap_csi(unregistered, "blockMapper.SetUpDevice failed to get CSI client")?;
         let stage = async {
             let stages = client.supports(StageUnstageVolume).await;
             if !stages
@@ -51,9 +62,8 @@ impl CsiPlugin {
             {
                 return Ok(());
             }
-            let secret = source.node_stage_secret.as_deref();
-            let secrets =
-                self.credentials(secret, |name| format!("kubernetes.io/csi: failed to get NodeStageSecretRef {name}"))?;
+            let prefix = if process.behaves(Behaviour::TransientBlockErrors) { "kubernetes.io/csi: " } else { "" };
+            let secrets = self.block_credentials(&source.node_stage_secret, |name| format!("{prefix}failed to get NodeStageSecretRef {name}"))?;
             process
                 .host
                 .mkdir_all(&path)
@@ -67,7 +77,7 @@ impl CsiPlugin {
                 publish_context,
                 secrets,
             };
-            Ok(client.stage(request).await?)
+            client.stage(request).await
         };
         stage.await.inspect_err(|error: &VolumeError| {
             if error.class == Final {
@@ -81,7 +91,7 @@ impl CsiPlugin {
         let publish_context = self.block_publish_context(source, "MapPodDevice")?;
         let client = CsiClient::new(&self.drivers, &source.driver)
             .wrap_csi(Transient, "blockMapper.MapPodDevice failed to get CSI client")?;
-        let secrets = self.credentials(source.node_publish_secret.as_deref(), |name| {
+        let secrets = self.block_credentials(&source.node_publish_secret, |name| {
             format!("kubernetes.io/csi: blockMapper.publishVolumeForBlock failed to get NodePublishSecretRef {name}")
         })?;
         process.host.mkdir_all(&directory).map_err(|error| {

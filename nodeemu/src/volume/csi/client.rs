@@ -8,7 +8,7 @@ use csilab_proto::RpcError;
 use csilab_proto::csi::node_client::NodeClient;
 use csilab_proto::csi::node_service_capability::rpc;
 use csilab_proto::csi::*;
-use csilab_sim::Channel;
+use csilab_sim::{Behaviour, Bug, Channel};
 use tonic::{Response, Status};
 
 use super::drivers_store::DriversStore;
@@ -63,10 +63,22 @@ impl CsiClient {
         Ok(offered.contains(&wanted))
     }
 
-    /// Asks which access modes the driver understands. A failure is final, whatever its code.
+    /// A failure of [`CsiClient::supports`] that is passed on as it is. Older releases take any for final.
+    pub fn query_failure(&self, error: RpcError) -> VolumeError {
+        match self.drivers.process.behaves(Behaviour::UncertainCapabilityQuery) {
+            true => error.into(),
+            false => VolumeError::fatal(error),
+        }
+    }
+
+    fn set_up_failure(&self, error: RpcError) -> VolumeError {
+        if self.drivers.process.sim().has(Bug::UncertainMountForgotten) { VolumeError::fatal(error) } else { error.into() }
+    }
+
+    /// Asks which access modes the driver understands.
     pub async fn capability(&self, usage: &Usage, mount_group: Option<u32>) -> Result<Option<VolumeCapability>> {
         let single_node_multi_writer =
-            self.supports(rpc::Type::SingleNodeMultiWriter).await.map_err(VolumeError::fatal)?;
+            self.supports(rpc::Type::SingleNodeMultiWriter).await.map_err(|error| self.query_failure(error))?;
         let mut capability = usage.capability(single_node_multi_writer, mount_group);
         // The client knows a raw device by this filesystem type alone.
         if usage.fs_type == "block" {
@@ -75,12 +87,14 @@ impl CsiClient {
         Ok(Some(capability))
     }
 
-    pub async fn stage(&self, request: NodeStageVolumeRequest) -> Result<(), RpcError> {
-        self.call(|mut node| async move { node.node_stage_volume(request).await }).await.map(drop)
+    pub async fn stage(&self, request: NodeStageVolumeRequest) -> Result<()> {
+        let reply = self.call(|mut node| async move { node.node_stage_volume(request).await }).await;
+        reply.map(drop).map_err(|error| self.set_up_failure(error))
     }
 
-    pub async fn publish(&self, request: NodePublishVolumeRequest) -> Result<(), RpcError> {
-        self.call(|mut node| async move { node.node_publish_volume(request).await }).await.map(drop)
+    pub async fn publish(&self, request: NodePublishVolumeRequest) -> Result<()> {
+        let reply = self.call(|mut node| async move { node.node_publish_volume(request).await }).await;
+        reply.map(drop).map_err(|error| self.set_up_failure(error))
     }
 
     pub async fn expand(&self, request: NodeExpandVolumeRequest) -> Result<(), RpcError> {

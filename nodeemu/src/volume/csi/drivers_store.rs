@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use csilab_sim::Rng;
+use csilab_sim::{Rng, Signal};
 use parking_lot::Mutex;
 
 use crate::process::Process;
@@ -18,6 +19,9 @@ pub(crate) struct DriversStore {
     pub(super) process: Arc<Process>,
     /// By name.
     pub registered: Mutex<BTreeMap<String, RegisteredDriver>>,
+    /// When each driver's registration was complete, by name.
+    pub(super) installed: Mutex<BTreeMap<String, Duration>>,
+    pub(super) installations: Signal,
     stats_offered: AtomicBool,
     latencies: Mutex<Rng>,
 }
@@ -27,6 +31,8 @@ impl DriversStore {
         DriversStore {
             process: process.clone(),
             registered: Mutex::default(),
+            installed: Mutex::default(),
+            installations: Signal::default(),
             stats_offered: AtomicBool::new(false),
             latencies: Mutex::new(process.rng("calls")),
         }

@@ -2,6 +2,7 @@
 
 use csilab_proto::csi::node_service_capability::rpc::Type::ExpandVolume;
 use csilab_proto::csi::{CapacityRange, NodeExpandVolumeRequest};
+use csilab_sim::Behaviour;
 use tonic::Code;
 
 use super::{CsiClient, CsiPlugin};
@@ -48,7 +49,9 @@ impl CsiPlugin {
         };
         client.expand(request).await.map_err(|error| match error.code.0 {
             Code::FailedPrecondition => ExpandError::InUse,
-            Code::InvalidArgument | Code::OutOfRange | Code::NotFound => ExpandError::Infeasible(error),
+            Code::InvalidArgument | Code::OutOfRange | Code::NotFound if self.process.behaves(Behaviour::InfeasibleExpansionNamed) => {
+                ExpandError::Infeasible(error)
+            }
             _ => failed(error.to_string()),
         })
     }

@@ -6,22 +6,25 @@ mod client;
 mod drivers_store;
 mod expander;
 mod mounter;
+mod node_info;
+mod node_updater;
 mod tokens;
 mod vol_data;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use client::CsiClient;
 use csilab_cluster::objects::{CsiDriver, CsiSource, Pod, Secret, Strings, VolumeAttachment, VolumeMode, VolumeSource};
 use csilab_cluster::{ApiError, Informer, names};
 use csilab_sim::Bug;
 pub(crate) use drivers_store::{DriversStore, RegisteredDriver};
+pub(crate) use node_info::NodeInfoError;
 use parking_lot::Mutex;
 
+use self::client::CsiClient;
 use self::tokens::Token;
 use self::vol_data::{VolData, remove_mount_dir};
-use super::{ErrorClass, ExpandError, Result, Spec, TearDown, VolumeError, VolumePlugin, Wrap};
+use super::{ErrorClass, ExpandError, MounterArgs, Result, Spec, TearDown, VolumeError, VolumePlugin, Wrap};
 use crate::layout::CSI_PLUGIN;
 use crate::process::Process;
 
@@ -134,19 +137,13 @@ impl VolumePlugin for CsiPlugin {
         spec.csi().is_ok_and(|source| self.csi_driver(source).requires_republish)
     }
 
-    /// Despite its name, it reads the VolumeAttachment once.
-    fn wait_for_attach(&self, spec: &Spec) -> Result<()> {
-        let source = spec.csi()?;
-        let (handle, name) = (&source.handle, self.attachment_name(source));
-        let attachment = self.process.client.get::<VolumeAttachment>(&name);
-        let attachment = attachment
-            .wrap(ErrorClass::Final, format_args!("volume {handle} has GET error for volume attachment {name}"))?;
-        match attachment.attach_status().map_err(VolumeError::fatal)? {
-            true => Ok(()),
-            false => {
-                Err(VolumeError::fatal(format_args!("volume {handle} is not attached for volume attachment {name}")))
-            }
-        }
+    async fn wait_for_attach(&self, spec: &Spec) -> Result<()> {
+        self.verify_attachment(spec.csi()?).await
+    }
+
+    async fn verify_exhausted_resource(&self, spec: &Spec) -> bool {
+        let Ok(source) = spec.csi() else { return false };
+        self.is_node_full(source).await
     }
 
     fn reconstruct(&self, name: &str, uid: &str, mode: VolumeMode) -> Result<Spec> {
@@ -182,8 +179,8 @@ impl VolumePlugin for CsiPlugin {
         self.stage(spec, pod).await
     }
 
-    async fn set_up(&self, spec: &Spec, pod: &Pod) -> Result<()> {
-        self.publish(spec, pod).await
+    async fn set_up(&self, spec: &Spec, pod: &Pod, args: MounterArgs) -> Result<()> {
+        self.publish(spec, pod, args).await
     }
 
     /// The driver and the volume ID come from the file, not from memory.

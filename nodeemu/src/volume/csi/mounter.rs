@@ -1,9 +1,10 @@
 //! Publish and unpublish of a filesystem volume: `SetUp` and `TearDown`.
 
 use csilab_cluster::names;
-use csilab_cluster::objects::{CsiSource, FsGroupPolicy, Pod, Strings, VolumeLifecycleMode};
+use csilab_cluster::objects::{AccessMode, CsiSource, FsGroupPolicy, Pod, Strings, VolumeLifecycleMode};
 use csilab_proto::csi::NodePublishVolumeRequest;
 use csilab_proto::csi::node_service_capability::rpc::Type::{StageUnstageVolume, VolumeMountGroup};
+use csilab_sim::Behaviour;
 use csilab_sim::host::parent;
 
 use super::vol_data::{VolData, remove_mount_dir};
@@ -11,10 +12,10 @@ use super::{CsiClient, CsiPlugin, tokens};
 use crate::pause::PausePoint;
 use crate::volume::ErrorClass::{Final, Transient, Uncertain};
 use crate::volume::ownership::apply_fs_group;
-use crate::volume::{Result, Spec, VolumeError, VolumePlugin, Wrap};
+use crate::volume::{MounterArgs, Result, Spec, VolumeError, VolumePlugin, Wrap};
 
 impl CsiPlugin {
-    pub(super) async fn publish(&self, spec: &Spec, pod: &Pod) -> Result<()> {
+    pub(super) async fn publish(&self, spec: &Spec, pod: &Pod, args: MounterArgs) -> Result<()> {
         let (process, mut source) = (&self.process, spec.csi()?.clone());
         let (target, mut mode) = (self.pod_mount_path(&spec.name, &pod.meta.uid), VolumeLifecycleMode::Persistent);
         if spec.inline {
@@ -40,20 +41,25 @@ impl CsiPlugin {
             ))
         })?;
         let secret = source.node_publish_secret.as_deref();
-        let secrets = self.credentials(secret, |name| format!("fetching NodePublishSecretRef {name} failed"))?;
+        let mut secrets = self.credentials(secret, |name| format!("fetching NodePublishSecretRef {name} failed"))?;
         let mut volume_context = self.volume_context(&source, pod, spec.inline);
         // The misspelling is the kubelet's.
         let context = "mounter.SetUpAt failed to get service accoount token attributes: failed to fetch token";
-        volume_context
+        let is_secret = process.behaves(Behaviour::TokensInSecrets) && self.csi_driver(&source).service_account_token_in_secrets;
+        let carrier = if is_secret { &mut secrets } else { &mut volume_context };
+        carrier
             .extend(self.tokens(&source, pod).wrap_csi(Transient, context)?.map(|json| (tokens::KEY.into(), json)));
         let takes_group = client.supports(VolumeMountGroup).await.wrap_csi(
             Transient,
             "mounter.SetUpAt failed to determine if the node service has VOLUME_MOUNT_GROUP capability",
         )?;
         let data = VolData::for_pod(&source, &spec.name, process.host.name(), Some(mode));
-        data.save_in_two_steps(process, directory, &spec.name)
-            .await
-            .inspect_err(|_| drop(remove_mount_dir(&process.host, &target)))?;
+        let saved = data.save_in_two_steps(process, directory, &spec.name).await;
+        let saved = saved.inspect_err(|_| drop(remove_mount_dir(&process.host, &target)));
+        match process.behaves(Behaviour::MetadataOnlyWhenStaging) {
+            true => saved?,
+            false => saved.wrap_csi(Transient, "mounter.SetUpAt failed to save volume info data")?,
+        }
 
         process.pause(PausePoint::BeforePublish, Some(&spec.name)).await;
         let call = async {
@@ -67,9 +73,11 @@ impl CsiPlugin {
                 volume_context,
                 secrets,
             };
-            Ok(client.publish(request).await?)
+            client.publish(request).await
         };
-        call.await.map_err(|error| self.clean_up_after(error, &target))?;
+        let keeps_files = (args.is_remount && process.behaves(Behaviour::RepublishKeepsMetadata))
+            || (args.is_reconstructed && process.behaves(Behaviour::ReconstructionKeepsMetadata));
+        call.await.map_err(|error| if keeps_files { error } else { self.clean_up_after(error, &target) })?;
 
         match pod.fs_group.filter(|_| !takes_group && self.applies_fs_group(spec, &source)) {
             Some(group) => apply_fs_group(&process.host, &target, group, pod.fs_group_change_policy)
@@ -108,7 +116,9 @@ impl CsiPlugin {
             _ if spec.read_only => false,
             FsGroupPolicy::File => true,
             FsGroupPolicy::None => false,
-            _ => !spec.usage.fs_type.is_empty() && !spec.usage.access_mode.allows_multi_attach(),
+            _ if spec.usage.fs_type.is_empty() => false,
+            _ if spec.usage.access_mode == AccessMode::ReadWriteOncePod => self.process.behaves(Behaviour::FsGroupForSinglePod),
+            _ => !spec.usage.access_mode.allows_multi_attach(),
         }
     }
 }

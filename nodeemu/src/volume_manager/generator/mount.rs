@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use csilab_cluster::objects::{AccessMode, Node, VolumeMode, VolumeSource};
+use csilab_sim::Bug;
 use csilab_sim::host::{FileKind, IfExists, parent};
 use csilab_sim::trace::{Cause, Phase};
 
 use super::OperationGenerator;
 use crate::pause::PausePoint;
 use crate::volume::mount_utils::bind;
-use crate::volume::{ErrorClass, Result, Spec, VolumeError, Wrap};
+use crate::volume::{ErrorClass, MounterArgs, Result, Spec, VolumeError, Wrap};
 use crate::volume_manager::actual::{MountState, PodMount};
 use crate::volume_manager::desired::VolumeToMount;
 use crate::volume_manager::executor::{During, Failure, NotStarted, Subject};
@@ -57,12 +58,16 @@ impl OperationGenerator {
         plugin.new_mounter(spec).during(Phase::NewMounter)?;
         self.check_single_pod(to_mount).during(Phase::SetUp)?;
         if plugin.can_attach(spec) {
-            plugin.wait_for_attach(spec).during(Phase::MountWaitForAttach)?;
+            plugin.wait_for_attach(spec).await.during(Phase::MountWaitForAttach)?;
         }
         if self.mounts_device(spec) {
             self.stage_once(to_mount, plugin.mount_device(spec, &to_mount.pod)).await.during(Phase::MountDevice)?;
         }
-        let published = plugin.set_up(spec, &to_mount.pod).await;
+        let args = self.state.lock().actual.mount(&to_mount.pod.meta.uid, &to_mount.volume).map(|known| MounterArgs {
+            is_remount: known.remount && known.state == MountState::Mounted,
+            is_reconstructed: known.reconstructed,
+        });
+        let published = plugin.set_up(spec, &to_mount.pod, args.unwrap_or_default()).await;
         published.inspect_err(|error| self.mark_failed(to_mount, error.class)).during(Phase::SetUp)?;
         self.process.pause(PausePoint::AfterPublish, Some(&spec.name)).await;
         self.finish_mount(to_mount, true).await.during(Phase::MountExpand)
@@ -72,7 +77,7 @@ impl OperationGenerator {
         let (spec, plugin) = (&to_mount.spec, self.plugins.of(&to_mount.spec));
         self.check_single_pod(to_mount).during(Phase::SetUpDevice)?;
         if plugin.can_attach(spec) {
-            plugin.wait_for_attach(spec).during(Phase::MapWaitForAttach)?;
+            plugin.wait_for_attach(spec).await.during(Phase::MapWaitForAttach)?;
         }
         let staged = self.stage_once(to_mount, plugin.set_up_device(spec)).await.during(Phase::SetUpDevice)?;
         let device = plugin.map_pod_device(spec, &to_mount.pod).await;
@@ -141,10 +146,11 @@ impl OperationGenerator {
             return Ok(false);
         }
         let outcome = stage.await;
+        let keeps_reconstructed = !(to_mount.spec.is_block() && self.process.sim().has(Bug::BlockPathLost));
         self.state.lock().actual.change_volume(&to_mount.volume, |volume| {
             volume.device = match &outcome {
                 Ok(()) => MountState::Mounted,
-                Err(error) => volume.device.after(error.class, volume.reconstructed),
+                Err(error) => volume.device.after(error.class, volume.reconstructed && keeps_reconstructed),
             }
         });
         if outcome.is_ok() {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use csilab_cluster::objects::VolumeMode;
+use csilab_sim::Bug;
 use csilab_sim::host::IfExists;
 use csilab_sim::trace::Phase;
 
@@ -61,6 +62,7 @@ impl OperationGenerator {
         let (this, volume, name, uid) = (self.clone(), volume.to_owned(), spec.name.clone(), uid.to_owned());
         self.executor.execute("unmap_volume", subject, async move {
             this.state.change(|state| state.actual.set_mount_state(&uid, &volume, MountState::Uncertain));
+            this.check_map_path(&volume, &uid).during(Phase::UnmapBlockVolume)?;
             this.process.host.remove(&link).if_exists().during(Phase::UnmapBlockVolume)?;
             cleanup_mount_point(&this.process.host, &bound).during(Phase::UnmapBlockVolume)?;
             this.process.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
@@ -85,7 +87,7 @@ impl OperationGenerator {
             // It looks for other pods' devices by the type of each entry. That is the type of the file under the bind,
             // so it finds none.
             this.process.host.children(&global).during(Phase::DeviceMapRefs)?;
-            this.set_device_state(&volume, MountState::Uncertain);
+            this.doubt_device(&volume);
             this.process.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
             tear_down.await.during(Phase::TearDownDevice)?;
             this.process.host.remove_all(&global).during(Phase::RemoveMapPath)?;
@@ -100,8 +102,29 @@ impl OperationGenerator {
         self.check_no_references(&path).during(Phase::DeviceMountRefs)?;
         self.process.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
         let outcome = plugin.unmount_device(&spec.name, &path).await;
-        self.set_device_state(volume, state_after(&outcome));
+        match outcome {
+            Ok(()) => self.set_device_state(volume, MountState::NotMounted),
+            Err(_) => self.doubt_device(volume),
+        }
         outcome.during(Phase::UnmountDevice)
+    }
+
+    fn doubt_device(&self, volume: &str) {
+        if !self.process.sim().has(Bug::FailedUnstageStillStaged) {
+            self.set_device_state(volume, MountState::Uncertain);
+        }
+    }
+
+    /// Under the bug an unmap takes its path from the actual state, where a device that is not mounted has none.
+    fn check_map_path(&self, volume: &str, uid: &str) -> Result<()> {
+        let is_unmounted = || self.state.lock().actual.volume(volume).is_some_and(|it| it.device == MountState::NotMounted);
+        if self.process.sim().has(Bug::BlockPathLost) && is_unmounted() {
+            return Err(VolumeError::fatal(format_args!(
+                "blkUtil.DetachFileDevice failed. globalUnmapPath:, podUID: {uid}, bindMount: true: failed to unmap \
+                 device from map path. mapPath is empty"
+            )));
+        }
+        Ok(())
     }
 
     fn set_device_state(&self, volume: &str, state: MountState) {

@@ -1,7 +1,7 @@
-//! Reconstruction as it was up to Kubernetes 1.26, which two of the bug switches need.
+//! Reconstruction as it was up to Kubernetes 1.26, which four of the bug switches need.
 //!
 //! It runs once, after the desired state is complete, and does not wait for drivers to register. It leaves desired
-//! volumes to the normal mount path, which hides both bugs from a pod that still exists.
+//! volumes to the normal mount path, which hides those bugs from a pod that still exists.
 
 use std::sync::Arc;
 
@@ -12,9 +12,16 @@ use crate::volume::mount_utils::is_mount_point;
 use crate::volume::{Result, Spec, VolumeError};
 use crate::volume_manager::actual::MountState;
 
+/// In their day every volume was tested, and one that passed counted as mounted.
+const EARLIEST: [Bug; 2] = [Bug::EagerCsiClient, Bug::ReconstructWrongPath];
+
 impl Reconstruction {
     pub fn is_legacy(&self) -> bool {
-        self.process.sim().has(Bug::EagerCsiClient) || self.process.sim().has(Bug::ReconstructWrongPath)
+        self.has_any(&EARLIEST) || self.has_any(&[Bug::FailedReconstructionUnused, Bug::RebootedVolumeStillStaged])
+    }
+
+    fn has_any(&self, bugs: &[Bug]) -> bool {
+        bugs.iter().any(|bug| self.process.sim().has(*bug))
     }
 
     pub async fn run_legacy(&self) {
@@ -28,7 +35,10 @@ impl Reconstruction {
             match self.rebuild_spec(&directory).and_then(|spec| self.check_mounted(&directory, spec)) {
                 Ok(spec) => {
                     let attachable = self.plugins.of(&spec).can_attach(&spec);
-                    self.record(&directory.uid, spec, MountState::Mounted, attachable);
+                    let is_trusted =
+                        self.has_any(&EARLIEST) || (!attachable && self.has_any(&[Bug::RebootedVolumeStillStaged]));
+                    let state = if is_trusted { MountState::Mounted } else { MountState::Uncertain };
+                    self.record(&directory.uid, spec, state, attachable);
                 }
                 Err(error) => {
                     self.report(&directory, error);
@@ -45,7 +55,9 @@ impl Reconstruction {
             true => process.layout.pod_volume(&directory.uid, directory.mode, plugin.name(), &directory.name),
             false => plugin.pod_mount_path(&directory.name, &directory.uid),
         };
-        if spec.is_block() || is_mount_point(&process.host, &path)? {
+        let is_tested =
+            self.has_any(&EARLIEST) || (plugin.can_attach(&spec) && self.has_any(&[Bug::FailedReconstructionUnused]));
+        if !is_tested || spec.is_block() || is_mount_point(&process.host, &path)? {
             return Ok(spec);
         }
         Err(VolumeError::fatal(format_args!("Volume: {:?} is not mounted", plugin.unique_name(&spec, &directory.uid))))

@@ -60,6 +60,8 @@ impl Mirrored for CsiDriver {
             "fsGroupPolicy": self.fs_group_policy,
             "volumeLifecycleModes": self.volume_lifecycle_modes,
             "tokenRequests": self.token_requests,
+            "serviceAccountTokenInSecrets": self.service_account_token_in_secrets.then_some(true),
+            "nodeAllocatableUpdatePeriodSeconds": self.node_allocatable_update_period_seconds,
         }})
     }
 }

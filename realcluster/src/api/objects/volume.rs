@@ -119,17 +119,18 @@ impl Mirrored for VolumeAttachment {
         (self.attached, self.metadata) = (parse(&status["attached"]), parse(&status["attachmentMetadata"]));
         [self.attach_error, self.detach_error] =
             ["attachError", "detachError"].map(|key| parse(&status[key]["message"]));
+        self.attach_error_code = parse(&status["attachError"]["errorCode"]);
     }
 
     fn write(&self, _: &Context) -> Value {
-        let error = |error: &Option<String>| error.as_ref().map(|message| json!({"message": message}));
+        let error = |error: &Option<String>, code: Option<i32>| error.as_ref().map(|message| json!({"message": message, "errorCode": code}));
         json!({
             "metadata": {"annotations": {NODE_ID: self.node_id}},
             "status": {
                 "attached": self.attached,
                 "attachmentMetadata": self.metadata,
-                "attachError": error(&self.attach_error),
-                "detachError": error(&self.detach_error),
+                "attachError": error(&self.attach_error, self.attach_error_code),
+                "detachError": error(&self.detach_error, None),
             },
         })
     }

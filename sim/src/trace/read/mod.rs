@@ -72,6 +72,7 @@ impl Reader {
 
     fn record(&mut self, line: Line) -> Result<Option<Record>, Problem> {
         Ok(Some(match line.get::<String>("type")?.as_str() {
+            "kubernetes" => Record::Kubernetes { release: line.get("release")?, emulated: line.get("emulated")? },
             "node" => Record::Node { name: line.get("name")?, root: line.get("root")? },
             "volume" => {
                 Record::Volume { name: line.get("name")?, pv: line.get("pv")?, handle: line.or_default("handle")? }
