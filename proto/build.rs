@@ -61,25 +61,25 @@ fn method_table(pool: &DescriptorPool) -> Result<String, Box<dyn Error>> {
     // Those of 1.13 come last, so that the others keep their discriminants.
     methods.sort_by_key(|method| method.name().ends_with("Health"));
     for method in methods {
-            let service = method.parent_service();
-            let (input, output) = (method.input(), method.output());
-            let subject = match method.name() {
-                "CreateVolume" => input.get_field_by_name("name"),
-                _ => input.get_field_by_name("volume_id").or_else(|| input.get_field_by_name("source_volume_id")),
-            };
-            let module = if service.package_name() == "csi.v1" { "csi" } else { "registration" };
-            writeln!(
-                table,
-                "    {} => ({:?}, {:?}, {:?}, {:?}, {:?}, {module}::{{{}, {}}}),",
-                method.name(),
-                service.full_name(),
-                input.full_name(),
-                output.full_name(),
-                subject.map(|field| field.number()),
-                input.get_field_by_name("secrets").map(|field| field.number()),
-                input.name(),
-                output.name(),
-            )?;
+        let service = method.parent_service();
+        let (input, output) = (method.input(), method.output());
+        let subject = match method.name() {
+            "CreateVolume" => input.get_field_by_name("name"),
+            _ => input.get_field_by_name("volume_id").or_else(|| input.get_field_by_name("source_volume_id")),
+        };
+        let module = if service.package_name() == "csi.v1" { "csi" } else { "registration" };
+        writeln!(
+            table,
+            "    {} => ({:?}, {:?}, {:?}, {:?}, {:?}, {module}::{{{}, {}}}),",
+            method.name(),
+            service.full_name(),
+            input.full_name(),
+            output.full_name(),
+            subject.map(|field| field.number()),
+            input.get_field_by_name("secrets").map(|field| field.number()),
+            input.name(),
+            output.name(),
+        )?;
     }
     Ok(table + "}\n")
 }

@@ -17,6 +17,12 @@ fn each_scenario_passes_as_it_is_and_shows_upstreams_symptom_under_its_switch() 
         "UnmountVolume.NewUnmounter failed for <data>: driver name mock.csilab.test not found",
         "is not mounted",
         "the kubelet waits for it to be attached",
+        "no-leaked-mounts",
+        "volume data is published without having been staged",
+        "volume data is detached while it is still staged",
+        "volume data is detached while it is still staged",
+        "volume data is published without having been staged",
+        "mapPath is empty",
     ];
     assert_eq!(symptoms.len(), Bug::ALL.len());
     for (bug, symptom) in Bug::ALL.iter().zip(symptoms) {

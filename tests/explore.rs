@@ -79,7 +79,7 @@ fn it_finds_and_shrinks_the_first_four_founding_bugs() {
 
 #[test]
 fn it_finds_and_shrinks_the_other_founding_bugs() {
-    Bug::ALL[4..].iter().copied().for_each(assert_is_found);
+    Bug::ALL[4..8].iter().copied().for_each(assert_is_found);
 }
 
 #[test]

@@ -1,17 +1,17 @@
-//! The emulator against what a real Kubernetes 1.34.3 did.
+//! The emulator against what real releases of Kubernetes did.
 
 mod support;
 
-use csilab::{Mounts, Runner, sandbox};
+use csilab::{Mounts, Release, Runner, sandbox};
 use support::compare::differences;
-use support::{builtin, entries, in_memory, stem, trace_of};
+use support::{builtin, entries, in_memory, stem, trace_of, traces};
 
-fn assert_all_match(mounts: Mounts) {
-    let recordings = entries("tests/recordings");
+fn assert_all_match_on_the_kernel() {
+    let recordings = traces("tests/recordings");
     assert_eq!(recordings.len(), entries("scenarios/recordings").len(), "each recorded scenario has its recording");
     let mismatches = recordings.iter().flat_map(|path| {
-        let outcome = Runner::new().mounts(mounts).invariants(false).run(&builtin(stem(path))).unwrap();
-        assert_eq!(outcome.mounts(), mounts);
+        let outcome = Runner::new().mounts(Mounts::Kernel).invariants(false).run(&builtin(stem(path))).unwrap();
+        assert_eq!(outcome.mounts(), Mounts::Kernel);
         let found = differences(&std::fs::read_to_string(path).unwrap(), &trace_of(&outcome));
         found.into_iter().map(move |difference| format!("{}: {difference}", stem(path)))
     });
@@ -20,13 +20,46 @@ fn assert_all_match(mounts: Mounts) {
 }
 
 #[test]
-fn every_recording_matches_in_memory() {
-    assert_all_match(Mounts::Memory);
+fn every_recording_of_the_default_release_matches_on_the_kernel() {
+    sandbox::with_real_mounts(assert_all_match_on_the_kernel);
+}
+
+/// Each line of the index is a recording, and the releases on which a real run agreed with it.
+fn index() -> impl Iterator<Item = (&'static str, Release)> {
+    let rows = include_str!("recordings/releases.tsv").lines().map(|line| line.split_once('\t').unwrap());
+    rows.flat_map(|(file, releases)| releases.split(' ').map(move |release| (file, release.parse().unwrap())))
+}
+
+fn assert_match_on(is_chosen: impl Fn(Release) -> bool) {
+    let mismatches = index().filter(|(_, release)| is_chosen(*release)).flat_map(|(file, release)| {
+        let name = file.trim_start_matches("releases/").split(['@', '.']).next().unwrap();
+        let outcome = in_memory().kubernetes(release).invariants(false).run(&builtin(name)).unwrap();
+        let recording = std::fs::read_to_string(format!("{}/tests/recordings/{file}", env!("CARGO_MANIFEST_DIR")));
+        let found = differences(&recording.unwrap(), &trace_of(&outcome));
+        found.into_iter().map(move |difference| format!("{file} on {release}: {difference}"))
+    });
+    let mismatches: Vec<String> = mismatches.collect();
+    assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
 }
 
 #[test]
-fn every_recording_matches_on_the_kernel() {
-    sandbox::with_real_mounts(|| assert_all_match(Mounts::Kernel));
+fn every_recording_matches_on_the_oldest_releases() {
+    assert_match_on(|release| release < Release::V1_32);
+}
+
+#[test]
+fn every_recording_matches_on_the_newer_releases() {
+    assert_match_on(|release| release >= Release::V1_32);
+}
+
+#[test]
+fn the_index_has_every_recording_and_forty_for_each_release() {
+    for path in traces("tests/recordings").iter().chain(&traces("tests/recordings/releases")) {
+        assert!(index().any(|(file, _)| path.ends_with(file)), "{}", path.display());
+    }
+    for release in Release::ALL {
+        assert!(index().filter(|(_, of)| of == release).count() >= 40, "{release}");
+    }
 }
 
 #[test]

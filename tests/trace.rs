@@ -5,11 +5,12 @@ mod support;
 use std::fs;
 use std::time::Duration;
 
+use csilab::Deny;
 use csilab::host::Errno;
 use csilab::trace::{Cause, Effect, Entry, Phase, Reader, Record, SystemCall, read_json_lines};
 use csilab_sim::Sim;
 use serde_json::{Value, json};
-use support::{entries, in_memory, library, stem, trace_of};
+use support::{in_memory, library, stem, trace_of, traces};
 
 /// What an entry holds beside its JSON.
 #[derive(Debug, PartialEq)]
@@ -40,10 +41,11 @@ fn refusal(text: &str) -> String {
 }
 
 #[test]
-fn every_built_in_scenario_reads_back_with_the_same_bytes_and_facts() {
+fn every_built_in_scenario_fires_its_rules_and_reads_back_with_the_same_bytes_and_facts() {
     let mut causes = Vec::new();
     for scenario in library() {
-        let (name, outcome) = (scenario.name(), in_memory().run(&scenario).unwrap());
+        let (name, outcome) = (scenario.name(), in_memory().deny(Deny::Unused).run(&scenario).unwrap());
+        assert!(outcome.passed(), "{outcome}");
         let written = trace_of(&outcome);
         let read = read_json_lines(written.as_bytes()).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert_eq!(read.len(), written.lines().count(), "{name}");
@@ -64,7 +66,7 @@ fn every_built_in_scenario_reads_back_with_the_same_bytes_and_facts() {
 
 #[test]
 fn every_recording_of_a_real_cluster_reads() {
-    for path in entries("tests/recordings") {
+    for path in traces("tests/recordings") {
         let (name, text) = (stem(&path), fs::read_to_string(&path).unwrap());
         let read = read_json_lines(text.as_bytes()).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert_eq!(read.len(), text.lines().count(), "{name}");

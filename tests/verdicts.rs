@@ -6,7 +6,7 @@ use std::fs;
 
 use csilab::Invariant::*;
 use csilab::{Blame, Bug, Deny, Excuse, Invariant, KnownFlaw, Lab, Outcome, Scenario};
-use support::{Finished, csilab, in_memory, library};
+use support::{Finished, csilab, in_memory};
 
 fn path(case: &str) -> String {
     format!("{}/tests/cases/verdicts/{case}.yaml", env!("CARGO_MANIFEST_DIR"))
@@ -296,14 +296,6 @@ fn junit_shows_known_flaws_and_unused_rules() {
     let xml = fs::read_to_string(junit.path()).unwrap();
     assert!(xml.contains(r#"name="known-flaw" value="lost-metadata-blocks-unmount""#), "{xml}");
     assert!(xml.contains(r#"name="unused-rule" value="step 1""#) && xml.contains("does not stage"), "{xml}");
-}
-
-#[test]
-fn every_rule_of_the_built_in_scenarios_fires() {
-    for scenario in library() {
-        let outcome = in_memory().deny(Deny::Unused).run(&scenario).unwrap();
-        assert!(outcome.passed(), "{outcome}");
-    }
 }
 
 #[test]

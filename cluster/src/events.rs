@@ -108,7 +108,8 @@ impl EventRecorder {
 
 /// What becomes of an error in a warning. Older releases take it for a [format string](as_go_format), once or twice.
 pub fn as_warning(sim: &Sim, error: &str) -> String {
-    let rounds = [Behaviour::ErrorFormattedOnce, Behaviour::LiteralEventText].into_iter().filter(|it| !sim.behaves(*it));
+    let rounds =
+        [Behaviour::ErrorFormattedOnce, Behaviour::LiteralEventText].into_iter().filter(|it| !sim.behaves(*it));
     rounds.fold(error.into(), |text, _| as_go_format(&text))
 }
 

@@ -1,4 +1,4 @@
-//! An emulated Kubernetes 1.34 node: the kubelet's volume handling, and containers that see real mounts.
+//! An emulated Kubernetes node: the kubelet's volume handling, and containers that see real mounts.
 //!
 //! It follows the kubelet's structure and names, flaws included, and reaches a driver through gRPC alone.
 //!

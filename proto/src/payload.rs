@@ -75,7 +75,9 @@ impl Payload {
     pub fn tokens(&self) -> Vec<String> {
         let request =
             (self.type_name == Method::NodePublishVolume.request_type()).then(|| self.decode().ok()).flatten();
-        let json = request.and_then(|mut it: NodePublishVolumeRequest| it.volume_context.remove(TOKENS_KEY).or(it.secrets.remove(TOKENS_KEY)));
+        let json = request.and_then(|mut it: NodePublishVolumeRequest| {
+            it.volume_context.remove(TOKENS_KEY).or(it.secrets.remove(TOKENS_KEY))
+        });
         let by_audience: Map<_, _> = json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
         by_audience.values().filter_map(|token| token["token"].as_str()).map(String::from).collect()
     }

@@ -135,7 +135,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_failed_query_for_capabilities_is_final_whatever_its_code() {
-        let is_final = |error: &str, query_failed| Failure::of(&started(error)).unwrap().is_final(&Sim::new(0, []), || query_failed);
+        let is_final = |error: &str, query_failed| {
+            Failure::of(&started(error)).unwrap().is_final(&Sim::new(0, []), || query_failed)
+        };
         let unavailable = "rpc error: code = Unavailable desc = no";
         assert!(is_final(unavailable, true) && !is_final(unavailable, false));
         assert!(is_final(&format!("failed to check for STAGE_UNSTAGE_VOLUME capability: {unavailable}"), false));

@@ -11,7 +11,8 @@ steps:
   - await: {event: FailedMapVolume, pod: web, contains: not found in the list of registered CSI drivers}
   - sleep: 3s
   - deletePod: web
-  - sleep: 3s
+  # A kubelet of that time notices a deletion only when its wait for the volume runs out.
+  - sleep: 2m20s
   - startDriver
   - registerDriver
   - sleep: 20s

@@ -13,8 +13,6 @@ steps:
   - await: {pod: web, is: Gone}
   - sleep: 1s
   - release: slow
-  - sleep: 8s
-  # The controller waits for a word from the node before it detaches.
-  - restartKubelet
-  - sleep: 8s
+  # The controller drops such a volume from its desired state once a minute.
+  - sleep: 70s
   - inspect: released

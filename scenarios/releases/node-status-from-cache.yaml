@@ -11,6 +11,8 @@ steps:
   - cacheFault: {kind: Node, by: kubelet, delay: 20s}
   - createPod: {name: second, volumes: [data]}
   - await: {pod: second, is: Running}
-  - fault: {call: NodeUnpublishVolume, hold: slow}
-  - deletePod: second
-  - sleep: 5s
+  - inspect: running
+  - stopKubelet
+  - deletePod: {name: second, force: true}
+  - sleep: 3s
+  - inspect: deleted

@@ -112,12 +112,36 @@ impl Bug {
                 "Before its CSIDriver cache fills, the kubelet expects an attach that never comes.",
                 68261,
             ),
-            Bug::UncertainMountForgotten => ("uncertain-mount-forgotten", "A stage that timed out counts as not staged, so what the driver went on to mount is never unstaged.", 82190),
-            Bug::FailedUnstageStillStaged => ("failed-unstage-still-staged", "After a failed unstage the volume still counts as staged, so the next pod is published without a stage.", 100182),
-            Bug::FailedReconstructionUnused => ("failed-reconstruction-unused", "A restarted kubelet that does not find a pod's mount reports the volume unused, and never unstages it.", 101791),
-            Bug::DetachFromHealthyNode => ("detach-from-healthy-node", "After six minutes a volume is detached from a healthy node that still has it mounted.", 106710),
-            Bug::RebootedVolumeStillStaged => ("rebooted-volume-still-staged", "Directories that survive a reboot count as staged, so the next pod is published without a stage.", 117513),
-            Bug::BlockPathLost => ("block-path-lost", "A reconstructed raw block volume loses its path when a stage fails, and its pod never goes.", 119608),
+            Bug::UncertainMountForgotten => (
+                "uncertain-mount-forgotten",
+                "A stage that timed out counts as not staged, so what the driver went on to mount is never unstaged.",
+                82190,
+            ),
+            Bug::FailedUnstageStillStaged => (
+                "failed-unstage-still-staged",
+                "After a failed unstage the volume still counts as staged, so the next pod is published without a stage.",
+                100182,
+            ),
+            Bug::FailedReconstructionUnused => (
+                "failed-reconstruction-unused",
+                "A restarted kubelet that does not find a pod's mount reports the volume unused, and never unstages it.",
+                101791,
+            ),
+            Bug::DetachFromHealthyNode => (
+                "detach-from-healthy-node",
+                "After six minutes a volume is detached from a healthy node that still has it mounted.",
+                106710,
+            ),
+            Bug::RebootedVolumeStillStaged => (
+                "rebooted-volume-still-staged",
+                "Directories that survive a reboot count as staged, so the next pod is published without a stage.",
+                117513,
+            ),
+            Bug::BlockPathLost => (
+                "block-path-lost",
+                "A reconstructed raw block volume loses its path when a stage fails, and its pod never goes.",
+                119608,
+            ),
         }
     }
 }

@@ -70,7 +70,9 @@ impl Options {
         if self.kubernetes.is_empty() {
             return scenarios;
         }
-        let on = |(it, release): (&Scenario, &Release)| it.with_file(ScenarioFile { kubernetes: Some(*release), ..(*it.file).clone() });
+        let on = |(it, release): (&Scenario, &Release)| {
+            it.with_file(ScenarioFile { kubernetes: Some(*release), ..(*it.file).clone() })
+        };
         scenarios.iter().cartesian_product(self.kubernetes.iter().unique()).map(on).collect()
     }
 

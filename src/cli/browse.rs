@@ -65,7 +65,11 @@ fn items() -> Vec<Item> {
     }));
     all.extend(PausePoint::ALL.iter().map(|it| item(Kind::PausePoint, it.name(), it.summary())));
     all.extend(Invariant::ALL.iter().map(|it| item(Kind::Invariant, it.name(), it.summary())));
-    all.extend(KnownFlaw::ALL.iter().map(|it| item(Kind::KnownFlaw, it.name(), &format!("{} ({})", it.summary(), releases_of(*it)))));
+    all.extend(
+        KnownFlaw::ALL
+            .iter()
+            .map(|it| item(Kind::KnownFlaw, it.name(), &format!("{} ({})", it.summary(), releases_of(*it)))),
+    );
     all
 }
 

@@ -64,7 +64,7 @@ pub(super) const ALL: &[Complaint] = &[
         name: "empty-volume",
         text: "An empty volume after a reboot or a restart: the pod writes to the node's disk, and its data seems lost.",
         scenarios: &["survives-a-reboot", "killed-in-publish", "publish-without-stage", "container-restart"],
-        flaws: &[LateCall, RestartUnmountsRunningPod],
+        flaws: &[LateCall, RestartUnmountsRunningPod, RestartUnmountsDeletedClaim],
     },
     Complaint {
         name: "leaked-volume",
@@ -88,6 +88,7 @@ pub(super) const ALL: &[Complaint] = &[
             RestartForgetsVolume,
             RestartDropsVolumeInUse,
             StaleCacheHidesVolumeInUse,
+            UnwantedAttachDetachesPod,
             ForcedDetach,
         ],
     },

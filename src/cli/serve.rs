@@ -99,7 +99,11 @@ impl Arguments {
     }
 
     fn driver(&self) -> Result<MockBuilder, CliError> {
-        let mut driver = MockDriver::builder().all_capabilities().name(&self.name).strict(self.strict).advertise_health(self.advertise_health);
+        let mut driver = MockDriver::builder()
+            .all_capabilities()
+            .name(&self.name)
+            .strict(self.strict)
+            .advertise_health(self.advertise_health);
         driver = driver.capacity(self.capacity).max_volumes_per_node(self.max_volumes_per_node);
         for node in &self.other_node {
             let (id, zone) = node.split_once('=').unwrap_or((node, &self.zone));

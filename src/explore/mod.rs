@@ -72,7 +72,8 @@ pub(crate) struct Tally {
 
 impl Explorer {
     fn new(player: &Player, source: Source) -> Explorer {
-        let mut plain = Player { seed: None, kubernetes: None, bugs: BTreeSet::new(), skips_invariants: false, ..player.clone() };
+        let mut plain =
+            Player { seed: None, kubernetes: None, bugs: BTreeSet::new(), skips_invariants: false, ..player.clone() };
         // The explorer's own rules are guesses, and a mishap may rightly keep the scenario's from firing.
         plain.denied.retain(|deny| *deny != Deny::Unused || matches!(source, Source::Schedules(_)));
         Explorer { player: plain, bugs: player.bugs.clone(), kubernetes: player.kubernetes, source }
@@ -122,7 +123,12 @@ impl Explorer {
 
     fn arm(&self, file: ScenarioFile, seed: u64) -> ScenarioFile {
         let bugs: BTreeSet<Bug> = self.bugs.iter().chain(&file.bugs).copied().collect();
-        ScenarioFile { seed: Some(seed), kubernetes: self.kubernetes.or(file.kubernetes), bugs: bugs.into_iter().collect(), ..file }
+        ScenarioFile {
+            seed: Some(seed),
+            kubernetes: self.kubernetes.or(file.kubernetes),
+            bugs: bugs.into_iter().collect(),
+            ..file
+        }
     }
 
     fn play(&self, case: u64) -> Result<Played, StartError> {

@@ -98,7 +98,10 @@ impl<F: FnMut(&ScenarioFile) -> bool> Shrinker<F> {
             Some(Value::Array(items)) => (0..items.len()).map(|index| index.to_string()).collect(),
             _ => return,
         };
-        for child in children.iter().rev().filter(|key| !pointer.is_empty() || !matches!(key.as_str(), "seed" | "bugs" | "kubernetes"))
+        for child in children
+            .iter()
+            .rev()
+            .filter(|key| !pointer.is_empty() || !matches!(key.as_str(), "seed" | "bugs" | "kubernetes"))
         {
             // An empty secret is another thing, not a simpler one.
             let is_secret = pointer.starts_with("/secrets/") || pointer.ends_with("/data");

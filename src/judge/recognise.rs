@@ -52,7 +52,9 @@ impl Checker {
             }
             Record::ForcedDetach { node, volume } => {
                 let is_tainted = self.view.get::<Node>(node).is_ok_and(|node| node.out_of_service || node.not_ready);
-                if let Some(volume) = self.view.catalog.volume(volume).filter(|_| is_tainted || self.doubted_nodes.contains(node)) {
+                if let Some(volume) =
+                    self.view.catalog.volume(volume).filter(|_| is_tainted || self.doubted_nodes.contains(node))
+                {
                     // A kubelet that comes back takes the volume for unattachable, and no longer reports it.
                     self.note_on(&volume.id, node, KnownFlaw::ForcedDetach, Harm::Cut, Part::Attachment);
                 }
@@ -99,7 +101,8 @@ impl Checker {
         for claim in self.view.list::<PersistentVolumeClaim>().iter().filter(|claim| claim.meta.deleting) {
             let Some(volume) = claim.volume.as_ref().and_then(|pv| self.view.catalog.volume(pv)) else { continue };
             let nodes = self.ledger(&volume.id).nodes.iter();
-            let found = nodes.flat_map(|(node, state)| state.reconstructed.iter().map(|uid| (node.clone(), uid.clone())));
+            let found =
+                nodes.flat_map(|(node, state)| state.reconstructed.iter().map(|uid| (node.clone(), uid.clone())));
             for (node, uid) in found.collect::<Vec<_>>() {
                 self.note(&volume.id, &node, KnownFlaw::RestartUnmountsDeletedClaim, Some(&uid));
             }

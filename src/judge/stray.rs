@@ -85,7 +85,10 @@ impl Checker {
             }
             Some(Phase::SetUp) => (pod, entry),
             Some(Phase::SetUpDevice | Phase::MapPodDevice) => {
-                let (part, state) = (if failure.kind == Some(Phase::SetUpDevice) { Part::Device } else { pod }, self.on_node(&volume.id, node));
+                let (part, state) = (
+                    if failure.kind == Some(Phase::SetUpDevice) { Part::Device } else { pod },
+                    self.on_node(&volume.id, node),
+                );
                 if state.being_set_up.remove(&part) && is_misjudged(failure) {
                     state.mishandled.extend([part, Part::Device]);
                 }
@@ -101,7 +104,8 @@ impl Checker {
         let state = self.on_node(&volume.id, node);
         // The file is written just before the call, and after an uncertain error the tear-down needs it.
         let is_lost = state.being_set_up.remove(&part) && ((!is_final && !has_file) || is_misjudged(failure));
-        let is_early = writes_late && part == Part::Device && has_file && !state.needs_device_file && state.causes.is_empty();
+        let is_early =
+            writes_late && part == Part::Device && has_file && !state.needs_device_file && state.causes.is_empty();
         state.needs_device_file &= part != Part::Device || has_file;
         if is_lost || is_early {
             state.mishandled.extend([part, Part::Device]);

@@ -79,7 +79,8 @@ impl ScenarioFile {
 
     /// All its claims, whether they exist from the start or a step creates them.
     pub fn claims(&self) -> impl Iterator<Item = &VolumeSpec> {
-        let later = self.steps.iter().filter_map(|step| if let Step::CreateClaim(it) = step { Some(&it.0) } else { None });
+        let later =
+            self.steps.iter().filter_map(|step| if let Step::CreateClaim(it) = step { Some(&it.0) } else { None });
         self.volumes.values().flatten().chain(later)
     }
 

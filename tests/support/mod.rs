@@ -41,6 +41,11 @@ pub fn stem(path: &Path) -> &str {
     path.file_stem().unwrap().to_str().unwrap()
 }
 
+/// The traces in one of the project's directories.
+pub fn traces(directory: &str) -> Vec<PathBuf> {
+    entries(directory).into_iter().filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).collect()
+}
+
 /// Every built-in scenario.
 pub fn library() -> Vec<Scenario> {
     entries("scenarios").iter().flat_map(entries).map(|path| builtin(stem(&path))).collect()

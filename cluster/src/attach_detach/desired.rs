@@ -91,8 +91,15 @@ impl Desired {
         pods.iter().for_each(|name| self.process(name));
         if self.prune.1.take_if(|due| *due <= now).is_some() {
             self.volumes.retain(|_, wanted| is_attachable(&self.drivers, &wanted.volume));
+            self.keys_by_pod.keys().cloned().collect::<Vec<_>>().iter().for_each(|name| self.forget_if_gone(name));
         }
         self.prune.1.into_iter().chain(self.relist.1).min()
+    }
+
+    fn forget_if_gone(&mut self, name: &str) {
+        if self.pods.get(name).is_none_or(|pod| is_terminated(&pod)) {
+            self.process(name);
+        }
     }
 
     fn process(&mut self, name: &str) {
@@ -101,7 +108,8 @@ impl Desired {
         keys.retain(|key| {
             let Some(wanted) = self.volumes.get_mut(key) else { return false };
             let same_pod = |known: &Arc<Pod>| pod.as_ref().is_some_and(|pod| pod.meta.uid == known.meta.uid);
-            if wanted.pods.get(name).is_some_and(same_pod) {
+            // A pod's handler passes over a volume that needs no attach by now, and leaves it to the populator.
+            if wanted.pods.get(name).is_some_and(same_pod) || !is_attachable(&self.drivers, &wanted.volume) {
                 return true;
             }
             wanted.pods.remove(name);
@@ -110,7 +118,7 @@ impl Desired {
             }
             false
         });
-        let Some(pod) = pod else { return };
+        let Some(pod) = pod else { return self.keys_by_pod.extend((!keys.is_empty()).then(|| (name.into(), keys))) };
         let volumes =
             pod.claims().filter_map(|claim| self.persistent_volumes.get(self.claims.get(claim)?.volume.as_ref()?));
         for volume in volumes.filter(|volume| is_attachable(&self.drivers, volume)) {

@@ -90,8 +90,12 @@ pub struct ClaimStatus {
 impl ClaimStatus {
     /// How far an expansion has come: `resize` or, on a release without that field, what the conditions tell.
     pub fn progress(&self) -> Option<ResizeStatus> {
-        let told = [("FileSystemResizePending", ResizeStatus::NodeResizePending), ("Resizing", ResizeStatus::ControllerResizeInProgress)];
-        let told = told.into_iter().find(|(condition, _)| self.allocated.is_none() && self.conditions.contains(condition));
+        let told = [
+            ("FileSystemResizePending", ResizeStatus::NodeResizePending),
+            ("Resizing", ResizeStatus::ControllerResizeInProgress),
+        ];
+        let told =
+            told.into_iter().find(|(condition, _)| self.allocated.is_none() && self.conditions.contains(condition));
         self.resize.or(told.map(|(_, status)| status))
     }
 

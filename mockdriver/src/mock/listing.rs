@@ -101,8 +101,9 @@ impl MockDriver {
         store: &Store,
         request: ControllerListVolumeHealthRequest,
     ) -> Result<ControllerListVolumeHealthResponse, Status> {
-        
-        let (page, next_token) = page(store.volumes(), request.max_entries, &request.starting_token, |_, it| !it.ephemeral && it.problem.is_some())?;
+        let (page, next_token) = page(store.volumes(), request.max_entries, &request.starting_token, |_, it| {
+            !it.ephemeral && it.problem.is_some()
+        })?;
         let entries = page.into_iter().map(|(id, volume)| health(id, volume)).collect();
         Ok(ControllerListVolumeHealthResponse { entries, next_token })
     }

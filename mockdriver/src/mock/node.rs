@@ -109,7 +109,8 @@ impl node_server::Node for NodePlugin {
         &self,
         request: Request<NodeGetVolumeHealthRequest>,
     ) -> Answer<NodeGetVolumeHealthResponse> {
-        let NodeGetVolumeHealthRequest { volume_id: id, volume_publish_path, staging_target_path } = request.into_inner();
+        let NodeGetVolumeHealthRequest { volume_id: id, volume_publish_path, staging_target_path } =
+            request.into_inner();
         required("volume_id", &id)?;
         let given = |field, path: &str| (!path.is_empty()).then(|| absolute_path(field, path)).transpose();
         let (target, staging) =

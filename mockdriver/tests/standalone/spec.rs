@@ -32,7 +32,9 @@ async fn every_method_is_served_and_wants_its_required_fields() {
     let driver = TestDriver::start();
     for method in csi_methods() {
         let needs_nothing = method != Method::ValidateVolumeCapabilities
-            && ["Capabilities", "Info", "Probe", "List", "Capacity"].iter().any(|word| method.name().contains(word));
+            && ["Capabilities", "Info", "Probe", "List", "Capacity", "Storage"]
+                .iter()
+                .any(|word| method.name().contains(word));
         let wanted = if needs_nothing { Code::Ok } else { Code::InvalidArgument };
         assert_eq!(call_empty(driver.channel(), method).await, wanted, "{method}");
     }
@@ -40,7 +42,8 @@ async fn every_method_is_served_and_wants_its_required_fields() {
 
 #[tokio::test]
 async fn each_capability_can_be_switched_off() {
-    let everything = advertised(&TestDriver::start()).await;
+    let full = || full().advertise_health(true);
+    let everything = advertised(&TestDriver::with(full())).await;
     for &capability in Capability::ALL {
         assert_eq!(capability.name().to_lowercase().replace('_', "-").parse::<Capability>().unwrap(), capability);
         assert_ne!(
@@ -128,6 +131,32 @@ async fn attaching_respects_zones_limits_and_access_modes() {
     let status = free.ask::<ControllerGetVolumeRequest>(json!({})).await.unwrap().status.unwrap();
     assert_eq!(status.published_node_ids, ["node-2"]);
     assert_eq!(status.volume_condition, Some(VolumeCondition { abnormal: true, message: "on fire".into() }));
+}
+
+#[tokio::test]
+async fn health_is_served_always_and_advertised_on_request() {
+    let driver = TestDriver::start();
+    let (well, unwell) = (Disk::new(&driver.channel(), "well").await, Disk::new(&driver.channel(), "unwell").await);
+    driver.server().mock().unwrap().set_condition(&unwell.id, Some("on fire")).unwrap();
+    let health = unwell.ask::<ControllerGetVolumeHealthRequest>(json!({})).await.unwrap().volume_health.unwrap();
+    let [problem] = &health.health_statuses[..] else { panic!("{health:?}") };
+    assert_eq!((problem.status(), problem.message.as_str()), (VolumeHealthErrorType::Degraded, "on fire"));
+    assert_eq!(
+        unwell.ask::<NodeGetVolumeHealthRequest>(json!({})).await.unwrap().volume_health.as_ref(),
+        Some(&health)
+    );
+    assert_eq!(
+        well.ask::<NodeGetVolumeHealthRequest>(json!({})).await.unwrap().volume_health.unwrap().health_statuses,
+        []
+    );
+    let mut controller = controller_client::ControllerClient::new(driver.channel());
+    let listed = controller.controller_list_volume_health(ControllerListVolumeHealthRequest::default()).await;
+    assert_eq!(listed.unwrap().into_inner().entries, [health]);
+
+    assert!(!advertised(&TestDriver::start()).await.to_string().contains("HEALTH"));
+    let listed = advertised(&TestDriver::with(full().advertise_health(true))).await.to_string();
+    let counts = ["GET_VOLUME_HEALTH", "LIST_VOLUME_HEALTH", "GET_STORAGE_HEALTH"].map(|it| listed.matches(it).count());
+    assert_eq!(counts, [2, 1, 1]);
 }
 
 #[tokio::test]

@@ -86,7 +86,17 @@ struct SyncFailed;
 async fn run(shared: Arc<PodWorkers>, pod: Arc<Pod>, signal: Signal) {
     let status = PodStatus { phase: pod.phase, container_running: pod.container_running, finished: false };
     let rng = shared.process.rng(&pod.meta.uid);
-    let mut worker = Worker { shared, pod, signal, rng, status, last_sync: None, last_restart: None, exited_at: None, is_rejected: false };
+    let mut worker = Worker {
+        shared,
+        pod,
+        signal,
+        rng,
+        status,
+        last_sync: None,
+        last_restart: None,
+        exited_at: None,
+        is_rejected: false,
+    };
     worker.sync_until_done().await;
     worker.terminate().await;
     worker.wait_for_volumes_to_go().await;

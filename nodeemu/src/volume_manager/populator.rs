@@ -58,7 +58,8 @@ impl Populator {
                     plugin.wait_for_caches().await;
                     let (volume, attachable) = (plugin.unique_name(&spec, uid), plugin.can_attach(&spec));
                     let mut state = self.state.lock();
-                    let is_watched = self.process.behaves(Behaviour::SizeNotedBeforeMount) || state.actual.mounted(uid, name).is_some();
+                    let is_watched = self.process.behaves(Behaviour::SizeNotedBeforeMount)
+                        || state.actual.mounted(uid, name).is_some();
                     if !spec.read_only && is_watched {
                         state.actual.change_volume(&volume, |known| known.expansion.initialise(claim_size));
                     }

@@ -24,7 +24,9 @@ pub(crate) enum WaitError {
 
 /// What a pod still lacks. Each list holds names in the pod, with spaces between them.
 #[derive(Debug, thiserror::Error)]
-#[error("unmounted volumes=[{unmounted}], unattached volumes=[{unattached}], failed to process volumes=[{unprocessed}]")]
+#[error(
+    "unmounted volumes=[{unmounted}], unattached volumes=[{unattached}], failed to process volumes=[{unprocessed}]"
+)]
 pub(crate) struct Missing {
     unmounted: String,
     unattached: String,

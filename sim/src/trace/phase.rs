@@ -133,7 +133,14 @@ impl Phase {
         self.is_map()
             || matches!(
                 self,
-                MountNodeAffinity | NewMounter | MountWaitForAttach | MountDevice | SetUp | MountExpand | NodeExpand | Resize
+                MountNodeAffinity
+                    | NewMounter
+                    | MountWaitForAttach
+                    | MountDevice
+                    | SetUp
+                    | MountExpand
+                    | NodeExpand
+                    | Resize
             )
     }
 }

@@ -53,7 +53,9 @@ pub(super) fn releases(arguments: Arguments) -> Result<bool, CliError> {
     parallel::in_order(&player, scenarios.len(), arguments.jobs, play, |row| row.map(|row| rows.push(row)))?;
     let passed = rows.iter().flat_map(|row| &row.endings).all(|ending| ending.result != "failed");
     match arguments.format.is_json() {
-        true => print_json("releases", json!({"passed": passed, "scenarios": Value::from_iter(rows.iter().map(row_json))}))?,
+        true => {
+            print_json("releases", json!({"passed": passed, "scenarios": Value::from_iter(rows.iter().map(row_json))}))?
+        }
         false => print(&table(&rows))?,
     }
     Ok(passed)
@@ -95,13 +97,17 @@ fn row_json(row: &Row) -> Value {
 
 /// Flaws have long names, so the cells have their numbers.
 fn table(rows: &[Row]) -> String {
-    let flaws: Vec<KnownFlaw> = rows.iter().flat_map(|row| &row.endings).flat_map(|it| it.flaws.clone()).unique().collect();
-    let cell = |ending: &Ending| ending.describe(|flaw| (1 + flaws.iter().take_while(|it| **it != flaw).count()).to_string());
+    let flaws: Vec<KnownFlaw> =
+        rows.iter().flat_map(|row| &row.endings).flat_map(|it| it.flaws.clone()).unique().collect();
+    let cell =
+        |ending: &Ending| ending.describe(|flaw| (1 + flaws.iter().take_while(|it| **it != flaw).count()).to_string());
     let heading = std::iter::once("scenario".into()).chain(Release::ALL.iter().map(Release::to_string)).collect();
-    let body = rows.iter().map(|row| std::iter::once(printable(&row.name)).chain(row.endings.iter().map(cell)).collect());
+    let body =
+        rows.iter().map(|row| std::iter::once(printable(&row.name)).chain(row.endings.iter().map(cell)).collect());
     let lines: Vec<Vec<String>> = std::iter::once(heading).chain(body).collect();
-    let widths: Vec<usize> =
-        (0..lines[0].len()).map(|column| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0)).collect();
+    let widths: Vec<usize> = (0..lines[0].len())
+        .map(|column| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0))
+        .collect();
     let pad = |line: &Vec<String>| line.iter().zip(&widths).map(|(text, width)| format!("{text:width$}")).join("  ");
     let mut text: String = lines.iter().map(|line| pad(line).trim_end().to_owned() + "\n").collect();
     text.extend((!flaws.is_empty()).then_some("\n"));

@@ -59,7 +59,9 @@ impl Row {
         };
         let endings: Vec<Ending> = Release::ALL.iter().map(|release| play(*release, None)).try_collect()?;
         let mut changes = Vec::new();
-        for ((old, before), (new, after)) in Release::ALL.iter().zip(&endings).tuple_windows().filter(|(a, b)| a.1 != b.1) {
+        for ((old, before), (new, after)) in
+            Release::ALL.iter().zip(&endings).tuple_windows().filter(|(a, b)| a.1 != b.1)
+        {
             let (brought, mut causes) = (Behaviour::ALL.iter().copied().filter(|it| it.since() == *new), Vec::new());
             // A cause is enough to change the old ending, or is needed for the new one.
             for behaviour in brought.clone() {

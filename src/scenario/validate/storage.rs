@@ -91,8 +91,7 @@ impl DriverSpec {
             node_allocatable_update_period_seconds: None,
             ..self.clone()
         };
-        let keys =
-            "attachRequired, podInfoOnMount, requiresRepublish, fsGroupPolicy, volumeLifecycleModes, tokenRequests, \
+        let keys = "attachRequired, podInfoOnMount, requiresRepublish, fsGroupPolicy, volumeLifecycleModes, tokenRequests, \
              serviceAccountTokenInSecrets and nodeAllocatableUpdatePeriodSeconds";
         require(others == DriverSpec::default(), at, format!("a CSIDriver object has only {keys}"))?;
         self.check_object_values(at)
@@ -104,7 +103,11 @@ impl DriverSpec {
         require(is_slow, &at.join("nodeAllocatableUpdatePeriodSeconds"), "the period is at least 10 seconds")?;
         let has_tokens = self.token_requests.as_ref().is_some_and(|requests| !requests.is_empty());
         let at_flag = at.join("serviceAccountTokenInSecrets");
-        require(has_tokens || self.service_account_token_in_secrets != Some(true), &at_flag, "it needs `tokenRequests`")?;
+        require(
+            has_tokens || self.service_account_token_in_secrets != Some(true),
+            &at_flag,
+            "it needs `tokenRequests`",
+        )?;
         let mut audiences = BTreeSet::new();
         self.token_requests.iter().flatten().enumerate().try_for_each(|(index, request)| {
             let at = at.join("tokenRequests").join(index);

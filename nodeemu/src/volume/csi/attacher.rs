@@ -35,7 +35,8 @@ impl CsiPlugin {
 
     async fn watch_attachment(&self, name: &str) -> Result<()> {
         let attachments = self.process.client.informer::<VolumeAttachment>(Duration::ZERO);
-        let status = || attachments.get(name).map_or(Err("volume attachment has been deleted".into()), |it| it.attach_status());
+        let status =
+            || attachments.get(name).map_or(Err("volume attachment has been deleted".into()), |it| it.attach_status());
         attachments.synced().await;
         attachments.changes().until(|| status() != Ok(false)).await;
         status().map(drop).map_err(VolumeError::fatal)

@@ -40,7 +40,8 @@ impl CsiPlugin {
     }
 
     fn block_credentials(&self, secret: &Option<String>, context: impl FnOnce(String) -> String) -> Result<Strings> {
-        self.credentials(secret.as_deref(), context).map_err(|error| VolumeError { class: self.block_read_class(), ..error })
+        self.credentials(secret.as_deref(), context)
+            .map_err(|error| VolumeError { class: self.block_read_class(), ..error })
     }
 
     fn block_publish_context(&self, source: &CsiSource, caller: &str) -> Result<Strings> {
@@ -63,7 +64,9 @@ impl CsiPlugin {
                 return Ok(());
             }
             let prefix = if process.behaves(Behaviour::TransientBlockErrors) { "kubernetes.io/csi: " } else { "" };
-            let secrets = self.block_credentials(&source.node_stage_secret, |name| format!("{prefix}failed to get NodeStageSecretRef {name}"))?;
+            let secrets = self.block_credentials(&source.node_stage_secret, |name| {
+                format!("{prefix}failed to get NodeStageSecretRef {name}")
+            })?;
             process
                 .host
                 .mkdir_all(&path)

@@ -72,7 +72,11 @@ impl CsiClient {
     }
 
     fn set_up_failure(&self, error: RpcError) -> VolumeError {
-        if self.drivers.process.sim().has(Bug::UncertainMountForgotten) { VolumeError::fatal(error) } else { error.into() }
+        if self.drivers.process.sim().has(Bug::UncertainMountForgotten) {
+            VolumeError::fatal(error)
+        } else {
+            error.into()
+        }
     }
 
     /// Asks which access modes the driver understands.

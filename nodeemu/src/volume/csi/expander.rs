@@ -49,7 +49,9 @@ impl CsiPlugin {
         };
         client.expand(request).await.map_err(|error| match error.code.0 {
             Code::FailedPrecondition => ExpandError::InUse,
-            Code::InvalidArgument | Code::OutOfRange | Code::NotFound if self.process.behaves(Behaviour::InfeasibleExpansionNamed) => {
+            Code::InvalidArgument | Code::OutOfRange | Code::NotFound
+                if self.process.behaves(Behaviour::InfeasibleExpansionNamed) =>
+            {
                 ExpandError::Infeasible(error)
             }
             _ => failed(error.to_string()),

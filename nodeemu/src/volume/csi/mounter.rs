@@ -45,10 +45,10 @@ impl CsiPlugin {
         let mut volume_context = self.volume_context(&source, pod, spec.inline);
         // The misspelling is the kubelet's.
         let context = "mounter.SetUpAt failed to get service accoount token attributes: failed to fetch token";
-        let is_secret = process.behaves(Behaviour::TokensInSecrets) && self.csi_driver(&source).service_account_token_in_secrets;
+        let is_secret =
+            process.behaves(Behaviour::TokensInSecrets) && self.csi_driver(&source).service_account_token_in_secrets;
         let carrier = if is_secret { &mut secrets } else { &mut volume_context };
-        carrier
-            .extend(self.tokens(&source, pod).wrap_csi(Transient, context)?.map(|json| (tokens::KEY.into(), json)));
+        carrier.extend(self.tokens(&source, pod).wrap_csi(Transient, context)?.map(|json| (tokens::KEY.into(), json)));
         let takes_group = client.supports(VolumeMountGroup).await.wrap_csi(
             Transient,
             "mounter.SetUpAt failed to determine if the node service has VOLUME_MOUNT_GROUP capability",
@@ -117,7 +117,9 @@ impl CsiPlugin {
             FsGroupPolicy::File => true,
             FsGroupPolicy::None => false,
             _ if spec.usage.fs_type.is_empty() => false,
-            _ if spec.usage.access_mode == AccessMode::ReadWriteOncePod => self.process.behaves(Behaviour::FsGroupForSinglePod),
+            _ if spec.usage.access_mode == AccessMode::ReadWriteOncePod => {
+                self.process.behaves(Behaviour::FsGroupForSinglePod)
+            }
             _ => !spec.usage.access_mode.allows_multi_attach(),
         }
     }

@@ -35,7 +35,8 @@ impl CsiPlugin {
 
     /// Whether the volume's attach was refused for want of room. If so the limit is asked for at once.
     pub(super) async fn is_node_full(&self, source: &CsiSource) -> bool {
-        let code = || self.process.client.get::<VolumeAttachment>(&self.attachment_name(source)).ok()?.attach_error_code;
+        let code =
+            || self.process.client.get::<VolumeAttachment>(&self.attachment_name(source)).ok()?.attach_error_code;
         let is_full = self.update_period(&source.driver).is_some() && code() == Some(Code::ResourceExhausted.into());
         if is_full {
             self.drivers.update_attach_limit(&source.driver).await.ok();

@@ -107,7 +107,9 @@ impl OperationGenerator {
         }
         match self.call_expand(to_mount, size, staged).await {
             Ok(()) => {}
-            Err(ExpandError::NotSupported(_)) if is_finished && self.process.behaves(Behaviour::UnsupportedExpansionIgnored) => {
+            Err(ExpandError::NotSupported(_))
+                if is_finished && self.process.behaves(Behaviour::UnsupportedExpansionIgnored) =>
+            {
                 return Ok(Some(size));
             }
             Err(error @ ExpandError::NotRegistered(_)) => return Err(VolumeError::new(ErrorClass::Uncertain, error)),

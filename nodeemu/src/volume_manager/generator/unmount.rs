@@ -117,7 +117,8 @@ impl OperationGenerator {
 
     /// Under the bug an unmap takes its path from the actual state, where a device that is not mounted has none.
     fn check_map_path(&self, volume: &str, uid: &str) -> Result<()> {
-        let is_unmounted = || self.state.lock().actual.volume(volume).is_some_and(|it| it.device == MountState::NotMounted);
+        let is_unmounted =
+            || self.state.lock().actual.volume(volume).is_some_and(|it| it.device == MountState::NotMounted);
         if self.process.sim().has(Bug::BlockPathLost) && is_unmounted() {
             return Err(VolumeError::fatal(format_args!(
                 "blkUtil.DetachFileDevice failed. globalUnmapPath:, podUID: {uid}, bindMount: true: failed to unmap \

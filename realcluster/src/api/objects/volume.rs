@@ -123,7 +123,9 @@ impl Mirrored for VolumeAttachment {
     }
 
     fn write(&self, _: &Context) -> Value {
-        let error = |error: &Option<String>, code: Option<i32>| error.as_ref().map(|message| json!({"message": message, "errorCode": code}));
+        let error = |error: &Option<String>, code: Option<i32>| {
+            error.as_ref().map(|message| json!({"message": message, "errorCode": code}))
+        };
         json!({
             "metadata": {"annotations": {NODE_ID: self.node_id}},
             "status": {

@@ -99,8 +99,12 @@ fn settings(own: DriverSpec, file: &DriverFile, profile: &Profile) -> Result<Dri
         fs_group_policy: own.fs_group_policy.or(theirs.fs_group_policy),
         volume_lifecycle_modes: own.volume_lifecycle_modes.clone().or(theirs.volume_lifecycle_modes),
         token_requests: own.token_requests.clone().or(theirs.token_requests),
-        service_account_token_in_secrets: own.service_account_token_in_secrets.or(theirs.service_account_token_in_secrets),
-        node_allocatable_update_period_seconds: own.node_allocatable_update_period_seconds.or(theirs.node_allocatable_update_period_seconds),
+        service_account_token_in_secrets: own
+            .service_account_token_in_secrets
+            .or(theirs.service_account_token_in_secrets),
+        node_allocatable_update_period_seconds: own
+            .node_allocatable_update_period_seconds
+            .or(theirs.node_allocatable_update_period_seconds),
         stage: Some(profile.stages()),
         ..own
     })
