@@ -96,7 +96,9 @@ fn a_lab_plays_the_release_of_its_runner_or_its_set_up() {
 #[test]
 fn what_a_release_lacks_is_skipped_with_the_reason() {
     command("run attributes-classes --kubernetes 1.33").assert(0, &["SKIP", "1.33 has no attributes classes"]);
-    command("run expand-infeasible --kubernetes 1.31").assert(0, &["1.31 has no resize status NodeResizeInfeasible"]);
+    let waits = "kubernetes: 1.31\nvolumes: {a: {}}\nsteps: [await: {claim: a, resize: NodeResizeInfeasible}]";
+    let outcome = in_memory().run(&Scenario::from_yaml("waits", waits).unwrap()).unwrap();
+    assert_eq!(outcome.skipped(), Some("Kubernetes 1.31 has no resize status NodeResizeInfeasible"));
 }
 
 #[test]
@@ -105,6 +107,7 @@ fn the_table_names_the_flaw_and_the_change_that_ends_it() {
         ["flaw 1  passed\n", "flaw 1: lost-metadata-blocks-unmount", "reconstruction-keeps-metadata", "#136603"];
     command("releases reboot-publish-error-then-delete").assert(0, &parts);
     command("releases registration-retried").assert(1, &["changes in 1.36 from failed to passed"]);
+    command("releases known-restart-unmounts-deleted-claim publish-without-stage").assert(0, &["flaw 1  passed"]);
     command("releases").assert(0, &Vec::from_iter(Behaviour::ALL.iter().map(|it| it.name())));
 }
 

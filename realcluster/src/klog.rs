@@ -64,6 +64,8 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub fn of(line: &str) -> Option<Failure> {
+        // MicroShift's builds begin each line with the name of the component, which they do not know when run alone.
+        let line = line.trim_start_matches("??? ");
         if !line.starts_with(['E', 'I']) {
             return None;
         } else if line.contains(&format!("] \"{}", Phase::Reconstruct)) {
@@ -118,7 +120,8 @@ mod tests {
         let (phase, volume) = (Phase::MountDevice.to_string(), "kubernetes.io/csi/d^vol-1".into());
         let wanted =
             Failure { phase, volume, uid: Some("u-1".into()), node: None, error: error.into(), had_started: true };
-        assert_eq!(Failure::of(&started(error)), Some(wanted));
+        assert_eq!(Failure::of(&started(error)), Some(wanted.clone()));
+        assert_eq!(Failure::of(&format!("??? {}", started(error))), Some(wanted));
     }
 
     #[tokio::test]

@@ -6,4 +6,5 @@ steps:
   - await: {pod: pod-1, is: Running}
   - hostFault: {op: rmdir, errno: EBUSY, by: kubelet}
   - deletePod: pod-1
-  - sleep: 2s
+  - await: {logged: failed to clean mount dir}
+  - sleep: 1s

@@ -4,12 +4,12 @@ kubernetes: "1.35"
 driver: {attachRequired: false, requiresRepublish: true}
 volumes: {data: {}}
 steps:
+  - fault: {call: NodePublishVolume, skip: 1, error: Internal, times: always}
   - createPod: {name: web, volumes: [data]}
   - await: {pod: web, is: Running}
-  - sleep: 4s
-  - fault: {call: NodePublishVolume, error: Internal, times: always}
+  - await: {call: NodePublishVolume, code: Internal, atLeast: 3}
+  - sleep: 500ms
   - tamper: {volume: data, pod: web, unmount: mount}
-  - restartContainer: web
   - await: {call: NodePublishVolume, code: Internal, atLeast: 4}
   - sleep: 500ms
   - inspect: failing

@@ -331,6 +331,20 @@ impl Node for FlawedNode {
         Ok(answer)
     }
 
+    async fn node_get_volume_health(
+        &self,
+        request: Request<NodeGetVolumeHealthRequest>,
+    ) -> Answer<NodeGetVolumeHealthResponse> {
+        self.sound.node_get_volume_health(request).await
+    }
+
+    async fn node_get_storage_health(
+        &self,
+        request: Request<NodeGetStorageHealthRequest>,
+    ) -> Answer<NodeGetStorageHealthResponse> {
+        self.sound.node_get_storage_health(request).await
+    }
+
     async fn node_expand_volume(&self, request: Request<NodeExpandVolumeRequest>) -> Answer<NodeExpandVolumeResponse> {
         self.sound.node_expand_volume(request).await
     }

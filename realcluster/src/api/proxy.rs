@@ -96,6 +96,13 @@ impl Proxy {
 
     async fn serve(self, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
         let (mut head, body) = request.into_parts();
+        // With this etcd a streamed list fails, and a cache that lags would wait out its delay for that and for the list.
+        if head.uri.query().is_some_and(|query| query.contains("sendInitialEvents=true")) {
+            return Ok(refusal(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                &ApiError::Internal("lists are not streamed".into()),
+            ));
+        }
         let agent = head.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
         let is_exempt = agent.starts_with(CONTROLLER_MANAGER) && !agent.ends_with(ATTACH_DETACH);
         let cached = match target(&head.method, head.uri.path()) {

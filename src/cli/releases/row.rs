@@ -1,12 +1,12 @@
 //! One scenario on every release, and the behaviours that make its endings differ.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use crate::judge::Verdict;
 use crate::play::Player;
-use crate::scenario::ScenarioFile;
 use crate::{Behaviour, KnownFlaw, Release, Scenario, StartError};
 
 #[derive(Clone, PartialEq)]
@@ -46,10 +46,12 @@ impl Ending {
 
 impl Row {
     pub fn play(player: &Player, scenario: &Scenario, name: &str) -> Result<Row, StartError> {
-        // The table is of what breaks, so a release that has mended something must not fail for that.
-        let scenario = scenario.with_file(ScenarioFile { violates: Vec::new(), ..(*scenario.file).clone() });
         let play = |release, reversed| {
-            let run = Player { kubernetes: Some(release), reversed, ..player.clone() }.play(&scenario, None)?;
+            let player = Player { kubernetes: Some(release), reversed, ..player.clone() };
+            let mut run = player.play(scenario, None)?;
+            // A release must not fail for having mended what the scenario expects to break.
+            let mended = run.unmet();
+            Arc::make_mut(&mut run.scenario.file).violates.retain(|invariant| !mended.contains(invariant));
             let result = match run.verdict() {
                 Verdict::Skip => "skipped",
                 _ if run.passed() => "passed",
