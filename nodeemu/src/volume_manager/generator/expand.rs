@@ -148,7 +148,10 @@ impl OperationGenerator {
         match self.call_expand(to_mount, size, staged).await {
             Ok(()) => self.announce_expansion(to_mount, claim),
             Err(ExpandError::NotSupported(_)) => return Ok(()),
-            Err(ExpandError::InUse) => return Ok(self.expansion(to_mount, |known| known.refused_in_use = true)),
+            Err(ExpandError::InUse) => {
+                self.expansion(to_mount, |known| known.refused_in_use = true);
+                return Ok(());
+            }
             Err(error) => return Err(VolumeError::new(ErrorClass::Uncertain, error)),
         }
         if claim.status.capacity < size {
