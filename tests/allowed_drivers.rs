@@ -2,8 +2,6 @@
 
 #![allow(clippy::disallowed_types, reason = "a real driver works in real time")]
 
-mod support;
-
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -21,7 +19,9 @@ use csilab::trace::Record;
 use csilab::{Method, Outcome, Scenario};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use parking_lot::Mutex;
-use support::{Finished, Running, builtin, csilab, in_memory};
+
+use crate::support;
+use crate::support::{Finished, Running, builtin, csilab, in_memory};
 
 const MOCK: &str = "csilab serve --endpoint {endpoint} --node-id {node} --state-dir {shared} --mounts kernel";
 const ABOUT_SIZES: &str = "expands-offline expands-online repeated-controller-expand repeated-node-expand clones-a-volume restores-a-snapshot";

@@ -1,12 +1,11 @@
 //! What CSI forbids is noticed, what it allows is not blamed, and neither is what a scenario made up.
 
-mod support;
-
 use std::fs;
 use std::path::Path;
 
 use csilab::{Invariant, Scenario};
-use support::{Finished, csilab, in_memory};
+
+use crate::support::{Finished, csilab, in_memory};
 
 const DRIVER: &str = include_str!("cases/broken-drivers/breaks-musts.yaml");
 const FAULTS: &str = include_str!("cases/broken-drivers/breaks-musts.faults.yaml");

@@ -1,10 +1,9 @@
 //! Each bug switch brings back its symptom, and nothing else.
 
-mod support;
-
 use csilab::trace::Record;
 use csilab::{Bug, Invariant, Lab};
-use support::{builtin, in_memory, library, trace_of};
+
+use crate::support::{builtin, in_memory, library, trace_of};
 
 #[test]
 fn each_scenario_passes_as_it_is_and_shows_upstreams_symptom_under_its_switch() {

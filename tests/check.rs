@@ -1,13 +1,13 @@
 //! `csilab check`, with the mock as a separate process.
 
-mod support;
-
 use std::fs;
 use std::process::Stdio;
 
 use csilab_mockdriver::DriverFlaw;
 use rustix::process::Signal;
-use support::{Finished, Lines, Running, csilab};
+
+use crate::support;
+use crate::support::{Finished, Lines, Running, csilab};
 
 /// The flaws that get a warning.
 const TOLERATED: &[DriverFlaw] = &[

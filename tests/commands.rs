@@ -1,14 +1,13 @@
 //! `init`, `doctor`, `schema` and `completions`, and how any command ends when its output goes wrong.
 
-mod support;
-
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use support::{Finished, Running, csilab, entries, program};
+
+use crate::support::{Finished, Running, csilab, entries, program};
 
 fn validator(kind: &str) -> jsonschema::Validator {
     jsonschema::validator_for(&serde_json::from_str(&Finished::of(csilab().args(["schema", kind])).text).unwrap())

@@ -1,11 +1,9 @@
 //! `csilab compare`.
 
-mod support;
-
 use std::fs;
 
-use support::compare::differences;
-use support::{Finished, builtin, csilab, in_memory, trace_of};
+use crate::support::compare::differences;
+use crate::support::{Finished, builtin, csilab, in_memory, trace_of};
 
 fn trace(name: &str) -> String {
     trace_of(&in_memory().invariants(false).run(&builtin(name)).unwrap())

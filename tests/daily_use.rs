@@ -1,14 +1,13 @@
 //! From a symptom to a search, and on to reports for programs.
 
-mod support;
-
 use std::fs;
 use std::path::Path;
 
 use csilab::{KnownFlaw, Scenario};
 use serde_json::{Value, json};
-use support::{Finished, csilab, entries, in_memory};
 use tempfile::TempDir;
+
+use crate::support::{Finished, csilab, entries, in_memory};
 
 fn cases() -> TempDir {
     let directory = tempfile::tempdir().unwrap();

@@ -1,12 +1,11 @@
 //! A scenario and a seed decide the whole trace.
 
-mod support;
-
 use std::collections::BTreeSet;
 
 use csilab::trace::Record;
 use csilab::{Mounts, Runner, sandbox};
-use support::{builtin, in_memory, library, trace_of};
+
+use crate::support::{builtin, in_memory, library, trace_of};
 
 #[test]
 fn two_runs_and_both_hosts_give_the_same_bytes() {

@@ -10,8 +10,6 @@
 //! A comment on the line before a block changes that: `<!-- file: NAME -->` saves it for later blocks,
 //! `<!-- needs: PROGRAM… -->` leaves it to an ignored test, and `<!-- not run: REASON -->` leaves it out.
 
-mod support;
-
 use std::fmt::Write;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -21,7 +19,8 @@ use std::process::Command;
 
 use csilab::{ExternalDriver, Fault, Scenario};
 use rustix::process::{Pid, Signal, kill_process_group};
-use support::{Finished, Running, entries, in_memory, program};
+
+use crate::support::{Finished, Running, entries, in_memory, program};
 
 fn pages() -> Vec<PathBuf> {
     let mut pages = entries("docs");

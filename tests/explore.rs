@@ -1,15 +1,14 @@
 //! `csilab explore`, as users call it.
 
-mod support;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use csilab::{Bug, Excuse, KnownFlaw, Scenario};
 use rustix::process::Signal;
-use support::{Finished, Running, builtin, csilab, entries, in_memory, stem};
 use tempfile::TempDir;
+
+use crate::support::{Finished, Running, builtin, csilab, entries, in_memory, stem};
 
 /// Whether the stage comes before the deletion depends on the phase of the kubelet's status report.
 const RACY: &str = "

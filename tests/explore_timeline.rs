@@ -1,13 +1,13 @@
 //! The HTML timeline, as a file and in a real browser.
 
-mod support;
-
 use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
-use support::{Finished, csilab, program};
 use tempfile::TempDir;
+
+use crate::support;
+use crate::support::{Finished, csilab, program};
 
 const HOSTILE: &str = "</script><img src=x onerror=document.title='owned'><!-- & {data}";
 

@@ -1,12 +1,11 @@
 //! Mutates the built-in scenarios, and plays what still parses. `CSILAB_FUZZ=N` tries N of them in place of a few.
 
-mod support;
-
 use std::panic::catch_unwind;
 
 use csilab::Scenario;
 use csilab_sim::Rng;
-use support::{entries, in_memory};
+
+use crate::support::{entries, in_memory};
 
 const ODD_WORDS: &[&str] = &[
     "",

@@ -1,11 +1,10 @@
 //! Files as people really save them, and files that are too much.
 
-mod support;
-
 use std::fs;
 
 use csilab::{ExternalDriver, Scenario};
-use support::{Finished, csilab, in_memory, trace_of};
+
+use crate::support::{Finished, csilab, in_memory, trace_of};
 
 const PLAIN: &str = "\
 volumes:

@@ -1,7 +1,5 @@
 //! Each invariant fires, blames the right party, and is excused only by its cause.
 
-mod support;
-
 use csilab::Invariant::*;
 use csilab::csi::controller_server::{Controller, ControllerServer};
 use csilab::csi::identity_server::{Identity, IdentityServer};
@@ -10,7 +8,9 @@ use csilab::csi::*;
 use csilab::host::{BASE, Host};
 use csilab::tonic::{self, Request, Response, Status};
 use csilab::{Blame, Bug, Excuse, Invariant, KnownFlaw, Outcome, Scenario};
-use support::{builtin, in_memory};
+
+use crate::support;
+use crate::support::{builtin, in_memory};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {

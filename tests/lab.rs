@@ -1,9 +1,9 @@
 //! `Lab` and `scenario_tests!`, as a user's tests call them.
 
-mod support;
-
 use csilab::tonic::Code;
 use csilab::{Fault, Lab, LabError, Method, Mounts, Runner, Scenario};
+
+use crate::support;
 
 #[test]
 fn steps_as_methods_give_the_trace_of_the_same_scenario() {

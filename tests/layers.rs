@@ -1,9 +1,9 @@
 //! The root crate's layers depend one way. `docs/architecture.md` describes them.
 
-mod support;
-
 use std::fs;
 use std::path::{Path, PathBuf};
+
+use crate::support;
 
 /// Each may use only those before it. `lab`, `harness` and `cli` stand on all of them.
 const LAYERS: [&str; 9] = ["text", "yaml", "scenario", "judge", "play", "explore", "report", "outcome", "runner"];

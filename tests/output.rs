@@ -1,7 +1,5 @@
 //! No output shows a secret, and users' text stays text in each.
 
-mod support;
-
 use std::fs;
 use std::path::Path;
 
@@ -12,7 +10,9 @@ use csilab_mockdriver::csi::controller_client::ControllerClient;
 use csilab_mockdriver::{Endpoint, Role, Server, Status, TestDriver};
 use proptest::strategy::{Strategy, ValueTree};
 use serde_json::json;
-use support::{Finished, csilab};
+
+use crate::support;
+use crate::support::{Finished, csilab};
 
 const REPORTS: &str = "-v --trace trace.jsonl --html run.html --junit run.xml --format json";
 

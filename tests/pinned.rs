@@ -1,15 +1,14 @@
 //! What csilab does and prints, pinned, so that a change of behaviour shows in a diff.
 //!
-//! `INSTA_UPDATE=always cargo test --test pinned` renews `tests/snapshots/`.
-
-mod support;
+//! `INSTA_UPDATE=always cargo test --test all pinned::` renews `tests/snapshots/`.
 
 use std::fs;
 
 use csilab::Scenario;
 use insta::assert_snapshot;
 use sha2::{Digest, Sha256};
-use support::{Finished, csilab, in_memory, library, trace_of};
+
+use crate::support::{Finished, csilab, in_memory, library, trace_of};
 
 fn hash(text: &str) -> String {
     Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()

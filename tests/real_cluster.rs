@@ -2,13 +2,12 @@
 
 #![cfg(real_cluster)]
 
-mod support;
-
 use std::fs;
 use std::process::Stdio;
 
 use rustix::process::Signal;
-use support::{Finished, Running, csilab, entries, program};
+
+use crate::support::{Finished, Running, csilab, entries, program};
 
 const RELEASE: &str = "1.34.3";
 

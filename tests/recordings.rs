@@ -1,10 +1,9 @@
 //! The emulator against what real releases of Kubernetes did.
 
-mod support;
-
 use csilab::{Mounts, Release, Runner, sandbox};
-use support::compare::differences;
-use support::{builtin, entries, in_memory, stem, trace_of, traces};
+
+use crate::support::compare::differences;
+use crate::support::{builtin, entries, in_memory, stem, trace_of, traces};
 
 fn assert_all_match_on_the_kernel() {
     let recordings = traces("tests/recordings");

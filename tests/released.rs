@@ -1,7 +1,5 @@
 //! Files that the released commit wrote or accepted are still read whole, and its re-exports still resolve.
 
-mod support;
-
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -11,8 +9,10 @@ use csilab_mockdriver::csi::controller_client::ControllerClient;
 use csilab_mockdriver::csi::node_client::NodeClient;
 use csilab_mockdriver::csi::*;
 use serde_json::{Value, json};
-use support::{Finished, Running, connect, control, entries, in_memory, program, trace_of};
 use tempfile::TempDir;
+
+use crate::support;
+use crate::support::{Finished, Running, connect, control, entries, in_memory, program, trace_of};
 
 /// cargo-semver-checks does not see what one crate re-exports from another.
 #[allow(unused_imports, reason = "they only have to resolve")]

@@ -1,12 +1,11 @@
 //! `--kubernetes`, the table of behaviours, and `csilab releases`.
 
-mod support;
-
 use std::fs;
 
 use csilab::{Behaviour, KnownFlaw, Lab, Release, Scenario};
 use serde_json::{Value, json};
-use support::{Finished, builtin, csilab, in_memory, trace_of};
+
+use crate::support::{Finished, builtin, csilab, in_memory, trace_of};
 
 fn command(arguments: &str) -> Finished {
     Finished::of(csilab().args(arguments.split_whitespace()))

@@ -1,11 +1,11 @@
 //! What the sidecars and the kubelet put in their requests, where no condition can see it.
 
-mod support;
-
 use csilab::{Lab, Method, Scenario};
 use csilab_proto::csi;
 use serde_json::{Value, json};
-use support::in_memory;
+
+use crate::support;
+use crate::support::in_memory;
 
 const TOKENS: &str = "csi.storage.k8s.io/serviceAccount.tokens";
 

@@ -1,13 +1,13 @@
 //! `csilab run`, `list` and `show`, as users call them.
 
-mod support;
-
 use std::fs;
 use std::path::Path;
 use std::process::Stdio;
 
 use rustix::process::Signal;
-use support::{Finished, Running, csilab, program};
+
+use crate::support;
+use crate::support::{Finished, Running, csilab, program};
 
 const PASSING: &str =
     "volumes: {data: {}}\nsteps:\n  - createPod: {name: web, volumes: [data]}\n  - await: {pod: web, is: Running}\n";

@@ -1,7 +1,5 @@
 //! `csilab serve` and `csilab proxy` as processes, and the fault keys that need a process in a scenario.
 
-mod support;
-
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -16,7 +14,9 @@ use csilab_mockdriver::{Channel, Code, Endpoint, Status};
 use csilab_proto::registration::InfoRequest;
 use csilab_proto::registration::registration_client::RegistrationClient;
 use rustix::process::Signal;
-use support::{Finished, LIMIT, Running, program};
+
+use crate::support;
+use crate::support::{Finished, LIMIT, Running, program};
 
 /// The command, run in `directory` so that its paths can be short.
 fn csilab(directory: &Path, arguments: &str) -> Command {

@@ -1,7 +1,5 @@
 //! A trace can be read back into the types that wrote it.
 
-mod support;
-
 use std::fs;
 use std::time::Duration;
 
@@ -10,7 +8,8 @@ use csilab::host::Errno;
 use csilab::trace::{Cause, Effect, Entry, Phase, Reader, Record, SystemCall, read_json_lines};
 use csilab_sim::Sim;
 use serde_json::{Value, json};
-use support::{in_memory, library, stem, trace_of, traces};
+
+use crate::support::{in_memory, library, stem, trace_of, traces};
 
 /// What an entry holds beside its JSON.
 #[derive(Debug, PartialEq)]

@@ -1,12 +1,11 @@
 //! An excuse covers only what its cause did, and a pass says what it did not test.
 
-mod support;
-
 use std::fs;
 
 use csilab::Invariant::*;
 use csilab::{Blame, Bug, Deny, Excuse, Invariant, KnownFlaw, Lab, Outcome, Scenario};
-use support::{Finished, csilab, in_memory};
+
+use crate::support::{Finished, csilab, in_memory};
 
 fn path(case: &str) -> String {
     format!("{}/tests/cases/verdicts/{case}.yaml", env!("CARGO_MANIFEST_DIR"))

@@ -1,7 +1,5 @@
 //! What the integration tests share.
 
-#![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
-
 pub mod compare;
 mod process;
 
