@@ -32,4 +32,4 @@ pub use control_plane::{ControlPlane, crash_loop};
 pub use events::{EventRecorder, as_go_format, as_warning};
 pub use operations::{Backoff, Operations, Refusal};
 pub use quantity::Quantity;
-pub use sidecar::Registrar;
+pub use sidecar::{Registrar, SidecarSettings};

@@ -103,6 +103,9 @@ impl Report {
             run.was_cut_short.then(|| "settling was cut short by its limit, before the cluster was quiet".into()),
         );
         parts.extend((!run.unused.is_empty()).then(|| format!("{} rule(s) never fired", run.unused.len())));
+        let flags = run.scenario.unmodelled_flags.iter().map(|(sidecar, flag)| format!("the {sidecar}'s `{flag}`"));
+        let flags = Some(printable(&flags.format(", ").to_string())).filter(|flags| !flags.is_empty());
+        parts.extend(flags.map(|flags| format!("not modelled: {flags}")));
         run.mask(&parts.into_iter().chain(denials).join("; "))
     }
 

@@ -12,7 +12,7 @@ use csilab_sim::trace::Actor;
 use csilab_sim::{Bug, Release};
 use serde::{Deserialize, Serialize};
 
-use super::{HelperFault, Invariant, Quantity, Step, VolumeUse};
+use super::{HelperFault, Invariant, Quantity, SidecarFlags, Step, VolumeUse};
 use crate::yaml::Version;
 
 const DEFAULT_SIZE: Quantity = Quantity(1 << 30);
@@ -37,6 +37,8 @@ pub(crate) struct ScenarioFile {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unused: Vec<usize>,
     pub driver: Option<DriverSpec>,
+    #[serde(default, skip_serializing_if = "SidecarFlags::is_empty")]
+    pub sidecar_flags: SidecarFlags,
     pub nodes: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<String, Strings>,

@@ -8,6 +8,7 @@ mod format;
 mod invariant;
 pub(crate) mod library;
 mod shorthand;
+mod sidecar_flags;
 mod step;
 mod validate;
 mod write;
@@ -24,6 +25,7 @@ pub(crate) use folder::files_in;
 pub(crate) use format::{ClassSpec, DriverSpec, Expansion, Local, ScenarioFile, VolumeSpec};
 pub use invariant::Invariant;
 pub(crate) use invariant::rule_and_harm;
+pub(crate) use sidecar_flags::SidecarFlags;
 pub(crate) use step::*;
 pub(crate) use write::{to_json, to_yaml};
 
@@ -37,6 +39,8 @@ pub struct Scenario {
     source: Arc<Source>,
     /// What `csilab run` would be given to find it.
     pub(crate) argument: Option<String>,
+    /// Those of its own sidecar flags that are not modelled. Fitting it to a driver adds none.
+    pub(crate) unmodelled_flags: Vec<(&'static str, String)>,
 }
 
 impl Scenario {
@@ -59,8 +63,8 @@ impl Scenario {
     fn parse(name: &str, source: Source) -> Result<Scenario, FileError> {
         let mut file = source.parse_and_check(|source, file| validate::check(file).map_err(|it| it.located(source)))?;
         file.steps.shrink_to_fit();
-        let argument = Some(source.origin.clone());
-        Ok(Scenario { name: name.into(), file: Arc::new(file), argument, source: Arc::new(source) })
+        let (argument, unmodelled_flags) = (Some(source.origin.clone()), file.sidecar_flags.unmodelled());
+        Ok(Scenario { name: name.into(), file: Arc::new(file), argument, unmodelled_flags, source: Arc::new(source) })
     }
 
     /// A scenario that a [`Lab`](crate::Lab) adds steps to. No file holds it, so no command replays it.
@@ -89,7 +93,13 @@ impl Scenario {
     /// A scenario that no file holds. It must be [valid](Scenario::is_valid).
     pub(crate) fn assemble(file: ScenarioFile) -> Scenario {
         let source = Arc::new(Source::new("generated.yaml", ""));
-        Scenario { name: "generated".into(), file: Arc::new(file), argument: None, source }
+        Scenario {
+            name: "generated".into(),
+            file: Arc::new(file),
+            argument: None,
+            unmodelled_flags: Vec::new(),
+            source,
+        }
     }
 
     pub(crate) fn is_valid(file: &ScenarioFile) -> bool {

@@ -6,6 +6,7 @@ mod provisioner;
 mod queue;
 mod registrar;
 mod resizer;
+mod settings;
 mod snapshotter;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,7 @@ use csilab_sim::{Channel, Host, Signal};
 pub(crate) use provisioner::{plan, start as start_provisioner};
 pub use registrar::Registrar;
 pub(crate) use resizer::start as start_resizer;
+pub use settings::SidecarSettings;
 pub(crate) use snapshotter::start as start_snapshotter;
 use tonic::{Response, Status};
 

@@ -72,6 +72,7 @@ pub(super) fn check(file: &ScenarioFile) -> Checked {
         let is_rule = number.checked_sub(1).and_then(|index| file.steps.get(index)).is_some_and(Step::is_rule);
         require(is_rule, &root.join("unused").join(index), format!("step {number} is no rule; steps count from 1"))?;
     }
+    file.sidecar_flags.check(&root.join("sidecarFlags"))?;
     names.storage(file)?;
     let mut steps = file.steps.iter().enumerate();
     steps.try_for_each(|(index, step)| names.step(step, &root.join("steps").join(index).join(step.key())))
