@@ -17,14 +17,38 @@ use crate::{Error, Version};
 pub(crate) const ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 pub(crate) const CERTIFICATE: &str = "/run/csilab/_cluster/tls.crt";
 pub(crate) const KEY: &str = "/run/csilab/_cluster/tls.key";
-const PORT: u16 = 6443;
+pub(crate) const ETCD: &str = "http://127.0.0.1:2379";
+pub(crate) const PORT: u16 = 6443;
 /// No secret: only the cluster's own namespace can reach the server.
 const TOKEN: &str = "csilab";
 
+/// The files that the two need are written, and these are their flags.
+pub(crate) struct Prepared {
+    pub etcd: Vec<String>,
+    pub server: Vec<String>,
+    /// The server's.
+    pub identity: CertifiedKey<KeyPair>,
+}
+
+impl Prepared {
+    pub fn client(&self) -> Result<Api, Error> {
+        Api::new(PORT, self.identity.cert.der().to_vec(), TOKEN)
+    }
+}
+
 /// Starts the two, in `tasks`. The server does not answer yet.
 pub(crate) fn start(launcher: &Arc<Launcher>, host: &Host, tasks: &Tasks) -> Result<Api, Error> {
-    let CertifiedKey { cert, signing_key } =
-        rcgen::generate_simple_self_signed(["127.0.0.1".into()]).during("make a certificate")?;
+    let prepared = prepare()?;
+    for (program, flags) in [("etcd", &prepared.etcd), ("kube-apiserver", &prepared.server)] {
+        keep(launcher, program, launcher.run(host, program, program, flags)?, tasks);
+    }
+    prepared.client()
+}
+
+pub(crate) fn prepare() -> Result<Prepared, Error> {
+    let names = ["127.0.0.1".into(), "localhost".into()];
+    let identity = rcgen::generate_simple_self_signed(names).during("make a certificate")?;
+    let CertifiedKey { cert, signing_key } = &identity;
     let accounts = KeyPair::generate().during("make a key")?;
     let files = [
         (CERTIFICATE.into(), cert.pem()),
@@ -35,19 +59,17 @@ pub(crate) fn start(launcher: &Arc<Launcher>, host: &Host, tasks: &Tasks) -> Res
     ];
     files.iter().try_for_each(|(path, text): &(String, _)| fs::write(path, text).during(format!("write {path}")))?;
 
-    let etcd = "http://127.0.0.1:2379";
-    let arguments = [
+    let etcd = vec![
         format!("--data-dir={HOME}/etcd"),
-        format!("--listen-client-urls={etcd}"),
-        format!("--advertise-client-urls={etcd}"),
+        format!("--listen-client-urls={ETCD}"),
+        format!("--advertise-client-urls={ETCD}"),
         "--listen-peer-urls=http://127.0.0.1:2380".into(),
         // It elects itself only when this has run out.
         "--heartbeat-interval=20".into(),
         "--election-timeout=100".into(),
     ];
-    keep(launcher, "etcd", launcher.run(host, "etcd", "etcd", &arguments)?, tasks);
-    let arguments = [
-        format!("--etcd-servers={etcd}"),
+    let server = vec![
+        format!("--etcd-servers={ETCD}"),
         format!("--tls-cert-file={CERTIFICATE}"),
         format!("--tls-private-key-file={KEY}"),
         "--bind-address=127.0.0.1".into(),
@@ -61,8 +83,7 @@ pub(crate) fn start(launcher: &Arc<Launcher>, host: &Host, tasks: &Tasks) -> Res
         "--service-cluster-ip-range=198.51.100.0/24".into(),
         "--enable-priority-and-fairness=false".into(),
     ];
-    keep(launcher, "kube-apiserver", launcher.run(host, "kube-apiserver", "kube-apiserver", &arguments)?, tasks);
-    Api::new(PORT, cert.der().to_vec(), TOKEN)
+    Ok(Prepared { etcd, server, identity })
 }
 
 /// Holds a process that must not exit.

@@ -4,7 +4,7 @@
 //! It shows itself as the emulator does. Its objects are mirrored into a [`Client`](csilab_cluster::Client), its nodes
 //! are [`Hosts`](csilab_sim::host::Hosts), and its events, failed operations and containers go into the trace.
 //!
-//! This crate serves `csilab --cluster`, and has no stable API of its own.
+//! This crate serves `csilab --cluster` and a driver's `apiServer`, and has no stable API of its own.
 
 #![cfg(target_os = "linux")]
 
@@ -12,6 +12,7 @@ mod api;
 mod cluster;
 mod control_plane;
 pub mod devices;
+pub mod driver_api;
 mod error;
 mod events;
 mod install;
@@ -24,7 +25,7 @@ mod witness;
 
 pub use cluster::{Cluster, Plan};
 pub use error::Error;
-pub use install::{Installation, Lack, Progress, Version, lacks};
+pub use install::{ApiPrograms, Installation, Lack, Progress, Version, lacks};
 pub use program::logs;
 
 /// ring builds in seconds, where rustls' other provider takes minutes.

@@ -116,12 +116,7 @@ impl Launcher {
     }
 
     pub fn fail_if_exited(&self, log: &str, status: Option<ExitStatus>) {
-        if let Some(status) = status {
-            let text = String::from_utf8_lossy(&fs::read(log_path(log)).unwrap_or_default()).into_owned();
-            let lines: Vec<&str> = text.lines().collect();
-            let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].iter().map(|line| format!("    {line}\n"));
-            self.fail(Error::Exited { program: log.into(), status: status.to_string(), tail: tail.collect() });
-        }
+        status.into_iter().for_each(|status| self.fail(exited(log, status)));
     }
 
     /// Waits for the first failure, and takes it.
@@ -130,6 +125,14 @@ impl Launcher {
         self.troubled.until(|| self.trouble.lock().take().map(|error| taken = Some(error)).is_some()).await;
         taken.expect("the wait has ended")
     }
+}
+
+/// The error for a program that should have gone on.
+pub(crate) fn exited(log: &str, status: ExitStatus) -> Error {
+    let text = String::from_utf8_lossy(&fs::read(log_path(log)).unwrap_or_default()).into_owned();
+    let lines: Vec<&str> = text.lines().collect();
+    let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].iter().map(|line| format!("    {line}\n"));
+    Error::Exited { program: log.into(), status: status.to_string(), tail: tail.collect() }
 }
 
 /// Waits for something that a starting program does. `otherwise` says what has not happened.
@@ -156,6 +159,8 @@ pub(crate) fn logged(mut command: Command, log: &str) -> Result<Command, Error> 
     let open = || File::options().create(true).append(true).open(log_path(log)).during(format!("open {log}'s log"));
     // With this etcd a streamed list fails, and each cache would lose a second to that.
     command.env_clear().env("PATH", search_path()).env("KUBE_FEATURE_WatchListClient", "false");
+    // A `helperFault` is for the driver alone.
+    command.env("CSILAB_HELPERS", "");
     // Go collects its garbage less often, which saves much of the time that a start takes.
     command.env("GOGC", "300");
     command.current_dir(HOME).stdin(Stdio::null()).stdout(open()?).stderr(open()?);

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::console::{Console, Format};
+use super::manifests::Judged;
 use super::output::{OutputFile, print_json};
 use super::{CliError, compare, files, note, parallel};
 use crate::judge::{Judgement, Verdict::*};
@@ -17,6 +18,7 @@ use crate::play::Player;
 use crate::report::compare::differences;
 use crate::report::{PageRun, Report, Seeds, write_junit, write_page};
 use crate::scenario::ScenarioFile;
+use crate::scenario::manifests::Finding;
 use crate::{Bug, Mounts, Outcome, Release, Runner, Scenario, StartError};
 
 const TIMELINE_HEADING: &str = "who         what";
@@ -133,6 +135,8 @@ pub(super) struct Batch<'a> {
     real_time: Duration,
     /// The names of those whose two runs disagreed.
     raced: BTreeSet<String>,
+    /// What is wrong with a driver's manifests.
+    findings: Vec<Judged>,
 }
 
 impl<'a> Batch<'a> {
@@ -149,6 +153,7 @@ impl<'a> Batch<'a> {
             console: Console::new(options.format, &files)?,
             trace: file(&options.trace.clone().filter(|path| !path.is_dir()))?,
             raced: BTreeSet::new(),
+            findings: Vec::new(),
             junit: file(&options.junit)?,
             html: file(&options.html)?,
             options,
@@ -205,6 +210,20 @@ impl<'a> Batch<'a> {
         finished
     }
 
+    /// Returns whether none of them fails the run.
+    pub fn add_findings(&mut self, findings: &[Finding], expected: &[String]) -> Result<bool, CliError> {
+        let judged: Vec<_> = findings.iter().map(|finding| Judged::new(finding, expected)).collect();
+        judged.iter().try_for_each(|it| self.console.print(&self.console.paint(&it.text())))?;
+        let passed = judged.iter().all(|it| it.verdict != Fail);
+        self.findings.extend(judged);
+        Ok(passed)
+    }
+
+    /// Ends a `check` whose manifests cannot work, before any scenario.
+    pub fn give_up(self) -> Result<bool, CliError> {
+        self.finish("check", Mounts::Kernel, Value::Null)
+    }
+
     pub fn skip(&mut self, runner: &Runner, scenarios: &[Scenario], reason: &str) -> Result<(), CliError> {
         let skip = |scenario| runner.outcome(runner.0.skip(scenario, reason.into()));
         scenarios.iter().try_for_each(|scenario| self.add(skip(scenario), Duration::ZERO))
@@ -254,13 +273,15 @@ impl<'a> Batch<'a> {
             file.write(|out| self.write_traces(out))?;
         }
         if let Some(file) = &self.junit {
-            file.write(|out| write_junit(self.reports.iter().map(|(report, time)| report.junit(*time)), out))?;
+            let runs = self.reports.iter().map(|(report, time)| report.junit(*time));
+            file.write(|out| write_junit(self.findings.iter().map(Judged::junit).chain(runs), out))?;
         }
-        if let Some(file) = &self.html {
+        if let Some(file) = self.html.as_ref().filter(|_| !self.reports.is_empty() || self.findings.is_empty()) {
             let runs = self.reports.iter().map(|(report, _)| PageRun::of(report));
             file.write(|out| write_page(&runs.collect::<Result<Vec<_>, _>>()?, out))?;
         }
-        let count = |verdict| self.judgements().filter(|run| run.verdict() == verdict).count();
+        let verdicts = || self.judgements().map(Judgement::verdict).chain(self.findings.iter().map(|it| it.verdict));
+        let count = |verdict| verdicts().filter(|found| *found == verdict).count();
         let mut counts = format!("{} passed, {} failed", count(Pass), count(Fail));
         for (verdict, label) in [(ExpectedFailure, "failed as expected"), (Warn, "with a warning"), (Skip, "skipped")] {
             counts.extend((count(verdict) > 0).then(|| format!(", {} {label}", count(verdict))));
@@ -270,6 +291,9 @@ impl<'a> Batch<'a> {
             (self.judgements().map(|run| run.duration).sum::<Duration>(), self.real_time.as_secs_f64());
         let setting = match self.judgements().find_map(|run| run.terms.real_release.as_ref()) {
             Some(release) => format!("{real:.0} s on Kubernetes {release}"),
+            None if self.reports.is_empty() && !self.findings.is_empty() => {
+                "no scenario was played (--expect-failure NAME goes on past a finding)".into()
+            }
             None => format!(
                 "{:.0} s of virtual time in {real:.2} s, with {} mounts, as Kubernetes {}",
                 played.as_secs_f64(),
@@ -286,10 +310,12 @@ impl<'a> Batch<'a> {
             });
             let scenarios = Value::from_iter(self.reports.iter().map(|(report, time)| report.json(*time)));
             let mounts = if mounts == Mounts::Kernel { "kernel" } else { "memory" };
-            print_json(
-                command,
-                json!({"passed": passed, "mounts": mounts, "driver": driver, "counts": counts, "scenarios": scenarios}),
-            )?;
+            let mut document =
+                json!({"passed": passed, "mounts": mounts, "driver": driver, "counts": counts, "scenarios": scenarios});
+            if !self.findings.is_empty() {
+                document["findings"] = self.findings.iter().map(Judged::json).collect();
+            }
+            print_json(command, document)?;
         }
         Ok(passed)
     }

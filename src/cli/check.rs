@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::batch::{Batch, Options, choose_mounts};
-use super::{CliError, driver, files};
-use crate::text::printable;
+use super::batch::{Batch, Options};
+use super::{CliError, driver, files, manifests};
+use crate::Mounts;
+use crate::scenario::manifests::{FindingKind, Manifests};
+use crate::text::{brief, printable};
 use crate::yaml::suggest;
-use crate::{Mounts, Runner};
 
 /// If the driver exits or hangs in this one, it would in all.
 const FIRST: &str = "mounts-the-volume";
@@ -34,24 +35,44 @@ pub(super) struct Arguments {
 pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     let example = "csilab check --driver-cmd 'mydriver --endpoint {endpoint} --nodeid {node}'";
     let missing = || CliError::Usage(format!("`check` needs --driver-cmd or --driver\n  help: {example}"));
-    let mut driver = arguments.driver.load(arguments.paths.is_empty())?.ok_or_else(missing)?;
+    let mut driver = match (arguments.driver.load(arguments.paths.is_empty())?, arguments.driver.manifests()) {
+        (Some(driver), _) => driver,
+        (None, []) => return Err(missing()),
+        (None, paths) => return only_read(paths, &arguments),
+    };
     let mut scenarios = if arguments.paths.is_empty() { files::theme("check") } else { files::load(&arguments.paths)? };
     scenarios.sort_by_key(|scenario| scenario.name() != FIRST);
 
     let known = files::theme("check").into_iter().chain(scenarios.clone()).map(|scenario| scenario.name().to_owned());
     let known: std::collections::BTreeSet<String> = known.collect();
-    if let Some(name) = arguments.expect_failure.iter().find(|name| !known.contains(*name)) {
+    if let Some(name) =
+        arguments.expect_failure.iter().find(|name| !known.contains(*name) && !FindingKind::is_named(name))
+    {
         let help = suggest(name, &known).unwrap_or("`csilab show check` lists the suite".into());
         return Err(CliError::Usage(format!("--expect-failure: there is no scenario `{name}`\n  help: {help}")));
     }
-    std::sync::Arc::make_mut(&mut driver.file).expected_failures.extend(arguments.expect_failure);
+    std::sync::Arc::make_mut(&mut driver.file).expected_failures.extend(arguments.expect_failure.clone());
 
     let scenarios = arguments.batch.for_each_release(scenarios);
     let mut batch = Batch::new(&arguments.batch, &scenarios)?;
-    let runner = Runner(arguments.batch.player(arguments.seed, &[])?)
-        .mounts(choose_mounts(Mounts::Kernel)?)
-        .driver(driver.clone());
-    let profile = runner.0.profile(&driver)?;
+    let expected = &driver.file.expected_failures;
+    batch.console.print(&manifests::account(&driver.manifests, &driver.file))?;
+    let player = arguments.batch.player(arguments.seed, &[])?;
+    if !batch.add_findings(&driver.manifests.findings, expected)? {
+        return batch.give_up();
+    }
+    let runner = driver::with_driver(player, driver.clone())?;
+    let profile = match (runner.0.profile(&driver), &driver.api.findings(&driver.manifests)[..]) {
+        (Err(error), refusals @ [_, ..]) => {
+            batch.console.print(&format!("{}\n\n", error.to_string().lines().map(brief).join("\n")))?;
+            batch.add_findings(refusals, &[])?;
+            return batch.give_up();
+        }
+        (profile, _) => profile?,
+    };
+    if !batch.add_findings(&driver.manifests.check_against(&profile.name, profile.stages()), expected)? {
+        return batch.give_up();
+    }
     if !profile.provisions() && driver.file.volumes.is_empty() && driver.file.inline.is_none() {
         let cure = "list `volumes` or `inline` in a driver file, and pass it with --driver";
         let name = printable(&profile.name);
@@ -74,6 +95,20 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
         true => batch.skip(&runner, rest, &format!("the driver did not survive {FIRST}"))?,
         false => batch.play(&runner, rest)?,
     }
+    batch.add_findings(&driver.api.findings(&driver.manifests), expected)?;
     let driver = serde_json::json!({"name": profile.name, "version": profile.version, "capabilities": capabilities});
     batch.finish("check", Mounts::Kernel, driver)
+}
+
+/// Without a program only the manifests can fail, and nothing can pass.
+fn only_read(paths: &[PathBuf], arguments: &Arguments) -> Result<bool, CliError> {
+    let (mut file, mut batch) = (manifests::without_a_program(), Batch::new(&arguments.batch, &[])?);
+    let mut read = Manifests::apply(&mut file, ".".as_ref(), paths)?;
+    read.resolve_secrets(&mut file);
+    batch.console.print(&manifests::account(&read, &file))?;
+    if batch.add_findings(&read.findings, &arguments.expect_failure)? {
+        Err(manifests::needs_a_program())
+    } else {
+        batch.give_up()
+    }
 }

@@ -67,7 +67,7 @@ fn free_devices_when_interrupted() -> Result<(), StartError> {
 
 /// Dropping a bar takes it off the terminal.
 #[derive(Default)]
-struct Downloads(Mutex<Option<ProgressBar>>);
+pub(super) struct Downloads(Mutex<Option<ProgressBar>>);
 
 impl Progress for Downloads {
     fn begin(&self, name: &str, size: Option<u64>) {

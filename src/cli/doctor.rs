@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use super::CliError;
 use super::console::{Console, Format};
 use super::output::{print, print_json};
+use crate::play::Origin;
+use crate::scenario::{DriverFile, NetworkMode};
 use crate::{ExternalDriver, Mounts, Runner, Scenario};
 
 const SCENARIO: &str =
@@ -18,6 +20,11 @@ const AMPLE_FILES: u64 = 4096;
 const NAMESPACE_CURE: &str = "run as root, or allow user namespaces: on Ubuntu `sudo sysctl \
     kernel.apparmor_restrict_unprivileged_userns=0`, in Docker `--privileged`. Until then `run` and `explore` use memory";
 const PROCESS_CURE: &str = "allow PID namespaces and a new /proc; in Docker `--privileged`";
+const POD_CURE: &str = "allow `pivot_root` and overlay mounts; in Docker `--privileged`";
+const NETWORK_WARNING: &str = "`network: none` cuts a driver off. Without it, a cloud driver finds this machine's \
+    credentials and metadata service";
+const NETWORK_CURE: &str = "allow network namespaces. Until then a cloud driver finds this machine's credentials and \
+    metadata service, so check it only where those can do no harm";
 
 /// What is wrong, and its cure.
 type Finding = Result<String, (String, Cow<'static, str>)>;
@@ -48,10 +55,21 @@ pub(super) fn doctor(format: Format) -> Result<(), CliError> {
         (_, Err(error)) => Err((error.to_string(), "install csilab under a plainer path".into())),
         (Err(_), _) => Err(("they need kernel mounts".into(), "see above".into())),
     };
+    let confined = |set: fn(&mut DriverFile), benefit, cure| match (&drivers, Origin::of_command(&mock_command())) {
+        (Ok(_), Ok(mut origin)) => {
+            set(&mut origin.file);
+            let driver = origin.complete(&[]).map_err(|error| (error.to_string(), Cow::from(cure)))?;
+            play(Runner::new().driver(driver), benefit, cure)
+        }
+        _ => Err(("it needs real drivers".into(), "see above".into())),
+    };
+    let pods =
+        confined(|file| file.pod = Some(Default::default()), "`--manifests` can give a driver its own files", POD_CURE);
+    let network = confined(|file| file.network = Some(NetworkMode::None), NETWORK_WARNING, NETWORK_CURE);
     let memory = play(Runner::new().mounts(Mounts::Memory), "`run` and `explore` work", "report this as a bug");
     let runs = [("memory mounts", memory), ("kernel mounts", kernel), ("real drivers", drivers)];
     let findings = runs.into_iter().chain([("loop devices", loop_devices(is_root)), ("open files", open_files())]);
-    let findings = findings.chain([("real clusters", cluster)]);
+    let findings = findings.chain([("real clusters", cluster), ("driver pods", pods), ("no network", network)]);
     let [name, release] = [system.sysname(), system.release()].map(|text| text.to_string_lossy());
     if format.is_json() {
         let checks = findings.map(|(name, finding)| match finding {

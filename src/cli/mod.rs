@@ -15,6 +15,7 @@ mod driver;
 mod explore;
 mod files;
 mod init;
+mod manifests;
 mod output;
 mod parallel;
 mod proto;
@@ -89,11 +90,7 @@ enum Command {
         name: String,
     },
     /// Write a first scenario and a driver file
-    Init {
-        /// Where to write them
-        #[arg(default_value = ".")]
-        directory: std::path::PathBuf,
-    },
+    Init(init::Arguments),
     /// Say what this machine allows, and how to allow the rest
     Doctor(Format),
     /// Print a .proto file, to generate a client for `serve` in any language
@@ -165,7 +162,7 @@ pub fn main() -> ExitCode {
         Command::Report(arguments) => report::report(arguments).map(|()| true),
         Command::List { words, format } => browse::list(&words, format).map(|()| true),
         Command::Show { name } => browse::show(&name).map(|()| true),
-        Command::Init { directory } => init::init(&directory).map(|()| true),
+        Command::Init(arguments) => init::init(arguments).map(|()| true),
         Command::Doctor(format) => doctor::doctor(format).map(|()| true),
         Command::Proto(arguments) => proto::proto(arguments).map(|()| true),
         Command::Schema { kind } => output::print(&kind.schema()).map(|()| true),

@@ -18,7 +18,11 @@ pub(super) fn in_order<T: Send, E>(
     work: impl Fn(usize) -> T + Sync,
     mut take: impl FnMut(T) -> Result<(), E>,
 ) -> Result<(), E> {
-    let jobs = jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(count);
+    let jobs = jobs
+        .or(player.plays_one_at_a_time().then_some(NonZeroUsize::MIN))
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get)
+        .min(count);
     // Another thread would have a heap of its own, and could not reuse what reading the files has freed.
     if jobs <= 1 && !player.shares_a_sandbox() {
         return (0..count).try_for_each(|index| take(work(index)));

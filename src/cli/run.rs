@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::batch::{Batch, Options};
 use super::{CliError, driver, files, one_of};
+use crate::scenario::manifests::Finding;
 use crate::{Bug, Mounts};
 
 #[derive(clap::Args)]
@@ -43,5 +44,10 @@ pub(super) fn run(arguments: Arguments) -> Result<bool, CliError> {
     let runner = arguments.driver.equip(player, arguments.mounts, arguments.paths.is_empty())?;
     let runner = runner.invariants(!arguments.no_invariants);
     batch.play(&runner, &scenarios)?;
+    if let Some(driver) = runner.0.driver.process() {
+        // Here a scenario's own verdict decides.
+        let refusals = driver.api.findings(&driver.manifests).into_iter().map(|it| Finding { is_warning: true, ..it });
+        batch.add_findings(&refusals.collect::<Vec<_>>(), &[])?;
+    }
     batch.finish("run", runner.0.mounts, serde_json::Value::Null)
 }

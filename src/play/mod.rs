@@ -30,9 +30,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use csilab_sim::host::HostKind;
-use csilab_sim::trace::Record;
+use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Behaviour, Behaviours, Bug, Release, Sim};
 pub use driver::ExternalDriver;
+#[cfg(feature = "cli")]
+pub(crate) use driver::Origin;
+#[cfg(real_cluster)]
+pub(crate) use driver::fetch_api_server;
 pub(crate) use driver::{DriverChoice, Services};
 #[cfg(real_cluster)]
 pub(crate) use real::{RealCluster, without_pauses};
@@ -44,7 +48,7 @@ use self::driver::{Driver, Profile, adapt};
 use self::emulator::Emulator;
 use self::session::{Script, Session};
 use crate::judge::{Deny, Judgement, Terms};
-use crate::scenario::{Scenario, ScenarioFile};
+use crate::scenario::{Scenario, ScenarioFile, Step};
 
 thread_local! {
     static CURRENT: RefCell<Option<Sim>> = const { RefCell::new(None) };
@@ -99,7 +103,7 @@ impl Player {
 
     /// Plays what `script` asks for, on the cluster of a scenario that [fits](Player::fit).
     pub fn direct(&self, scenario: &Scenario, script: Script<'_>) -> Result<Judgement, StartError> {
-        self.on_run_thread(|host| {
+        let mut play = |host| {
             let _span = tracing::info_span!("run", scenario = scenario.name()).entered();
             let judgement = Judgement::new(scenario, self.terms(scenario, host), None);
             #[cfg(real_cluster)]
@@ -109,7 +113,24 @@ impl Player {
             self.with_session::<Emulator, _>(&scenario.file, host, async |session| {
                 session.play(judgement, script).await
             })
+        };
+        self.on_run_thread(|host| {
+            let judgement = play(host);
+            let has_failed =
+                !judgement.as_ref().is_ok_and(|run| run.failure.is_none() && run.unexpected().next().is_none());
+            self.driver.process().inspect(|driver| driver.api.count_refusals(has_failed));
+            judgement
         })
+    }
+
+    /// That of a driver's API server.
+    pub fn api_release(&self) -> Release {
+        self.release_for(&ScenarioFile::default())
+    }
+
+    /// Whether its runs would only wait for each other, or take each other's ports.
+    pub fn plays_one_at_a_time(&self) -> bool {
+        self.driver.process().is_some_and(ExternalDriver::plays_one_at_a_time)
     }
 
     /// The scenario as the back end and the driver can play it, or the reason to skip it.
@@ -131,6 +152,14 @@ impl Player {
     }
 
     fn refusal(&self, file: &ScenarioFile) -> Option<String> {
+        let is_by_driver = |step: &Step| match step {
+            Step::ApiFault(fault) => fault.by == Some(Actor::Driver),
+            Step::CacheFault(fault) => fault.by == Some(Actor::Driver),
+            _ => false,
+        };
+        if file.steps.iter().any(is_by_driver) && !self.driver.process().is_some_and(|it| it.file.has_api_server()) {
+            return Some("it needs a real driver, with `apiServer: true`".into());
+        }
         if let Some(lack) = release::lack(self.behaviours_for(file), file) {
             let release = self.real_release().map_or_else(|| self.release_for(file).to_string(), String::from);
             return Some(format!("Kubernetes {release} has no {lack}"));
@@ -237,8 +266,10 @@ impl Player {
             self.secret_data(file).for_each(|(key, value)| sim.trace().add_keyed_secret(key, value));
             CURRENT.set(Some(sim.clone()));
             let backend = B::boot(&sim, self, host, file).await?;
-            let (driver, breakdown) =
-                (self.driver.launch(&sim, backend.hosts(), file, B::HAS_VIRTUAL_TIME), backend.breakdown());
+            let (driver, breakdown) = (
+                self.driver.launch(backend.objects(), backend.hosts(), file, B::HAS_VIRTUAL_TIME),
+                backend.breakdown(),
+            );
             let run = async {
                 let start = driver.watch(Session::start(backend, &driver, file, !self.skips_invariants)).await;
                 Ok(play(&mut start.map_err(|failure| driver.start_error(failure.to_string())).flatten()?).await)

@@ -140,6 +140,7 @@ impl<B: Backend> Session<B> {
 
     async fn power_off(&self, plugin: &NodePlugin) {
         plugin.stop();
+        self.deployment.driver.power_off(plugin.node.name());
         self.backend.power_off(&plugin.node).await;
         plugin.unregister();
     }

@@ -40,6 +40,7 @@ impl Player {
             // The first runtime with I/O makes a socket that all later ones share. A sandbox has its own descriptors.
             let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
             runtime.map_err(StartError::set_up)?.shutdown_background();
+            let _turn = self.driver.process().map(|driver| driver.take_turn(self.api_release())).transpose()?;
             return sandbox::run(|| work(HostKind::Kernel))?;
         } else if self.shares_a_sandbox() && IS_WORKER.get() {
             return work(HostKind::Kernel);

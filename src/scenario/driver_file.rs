@@ -1,20 +1,23 @@
 //! The driver file: how to start a real driver, and what it needs that no capability reveals.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use csilab_cluster::objects::Strings;
+use csilab_cluster::objects::{Strings, VolumeBindingMode};
 use csilab_mockdriver::Endpoint;
 use csilab_sim::Span;
 use csilab_sim::host::{BASE, is_within};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use super::manifests::FindingKind;
 use super::validate::{Mistake, require};
-use super::{DriverSpec, Quantity, library};
+use super::{Companion, DriverPod, DriverSpec, NetworkMode, Quantity, SidecarFlags, library};
 use crate::yaml::{Place, suggest};
 
 pub(crate) const PLACEHOLDERS: [&str; 6] = ["endpoint", "socket", "node", "state", "shared", "kubeletRoot"];
 
-#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping with the key `command`")]
 pub(crate) struct DriverFile {
     /// The format's version; 1 if none is given.
@@ -28,7 +31,23 @@ pub(crate) struct DriverFile {
     pub tear_down: Option<String>,
     #[serde(default)]
     pub env: Strings,
+    /// Files or folders of Kubernetes manifests, from which all is taken that this file leaves open.
+    #[serde(default)]
+    pub manifests: Vec<PathBuf>,
+    /// More objects for the API server, and the Secrets that pods and classes name.
+    #[serde(default)]
+    pub objects: Vec<PathBuf>,
+    /// Whether the driver gets a real API server.
+    pub api_server: Option<bool>,
+    pub network: Option<NetworkMode>,
     pub kubelet_root: Option<String>,
+    pub pod: Option<DriverPod>,
+    pub controller_pod: Option<DriverPod>,
+    /// By name.
+    #[serde(default)]
+    pub companions: BTreeMap<String, Companion>,
+    #[serde(default)]
+    pub sidecar_flags: SidecarFlags,
     #[serde(default)]
     pub csi_driver: DriverSpec,
     #[serde(default)]
@@ -42,6 +61,8 @@ pub(crate) struct DriverFile {
     pub size: Option<Quantity>,
     pub fs_type: Option<String>,
     pub mount_options: Option<Vec<String>>,
+    /// With `WaitForFirstConsumer`, claims are provisioned as for a pod on the first node.
+    pub volume_binding_mode: Option<VolumeBindingMode>,
     #[serde(default)]
     pub secrets: Secrets,
     /// Used in place of provisioned ones if the driver cannot provision.
@@ -59,7 +80,7 @@ pub(crate) struct DriverFile {
     pub expected_failures: Vec<String>,
 }
 
-#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Secrets {
     pub provisioner: Strings,
@@ -71,7 +92,7 @@ pub(crate) struct Secrets {
     pub snapshotter: Strings,
 }
 
-#[derive(Clone, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Existing {
     pub handle: String,
@@ -79,7 +100,7 @@ pub(crate) struct Existing {
     pub attributes: Strings,
 }
 
-#[derive(Clone, Default, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Inline {
     pub attributes: Strings,
@@ -106,6 +127,28 @@ impl DriverFile {
         [provisioner, controller_publish, node_stage, node_publish, controller_expand, node_expand, snapshotter]
             .into_iter()
             .flatten()
+    }
+
+    /// The values that its pods get from Secrets, by variable or file.
+    pub fn pod_secrets(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.pod.iter().chain(&self.controller_pod).flat_map(|pod| {
+            let files = pod.volumes.iter().flat_map(|volume| &volume.secret_values);
+            let files = files.filter_map(|(name, bytes)| Some((name.as_str(), str::from_utf8(bytes).ok()?.trim())));
+            pod.secret_values.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(files)
+        })
+    }
+
+    /// Whether it refers to Secrets, which only `objects` can give.
+    #[cfg(feature = "cli")]
+    pub fn names_secrets(&self) -> bool {
+        let has_some =
+            |pod: &DriverPod| !pod.secret_env.is_empty() || pod.volumes.iter().any(|it| !it.secret_files.is_empty());
+        self.parameters.keys().chain(self.snapshot_parameters.keys()).any(|key| key.ends_with("secret-name"))
+            || self.pod.iter().chain(&self.controller_pod).any(has_some)
+    }
+
+    pub fn has_api_server(&self) -> bool {
+        self.api_server == Some(true)
     }
 
     /// How long a process may take to listen and to answer `Probe` as ready.
@@ -141,33 +184,39 @@ impl DriverFile {
             [("controllerCommand", &self.controller_command), ("setUp", &self.set_up), ("tearDown", &self.tear_down)];
         let commands = optional.into_iter().filter_map(|(key, command)| Some((key, command.as_ref()?)));
         for (key, command) in commands.chain([("command", &self.command)]) {
-            let words = shlex::split(command);
-            require(words.is_some(), &at(key), "this command has a quote that is not closed")?;
-            require(words.is_some_and(|words| !words.is_empty()), &at(key), "this command is empty")?;
-            check_placeholders(command, &at(key))?;
+            check_command(command, &at(key))?;
         }
-        for (name, value) in &self.env {
-            let is_name = !name.is_empty() && !name.contains(['=', '\0']);
-            require(is_name, &at("env"), format!("`{name}` cannot name a variable"))?;
-            check_placeholders(value, &at("env").join(name))?;
+        check_env(&self.env, &at("env"))?;
+        for (name, companion) in &self.companions {
+            let at = at("companions").join(name);
+            require(
+                csilab_cluster::names::is_valid(name),
+                &at,
+                "a name has only lower-case letters, digits, `-` and `.`",
+            )?;
+            check_command(&companion.command, &at.join("command")).and(check_env(&companion.env, &at.join("env")))?;
         }
+        for (key, pod) in [("pod", &self.pod), ("controllerPod", &self.controller_pod)] {
+            pod.iter().try_for_each(|pod| pod.check(&at(key), !self.manifests.is_empty()))?;
+            pod.iter().try_for_each(|pod| check_env(&pod.env, &at(key).join("env")))?;
+        }
+        let has_controller = self.controller_command.is_some() || !self.manifests.is_empty();
+        require(self.controller_pod.is_none() || has_controller, &at("controllerPod"), "it needs `controllerCommand`")?;
+        self.sidecar_flags.check(&at("sidecarFlags"))?;
         if let Some(endpoint) = &self.controller_endpoint {
             let at = at("controllerEndpoint");
             require(self.controller_command.is_none(), &at, "give this or `controllerCommand`, not both")?;
             endpoint.parse::<Endpoint>().map(drop).or_else(|error| require(false, &at, error.to_string()))?;
         }
-        if let Some(root) = &self.kubelet_root {
-            let is_plain = root.starts_with('/') && root[1..].split('/').all(|name| !["", ".", ".."].contains(&name));
-            let rule = "the root must be a plain absolute path of two levels or more, such as /var/lib/kubelet";
-            require(is_plain && root.matches('/').count() >= 2 && !is_within(root, BASE), &at("kubeletRoot"), rule)?;
-        }
+        self.kubelet_root.iter().try_for_each(|root| check_kubelet_root(root, &at("kubeletRoot")))?;
         self.csi_driver.check_is_object(&at("csiDriver"))?;
         for (index, volume) in self.volumes.iter().enumerate() {
             let is_new =
                 !volume.handle.is_empty() && self.volumes[..index].iter().all(|other| other.handle != volume.handle);
             require(is_new, &at("volumes").join(index).join("handle"), "each volume needs a handle of its own")?;
         }
-        match self.expected_failures.iter().position(|name| library::find(name).is_none()) {
+        let is_known = |name: &String| library::find(name).is_some() || FindingKind::is_named(name);
+        match self.expected_failures.iter().position(|name| !is_known(name)) {
             None => Ok(()),
             Some(index) => Err(Mistake {
                 place: at("expectedFailures").join(index),
@@ -176,6 +225,27 @@ impl DriverFile {
             }),
         }
     }
+}
+
+pub(super) fn check_kubelet_root(root: &str, place: &Place) -> Result<(), Mistake> {
+    let is_plain = root.starts_with('/') && root[1..].split('/').all(|name| !["", ".", ".."].contains(&name));
+    let rule = "the root must be a plain absolute path of two levels or more, such as /var/lib/kubelet";
+    require(is_plain && root.matches('/').count() >= 2 && !is_within(root, BASE), place, rule)
+}
+
+fn check_command(command: &str, place: &Place) -> Result<(), Mistake> {
+    let words = shlex::split(command);
+    require(words.is_some(), place, "this command has a quote that is not closed")?;
+    require(words.is_some_and(|words| !words.is_empty()), place, "this command is empty")?;
+    check_placeholders(command, place)
+}
+
+fn check_env(env: &Strings, place: &Place) -> Result<(), Mistake> {
+    for (name, value) in env {
+        require(!name.is_empty() && !name.contains(['=', '\0']), place, format!("`{name}` cannot name a variable"))?;
+        check_placeholders(value, &place.join(name))?;
+    }
+    Ok(())
 }
 
 /// Other braces may be JSON or a shell's, so only a near miss is refused.

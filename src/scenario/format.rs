@@ -53,6 +53,9 @@ pub(crate) struct ScenarioFile {
     /// Its volumes are read-only only because the driver insists, so the run does not check that they are.
     #[serde(skip)]
     pub overlooks_read_only: bool,
+    /// The driver's class waits for a pod, so a claim without a class is provisioned as if one had been scheduled.
+    #[serde(skip)]
+    pub selects_nodes: bool,
 }
 
 /// What it means when a real driver fails the scenario.

@@ -1,4 +1,4 @@
-//! Writes a scenario as people do: one line for each step.
+//! Writes files as people do: one line for each step of a scenario, and for each volume of a pod.
 
 use serde_json::Value;
 
@@ -27,4 +27,49 @@ pub(crate) fn to_yaml(file: &ScenarioFile) -> String {
         }
     }
     text
+}
+
+#[cfg(feature = "cli")]
+impl super::DriverFile {
+    /// Without the keys that say nothing.
+    pub fn to_yaml(&self) -> String {
+        let mut text = String::new();
+        write_block(&without_defaults(serde_json::to_value(self).unwrap_or_default()), 0, &mut text);
+        text
+    }
+}
+
+/// The keys of these are the user's, and every value counts.
+#[cfg(feature = "cli")]
+const MAPS: [&str; 8] =
+    ["env", "labels", "files", "attributes", "parameters", "snapshotParameters", "csiDriver", "inline"];
+
+#[cfg(feature = "cli")]
+fn without_defaults(value: Value) -> Value {
+    let Value::Object(map) = value else {
+        return if let Value::Array(items) = value { items.into_iter().map(without_defaults).collect() } else { value };
+    };
+    let inner = |(key, value): (String, Value)| {
+        let value = if MAPS.contains(&&*key) { without_nulls(value) } else { without_defaults(value) };
+        let is_empty = value.as_object().is_some_and(|it| it.is_empty()) || value.as_array().is_some_and(Vec::is_empty);
+        (!(value.is_null() || value == false || is_empty)).then_some((key, value))
+    };
+    map.into_iter().filter_map(inner).collect()
+}
+
+#[cfg(feature = "cli")]
+fn write_block(value: &Value, indent: usize, text: &mut String) {
+    const WIDEST: usize = 100;
+    for (key, value) in value.as_object().into_iter().flatten() {
+        let (name, line) = (flow(&key.as_str().into(), false), flow(value, false));
+        *text += &format!("{:indent$}{name}:", "");
+        match value {
+            Value::Object(_) if line.len() > WIDEST => (text.push('\n'), write_block(value, indent + 2, text)).1,
+            Value::Array(items) if line.len() > WIDEST => {
+                text.extend(items.iter().map(|item| format!("\n{:indent$}  - {}", "", flow(item, false))));
+                text.push('\n');
+            }
+            _ => *text += &format!(" {line}\n"),
+        }
+    }
 }

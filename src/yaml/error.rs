@@ -38,6 +38,12 @@ impl FileError {
         self
     }
 
+    /// The file, the words and the suggestion, for a report with a shape of its own.
+    #[cfg(feature = "cli")]
+    pub(crate) fn parts(&self) -> (&str, &str, Option<&str>) {
+        (&self.0.origin, &self.0.message, self.0.help.as_deref())
+    }
+
     /// The line and column, counted from 1, unless the error is about the whole file.
     pub fn position(&self) -> Option<(usize, usize)> {
         self.0.position

@@ -1,6 +1,7 @@
 //! Reads the YAML files that users write, and points into them when something is wrong.
 
 mod error;
+mod manifest;
 mod quoted;
 mod tree;
 mod version;
@@ -32,6 +33,17 @@ const LARGEST_TRIED: usize = 64 << 10;
 pub(crate) struct Source {
     pub origin: String,
     text: String,
+    dialect: Dialect,
+    /// How many lines of the file come before it, if it is one document of several.
+    lines_before: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Dialect {
+    /// Of csilab's formats.
+    Own,
+    /// As `kubectl` reads it.
+    Manifest,
 }
 
 type Check<T> = fn(&Source, &T) -> Result<(), FileError>;
@@ -39,12 +51,17 @@ type Attempt<'a> = &'a dyn Fn(&str) -> Option<((usize, usize), bool)>;
 
 impl Source {
     pub fn new(origin: impl Into<String>, text: &str) -> Source {
-        Source { origin: origin.into(), text: text.trim_start_matches('\u{feff}').into() }
+        let text = text.trim_start_matches('\u{feff}').into();
+        Source { origin: origin.into(), text, dialect: Dialect::Own, lines_before: 0 }
     }
 
     pub fn read(path: &Path) -> Result<Source, FileError> {
-        let (origin, mut bytes) = (path.display().to_string(), Vec::new());
-        let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+        Source::from_reader(path.display().to_string(), std::fs::File::open(path))
+    }
+
+    pub fn from_reader(origin: String, opened: std::io::Result<impl Read>) -> Result<Source, FileError> {
+        let mut bytes = Vec::new();
+        let read = opened.and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
         match read.map(|length| (length as u64, str::from_utf8(&bytes))) {
             Err(error) => Err(FileError::about(origin, format!("cannot be read: {error}"))),
             Ok((length, _)) if length > LARGEST_FILE => {
@@ -64,16 +81,15 @@ impl Source {
 
     /// `check` finds what the types cannot.
     pub fn parse_and_check<T: DeserializeOwned>(&self, check: Check<T>) -> Result<T, FileError> {
-        let is_blank = |line: &str| matches!(line.trim(), "" | "---" | "...") || line.trim_start().starts_with('#');
-        if self.text.lines().all(is_blank) {
+        if self.is_blank() {
             return Err(self.error_on(1, 1, "the file is empty".into(), None));
         }
         // Where it fails, and whether only in the check.
-        let attempt = |text: &str| match deserialize(text) {
+        let attempt = |text: &str| match self.dialect.deserialize(text) {
             Ok(Quoted(value)) => Some((check(&Source::new("", text), &value).err()?.position()?, true)),
             Err(error) => Some((position(&error), false)),
         };
-        let error = match deserialize(&self.text) {
+        let error = match self.dialect.deserialize(&self.text) {
             Ok(Quoted(value)) => match check(self, &value) {
                 Ok(()) => return Ok(value),
                 Err(error) => error,
@@ -83,14 +99,24 @@ impl Source {
         Err(self.odd_space(&error, &attempt).unwrap_or(error))
     }
 
+    fn is_blank(&self) -> bool {
+        self.text.lines().all(|line| matches!(line.trim(), "" | "---" | "...") || line.trim_start().starts_with('#'))
+    }
+
+    fn tree(&self) -> Option<Tree> {
+        Tree::of(&self.text, self.dialect)
+    }
+
     fn explain(&self, error: &serde_saphyr::Error, attempt: Attempt<'_>) -> FileError {
         let (line, column) = position(error);
         if let Some(limit) = error::broken_limit(error) {
             // To quote the line would take a second reading.
-            return FileError::about(&self.origin, limit).at((line, column), None);
+            return FileError::about(&self.origin, limit).at((line + self.lines_before, column), None);
         }
         // What a newer format has added is no mistake of the user's.
-        if let Some(Err(newer)) = Tree::of(&self.text).and_then(|tree| tree.version()).map(Version::try_from) {
+        if let Some(Err(newer)) =
+            self.tree().filter(|_| self.dialect == Dialect::Own).and_then(|tree| tree.version()).map(Version::try_from)
+        {
             return self.error_at(&Place::default().join("version"), newer, None);
         }
         let (message, help) = error::describe(error);
@@ -138,34 +164,40 @@ impl Source {
 
     /// An error in a file that parsed.
     pub fn error_at(&self, place: &Place, message: String, help: Option<String>) -> FileError {
-        let (line, column) = Tree::of(&self.text).map_or((1, 1), |tree| tree.start_of(place));
+        let (line, column) = self.tree().map_or((1, 1), |tree| tree.start_of(place));
         self.error_on(line, column, message, help)
     }
 
     fn error_on(&self, line: usize, column: usize, message: String, help: Option<String>) -> FileError {
-        let tree = Tree::of(&self.text);
+        let tree = self.tree();
         // In a file that is not even YAML the secrets cannot be told apart, so nothing of it is quoted.
-        let quotable = tree.is_some() || !self.text.contains("ecret");
+        let quotable = match self.dialect {
+            Dialect::Own => tree.is_some() || !self.text.contains("ecret"),
+            Dialect::Manifest => !self.may_hold_a_secret(),
+        };
         let mask = |text: &str| tree.as_ref().map_or_else(|| text.into(), |tree| tree.mask_secrets(text));
         let excerpt =
             self.text.lines().nth(line - 1).filter(|text| quotable && text.len() <= WIDEST_EXCERPT).map(|text| {
                 let (before, text) = (mask(&text.chars().take(column - 1).collect::<String>()), mask(text));
                 // The column may lie inside a secret, whose length is nobody's business.
                 let indent = before.chars().zip(text.chars()).take_while(|(one, other)| one == other).count();
-                format!("{}\n{:>5} | {:indent$}^", numbered(line, &text), "", "")
+                format!("{}\n{:>5} | {:indent$}^", numbered(line + self.lines_before, &text), "", "")
             });
-        FileError::about(&self.origin, mask(&message)).at((line, column), excerpt).with_help(help.as_deref().map(mask))
+        FileError::about(&self.origin, mask(&message))
+            .at((line + self.lines_before, column), excerpt)
+            .with_help(help.as_deref().map(mask))
     }
 
     /// The line and column of each place.
     pub fn starts_of(&self, places: &[Place]) -> impl Iterator<Item = (usize, usize)> {
-        let tree = places.first().and_then(|_| Tree::of(&self.text));
-        places.iter().filter_map(move |place| Some(tree.as_ref()?.start_of(place)))
+        let tree = places.first().and_then(|_| self.tree());
+        let starts = places.iter().filter_map(move |place| Some(tree.as_ref()?.start_of(place)));
+        starts.map(|(line, column)| (line + self.lines_before, column))
     }
 
     /// The line and column at which a list item begins, and its numbered lines with secrets masked.
     pub fn quote_item(&self, place: &Place) -> Option<((usize, usize), String)> {
-        let tree = Tree::of(&self.text)?;
+        let tree = self.tree()?;
         let (start, last) = (tree.start_of(place), tree.last_line_of(place));
         let lines = (start.0..=last).zip(self.text.lines().skip(start.0 - 1)).take(LONGEST_EXCERPT);
         let shown = lines.map(|(number, text)| {
@@ -183,15 +215,22 @@ fn position(error: &serde_saphyr::Error) -> (usize, usize) {
     error.location().map_or((1, 1), |at| (at.line().max(1) as usize, at.column().max(1) as usize))
 }
 
-fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
-    let mut options = serde_saphyr::Options::default();
-    // Otherwise a pod named `on` or `y` would be a boolean.
-    options.strict_booleans = true;
-    options.with_snippet = false;
-    if let Some(budget) = &mut options.budget {
-        (budget.max_nodes, budget.max_events, budget.max_depth) = (MOST_VALUES, 2 * MOST_VALUES, DEEPEST);
-        (budget.max_anchors, budget.max_aliases, budget.max_merge_keys) = (MOST_ALIASES, MOST_ALIASES, MOST_ALIASES);
-        budget.enforce_alias_anchor_ratio = false;
+impl Dialect {
+    fn deserialize<T: DeserializeOwned>(self, text: &str) -> Result<T, serde_saphyr::Error> {
+        let mut options = serde_saphyr::Options::default();
+        // Otherwise a pod named `on` or `y` would be a boolean.
+        options.strict_booleans = self == Dialect::Own;
+        if self == Dialect::Manifest {
+            // Charts often repeat a label, and write a file's mode as `0644`.
+            (options.duplicate_keys, options.legacy_octal_numbers) = (serde_saphyr::DuplicateKeyPolicy::LastWins, true);
+        }
+        options.with_snippet = false;
+        if let Some(budget) = &mut options.budget {
+            (budget.max_nodes, budget.max_events, budget.max_depth) = (MOST_VALUES, 2 * MOST_VALUES, DEEPEST);
+            (budget.max_anchors, budget.max_aliases, budget.max_merge_keys) =
+                (MOST_ALIASES, MOST_ALIASES, MOST_ALIASES);
+            budget.enforce_alias_anchor_ratio = false;
+        }
+        serde_saphyr::from_str_with_options(text, options)
     }
-    serde_saphyr::from_str_with_options(text, options)
 }

@@ -17,7 +17,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Quoted<T> {
 
 fn scalar<'de, T: FromStr + DeserializeOwned, D: Deserializer<'de>>(from: D, kind: &str) -> Result<T, D::Error> {
     let text = String::deserialize(from)?;
-    let value = text.parse().ok().or_else(|| super::deserialize(&text).ok());
+    let value = text.parse().ok().or_else(|| super::Dialect::Own.deserialize(&text).ok());
     value.ok_or_else(|| de::Error::custom(format_args!("expected {kind}")))
 }
 

@@ -7,6 +7,8 @@ use csilab_sim::Secrets;
 use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::Spanned;
 
+use super::Dialect;
+
 /// The way from a file's root to one of its values: keys, and list indices as text.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place(Vec<String>);
@@ -35,8 +37,8 @@ fn position<T>(item: &Spanned<T>) -> (usize, usize) {
 }
 
 impl Tree {
-    pub fn of(text: &str) -> Option<Tree> {
-        let (root, mut found): (Spanned<Element>, _) = (super::deserialize(text).ok()?, BTreeSet::new());
+    pub fn of(text: &str, dialect: Dialect) -> Option<Tree> {
+        let (root, mut found): (Spanned<Element>, _) = (dialect.deserialize(text).ok()?, BTreeSet::new());
         find_secrets(&root, text, false, &mut found);
         let mut secrets = Secrets::default();
         found.iter().for_each(|value| secrets.add("", value));

@@ -114,6 +114,12 @@ impl Client {
         &self.server.sim
     }
 
+    /// A client to the same server for another process.
+    #[doc(hidden)]
+    pub fn acting_as(&self, actor: Actor, node: Option<&str>, tasks: &Tasks) -> Client {
+        ApiServer(self.server.clone()).client(actor, node, tasks)
+    }
+
     /// The process's tasks.
     pub fn tasks(&self) -> &Tasks {
         &self.tasks

@@ -257,7 +257,7 @@ fn is_lost_race(error: &Error) -> bool {
 }
 
 /// The JSON merge patch from one object to another.
-fn difference(old: &Value, new: &Value) -> Map<String, Value> {
+pub(crate) fn difference(old: &Value, new: &Value) -> Map<String, Value> {
     let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
     let changed =
         keys.filter(|key| old[key] != new[key]).map(|key| match old[key].is_object() && new[key].is_object() {

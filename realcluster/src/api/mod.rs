@@ -1,13 +1,14 @@
 //! The way to the real API server.
 
+pub(crate) mod intercept;
 mod mirror;
-mod objects;
+pub(crate) mod objects;
 mod proxy;
 
 use futures_util::StreamExt;
 use http::{Method, Request};
 use kube::api::WatchEvent;
-pub(crate) use mirror::Mirror;
+pub(crate) use mirror::{Mirror, difference};
 pub(crate) use objects::{Context, IMAGE, POD_VARIABLE, define_snapshots, text};
 pub(crate) use proxy::Proxy;
 use serde_json::Value;
@@ -76,6 +77,11 @@ impl Api {
         let request = Request::builder().method(method).uri(url).header(http::header::CONTENT_TYPE, kind);
         let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
         Ok(self.0.request(request.during(format!("ask for {url}"))?).await?)
+    }
+
+    /// Whether the server has finished its start, and so has its own roles and namespaces.
+    pub async fn is_ready(&self) -> bool {
+        self.0.request_text(Request::get("/readyz").body(Vec::new()).expect("it is a constant")).await.is_ok()
     }
 
     pub async fn get(&self, url: &str) -> Result<Option<Value>, Error> {

@@ -4,24 +4,19 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytes::Bytes;
-use csilab_cluster::{ApiError, Client, Kind, Verb};
-use http::{Method, Request, Response, StatusCode, header};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, StreamBody};
-use hyper::body::{Frame, Incoming};
+use csilab_cluster::Client;
+use http::{Request, Response, header};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::sync::mpsc;
-use tokio::time::Instant;
 
 use super::Api;
+use super::intercept::{Body, Reach, intercept, is_watch};
 use crate::Error;
 use crate::error::During;
 use crate::program::HOME;
-
-type Body = UnsyncBoxBody<Bytes, kube::Error>;
 
 /// The controller manager's other controllers are out of a rule's reach, as in the emulator.
 const CONTROLLER_MANAGER: &str = "kube-controller-manager/";
@@ -35,29 +30,6 @@ pub(crate) struct Proxy {
     /// The path of the file that leads the component here.
     pub kubeconfig: Arc<str>,
     has_watched: Arc<AtomicBool>,
-}
-
-/// What a request is about.
-#[derive(Debug, PartialEq)]
-enum Target<'a> {
-    /// One object; its name is empty in a create.
-    Object(Kind, Verb, &'a str),
-    /// A list or a watch, which fills a cache.
-    Cache(Kind),
-}
-
-fn target<'a>(method: &Method, path: &'a str) -> Option<Target<'a>> {
-    let parts: Vec<&str> = path.split('/').skip(if path.starts_with("/apis/") { 4 } else { 3 }).collect();
-    let (plural, rest) = match &parts[..] {
-        ["namespaces", _, plural, rest @ ..] | [plural, rest @ ..] => (plural, rest),
-        [] => return None,
-    };
-    let kind = *Kind::ALL.iter().find(|kind| kind.resource().split('.').next() == Some(plural))?;
-    Some(match (method == Method::GET, rest.first()) {
-        (true, None) => Target::Cache(kind),
-        (true, Some(name)) => Target::Object(kind, Verb::Read, name),
-        (false, name) => Target::Object(kind, Verb::Write, name.unwrap_or(&"")),
-    })
 }
 
 impl Proxy {
@@ -94,93 +66,14 @@ impl Proxy {
         self.has_watched.load(Ordering::Relaxed)
     }
 
-    async fn serve(self, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
-        let (mut head, body) = request.into_parts();
-        // With this etcd a streamed list fails, and a cache that lags would wait out its delay for that and for the list.
-        if head.uri.query().is_some_and(|query| query.contains("sendInitialEvents=true")) {
-            return Ok(refusal(
-                StatusCode::INTERNAL_SERVER_ERROR,
-                &ApiError::Internal("lists are not streamed".into()),
-            ));
-        }
-        let agent = head.headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
+    async fn serve(self, mut request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
+        let agent = request.headers().get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
         let is_exempt = agent.starts_with(CONTROLLER_MANAGER) && !agent.ends_with(ATTACH_DETACH);
-        let cached = match target(&head.method, head.uri.path()) {
-            Some(Target::Object(kind, verb, name)) if !is_exempt => match self.rules.admit(kind, verb, name) {
-                Err(error) => return Ok(refusal(StatusCode::INTERNAL_SERVER_ERROR, &error)),
-                Ok(()) => None,
-            },
-            Some(Target::Cache(kind)) => Some(kind),
-            _ => None,
+        request.headers_mut().remove(header::HOST);
+        let send = |request: Request<bytes::Bytes>| async {
+            self.has_watched.fetch_or(is_watch(&request), Ordering::Relaxed);
+            Ok(self.api.0.send(request.map(Into::into)).await?.map(|body| body.map_err(Into::into).boxed_unsync()))
         };
-        self.has_watched
-            .fetch_or(head.uri.query().is_some_and(|query| query.contains("watch=true")), Ordering::Relaxed);
-        head.headers.remove(header::HOST);
-        let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-        Ok(match (self.api.0.send(Request::from_parts(head, body.into())).await, cached) {
-            (Ok(response), Some(kind)) => response.map(|body| self.hold_back(kind, body)),
-            (Ok(response), None) => response.map(BodyExt::boxed_unsync),
-            (Err(error), _) => refusal(StatusCode::BAD_GATEWAY, &ApiError::Internal(error.to_string())),
-        })
-    }
-
-    /// Each piece of news waits out its own delay, and then for those before it.
-    fn hold_back(&self, kind: Kind, mut body: kube::client::Body) -> Body {
-        let ((sender, receiver), rules) = (mpsc::unbounded_channel(), self.rules.clone());
-        self.rules.tasks().spawn(async move {
-            while let Some(frame) = tokio::select! { frame = body.frame() => frame, () = sender.closed() => None } {
-                let (delay, gate) = rules.cache_fault(kind).unwrap_or_default();
-                sender.send((frame, Instant::now() + delay, gate)).ok();
-            }
-        });
-        let frames = futures_util::stream::unfold((receiver, self.rules.sim().clone()), |(mut receiver, sim)| async {
-            let (frame, due, gate): (Result<Frame<Bytes>, _>, _, Option<String>) = receiver.recv().await?;
-            if due > Instant::now() {
-                tokio::time::sleep_until(due).await;
-            }
-            if let Some(gate) = gate {
-                sim.gates().pass(&gate).await;
-            }
-            Some((frame, (receiver, sim)))
-        });
-        StreamBody::new(frames).boxed_unsync()
-    }
-}
-
-fn refusal(code: StatusCode, error: &ApiError) -> Response<Body> {
-    let (message, number) = (error.to_string(), code.as_u16());
-    let status = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "InternalError", "message": message, "code": number});
-    let mut response = Response::new(Full::from(status.to_string()).map_err(|never| match never {}).boxed_unsync());
-    response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
-    *response.status_mut() = code;
-    response
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_request_is_about_one_object_or_fills_a_cache() {
-        let (claim, attachment) = (Kind::PersistentVolumeClaim, Kind::VolumeAttachment);
-        for (method, path, wanted) in [
-            (
-                Method::GET,
-                "/api/v1/namespaces/a/persistentvolumeclaims/data",
-                Some(Target::Object(claim, Verb::Read, "data")),
-            ),
-            (Method::PATCH, "/api/v1/nodes/node-1/status", Some(Target::Object(Kind::Node, Verb::Write, "node-1"))),
-            (
-                Method::POST,
-                "/apis/storage.k8s.io/v1/volumeattachments",
-                Some(Target::Object(attachment, Verb::Write, "")),
-            ),
-            (Method::GET, "/api/v1/persistentvolumeclaims", Some(Target::Cache(claim))),
-            (Method::POST, "/api/v1/namespaces/default/events", None),
-            (Method::GET, "/api/v1/namespaces/pods", None),
-            (Method::GET, "/version", None),
-        ] {
-            assert_eq!(target(&method, path), wanted, "{path}");
-        }
+        Ok(intercept(&self.rules, if is_exempt { Reach::None } else { Reach::Objects }, request, send).await)
     }
 }

@@ -28,6 +28,12 @@ pub trait Progress {
     fn advance(&self, bytes: u64);
 }
 
+/// Tells nobody.
+impl Progress for () {
+    fn begin(&self, _: &str, _: Option<u64>) {}
+    fn advance(&self, _: u64) {}
+}
+
 #[derive(Deserialize)]
 struct Index {
     #[serde(default, deserialize_with = "ours")]

@@ -124,6 +124,27 @@ impl Installation {
     }
 }
 
+/// The two programs of an API server that stands alone.
+#[derive(Clone, Debug)]
+pub struct ApiPrograms {
+    pub(crate) etcd: PathBuf,
+    pub(crate) server: PathBuf,
+}
+
+impl ApiPrograms {
+    /// Takes those in `KUBEBUILDER_ASSETS`, as envtest does, or fetches a release unless it is in the cache.
+    pub fn open(release: &str, progress: &dyn Progress) -> Result<ApiPrograms, Error> {
+        let (own, mut channel) =
+            (std::env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from), conda::Channel::new(progress));
+        let mut provide = |package, version, programs: &[&str]| match own.clone().filter(|it| it.is_dir()) {
+            Some(directory) => program_in(&directory, programs[0]),
+            None => program_in(&channel.provide(package, version, programs)?, programs[0]),
+        };
+        let (package, programs) = PACKAGES[1];
+        Ok(ApiPrograms { server: provide(package, release, programs)?, etcd: provide("etcd", ETCD, &["etcd"])? })
+    }
+}
+
 fn program_in(directory: &Path, name: &str) -> Result<PathBuf, Error> {
     let found = directory.join(name).canonicalize().ok().filter(|path| path.is_file());
     found.ok_or_else(|| Error::NoProgram { directory: directory.into(), program: name.into() })

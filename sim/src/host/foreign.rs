@@ -9,6 +9,7 @@ use tower::ServiceExt;
 use super::{BASE, Host, PathError, Result};
 use crate::Channel;
 use crate::sandbox::Process;
+use crate::sandbox::confinement::Confinement;
 
 /// A driver's own directories lie in `BASE/_…`. In a cluster its mounts there would stay inside its container.
 pub(super) fn is_private(path: &str) -> bool {
@@ -31,8 +32,31 @@ impl Host {
 
     /// Starts a [`Process::command`] on this node. It needs the kernel host.
     pub fn spawn(&self, command: Command) -> io::Result<Process> {
+        self.spawn_confined(command, Confinement::default())
+    }
+
+    #[doc(hidden)]
+    pub fn spawn_confined(&self, command: Command, confinement: Confinement) -> io::Result<Process> {
         self.admit_foreign_code().map_err(io::Error::other)?;
-        Process::spawn(command, None)
+        Process::spawn(command, None, confinement)
+    }
+
+    /// Makes those of these mounts read-only that `process` has made so. Only the mount itself passes, not a remount.
+    #[cfg(target_os = "linux")]
+    #[doc(hidden)]
+    pub fn follow_remounts(&self, process: &Process, mounts: &mut [super::MountInfo]) {
+        use rustix::mount::{MountFlags, mount_remount};
+
+        if mounts.iter().all(|mount| mount.read_only) || self.admit_foreign_code().is_err() {
+            return;
+        }
+        let table = crate::sandbox::read_proc(&format!("{}/mountinfo", process.id())).unwrap_or_default();
+        let theirs: Vec<_> = table.lines().filter_map(super::parse_mountinfo).collect();
+        for mount in mounts.iter_mut().filter(|mount| !mount.read_only) {
+            let is_read_only = theirs.iter().rfind(|their| their.point == mount.point).is_some_and(|it| it.read_only);
+            mount.read_only =
+                is_read_only && mount_remount(&mount.point, MountFlags::BIND | MountFlags::RDONLY, "").is_ok();
+        }
     }
 
     /// Shows `source`, a directory of the run, at a path outside it, on this node alone. It needs the kernel host.

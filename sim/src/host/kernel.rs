@@ -244,8 +244,9 @@ impl Backend for Kernel {
     fn share(&mut self, node: usize, path: &str) -> Result<()> {
         if !self.stat(At::Node(node), path, true)?.is_mount_point {
             os(mount::mount_bind(path, path))?;
-            self.state()?.roots.push(path.into());
         }
+        let roots = &mut self.state()?.roots;
+        roots.extend((!roots.iter().any(|root| root == path)).then(|| path.into()));
         os(mount::mount_change(path, MountPropagationFlags::SHARED))
     }
 
@@ -256,7 +257,7 @@ impl Backend for Kernel {
     }
 }
 
-pub(super) fn parse_mountinfo(line: &str) -> Option<MountInfo> {
+pub(crate) fn parse_mountinfo(line: &str) -> Option<MountInfo> {
     // The only escapes that the kernel uses; the backslash goes last, or its result would be read again.
     let unescape = |path: &str| match path.contains('\\') {
         true => path.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\"),

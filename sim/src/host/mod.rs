@@ -38,6 +38,8 @@ pub use backend::{FileId, FileKind, MountInfo, Stat};
 pub use emulated::Ownership;
 pub use errno::{Errno, IfExists, PathError};
 pub use fault::{HostFault, HostOp};
+#[cfg(target_os = "linux")]
+pub(crate) use kernel::parse_mountinfo;
 use parking_lot::Mutex;
 pub use view::{OpenFile, View};
 

@@ -4,10 +4,8 @@ use std::io;
 use std::process::Command;
 use std::sync::Arc;
 
-use rustix::mount::{MountFlags, mount_remount};
-
-use super::{Errno, FileKind, Host, HostOp, Hosts, MountInfo, Result, View};
-use crate::sandbox::{self, Bind, Process};
+use super::{Errno, FileKind, Host, HostOp, Hosts, Result, View};
+use crate::sandbox::{Bind, Process};
 use crate::trace::SystemCall;
 
 impl Hosts {
@@ -23,27 +21,13 @@ impl Host {
     /// Only the mounts in [shared](Host::share) directories pass between the two.
     pub fn spawn_contained(&self, command: Command, binds: &[Bind]) -> io::Result<Process> {
         self.admit_foreign_code().map_err(io::Error::other)?;
-        Process::spawn(command, Some(binds.to_vec()))
+        Process::spawn(command, Some(binds.to_vec()), Default::default())
     }
 
     /// Takes a view of what `process` has at `path`.
     pub fn view_inside(&self, process: &Process, path: &str) -> Result<View> {
         let inside = format!("{}/root{path}", process.id());
         Ok(View::new(self, self.look("open", path, |backend| backend.open_in_proc(&inside))?, false))
-    }
-
-    /// Makes those of these mounts read-only that `process` has made so. Only the mount itself passes, not a remount.
-    pub fn follow_remounts(&self, process: &Process, mounts: &mut [MountInfo]) {
-        if mounts.iter().all(|mount| mount.read_only) || self.admit_foreign_code().is_err() {
-            return;
-        }
-        let table = sandbox::read_proc(&format!("{}/mountinfo", process.id())).unwrap_or_default();
-        let theirs: Vec<MountInfo> = table.lines().filter_map(super::kernel::parse_mountinfo).collect();
-        for mount in mounts.iter_mut().filter(|mount| !mount.read_only) {
-            let is_read_only = theirs.iter().rfind(|their| their.point == mount.point).is_some_and(|it| it.read_only);
-            mount.read_only =
-                is_read_only && mount_remount(&mount.point, MountFlags::BIND | MountFlags::RDONLY, "").is_ok();
-        }
     }
 
     /// The error that a fault rule has for a system call which another process is about to make.

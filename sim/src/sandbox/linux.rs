@@ -16,8 +16,9 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, Ope
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, UnshareFlags};
 
+use super::confinement::Confinement;
 use super::process::Bind;
-use super::{BASE, SandboxError, refused};
+use super::{BASE, SandboxError, container, refused};
 
 static TEMPLATE: Mutex<Option<Arc<Template>>> = Mutex::new(None);
 
@@ -156,6 +157,11 @@ fn pivot_to_empty_root() -> io::Result<()> {
     Ok(mount::unmount(".", UnmountFlags::DETACH)?)
 }
 
+/// Moves this thread out of its node, to the machine's mounts as every sandbox first sees them.
+pub(super) fn return_to_the_machine() -> io::Result<()> {
+    Ok(join(&TEMPLATE.lock().clone().ok_or(io::ErrorKind::NotFound)?.namespace)?)
+}
+
 fn join(namespace: impl AsFd) -> rustix::io::Result<()> {
     rustix::thread::move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Mount))
 }
@@ -228,8 +234,15 @@ pub(super) fn read_proc_link(path: &str) -> io::Result<String> {
 ///
 /// That thread can start no other process or thread afterwards, so it must be one of its own. With `binds`, the
 /// command gets a mount namespace too.
-pub(super) fn spawn_in_pid_namespace(mut command: Command, binds: Option<Vec<Bind>>) -> io::Result<Child> {
+pub(super) fn spawn_in_pid_namespace(
+    mut command: Command,
+    binds: Option<Vec<Bind>>,
+    confinement: Confinement,
+) -> io::Result<Child> {
     unshare(UnshareFlags::FS | UnshareFlags::NEWPID)?;
+    confinement.network.iter().try_for_each(|network| network.join())?;
+    confinement.container.iter().try_for_each(container::enter)?;
+    confinement.covers.iter().try_for_each(container::cover)?;
     let prepare = move || {
         if binds.is_some() {
             unshare(UnshareFlags::NEWNS)?;

@@ -4,11 +4,17 @@
 //! The kernel frees both when the last thread that uses them ends, so nothing is left even after `kill -9`.
 //! The sandbox keeps tests tidy; it is no defence against hostile code.
 
+#[doc(hidden)]
+pub mod confinement;
+#[cfg(target_os = "linux")]
+mod container;
+#[cfg(target_os = "linux")]
+mod image;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(all(target_os = "linux", feature = "realcluster"))]
 mod member;
-#[cfg(all(target_os = "linux", feature = "realcluster"))]
+#[cfg_attr(not(target_os = "linux"), path = "no_network.rs")]
 mod network;
 mod process;
 #[cfg(all(target_os = "linux", feature = "realcluster"))]
@@ -22,6 +28,7 @@ use std::process::{Command, Stdio};
 pub use linux::read_proc;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{Namespaces, ThreadBound, make_mount_point, open_proc};
+pub use network::Network;
 pub use process::Process;
 #[cfg(all(target_os = "linux", feature = "realcluster"))]
 pub use {member::Member, network::leave_the_network, process::Bind, trap::Trap};

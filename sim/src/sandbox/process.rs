@@ -6,6 +6,8 @@ use std::io;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc;
 
+use super::confinement::Confinement;
+
 /// A program and all its descendants. Dropping it kills them, and so does the death of this process.
 #[derive(Debug)]
 pub struct Process {
@@ -38,22 +40,23 @@ impl Process {
     }
 
     #[cfg(target_os = "linux")]
-    pub(crate) fn spawn(command: Command, binds: Option<Vec<Bind>>) -> io::Result<Process> {
+    pub(crate) fn spawn(command: Command, binds: Option<Vec<Bind>>, confinement: Confinement) -> io::Result<Process> {
         let ((keeper, dropped), (started, outcome)) = (mpsc::channel::<()>(), mpsc::channel());
         std::thread::Builder::new().spawn(move || {
-            started.send(super::linux::spawn_in_pid_namespace(command, binds)).ok();
+            started.send(super::linux::spawn_in_pid_namespace(command, binds, confinement)).ok();
             dropped.recv().ok();
         })?;
         Ok(Process { child: outcome.recv().map_err(io::Error::other)??, _keeper: keeper })
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub(crate) fn spawn(_: Command, _: Option<Vec<Bind>>) -> io::Result<Process> {
+    pub(crate) fn spawn(_: Command, _: Option<Vec<Bind>>, _: Confinement) -> io::Result<Process> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    #[cfg(all(target_os = "linux", feature = "realcluster"))]
-    pub(crate) fn id(&self) -> u32 {
+    /// That of its first process, on the machine.
+    #[doc(hidden)]
+    pub fn id(&self) -> u32 {
         self.child.id()
     }
 

@@ -7,10 +7,15 @@ mod process;
 use std::sync::Arc;
 use std::time::Duration;
 
+use csilab_cluster::Client;
 use csilab_cluster::objects::Strings;
 use csilab_sim::host::Hosts;
-use csilab_sim::{Channel, Host, RuleCount, Signal, Sim};
+use csilab_sim::{Channel, Host, RuleCount, Signal};
 pub use process::ExternalDriver;
+#[cfg(feature = "cli")]
+pub(crate) use process::Origin;
+#[cfg(real_cluster)]
+pub(crate) use process::fetch_api_server;
 pub(super) use process::{Profile, adapt};
 use tower::ServiceExt;
 
@@ -38,6 +43,9 @@ pub(super) trait Driver: Send + Sync {
 
     /// Kills a node's plugin.
     fn stop(&self, _node: &str) {}
+
+    /// Kills all else that it has on a node.
+    fn power_off(&self, _node: &str) {}
 
     /// Prepares a node, before anything starts there.
     async fn set_up(&self, _: &Host) -> Result<(), DriverFailure> {
@@ -154,15 +162,15 @@ impl DriverChoice {
 
     pub(super) fn launch(
         &self,
-        sim: &Sim,
+        objects: &Client,
         hosts: &Hosts,
         file: &ScenarioFile,
         has_virtual_time: bool,
     ) -> Arc<dyn Driver> {
         match self {
-            DriverChoice::Mock => Arc::new(mock::build(&file.driver.clone().unwrap_or_default(), sim, hosts)),
+            DriverChoice::Mock => Arc::new(mock::build(&file.driver.clone().unwrap_or_default(), objects.sim(), hosts)),
             DriverChoice::Services(services) => Arc::new(services.clone()),
-            DriverChoice::Process(driver) => process::Processes::new(sim, driver, file, has_virtual_time),
+            DriverChoice::Process(driver) => process::Processes::new(objects, driver, file, has_virtual_time),
         }
     }
 }

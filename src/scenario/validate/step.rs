@@ -49,9 +49,13 @@ impl<'a> Names<'a> {
                 self.filters(None, fault.node.as_ref(), at)
             }
             HelperFault(fault) => {
-                let is_name = !fault.program.trim_matches('.').is_empty()
-                    && fault.program.chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c));
-                let rule = "give the program's bare name, as the driver looks it up on PATH";
+                let is_word = |word: &str| {
+                    !word.trim_matches('.').is_empty()
+                        && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c))
+                };
+                let is_name =
+                    fault.program.strip_prefix('/').map_or(is_word(&fault.program), |it| it.split('/').all(is_word));
+                let rule = "give the program's bare name, or its absolute path";
                 require(is_name, &at.join("program"), rule)?;
                 require(fault.exit != Some(0), &at.join("exit"), "0 is no failure")?;
                 let has_effect = fault.exit.is_some() || fault.delay.is_some() || fault.hold.is_some();
@@ -162,6 +166,6 @@ pub(super) fn method_fits(method: Method, volume: Option<&String>, at: &Place) -
 }
 
 fn api_client(by: Option<Actor>, kind: Kind, at: &Place) -> Checked {
-    require(kind != Kind::Lease, &at.join("kind"), "a kubelet's heartbeats fail only when it stops")?;
-    require(by != Some(Actor::Driver), &at.join("by"), "the driver does not use the API server")
+    let is_heartbeat = kind == Kind::Lease && by != Some(Actor::Driver);
+    require(!is_heartbeat, &at.join("kind"), "a kubelet's heartbeats fail only when it stops")
 }

@@ -112,6 +112,11 @@ impl Mirrored for PersistentVolumeClaim {
         })
     }
 
+    fn rest(&self, _: &Context) -> Value {
+        let Some(volume) = &self.volume else { return json!({"status": {"phase": "Pending", "capacity": null}}) };
+        json!({"spec": {"volumeName": volume}, "status": {"phase": "Bound", "accessModes": [self.usage.access_mode]}})
+    }
+
     fn companions(&self, old: Option<&Self>, context: &Context) -> Vec<Companion> {
         Vec::from_iter(old.is_none().then(|| class_of(self, context)))
     }

@@ -51,7 +51,7 @@ impl Context {
 /// An object that must exist for another's sake: its resource, its name and its JSON.
 type Companion = (Resource, String, Value);
 
-pub(super) trait Mirrored: Object {
+pub(crate) trait Mirrored: Object {
     const RESOURCE: Resource;
 
     /// Takes over what the real cluster may have set, apart from the [`Meta`].
@@ -59,6 +59,11 @@ pub(super) trait Mirrored: Object {
 
     /// All that it says, apart from the [`Meta`]. An update sends what has changed in this.
     fn write(&self, context: &Context) -> Value;
+
+    /// What Kubernetes' own components would have added to that, for a server beside which none of them runs.
+    fn rest(&self, _: &Context) -> Value {
+        json!({})
+    }
 
     /// What must be written first, given what it was before.
     fn companions(&self, _old: Option<&Self>, _: &Context) -> Vec<Companion> {
@@ -93,7 +98,7 @@ fn finalizer(real: &str) -> &'static str {
 }
 
 /// The finalizers of `real`, with those taken off and put on that differ from `old` to `new`.
-pub(super) fn finalizers_after(real: &Value, old: &Meta, new: &Meta, context: &Context) -> Value {
+pub(crate) fn finalizers_after(real: &Value, old: &Meta, new: &Meta, context: &Context) -> Value {
     let is_taken_off =
         |name| name != OTHER_FINALIZER && old.finalizers.contains(name) && !new.finalizers.contains(name);
     let present = || list(&real["metadata"]["finalizers"]).map(text);
@@ -109,7 +114,7 @@ pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
@@ -141,7 +146,8 @@ impl Mirrored for Secret {
     const RESOURCE: Resource = Resource::namespaced("v1", "Secret", "secrets");
 
     fn write(&self, _: &Context) -> Value {
-        json!({"stringData": self.data})
+        let encode = |value| base64::Engine::encode(&base64::engine::general_purpose::STANDARD, value);
+        json!({"data": Value::from_iter(self.data.iter().map(|(key, value)| (key, encode(value))))})
     }
 
     fn companions(&self, _: Option<&Secret>, _: &Context) -> Vec<Companion> {

@@ -24,6 +24,21 @@ impl Mirrored for Node {
         json!({"spec": {"taints": Value::from_iter(self.out_of_service.then_some(taint))}})
     }
 
+    fn rest(&self, _: &Context) -> Value {
+        let (name, mut labels) = (&self.meta.name, self.labels.clone());
+        let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+        let own = [("hostname", name.as_str()), ("os", "linux"), ("arch", architecture)];
+        labels.extend(own.map(|(key, value)| (format!("kubernetes.io/{key}"), value.into())));
+        let attached = self.volumes_attached.iter().map(|name| json!({"name": name, "devicePath": ""}));
+        json!({"metadata": {"labels": labels}, "status": {
+            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}, {"type": "Hostname", "address": name}],
+            "conditions": [{"type": "Ready", "status": if self.not_ready { "Unknown" } else { "True" }}],
+            "nodeInfo": {"operatingSystem": "linux", "architecture": architecture},
+            "volumesInUse": self.volumes_in_use,
+            "volumesAttached": Value::from_iter(attached),
+        }})
+    }
+
     /// The other taints stay.
     fn request(&self, url: &str, mut patch: Value, real: &Value) -> (Method, String, Value) {
         let others = list(&real["spec"]["taints"]).filter(|taint| taint["key"] != OUT_OF_SERVICE);
@@ -46,6 +61,14 @@ impl Mirrored for CsiNode {
     /// Only the kubelet writes it.
     fn write(&self, _: &Context) -> Value {
         json!({})
+    }
+
+    fn rest(&self, _: &Context) -> Value {
+        let drivers = self.drivers.iter().map(|(name, id)| {
+            let limit = self.allocatable.get(name).map(|count| json!({"count": count}));
+            json!({"name": name, "nodeID": id, "topologyKeys": self.topology_keys.get(name), "allocatable": limit})
+        });
+        json!({"spec": {"drivers": Value::from_iter(drivers)}})
     }
 }
 

@@ -65,6 +65,11 @@ impl Mirrored for Pod {
         }})
     }
 
+    fn rest(&self, _: &Context) -> Value {
+        let status = json!({"phase": format!("{:?}", self.phase)});
+        json!({"spec": {"serviceAccountName": "default", "hostNetwork": null}, "status": status})
+    }
+
     /// Losing its grace is a forced deletion.
     fn deletion(&self, old: &Pod) -> Option<Value> {
         let grace = (!self.meta.finalizers.contains(Pod::GRACE)).then_some(0);

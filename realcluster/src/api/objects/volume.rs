@@ -107,6 +107,10 @@ impl Mirrored for PersistentVolume {
         }
         json!({"metadata": {"annotations": annotations}, "spec": spec})
     }
+
+    fn rest(&self, _: &Context) -> Value {
+        json!({"status": {"phase": if self.released { "Released" } else { "Bound" }}})
+    }
 }
 
 impl Mirrored for VolumeAttachment {
@@ -135,5 +139,9 @@ impl Mirrored for VolumeAttachment {
                 "detachError": error(&self.detach_error, None),
             },
         })
+    }
+
+    fn rest(&self, context: &Context) -> Value {
+        json!({"spec": {"attacher": context.driver(), "nodeName": self.node, "source": {"persistentVolumeName": self.volume}}})
     }
 }

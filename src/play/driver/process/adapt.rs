@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use csilab_cluster::objects::Strings;
+use csilab_cluster::objects::{Strings, VolumeBindingMode};
 
 use super::ExternalDriver;
 use super::placement::Placement;
@@ -23,6 +23,8 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
     check_calls(&scenario, profile, settings.attach_required == Some(true), goes_inline)?;
     check_features(&mut scenario, profile)?;
     scenario.driver = Some(settings);
+    scenario.sidecar_flags = scenario.sidecar_flags.or(&file.sidecar_flags);
+    scenario.selects_nodes = file.volume_binding_mode == Some(VolumeBindingMode::WaitForFirstConsumer);
     if driver.only_declared || scenario.check.is_some() && !file.mutable_parameters.is_empty() {
         scenario.attributes_classes.values_mut().for_each(|class| *class = file.mutable_parameters.clone());
     }

@@ -1,23 +1,35 @@
 //! A real driver, in processes of its own, in place of the mock.
 
 mod adapt;
+#[cfg_attr(not(real_cluster), path = "no_api.rs")]
+mod api;
 mod backlog;
+mod companions;
+mod forward;
 mod helpers;
+mod hints;
 mod output;
 mod pace;
 mod placement;
+mod pod;
 mod processes;
 mod profile;
+mod site;
+mod turns;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use adapt::adapt;
+#[cfg(real_cluster)]
+pub(crate) use api::fetch as fetch_api_server;
 use parking_lot::Mutex;
 pub(super) use processes::Processes;
 pub(crate) use profile::Profile;
 
-use crate::scenario::DriverFile;
+use self::turns::Turns;
+use crate::scenario::manifests::Manifests;
+use crate::scenario::{DriverFile, NetworkMode};
 use crate::yaml::{FileError, Source};
 
 /// A driver that a [`Runner`](crate::Runner) starts inside each run's sandbox. `docs/check.md` describes how.
@@ -44,33 +56,64 @@ pub struct ExternalDriver {
     pub(crate) only_declared: bool,
     /// What it said of itself, once it has been asked.
     pub(crate) profile: Arc<Mutex<Option<Profile>>>,
+    pub(crate) manifests: Arc<Manifests>,
+    pub(crate) api: Arc<Turns>,
+}
+
+/// A driver as its user gave it, before its manifests are read.
+pub(crate) struct Origin {
+    pub file: DriverFile,
+    pub directory: PathBuf,
+    pub arguments: Vec<String>,
+}
+
+impl Origin {
+    pub fn of_command(command: &str) -> Result<Origin, FileError> {
+        let file = DriverFile::of_command(command);
+        file.check().map_err(|mistake| FileError::about("--driver-cmd", mistake.message).with_help(mistake.help))?;
+        Ok(Origin { file, directory: ".".into(), arguments: vec!["--driver-cmd".into(), command.into()] })
+    }
+
+    pub fn of_file(path: &Path) -> Result<Origin, FileError> {
+        let source = Source::read(path)?;
+        let file = source.parse_and_check(|source, file: &DriverFile| file.check().map_err(|it| it.located(source)))?;
+        let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        Ok(Origin { file, directory: directory.into(), arguments: vec!["--driver".into(), source.origin] })
+    }
+
+    /// With `more` manifests than its file names.
+    pub fn complete(self, more: &[PathBuf]) -> Result<ExternalDriver, FileError> {
+        let Origin { mut file, directory, arguments } = self;
+        let mut manifests = Manifests::apply(&mut file, &directory, more)?;
+        manifests.resolve_secrets(&mut file);
+        let unreadable = |error: std::io::Error| FileError::about(directory.display().to_string(), error.to_string());
+        let (directory, (profile, api)) = (std::path::absolute(&directory).map_err(unreadable)?, Default::default());
+        let (file, manifests) = (Arc::new(file), Arc::new(manifests));
+        Ok(ExternalDriver { file, directory, arguments, only_declared: false, profile, manifests, api })
+    }
+}
+
+fn describe(role: &str) -> String {
+    if role == placement::CONTROLLER { "the controller".into() } else { format!("the driver on {role}") }
 }
 
 impl ExternalDriver {
     /// From a command line, with the placeholders `{endpoint}`, `{node}`, `{state}` and `{shared}`.
     pub fn from_command(command: &str) -> Result<ExternalDriver, FileError> {
-        let file = DriverFile::of_command(command);
-        file.check().map_err(|mistake| FileError::about("--driver-cmd", mistake.message).with_help(mistake.help))?;
-        ExternalDriver::new(file, Path::new("."), ["--driver-cmd", command])
+        Origin::of_command(command)?.complete(&[])
     }
 
-    /// From a driver file. Its commands run in the file's directory.
+    /// From a driver file, and the manifests that it names. Its commands run in the file's directory.
     pub fn from_file(path: impl AsRef<Path>) -> Result<ExternalDriver, FileError> {
-        let (path, source) = (path.as_ref(), Source::read(path.as_ref())?);
-        let file = source.parse_and_check(|source, file: &DriverFile| file.check().map_err(|it| it.located(source)))?;
-        let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        ExternalDriver::new(file, directory, ["--driver", &source.origin])
+        Origin::of_file(path.as_ref())?.complete(&[])
     }
 
     fn has_file(&self) -> bool {
-        self.arguments.first().is_some_and(|flag| flag == "--driver")
+        self.arguments.iter().any(|flag| flag == "--driver" || flag == "--manifests")
     }
 
-    fn new(file: DriverFile, directory: &Path, arguments: [&str; 2]) -> Result<ExternalDriver, FileError> {
-        let absolute = std::path::absolute(directory);
-        let directory =
-            absolute.map_err(|error| FileError::about(directory.display().to_string(), error.to_string()))?;
-        let arguments = arguments.map(String::from).into();
-        Ok(ExternalDriver { file: Arc::new(file), directory, arguments, only_declared: false, profile: Arc::default() })
+    pub(crate) fn plays_one_at_a_time(&self) -> bool {
+        let has_ports = self.manifests.has_ports || self.file.companions.values().any(|it| it.port.is_some());
+        self.file.has_api_server() || (has_ports && self.file.network != Some(NetworkMode::None))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::objects::Strings;
-use csilab_sim::Sim;
+use csilab_sim::{Secrets, Sim};
 use parking_lot::Mutex;
 
 use crate::text::printable;
@@ -19,6 +19,8 @@ pub(super) struct Output {
     sim: Sim,
     /// By the description of each process that has ever run.
     logs: Mutex<BTreeMap<String, Log>>,
+    /// The driver's own configuration. No request carries it, so CSI's rule on secrets is not about it.
+    own_secrets: Mutex<Secrets>,
 }
 
 #[derive(Default)]
@@ -30,7 +32,13 @@ struct Log {
 
 impl Output {
     pub fn new(sim: &Sim) -> Arc<Output> {
-        Arc::new(Output { sim: sim.clone(), logs: Mutex::default() })
+        Arc::new(Output { sim: sim.clone(), logs: Mutex::default(), own_secrets: Mutex::default() })
+    }
+
+    /// Masks a value everywhere, without blaming the driver for printing it.
+    pub fn hide(&self, key: &str, value: &str) {
+        self.sim.trace().add_keyed_secret(key, value);
+        self.own_secrets.lock().add(key, value);
     }
 
     /// The file for a process to print to. One that starts again goes on where it stopped.
@@ -48,7 +56,8 @@ impl Output {
     }
 
     pub fn whole(&self) -> Strings {
-        self.logs.lock().iter().map(|(who, log)| (who.clone(), log.up_to(None).0)).collect()
+        let mask = |text: String| self.own_secrets.lock().mask(&text, &[]);
+        self.logs.lock().iter().map(|(who, log)| (who.clone(), mask(log.up_to(None).0))).collect()
     }
 
     /// The last lines before the first call after `moment`; without a moment, the last of all.

@@ -31,6 +31,8 @@ pub(super) enum Activity {
     Starting(String),
     /// A `setUp` or `tearDown` of this description is running.
     Script(String),
+    /// A companion of this description does not listen yet.
+    Companion(String),
     Call(Method),
     HeldHelper,
 }

@@ -1,17 +1,17 @@
 //! The processes of a real driver in one run: starts them, forwards calls to them, and notices when they fail.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::io;
-use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use csilab_cluster::Client;
 use csilab_cluster::objects::Strings;
 use csilab_mockdriver::{Endpoint, When, dial};
 use csilab_proto::Method;
 use csilab_proto::csi::{ProbeRequest, ProbeResponse, identity_client::IdentityClient};
 use csilab_sim::sandbox::Process;
+use csilab_sim::sandbox::confinement::Container;
 use csilab_sim::trace::{Actor, Effect};
 use csilab_sim::{Channel, Host, RuleCount, Rules, Signal, Sim, Span, Tasks};
 use http_body_util::BodyExt;
@@ -20,17 +20,19 @@ use tonic::body::Body;
 use tonic::codegen::http;
 use tower::ServiceExt;
 
-use super::ExternalDriver;
+use super::companions::{COMPANION, Companions};
 use super::helpers::{Request, Shims};
+use super::hints::Hints;
 use super::output::Output;
 use super::pace::{Activity, Pace};
-use super::placement::Placement;
+use super::placement::{CONTROLLER, Placement};
+use super::site::Site;
+use super::{ExternalDriver, describe};
 use crate::judge::{DriverFailure, StepFailure};
 use crate::play::driver::deadline;
 use crate::play::{Driver, StartError};
 use crate::scenario::{HelperFault, ScenarioFile};
 
-const CONTROLLER: &str = "_controller";
 const POLL: Duration = Duration::from_millis(2);
 /// The deadline of a call that the suite is about to stall. It has to pass in real time.
 const BRIEF_DEADLINE: Duration = Duration::from_secs(2);
@@ -40,6 +42,8 @@ pub(crate) struct Processes {
     driver: ExternalDriver,
     pace: Pace,
     output: Arc<Output>,
+    site: Site,
+    companions: Companions,
     tasks: Tasks,
     rules: Rules<HelperFault>,
     /// The methods whose next call gets the [`BRIEF_DEADLINE`].
@@ -57,13 +61,16 @@ struct State {
     programs: BTreeSet<String>,
     /// The nodes on which `setUp` has run.
     hosts: Vec<Host>,
-    lives: u32,
+    hints: Hints,
+    /// A failure of what the driver stands on, which is no verdict on it.
+    trouble: Option<DriverFailure>,
     failure: Option<DriverFailure>,
 }
 
 struct Running {
     process: Process,
-    node: String,
+    host: Host,
+    container: Option<Container>,
     channel: Channel,
     /// Its processes when it became ready; none until then.
     own_processes: Option<BTreeSet<u32>>,
@@ -79,32 +86,90 @@ impl Drop for Running {
     }
 }
 
-fn describe(role: &str) -> String {
-    if role == CONTROLLER { "the controller".into() } else { format!("the driver on {role}") }
+impl Running {
+    /// A remount does not leave its container. In a cluster the runtime makes up for that, so it is no driver's fault.
+    fn show_remounts(&self) {
+        #[cfg(target_os = "linux")]
+        if self.container.is_some() {
+            self.host.follow_remounts(&self.process, &mut self.host.mount_table().unwrap_or_default());
+        }
+    }
 }
 
 impl Processes {
     /// The scenario's helpers get their shims from the start, for drivers that look a helper up only once.
-    pub fn new(sim: &Sim, driver: &ExternalDriver, file: &ScenarioFile, has_virtual_time: bool) -> Arc<Processes> {
+    pub fn new(store: &Client, driver: &ExternalDriver, file: &ScenarioFile, has_virtual_time: bool) -> Arc<Processes> {
+        let sim = store.sim();
         let programs = file.helper_faults().map(|fault| fault.program.clone()).collect();
         let (state, (tasks, rules, changes)) = (Mutex::new(State { programs, ..State::default() }), Default::default());
         let stalls = file.helper_faults().filter(|fault| fault.hold.is_some() && file.check.is_some());
         let to_stall = Arc::new(Mutex::new(stalls.filter_map(|fault| fault.call).collect()));
         let (driver, pace, output) =
             (driver.clone(), Pace::new(sim, driver.file.grace(), has_virtual_time), Output::new(sim));
-        let this = Processes { sim: sim.clone(), driver, pace, output, tasks, rules, to_stall, state, changes };
+        driver.file.pod_secrets().for_each(|(key, value)| output.hide(key, value));
+        let (site, companions) = (Site::new(&driver, store, file.nodes(), &output, &tasks), Companions::default());
+        let this = Processes {
+            sim: sim.clone(),
+            driver,
+            pace,
+            output,
+            site,
+            companions,
+            tasks,
+            rules,
+            to_stall,
+            state,
+            changes,
+        };
         let this = Arc::new(this);
         let watched = Arc::downgrade(&this);
         let look = move || watched.upgrade().iter().for_each(Processes::look);
         this.tasks.spawn(this.pace.clone().run(look));
+        if this.driver.file.has_api_server() {
+            this.tasks.spawn(Processes::feed_watches(Arc::downgrade(&this), store.changes().clone()));
+        }
         this
+    }
+
+    /// A driver that watches may act on a change with no call to prompt it.
+    async fn feed_watches(this: Weak<Processes>, changes: Signal) {
+        loop {
+            let watch = changes.watch();
+            this.upgrade().filter(|this| this.site.api().is_some_and(|api| api.is_watched())).map(|this| this.show());
+            watch.changed().await;
+        }
+    }
+
+    /// Brings the API server up to date, if there is one. Gives the time that the driver needs to hear of that.
+    fn show(&self) -> Duration {
+        self.site.api().map_or(Ok(Duration::ZERO), |api| api.show()).unwrap_or_else(|error| {
+            self.break_down(DriverFailure::CannotStart("the API server".into(), error.to_string()));
+            Duration::ZERO
+        })
+    }
+
+    async fn start_companions(&self, host: &Host) -> Result<(), DriverFailure> {
+        self.companions.start(&self.site, &self.driver.file, host)?;
+        let _busy = self.companions.starting().map(|who| self.pace.begin(Activity::Companion(who)));
+        while self.companions.starting().is_some() && self.failure().is_none() {
+            tokio::time::sleep(POLL).await;
+        }
+        self.failure().map_or(Ok(()), Err)
+    }
+
+    /// After a power cut. Nothing may be awaited here, so the run stands still meanwhile.
+    fn restart_companions(&self, host: &Host) {
+        self.companions.start(&self.site, &self.driver.file, host).unwrap_or_else(|failure| self.break_down(failure));
+        let polls = self.driver.file.start_timeout().as_millis() / POLL.as_millis();
+        let is_waiting = |_: &u128| self.companions.starting().is_some() && self.companions.failure().is_none();
+        (0..polls).take_while(is_waiting).for_each(|_| std::thread::sleep(POLL));
     }
 
     async fn run_to_end(&self, key: &str, command: Option<&String>, host: &Host) -> Result<(), DriverFailure> {
         let Some(command) = command else { return Ok(()) };
         let (what, placement) =
-            (format!("`{key}` on {}", host.name()), Placement::new(&self.driver.file, host.name(), host.name()));
-        let spawned = self.command(command, &placement, host.name()).and_then(|command| host.spawn(command));
+            (format!("`{key}` on {}", host.name()), Placement::of_script(&self.driver.file, host.name()));
+        let spawned = self.site.start_aide(host, &describe(host.name()), command, &Strings::new(), &placement);
         let mut process = spawned.map_err(|error| DriverFailure::CannotStart(what.clone(), error.to_string()))?;
         let _busy = self.pace.begin(Activity::Script(what.clone()));
         loop {
@@ -147,12 +212,14 @@ impl Processes {
     }
 
     /// Sends a deadline, and holds time back from the request until the last byte of the response.
-    fn paced(&self, channel: Channel) -> Channel {
+    fn paced(self: &Arc<Self>, channel: Channel) -> Channel {
         let (pace, to_stall, longest) = (self.pace.clone(), self.to_stall.clone(), self.driver.file.longest_deadline());
-        let output = self.output.clone();
+        let (output, this) = (self.output.clone(), Arc::downgrade(self));
         Channel::new(tower::service_fn(move |mut request: http::Request<Body>| {
             output.mark();
-            let busy = Method::from_path(request.uri().path()).map(|method| {
+            let method = Method::from_path(request.uri().path());
+            let lead = this.upgrade().map_or(Duration::ZERO, |this| this.show());
+            let busy = method.map(|method| {
                 let (left, brief) =
                     (deadline::time_left(&request), to_stall.lock().remove(&method).then_some(BRIEF_DEADLINE));
                 let timeout = left.into_iter().chain(brief).fold(longest, Duration::min);
@@ -162,38 +229,26 @@ impl Processes {
                 }
                 pace.begin_call(method, timeout, left)
             });
-            let call = channel.clone().oneshot(request);
-            async move { Ok(call.await?.map(|body| Body::new(body.map_frame(move |frame| (&busy, frame).1)))) }
+            let (channel, this) = (channel.clone(), this.clone());
+            async move {
+                if !lead.is_zero() {
+                    tokio::time::sleep(lead).await;
+                }
+                let response = channel.oneshot(request).await?;
+                let mounts = matches!(method, Some(Method::NodeStageVolume | Method::NodePublishVolume));
+                this.upgrade()
+                    .filter(|_| mounts)
+                    .inspect(|it| it.state.lock().running.values().for_each(Running::show_remounts));
+                Ok(response.map(|body| Body::new(body.map_frame(move |frame| (&busy, frame).1))))
+            }
         }))
     }
 
-    fn command(&self, line: &str, placement: &Placement, role: &str) -> io::Result<Command> {
-        [&placement.home, &placement.state(), &placement.shared()].into_iter().try_for_each(fs::create_dir_all)?;
-        let output = self.output.open(describe(role), format!("{}/output", placement.home))?;
-        let words: Vec<String> =
-            shlex::split(line).unwrap_or_default().iter().map(|word| placement.expand(word)).collect();
-        let mut command = Process::command(&words);
-        command.current_dir(&self.driver.directory).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        // Python would otherwise lose its last output when it is killed.
-        command.env("CSI_ENDPOINT", placement.expand("{endpoint}")).env("PYTHONUNBUFFERED", "1");
-        command.envs(self.driver.file.env.iter().map(|(name, value)| (name, placement.expand(value))));
-        Ok(command)
-    }
-
     fn spawn(self: &Arc<Self>, host: &Host, role: &str, line: &str) -> io::Result<()> {
-        let placement = Placement::new(&self.driver.file, host.name(), role);
-        let mut command = self.command(line, &placement, role)?;
-        fs::remove_file(placement.socket()).ok();
-        let mut state = self.state.lock();
-        state.lives += 1;
-        let shims = Shims::new(format!("{}/helpers-{}", placement.home, state.lives))?;
-        state.programs.iter().try_for_each(|program| shims.add(program))?;
-        let own_path = self.driver.file.env.get("PATH").map(|path| placement.expand(path));
-        let path = own_path.or_else(|| std::env::var("PATH").ok()).unwrap_or_else(|| "/usr/bin:/bin".into());
-        command.env("PATH", format!("{}/bin:{path}", shims.directory)).env("CSILAB_HELPERS", &shims.directory);
-
-        let (process, channel, tasks) =
-            (host.spawn(command)?, dial(Endpoint::Unix(placement.socket().into())), Tasks::default());
+        let (programs, socket) =
+            (self.state.lock().programs.clone(), Placement::new(&self.driver.file, host.name(), role).socket());
+        let (process, shims, confinement) = self.site.start_driver(host, role, line, &programs)?;
+        let (channel, tasks) = (dial(Endpoint::Unix(socket.into())), Tasks::default());
         let (this, role, busy) =
             (Arc::downgrade(self), role.to_owned(), self.pace.begin(Activity::Starting(describe(role))));
         let (mut identity, key) = (IdentityClient::new(channel.clone()), role.clone());
@@ -213,11 +268,12 @@ impl Processes {
             this.changes.notify();
             drop(busy);
         });
-        let (node, channel) = (host.name().into(), self.paced(channel));
-        state.running.insert(
-            key,
-            Running { process, node, channel, own_processes: None, shims, helpers: BTreeMap::new(), tasks },
-        );
+        let (channel, helpers) = (self.paced(channel), BTreeMap::new());
+        let (host, container) = (host.clone(), confinement.container);
+        self.state
+            .lock()
+            .running
+            .insert(key, Running { process, host, container, channel, own_processes: None, shims, helpers, tasks });
         Ok(())
     }
 
@@ -243,8 +299,13 @@ impl Processes {
             Activity::Call(method) => Some(DriverFailure::Hangs(method, Span(call))),
             Activity::Script(what) => Some(DriverFailure::ScriptHangs(what, Span(start))),
             Activity::Starting(what) => Some(DriverFailure::NeverReady(what, Span(start))),
+            Activity::Companion(what) => Some(DriverFailure::CannotStart(
+                what,
+                format!("it did not listen within {} (--start-timeout)", Span(start)),
+            )),
             Activity::HeldHelper => None,
         });
+        self.companions.failure().into_iter().for_each(|failure| self.break_down(failure));
         failure.or(hang).into_iter().for_each(|failure| self.fail(failure));
     }
 
@@ -252,7 +313,7 @@ impl Processes {
     fn serve_helper(&self, running: &mut Running, request: Request) -> Option<(String, String, Effect)> {
         let applies = |rule: &HelperFault| {
             rule.program == request.program
-                && rule.node.as_ref().is_none_or(|node| *node == running.node)
+                && rule.node.as_ref().is_none_or(|node| node == running.host.name())
                 && rule.call.is_none_or(|method| self.pace.is_serving(method))
         };
         let (rule, unharmed) =
@@ -269,8 +330,11 @@ impl Processes {
             running.helpers.insert(request.id, (request, Some(rule)));
             return None;
         }
-        let record =
-            (running.node.clone(), rule.program.clone(), rule.exit.map_or(Effect::HelperStalls, Effect::HelperExits));
+        let record = (
+            running.host.name().to_owned(),
+            rule.program.clone(),
+            rule.exit.map_or(Effect::HelperStalls, Effect::HelperExits),
+        );
         let (sim, held) = (self.sim.clone(), self.pace.begin(Activity::HeldHelper));
         running.tasks.spawn(async move {
             tokio::time::sleep(rule.delay.unwrap_or_default().0).await;
@@ -283,6 +347,16 @@ impl Processes {
         Some(record)
     }
 
+    fn break_down(&self, failure: DriverFailure) {
+        self.state.lock().trouble.get_or_insert(failure.clone());
+        self.fail(failure);
+    }
+
+    fn hints(&self) -> String {
+        let refusals = self.site.api().map(|api| api.refusals()).unwrap_or_default();
+        self.state.lock().hints.words(&refusals)
+    }
+
     fn fail(&self, failure: DriverFailure) {
         self.state.lock().failure.get_or_insert(failure);
         self.changes.notify();
@@ -292,25 +366,36 @@ impl Processes {
 #[tonic::async_trait]
 impl Driver for Processes {
     async fn set_up(&self, host: &Host) -> Result<(), DriverFailure> {
-        let root = Placement::new(&self.driver.file, host.name(), host.name()).kubelet_root;
-        host.share(&root).map_err(|error| DriverFailure::CannotStart(describe(host.name()), error.to_string()))?;
+        let (file, placement) = (&self.driver.file, Placement::of_script(&self.driver.file, host.name()));
+        let share = |path: &str| {
+            host.share(path).map_err(|it| DriverFailure::CannotStart(describe(host.name()), it.to_string()))
+        };
+        share(&placement.kubelet_root)?;
+        // With a pod that is the node's own disk, and what `setUp` mounts there outlives a reboot.
+        file.pod.iter().try_for_each(|_| share(&placement.state()))?;
         self.state.lock().hosts.push(host.clone());
-        self.run_to_end("setUp", self.driver.file.set_up.as_ref(), host).await
+        self.run_to_end("setUp", file.set_up.as_ref(), host).await?;
+        let mounts = file.pod.iter().flat_map(|_| host.mount_table().unwrap_or_default());
+        mounts.for_each(|mount| _ = share(&mount.point));
+        self.start_companions(host).await
     }
 
     /// Kills every process, and then runs `tearDown` on each node.
     async fn tear_down(&self) -> Result<(), DriverFailure> {
-        let hosts = {
+        self.site.api().inspect(|api| self.driver.api.note_refusals(api.refusals()));
+        let (hosts, trouble) = {
             let mut state = self.state.lock();
             state.running.clear();
-            state.failure = None;
-            std::mem::take(&mut state.hosts)
+            let collision =
+                state.failure.take().and_then(|failure| Hints::collision(&self.driver.file, &failure, &self.output));
+            (std::mem::take(&mut state.hosts), state.trouble.take().or(collision))
         };
+        self.companions.stop(None);
         self.pace.forget_calls();
         for host in hosts {
             self.run_to_end("tearDown", self.driver.file.tear_down.as_ref(), &host).await?;
         }
-        Ok(())
+        trouble.map_or(Ok(()), Err)
     }
 
     async fn ready(&self) {
@@ -319,6 +404,7 @@ impl Driver for Processes {
 
     /// Starts the node's process, unless it runs. Calls on the channel wait until it is ready.
     fn node(self: Arc<Self>, host: &Host) -> Channel {
+        self.restart_companions(host);
         self.start_as(host, host.name(), &self.driver.file.command)
     }
 
@@ -335,8 +421,13 @@ impl Driver for Processes {
     /// Kills the node's process and all that it has started.
     fn stop(&self, node: &str) {
         let stopped = self.state.lock().running.remove(node);
-        drop(stopped);
+        let container = stopped.and_then(|mut stopped| (stopped.show_remounts(), stopped.container.take()).1);
+        container.inspect(|container| self.state.lock().hints.note_lost_files(container));
         self.changes.notify();
+    }
+
+    fn power_off(&self, node: &str) {
+        self.companions.stop(Some(node));
     }
 
     fn add_helper_fault(&self, fault: &HelperFault, count: RuleCount) -> Result<(), StepFailure> {
@@ -374,15 +465,15 @@ impl Driver for Processes {
     }
 
     fn output(&self) -> Option<Strings> {
-        Some(self.output.whole())
+        Some(self.output.whole().into_iter().filter(|(who, _)| !who.starts_with(COMPANION)).collect())
     }
 
     fn output_at(&self, moment: Option<Duration>) -> String {
-        self.output.excerpt(moment)
+        self.hints() + &self.output.excerpt(moment)
     }
 
     fn start_error(&self, cause: String) -> StartError {
-        StartError::Driver(format!("{}\n{}", self.sim.trace().mask(&cause), self.output.excerpt(None).trim_end()))
+        StartError::Driver(format!("{}\n{}", self.sim.trace().mask(&cause), self.output_at(None).trim_end()))
     }
 
     fn overtime(&self, limit: Duration) -> Option<Duration> {

@@ -1,0 +1,283 @@
+//! Turns a driver's workloads into the commands and pods of its driver file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::container::{Container, Role};
+use super::workload::{USUAL_ROOT, Workload};
+use super::{FindingKind, Manifests, Object, rbac};
+use crate::scenario::driver_file::check_kubelet_root;
+use crate::scenario::driver_pod::{DriverPod, Propagation};
+use crate::scenario::{DriverFile, SidecarFlags};
+use crate::yaml::{FileError, Place};
+
+/// They have no bearing on a run, unless it has an API server.
+const API_KINDS: [&str; 9] = [
+    "Namespace",
+    "ServiceAccount",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Role",
+    "RoleBinding",
+    "CustomResourceDefinition",
+    "ConfigMap",
+    "Secret",
+];
+
+/// `shipped` are the manifests, the first of which is at `path`; `all` has the file's `objects` too.
+pub(super) fn take(
+    manifests: &mut Manifests,
+    path: &Path,
+    shipped: &[Object],
+    all: &[Object],
+    file: &mut DriverFile,
+) -> Result<(), FileError> {
+    let workloads: Vec<Workload<'_>> = shipped.iter().filter_map(|object| Workload::of(object, all)).collect();
+    let node = the_node_plugin(&workloads, path)?;
+    let driver = node.driver().ok_or_else(|| {
+        node.spec.at("containers").spot.error(format!("{} has only sidecars, and no driver", node.object.title()), None)
+    })?;
+    let controllers = || workloads.iter().filter(|workload| workload.is_controller() && !workload.is_node_plugin());
+    let controller = controllers().find_map(|workload| Some((workload, workload.driver()?)));
+    let controller = controller.filter(|_| file.controller_endpoint.is_none());
+
+    let found = node.kubelet_root(driver).filter(|root| check_kubelet_root(root, &Place::default()).is_ok());
+    let root = file.kubelet_root.get_or_insert(found.unwrap_or(USUAL_ROOT.into())).clone();
+    let program = file.command.clone();
+    if let Some((workload, container)) = controller {
+        let own = file.controller_command.take().unwrap_or(program.clone());
+        let (command, pod) = manifests.take_pod("controller", workload, container, &own, file.controller_pod.take());
+        (file.controller_command, file.controller_pod) = (Some(command), Some(pod));
+    }
+    let (command, pod) = manifests.take_pod("node", node, driver, &program, file.pod.take());
+    (file.command, file.pod) = (command, Some(pod));
+    manifests.taken.push(("kubelet", root.clone()));
+    manifests.check_mounts(driver, &root, node.spec.at("hostPID").is_true() || !file.companions.is_empty());
+    manifests.check_registrar(node, &root);
+    for pod in file.pod.iter_mut().chain(&mut file.controller_pod) {
+        [&mut pod.env, &mut pod.secret_env]
+            .into_iter()
+            .for_each(|it| it.retain(|name, _| !file.env.contains_key(name)));
+    }
+
+    let mut used = manifests.take_storage(shipped, file)?;
+    let with_sidecars: Vec<_> = controllers().chain([node]).collect();
+    let flags = manifests.take_flags(&with_sidecars)?;
+    file.sidecar_flags = std::mem::take(&mut file.sidecar_flags).or(&flags);
+    let has_attacher = with_sidecars.iter().any(|workload| workload.sidecar(Role::Attacher).is_some());
+    let object = shipped.iter().find(|object| object.kind() == "CSIDriver");
+    let is_inline_only = file.csi_driver.volume_lifecycle_modes.as_deref()
+        == Some(&[csilab_cluster::objects::VolumeLifecycleMode::Ephemeral]);
+    if let Some(object) =
+        object.filter(|_| file.csi_driver.attach_required == Some(true) && !has_attacher && !is_inline_only)
+    {
+        let words = "the driver needs an attach, but no workload has csi-attacher".into();
+        let cure = "add the sidecar, or say `attachRequired: false`".into();
+        let harm = "Nothing answers its VolumeAttachments, so pods stay in ContainerCreating.";
+        // The controller's manifest may only have been left out.
+        manifests.find(FindingKind::Sidecars, &object.at("spec.attachRequired").spot, (words, cure), harm).is_warning =
+            true;
+    }
+
+    let own = [node].into_iter().chain(controller.map(|(workload, _)| workload));
+    let resource = own.filter(|_| file.api_server.is_none()).find_map(|workload| rbac::own_use(workload, all));
+    if let Some(resource) = resource.filter(|_| cfg!(real_cluster)) {
+        manifests
+            .taken
+            .push(("API server", format!("since its role names {resource}; `apiServer: false` overrules that")));
+        file.api_server = Some(true);
+    }
+    used.extend(with_sidecars.iter().map(|workload| workload.object));
+    manifests.name_the_rest(shipped, &used, file.api_server == Some(true));
+    Ok(())
+}
+
+fn the_node_plugin<'a, 'b>(workloads: &'b [Workload<'a>], path: &Path) -> Result<&'b Workload<'a>, FileError> {
+    let plugins: Vec<_> = workloads.iter().filter(|workload| workload.is_node_plugin()).collect();
+    let with_registrar: Vec<_> = plugins.iter().copied().filter(|it| it.sidecar(Role::Registrar).is_some()).collect();
+    match if with_registrar.is_empty() { &plugins[..] } else { &with_registrar[..] } {
+        [one] => Ok(one),
+        [] => {
+            let message = "there is no node plugin: no DaemonSet or StatefulSet for Linux has node-driver-registrar";
+            Err(FileError::about(super::read::origin(path), message))
+        }
+        [first, second, ..] => {
+            let message = format!(
+                "{} is a second node plugin, beside the one at {}",
+                second.object.title(),
+                first.object.spot.show()
+            );
+            Err(second
+                .object
+                .at("metadata.name")
+                .spot
+                .error(message, Some("name only the files of one deployment".into())))
+        }
+    }
+}
+
+impl Manifests {
+    fn take_pod(
+        &mut self,
+        label: &'static str,
+        workload: &Workload<'_>,
+        driver: &Container<'_>,
+        program: &str,
+        own: Option<DriverPod>,
+    ) -> (String, DriverPod) {
+        let (object, (account, named_at)) = (workload.object, workload.service_account());
+        let socket = self.check_socket(workload, driver);
+        // An image's working directory is the root unless it says otherwise, and a relative address relies on that.
+        let is_relative =
+            |socket: &&String| driver.words().any(|(_, it, _)| it.trim_start_matches("unix://") == &socket[1..]);
+        let pod = DriverPod {
+            name: Some(object.name().into()),
+            namespace: Some(object.namespace().into()),
+            labels: object.at("spec.template.metadata.labels").strings(),
+            service_account: Some(account),
+            working_dir: driver.field.at("workingDir").given().or(socket.iter().find(is_relative).map(|_| "/".into())),
+            socket,
+            read_only_root_filesystem: driver
+                .field
+                .at("securityContext.readOnlyRootFilesystem")
+                .is_true()
+                .then_some(true),
+            env: driver.env.clone(),
+            secret_env: driver.secret_env.clone(),
+            volumes: driver.mounts.iter().map(|mount| mount.volume.clone()).collect(),
+            ..DriverPod::default()
+        };
+        let pod = pod.overruled_by(own.unwrap_or_default());
+        let command = self.command(program, driver);
+        self.accounts.push((format!("{}/{}", pod.namespace(), pod.service_account.iter().join("")), named_at.spot));
+        self.has_ports |= !driver.field.at("ports").items().is_empty();
+        workload.containers.iter().for_each(|container| self.check_privilege(container));
+
+        self.taken
+            .push((label, format!("container {} of {} ({})", driver.name(), object.title(), driver.field.spot.show())));
+        let describe = |volume: &crate::scenario::DriverVolume| match volume.mount_propagation.unwrap_or_default() {
+            Propagation::None => volume.mount_path.clone(),
+            other => format!("{} ({other:?})", volume.mount_path),
+        };
+        let details = [
+            ("  command", command.clone()),
+            ("  env", pod.env.keys().chain(pod.secret_env.keys()).join(", ")),
+            ("  volumes", pod.volumes.iter().map(describe).join(", ")),
+            ("  socket", pod.socket.clone().unwrap_or_default()),
+        ];
+        self.taken.extend(details.into_iter().filter(|(_, text)| !text.is_empty()));
+
+        let others = workload.containers.iter().filter(|it| matches!(it.role, Role::Other | Role::Bystander));
+        let inits = workload.spec.at("initContainers").items().into_iter().map(|it| it.at("name").text());
+        let others = others.map(Container::name).chain(inits).filter(|name| *name != driver.name()).unique().join(", ");
+        self.ignored.extend((!others.is_empty()).then(|| format!("other containers of {}: {others}", object.name())));
+        self.ignored.extend(driver.lacks.iter().map(|lack| format!("in {}: {lack}", object.name())));
+        let settings = [
+            ("hostPID", workload.spec.at("hostPID").is_true()),
+            (
+                "runAsUser",
+                [&workload.spec, &driver.field]
+                    .iter()
+                    .any(|it| it.at("securityContext.runAsUser").value.as_u64() > Some(0)),
+            ),
+            ("lifecycle", driver.field.at("lifecycle").is_given()),
+        ];
+        let settings = settings.iter().filter(|(_, is_set)| *is_set).map(|(key, _)| format!("`{key}`")).join(", ");
+        self.ignored.extend((!settings.is_empty()).then(|| format!("in {}: {settings}", object.name())));
+        (command, pod)
+    }
+
+    /// The user's `program` stands for the image's entry point, or for the program that the container names.
+    fn command(&mut self, program: &str, driver: &Container<'_>) -> String {
+        let base = |word: &str| word.rsplit('/').next().unwrap_or_default().to_owned();
+        let mut words: Vec<String> = driver.command.iter().map(|(word, _)| word.clone()).collect();
+        let own: Vec<String> = shlex::split(program).unwrap_or_default().iter().map(|word| base(word)).collect();
+        let is_own = |word: &str| !word.starts_with('-') && own.contains(&base(word));
+        if program.contains("{endpoint}") || program.contains("{socket}") {
+            let is_first = !words.is_empty();
+            self.ignored
+                .extend(is_first.then(|| {
+                    format!("the arguments of container {}, since the command is a whole one", driver.name())
+                }));
+            return program.into();
+        }
+        let is_shell = driver.entrypoint > 0 && ["sh", "bash"].contains(&&*base(&words[0]));
+        let script = words.iter().position(|word| word.split_whitespace().nth(1).is_some()).filter(|_| is_shell);
+        if let Some(script) = script.map(|index| &mut words[index]) {
+            let pieces: Vec<&str> = script.split_inclusive(char::is_whitespace).collect();
+            // By its name or, failing that, as what the script ends with.
+            let after_exec = || Some(pieces.iter().rposition(|piece| piece.trim() == "exec")? + 1);
+            let at = pieces.iter().position(|piece| base(piece.trim()) == own.first().cloned().unwrap_or_default());
+            let at = at.or_else(after_exec).unwrap_or(0);
+            let replaced = pieces.iter().enumerate().map(|(index, piece)| match index == at {
+                true => piece.replacen(piece.trim(), program, 1),
+                false => piece.to_string(),
+            });
+            *script = replaced.collect();
+            return quote(&words);
+        }
+        let named = words[..driver.entrypoint].iter().rposition(|word| is_own(word));
+        let rest = &words[named.map_or(driver.entrypoint.min(1), |index| index + 1)..];
+        format!("{program} {}", quote(rest)).trim().into()
+    }
+
+    fn take_flags(&mut self, workloads: &[&Workload<'_>]) -> Result<SidecarFlags, FileError> {
+        let mut flags = SidecarFlags::default();
+        type List = fn(&mut SidecarFlags) -> &mut Vec<String>;
+        let lists: [(Role, &'static str, List); 5] = [
+            (Role::Provisioner, "provisioner", |it| &mut it.provisioner),
+            (Role::Attacher, "attacher", |it| &mut it.attacher),
+            (Role::Resizer, "resizer", |it| &mut it.resizer),
+            (Role::Snapshotter, "snapshotter", |it| &mut it.snapshotter),
+            (Role::Registrar, "registrar", |it| &mut it.registrar),
+        ];
+        for (role, label, list) in lists {
+            let Some(sidecar) = workloads.iter().find_map(|workload| workload.sidecar(role)) else { continue };
+            let words = sidecar.command.iter().map(|(word, _)| word.clone());
+            *list(&mut flags) = words.skip_while(|word| !word.starts_with('-')).collect();
+            let refused = |mistake: crate::scenario::validate::Mistake| {
+                sidecar.field.at("args").spot.error(mistake.message, mistake.help)
+            };
+            flags.check(&Place::default()).map_err(refused)?;
+            let (idle, unmodelled) = (flags.without_bearing(), flags.unmodelled());
+            let is_played = |word: &&String| {
+                let name = |flag: &str| flag.trim_start_matches('-').split(['=', ' ']).next().map(String::from);
+                word.starts_with('-')
+                    && !idle.iter().chain(&unmodelled).any(|(by, flag)| *by == label && name(flag) == name(word))
+            };
+            let played = list(&mut flags).iter().filter(is_played).join(" ");
+            self.taken.extend((!played.is_empty()).then_some((label, played)));
+        }
+        Ok(flags)
+    }
+
+    fn name_the_rest(&mut self, objects: &[Object], used: &[&Object], has_api_server: bool) {
+        let (mut applied, mut left) = (BTreeMap::<&str, usize>::new(), Vec::new());
+        let defines = |kind: &str| objects.iter().any(|it| it.json["spec"]["names"]["kind"] == kind);
+        for object in objects.iter().filter(|object| !used.iter().any(|it| std::ptr::eq(*it, *object))) {
+            match API_KINDS.contains(&object.kind()) || defines(object.kind()) {
+                true => *applied.entry(object.kind()).or_default() += 1,
+                false => left.push(object.title()),
+            }
+        }
+        let counted = applied.iter().map(|(kind, count)| format!("{count} {kind}")).join(", ");
+        match () {
+            () if applied.is_empty() => {}
+            () if has_api_server => self.taken.push(("applied", counted)),
+            () => self.ignored.push(format!("what only an API server (`apiServer: true`) would hold: {counted}")),
+        }
+        self.ignored.extend((!left.is_empty()).then(|| left.iter().map(|title| title.trim()).join(", ")));
+    }
+}
+
+/// As a shell would need them, but no more than that.
+fn quote(words: &[String]) -> String {
+    let is_plain =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=:/.,{}@%+".contains(c));
+    let quoted = words
+        .iter()
+        .map(|word| if is_plain(word) { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) });
+    quoted.format(" ").to_string()
+}
