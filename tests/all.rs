@@ -25,6 +25,7 @@ mod releases;
 mod requests;
 mod run;
 mod serve;
+mod sidecar_flags;
 mod support;
 mod trace;
 mod verdicts;

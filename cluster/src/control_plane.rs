@@ -1,23 +1,17 @@
 //! The processes of the control plane, each of which can be killed and started again.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
 
 use csilab_proto::RpcError;
 use csilab_sim::trace::{Actor, Record};
-use csilab_sim::{Host, Tasks, Watch};
+use csilab_sim::{Host, Tasks};
 use parking_lot::Mutex;
 
 use crate::objects::PersistentVolumeClaim;
-use crate::sidecar::{self, Driver};
-use crate::{ApiServer, Client, attach_detach, binder, node_lifecycle, scheduler};
-
-/// The waits of a container that keeps exiting.
-#[doc(hidden)]
-pub fn crash_loop() -> impl Iterator<Item = Duration> {
-    let later = std::iter::successors(Some(10), |seconds| Some((seconds * 2).min(300)));
-    std::iter::once(1).chain(later).map(Duration::from_secs)
-}
+use crate::program::{Life, Program, Start};
+use crate::sidecar::{self, Driver, SidecarSettings, Site};
+use crate::{ApiServer, Client, binder, scheduler};
 
 /// The running controllers and sidecars. Dropping it stops them.
 pub struct ControlPlane {
@@ -25,8 +19,18 @@ pub struct ControlPlane {
     /// For what is never stopped.
     admin: Client,
     driver: Driver,
+    settings: BTreeMap<Actor, Arc<SidecarSettings>>,
     /// The tasks of each process that has ever run; none while it is stopped.
     processes: Mutex<BTreeMap<Actor, Option<Tasks>>>,
+    /// By node, for each plugin that has ever run.
+    plugins: Mutex<BTreeMap<String, PluginPod>>,
+}
+
+/// A node's plugin, and the sidecars that share its pod.
+struct PluginPod {
+    site: Site,
+    runs: bool,
+    sidecars: BTreeMap<Actor, Tasks>,
 }
 
 impl ControlPlane {
@@ -34,17 +38,34 @@ impl ControlPlane {
     ///
     /// The resizer and the snapshotter wait for [`ControlPlane::require`], so that they cost other runs nothing.
     pub async fn start(api: &ApiServer, host: &Host, endpoint: &str) -> Result<ControlPlane, RpcError> {
-        let plane = ControlPlane::idle(api, host, endpoint).await?;
+        let plane = ControlPlane::idle(api, host, endpoint, SidecarSettings::of).await?;
         [Actor::Controller, Actor::Attacher, Actor::Provisioner].into_iter().for_each(|actor| plane.require(actor));
         Ok(plane)
     }
 
     /// The same, with nothing running until it is [required](ControlPlane::require).
     #[doc(hidden)]
-    pub async fn idle(api: &ApiServer, host: &Host, endpoint: &str) -> Result<ControlPlane, RpcError> {
-        let (driver, admin) =
-            (Driver::connect(host, endpoint, Actor::Provisioner).await?, api.admin(&Tasks::default()));
-        Ok(ControlPlane { api: api.clone(), admin, driver, processes: Mutex::default() })
+    pub async fn idle(
+        api: &ApiServer,
+        host: &Host,
+        endpoint: &str,
+        settings: impl Fn(Actor) -> SidecarSettings,
+    ) -> Result<ControlPlane, RpcError> {
+        let settings = BTreeMap::from(SidecarSettings::SIDECARS.map(|actor| (actor, Arc::new(settings(actor)))));
+        let site = Site { host: host.clone(), endpoint: endpoint.into(), is_node: false };
+        let driver = Driver::connect(&site, Actor::Provisioner, &settings[&Actor::Provisioner]).await?;
+        let (admin, processes, plugins) = (api.admin(&Tasks::default()), Mutex::default(), Mutex::default());
+        Ok(ControlPlane { api: api.clone(), admin, driver, settings, processes, plugins })
+    }
+
+    fn settings(&self, actor: Actor) -> Arc<SidecarSettings> {
+        self.settings.get(&actor).cloned().unwrap_or_else(|| Arc::new(SidecarSettings::of(actor)))
+    }
+
+    /// The process of this name that is on no node. Of a snapshotter on each node, the snapshot controller is left.
+    fn central(&self, actor: Actor) -> Option<Program> {
+        let (api, site, settings) = (self.api.clone(), self.driver.site.clone(), self.settings(actor));
+        (actor != Actor::Provisioner || !settings.on_each_node).then_some(Program { api, actor, site, settings })
     }
 
     /// The name that the driver gave itself.
@@ -55,11 +76,47 @@ impl ControlPlane {
     /// Runs a process as if it had run from the start, unless it has been stopped.
     pub fn require(&self, actor: Actor) {
         self.processes.lock().entry(actor).or_insert_with(|| {
-            let (tasks, driver) = (Tasks::default(), self.driver.for_a_new_process());
-            let life = Life::begin(&self.api, actor, driver);
-            tasks.spawn(supervise(self.api.clone(), actor, self.driver.clone(), Some(life)));
+            let tasks = Tasks::default();
+            if let Some(program) = self.central(actor) {
+                let life = Life::begin(&self.api, actor, self.driver.for_a_new_process(&program.settings));
+                tasks.spawn(program.supervise(self.driver.clone(), Start::Done(life)));
+            }
             Some(tasks)
         });
+        self.align_nodes(false);
+    }
+
+    /// Says that the node plugin at `endpoint` has started or stopped. The sidecars on its node do so with it.
+    #[doc(hidden)]
+    pub fn follow_plugin(&self, host: &Host, endpoint: &str, runs: bool) {
+        let site = Site { host: host.clone(), endpoint: endpoint.into(), is_node: true };
+        let mut plugins = self.plugins.lock();
+        let is_news = plugins.contains_key(host.name());
+        plugins.entry(host.name().into()).or_insert(PluginPod { site, runs, sidecars: BTreeMap::new() }).runs = runs;
+        drop(plugins);
+        for name in self.align_nodes(is_news).into_iter().filter(|_| is_news) {
+            self.admin.sim().trace().record(Record::Component { name, running: runs });
+        }
+    }
+
+    /// Runs a sidecar on each node while both it and that node's plugin are wanted. Returns those that it changed.
+    fn align_nodes(&self, is_restart: bool) -> Vec<Actor> {
+        let mut changed = Vec::new();
+        for (actor, settings) in self.settings.iter().filter(|(_, settings)| settings.on_each_node) {
+            let is_wanted = self.processes.lock().get(actor).is_some_and(Option::is_some);
+            for pod in self.plugins.lock().values_mut() {
+                if !is_wanted || !pod.runs {
+                    changed.extend(pod.sidecars.remove(actor).inspect(Tasks::kill).map(|_| *actor));
+                } else if !pod.sidecars.contains_key(actor) {
+                    let (api, site, settings) = (self.api.clone(), pod.site.clone(), settings.clone());
+                    let start = if is_restart { Start::Later } else { Start::Now };
+                    let life = Program { api, actor: *actor, site, settings }.supervise(self.driver.clone(), start);
+                    pod.sidecars.entry(*actor).or_default().spawn(life);
+                    changed.push(*actor);
+                }
+            }
+        }
+        changed
     }
 
     /// The same for a sidecar whose cluster has a real controller manager, which takes none of its finalizers off.
@@ -77,6 +134,7 @@ impl ControlPlane {
     pub fn stop_process(&self, actor: Actor) {
         let before = self.processes.lock().insert(actor, None);
         before.iter().flatten().for_each(Tasks::kill);
+        self.align_nodes(true);
         if !matches!(before, Some(None)) {
             self.admin.sim().trace().record(Record::Component { name: actor, running: false });
         }
@@ -89,7 +147,10 @@ impl ControlPlane {
             _ => return,
         };
         self.admin.sim().trace().record(Record::Component { name: actor, running: true });
-        tasks.spawn(supervise(self.api.clone(), actor, self.driver.clone(), None));
+        if let Some(program) = self.central(actor) {
+            tasks.spawn(program.supervise(self.driver.clone(), Start::Later));
+        }
+        self.align_nodes(true);
     }
 
     /// Starts every process that was stopped.
@@ -101,8 +162,8 @@ impl ControlPlane {
     /// Restarts the sidecars that run, since each exits when it loses its connection to the driver.
     pub fn lose_driver(&self) {
         let processes = self.processes.lock().clone();
-        for (actor, _) in processes.into_iter().filter(|(actor, tasks)| *actor != Actor::Controller && tasks.is_some())
-        {
+        let calls_it = |actor: &Actor| self.settings.get(actor).is_some_and(|settings| !settings.on_each_node);
+        for (actor, _) in processes.into_iter().filter(|(actor, tasks)| calls_it(actor) && tasks.is_some()) {
             self.stop_process(actor);
             self.start_process(actor);
         }
@@ -119,65 +180,9 @@ impl ControlPlane {
     }
 }
 
-/// One process, from its start to its exit. Dropping it kills the process.
-struct Life {
-    tasks: Tasks,
-    lost: Watch,
-}
-
-impl Life {
-    fn begin(api: &ApiServer, actor: Actor, driver: Driver) -> Life {
-        let life = Life { tasks: Tasks::default(), lost: driver.lost.watch() };
-        run(api, actor, &life.tasks, driver);
-        life
-    }
-}
-
-impl Drop for Life {
-    fn drop(&mut self) {
-        self.tasks.kill();
-    }
-}
-
-/// Starts a process unless it `runs`, and again whenever it exits, as its container would be.
-async fn supervise(api: ApiServer, actor: Actor, driver: Driver, mut runs: Option<Life>) {
-    let sim = api.admin(&Tasks::default()).sim().clone();
-    if runs.is_none() {
-        tokio::time::sleep(sim.rng(&format!("{actor} start-up")).latency(1000, 300..=2500)).await;
-    }
-    for wait in crash_loop() {
-        let life = match runs.take() {
-            Some(life) => Ok(life),
-            None if actor == Actor::Controller => Ok(Life::begin(&api, actor, driver.clone())),
-            None => driver.reconnect(actor).await.map(|driver| Life::begin(&api, actor, driver)),
-        };
-        if let Ok(life) = life {
-            life.lost.changed().await;
-        }
-        sim.trace().record(Record::Component { name: actor, running: false });
-        tokio::time::sleep(wait).await;
-        sim.trace().record(Record::Component { name: actor, running: true });
-    }
-}
-
-fn run(api: &ApiServer, actor: Actor, tasks: &Tasks, driver: Driver) {
-    let client = api.client(actor, None, tasks);
-    match actor {
-        Actor::Controller => {
-            binder::start(api.admin(tasks), None);
-            node_lifecycle::start(api.admin(tasks));
-            attach_detach::start(client, api.admin(tasks));
-        }
-        Actor::Attacher => sidecar::start_attacher(client, driver),
-        Actor::Provisioner => sidecar::start_provisioner(client, driver),
-        Actor::Resizer => sidecar::start_resizer(client, driver),
-        Actor::Snapshotter => sidecar::start_snapshotter(client, driver),
-        _ => {}
-    }
-}
-
 impl Drop for ControlPlane {
     fn drop(&mut self) {
-        self.processes.get_mut().values().flatten().chain([self.admin.tasks()]).for_each(Tasks::kill);
+        let on_nodes = self.plugins.get_mut().values().flat_map(|pod| pod.sidecars.values());
+        self.processes.get_mut().values().flatten().chain(on_nodes).chain([self.admin.tasks()]).for_each(Tasks::kill);
     }
 }

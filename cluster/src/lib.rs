@@ -23,13 +23,15 @@ pub mod names;
 mod node_lifecycle;
 pub mod objects;
 mod operations;
+mod program;
 mod quantity;
 mod scheduler;
 mod sidecar;
 
 pub use api::{ApiError, ApiFault, ApiServer, CacheFault, Client, Informer, Kind, Object, Verb};
-pub use control_plane::{ControlPlane, crash_loop};
+pub use control_plane::ControlPlane;
 pub use events::{EventRecorder, as_go_format, as_warning};
 pub use operations::{Backoff, Operations, Refusal};
+pub use program::crash_loop;
 pub use quantity::Quantity;
 pub use sidecar::{Registrar, SidecarSettings};

@@ -1,9 +1,11 @@
 //! Starts the parts, and is the one handle to them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use csilab_cluster::names::NAMESPACE;
 use csilab_cluster::objects::{Node as NodeObject, Pod};
-use csilab_cluster::{ApiError, ApiServer, Client, ControlPlane, Object, Registrar};
+use csilab_cluster::{ApiError, ApiServer, Client, ControlPlane, Object, Registrar, SidecarSettings};
 use csilab_mockdriver::{Endpoint, dial};
 use csilab_nodeemu::{Container, Layout};
 use csilab_proto::RpcError;
@@ -21,7 +23,7 @@ use crate::install::SIDECARS;
 use crate::node::{Node, image};
 use crate::program::{HOME, Launcher, POLL, until};
 use crate::sidecars::Component;
-use crate::sockets::{Sockets, registrar_socket};
+use crate::sockets::{Sockets, plugin_socket, registrar_socket};
 use crate::witness::{CONTROLLER_MANAGER, Witness};
 use crate::{Error, Installation, control_plane};
 
@@ -33,6 +35,8 @@ pub struct Plan<'a> {
     pub kubelet_root: Option<&'a str>,
     /// The sidecars that may have work. The others are not started.
     pub sidecars: Vec<Actor>,
+    /// What a real registrar is given besides its paths.
+    pub registrar_flags: Vec<String>,
     /// Whether rules may fail a kubelet's system calls.
     pub has_host_faults: bool,
     /// Whether a volume needs a loop device.
@@ -97,7 +101,8 @@ impl Cluster {
         let sockets = nodes.iter().map(|node| {
             let (host, layout, witness) = (node.host.clone(), node.layout.clone(), Arc::downgrade(&witness));
             let (launcher, driver) = (launcher.clone(), Arc::clone(&driver));
-            Arc::new(Sockets { launcher, witness, host, layout, driver, servers: Mutex::default() })
+            let registrar_flags = plan.registrar_flags.clone();
+            Arc::new(Sockets { launcher, witness, host, layout, driver, registrar_flags, servers: Mutex::default() })
         });
         let (sockets, wanted, components, emulated) = (sockets.collect(), plan.sidecars, Vec::new(), None);
         let mut cluster = Cluster {
@@ -149,27 +154,51 @@ impl Cluster {
             define_snapshots(api).await?;
         }
         let flags = control_plane::controller_manager_flags(self.launcher.installation.control_plane);
-        self.add_component(Actor::Controller, CONTROLLER_MANAGER, flags).await
+        self.add_component(Actor::Controller, CONTROLLER_MANAGER, flags, None).await
     }
 
+    /// With `node` it runs there, beside that node's plugin.
     async fn add_component(
         &mut self,
         actor: Actor,
         program: &'static str,
         arguments: Vec<String>,
+        node: Option<&Node>,
     ) -> Result<(), Error> {
-        let proxy = Proxy::start(&self.api, self.store.client(actor, None, self.admin.tasks()), program).await?;
-        let speaks_for_actor = self.programs_of(actor).next().is_none();
-        let component =
-            Arc::new(Component { actor, program, arguments, proxy, speaks_for_actor, life: Mutex::default() });
-        component.start(&self.launcher, &self.nodes[0].host, self.admin.sim(), false)?;
+        let name = node.map_or(program.into(), |node| format!("{program}-{}", node.host.name()));
+        let proxy = Proxy::start(&self.api, self.store.client(actor, None, self.admin.tasks()), &name).await?;
+        let mut environment = Vec::from_iter(node.map(|node| format!("NODE_NAME={}", node.host.name())));
+        // The provisioner needs it to publish capacity.
+        environment.extend((actor == Actor::Provisioner).then(|| format!("NAMESPACE={NAMESPACE}")));
+        let component = Arc::new(Component {
+            actor,
+            program,
+            name,
+            host: node.unwrap_or(&self.nodes[0]).host.clone(),
+            environment,
+            arguments,
+            proxy,
+            speaks_for_actor: self.programs_of(actor).next().is_none_or(|first| first.program == program),
+            life: Mutex::default(),
+            is_stopped: AtomicBool::default(),
+            has_plugin: node.map(|_| AtomicBool::default()),
+        });
+        component.start(&self.launcher, self.admin.sim(), false)?;
         self.components.push(component);
         Ok(())
     }
 
     /// Starts the sidecars for the Controller service at `socket`, and gives the name that the driver gave itself.
-    pub async fn start_sidecars(&mut self, host: &Host, socket: &str) -> Result<String, RpcError> {
-        let emulated = ControlPlane::idle(&self.store, host, socket).await?;
+    ///
+    /// `flags` gives a real sidecar's arguments, and `settings` what they mean.
+    pub async fn start_sidecars(
+        &mut self,
+        host: &Host,
+        socket: &str,
+        flags: impl Fn(Actor) -> Vec<String>,
+        settings: impl Fn(Actor) -> SidecarSettings,
+    ) -> Result<String, RpcError> {
+        let emulated = ControlPlane::idle(&self.store, host, socket, &settings).await?;
         let name = self.driver.get_or_init(|| emulated.driver_name().into()).clone();
         for (actor, programs) in SIDECARS {
             if !self.wanted.contains(&actor) {
@@ -178,17 +207,52 @@ impl Cluster {
                 emulated.require_beside_a_real_cluster(actor);
                 continue;
             }
-            for (index, program) in programs.iter().enumerate() {
-                let mut arguments = Vec::from_iter((index == 0).then(|| format!("--csi-address={socket}")));
-                if actor == Actor::Resizer && !self.admin.sim().behaves(Behaviour::ExpansionRecovery) {
-                    arguments.push("--feature-gates=RecoverVolumeExpansionFailure=false".into());
-                }
-                let added = self.add_component(actor, program, arguments).await;
-                self.note(added);
-            }
+            let added = self.add_sidecar(actor, programs, socket, flags(actor), settings(actor).on_each_node).await;
+            self.note(added);
         }
         self.emulated = Some(Arc::new(emulated));
         Ok(name)
+    }
+
+    /// The first of the `programs` calls the driver. A second is the snapshot controller.
+    async fn add_sidecar(
+        &mut self,
+        actor: Actor,
+        programs: &[&'static str],
+        socket: &str,
+        mut flags: Vec<String>,
+        on_each_node: bool,
+    ) -> Result<(), Error> {
+        if actor == Actor::Resizer && !self.admin.sim().behaves(Behaviour::ExpansionRecovery) {
+            flags.insert(0, "--feature-gates=RecoverVolumeExpansionFailure=false".into());
+        } else if actor == Actor::Provisioner && flags.iter().any(|flag| flag.starts_with("--enable-capacity")) {
+            // It runs in no pod that could own what it publishes.
+            flags.push("--capacity-ownerref-level=-1".into());
+        }
+        let driver = self.driver.get().cloned().unwrap_or_default();
+        for node in if on_each_node { self.nodes.iter().cloned().map(Some).collect() } else { vec![None] } {
+            let socket = node.as_ref().map_or(socket.into(), |node| plugin_socket(&node.layout, &driver));
+            let arguments = [&[format!("--csi-address={socket}")], &flags[..]].concat();
+            self.add_component(actor, programs[0], arguments, node.as_deref()).await?;
+        }
+        for program in &programs[1..] {
+            let arguments = Vec::from_iter(on_each_node.then(|| "--enable-distributed-snapshotting".into()));
+            self.add_component(actor, program, arguments, None).await?;
+        }
+        Ok(())
+    }
+
+    /// What to call when the node plugin at `socket` starts or stops. The sidecars on its node do so with it.
+    pub fn on_plugin_change(&self, host: &Host, socket: &str) -> impl Fn(bool) + Send + Sync + use<> {
+        let (emulated, host, socket) = (self.emulated.as_ref().map(Arc::downgrade), host.clone(), socket.to_owned());
+        let is_beside_it = |it: &&Arc<Component>| it.has_plugin.is_some() && it.host.name() == host.name();
+        let real: Vec<_> = self.components.iter().filter(is_beside_it).cloned().collect();
+        let (launcher, sim, has_run) = (self.launcher.clone(), self.admin.sim().clone(), AtomicBool::default());
+        move |runs| {
+            emulated.as_ref().and_then(|it| it.upgrade()).inspect(|plane| plane.follow_plugin(&host, &socket, runs));
+            let is_news = has_run.swap(true, Ordering::Relaxed);
+            real.iter().for_each(|component| component.follow_plugin(&launcher, &sim, runs, is_news));
+        }
     }
 
     /// What to call when the Controller service has crashed. Every sidecar loses its connection, and exits.
@@ -307,7 +371,7 @@ impl Cluster {
     pub fn start(&self, actor: Actor) {
         self.emulating(actor).inspect(|plane| plane.start_process(actor));
         for component in self.programs_of(actor) {
-            self.note(component.start(&self.launcher, &self.nodes[0].host, self.admin.sim(), true));
+            self.note(component.start(&self.launcher, self.admin.sim(), true));
         }
     }
 

@@ -26,6 +26,7 @@ pub(crate) struct Sockets {
     pub host: Host,
     pub layout: Layout,
     pub driver: Arc<OnceLock<String>>,
+    pub registrar_flags: Vec<String>,
     /// What serves each path.
     pub servers: Mutex<BTreeMap<String, Tasks>>,
 }
@@ -44,6 +45,11 @@ impl Drop for Draining {
 /// Where a real registrar listens. The kubelet reaches it through the fault layer.
 pub(crate) fn registrar_socket(node: &str, driver: &str) -> String {
     format!("{HOME}/{node}/{driver}-reg.sock")
+}
+
+/// Where a node's plugin listens.
+pub(crate) fn plugin_socket(layout: &Layout, driver: &str) -> String {
+    format!("{}/plugins/{driver}/csi.sock", layout.root())
 }
 
 impl Sockets {
@@ -107,14 +113,14 @@ impl Sockets {
     /// Returns when it listens, which it does once the driver has told it its name.
     async fn start_registrar(&self) -> Result<Process, Error> {
         let (node, driver) = (self.host.name(), self.driver.get().map_or("", String::as_str));
-        let (socket, plugin) =
-            (registrar_socket(node, driver), format!("{}/plugins/{driver}/csi.sock", self.layout.root()));
+        let (socket, plugin) = (registrar_socket(node, driver), plugin_socket(&self.layout, driver));
         let arguments = [
             format!("--csi-address={plugin}"),
             format!("--kubelet-registration-path={plugin}"),
             format!("--plugin-registration-path={}", parent(&socket)),
             "-v=4".into(),
         ];
+        let arguments = [&arguments[..], &self.registrar_flags].concat();
         let mut waits = crash_loop();
         loop {
             fs::remove_file(&socket).ok();

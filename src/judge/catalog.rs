@@ -1,6 +1,6 @@
 //! The volumes and pods that a run has made, and how to recognise them in calls and paths.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use csilab_cluster::names;
@@ -9,6 +9,8 @@ use csilab_nodeemu::Layout;
 use parking_lot::Mutex;
 
 use crate::scenario::VolumeSpec;
+
+const UID_LENGTH: usize = 36;
 
 pub(crate) struct Volume {
     /// Unique in the run: its handle or, for a local volume, its PV's name.
@@ -64,6 +66,8 @@ struct Tables {
     specs: BTreeMap<String, Arc<VolumeSpec>>,
     /// By ID, by PV name, by the hash in its staging path and, if inline, by `uid/name`.
     volumes: BTreeMap<String, Arc<Volume>>,
+    /// The names of PVs that the provisioner's flags have cut too short to hold a UID.
+    short_names: BTreeSet<String>,
     /// The latest of each name.
     claims: BTreeMap<String, Arc<Volume>>,
     pods_by_uid: BTreeMap<String, Arc<Pod>>,
@@ -96,6 +100,7 @@ impl Catalog {
             Some(uid) => format!("{uid}/{}", volume.spec_name),
             None => {
                 tables.claims.insert(volume.name.clone(), volume.clone());
+                tables.short_names.extend((volume.spec_name.len() < UID_LENGTH).then(|| volume.spec_name.clone()));
                 volume.spec_name.clone()
             }
         };
@@ -159,11 +164,12 @@ impl Catalog {
             let uid = &pod.as_ref().filter(|pod| pod.volumes.values().any(|volume| volume.inline.is_some()))?.meta.uid;
             path.split('/').skip(5).find_map(|name| tables.volumes.get(&format!("{uid}/{name}")))
         };
-        (generated_names(path).find_map(|name| tables.volumes.get(name)).or_else(inline).cloned(), pod)
+        let mut names = path.split('/').filter(|name| name.len() >= UID_LENGTH || tables.short_names.contains(*name));
+        (names.find_map(|name| tables.volumes.get(name)).or_else(inline).cloned(), pod)
     }
 }
 
 /// The names in a path that are long enough to hold a UID.
 fn generated_names(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|name| name.len() >= 36)
+    path.split('/').filter(|name| name.len() >= UID_LENGTH)
 }

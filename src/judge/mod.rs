@@ -31,6 +31,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use catalog::{Catalog, Volume};
+use csilab_cluster::SidecarSettings;
 use csilab_cluster::objects::Pod;
 use csilab_sim::trace::{Actor, Call, Entry, Record};
 pub use flaws::KnownFlaw;
@@ -61,6 +62,7 @@ pub(crate) struct Checker {
     checks_read_only: bool,
     /// False if the scenario says that the driver does not stage.
     may_stage: bool,
+    provisioner: SidecarSettings,
     /// By volume ID.
     ledgers: BTreeMap<String, Ledger>,
     capabilities: calls::Capabilities,
@@ -104,6 +106,7 @@ impl Judge {
             view: view.clone(),
             checks_read_only: !file.overlooks_read_only,
             may_stage: file.driver.as_ref().is_none_or(|driver| driver.stage != Some(false)),
+            provisioner: file.sidecar_flags.settings(Actor::Provisioner),
             ledgers: BTreeMap::new(),
             capabilities: calls::Capabilities::default(),
             conformance: conformance::Conformance::new(file),

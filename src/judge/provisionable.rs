@@ -1,5 +1,7 @@
 //! Whether a sound provisioner would make a claim's volume. The rules are stated anew, not borrowed from the emulator.
 
+use std::sync::Arc;
+
 use csilab_cluster::names::{self, NAMESPACE};
 use csilab_cluster::objects::{
     CsiNode, DataSource, Node, PersistentVolumeClaim, Pod, Secret, Strings, VolumeAttributesClass, VolumeSnapshot,
@@ -39,11 +41,23 @@ impl Checker {
             view.get::<CsiNode>(&pod.node).is_ok_and(|it| it.topology_keys.values().flatten().count() > 0);
         let is_placed = !(claim.waits_for_consumer() && has_topology)
             || view.get::<Node>(&pod.node).is_ok_and(|node| node.satisfies(&class.allowed_topologies));
-        let has_secret = secrets_of(&class.parameters, claim).is_some_and(|secrets| {
+        // Provisioners on the nodes take a claim with no node only by bidding, which needs a topology that it allows.
+        let may_bid = |node: &Arc<Node>| {
+            self.provisioner.bids
+                && self.provisioner.topology
+                && has_topology
+                && node.satisfies(&class.allowed_topologies)
+        };
+        let is_taken = !self.provisioner.on_each_node
+            || claim.waits_for_consumer()
+            || claim.selected_node.is_some()
+            || view.list().iter().any(may_bid);
+        let volume = self.provisioner.name_for(&claim.meta.uid);
+        let has_secret = secrets_of(&class.parameters, claim, &volume).is_some_and(|secrets| {
             let own = claim.class.as_ref().and_then(|source| source.provisioner_secret.as_ref());
             secrets[1].as_ref().or(secrets[0].as_ref()).or(own).is_none_or(|name| view.get::<Secret>(name).is_ok())
         });
-        has_source && has_attributes && is_placed && has_secret && has_valid_keys(&class.parameters)
+        has_source && has_attributes && is_placed && is_taken && has_secret && has_valid_keys(&class.parameters)
     }
 }
 
@@ -56,10 +70,8 @@ fn has_valid_keys(parameters: &Strings) -> bool {
 }
 
 /// The secret that a class names for each of the [`ROLES`]; nothing if a template does not give a valid name.
-fn secrets_of(parameters: &Strings, claim: &PersistentVolumeClaim) -> Option<Vec<Option<String>>> {
-    let fill = |text: &str| {
-        text.replace("${pv.name}", &format!("pvc-{}", claim.meta.uid)).replace("${pvc.namespace}", NAMESPACE)
-    };
+fn secrets_of(parameters: &Strings, claim: &PersistentVolumeClaim, volume: &str) -> Option<Vec<Option<String>>> {
+    let fill = |text: &str| text.replace("${pv.name}", volume).replace("${pvc.namespace}", NAMESPACE);
     let annotate =
         |text: String, (key, value): (_, &String)| text.replace(&format!("${{pvc.annotations['{key}']}}"), value);
     let secret =

@@ -47,6 +47,8 @@ pub(super) trait Backend: Explain + Sized {
     }
     /// Starts the controllers and the sidecars, and returns the name that the driver gave itself.
     async fn start_control_plane(&mut self, controller: &Server) -> Result<String, RpcError>;
+    /// What to call when a node's plugin starts or stops, since sidecars may share its pod.
+    fn on_plugin_change(&self, plugin: &Server) -> Box<dyn Fn(bool) + Send + Sync>;
     /// What stands for a node's registrar, if that is the real program.
     fn real_registrar(&self, _node: &str, _ours: &Registrar) -> Option<Registrar> {
         None

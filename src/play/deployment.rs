@@ -1,6 +1,6 @@
 //! The driver as it is deployed: one controller, and a plugin and a registrar on each node, all behind the fault layer.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use csilab_cluster::{Registrar, crash_loop};
@@ -15,11 +15,12 @@ use tower::Layer;
 use super::backend::{Backend, Component};
 use super::{Driver, StartError};
 use crate::judge::{ClusterView, NodeView};
-use crate::scenario::{DriverSpec, ScenarioFile};
+use crate::scenario::{DriverSpec, ScenarioFile, SidecarFlags};
 
 pub(super) struct Deployment {
     pub driver: Arc<dyn Driver>,
     pub spec: DriverSpec,
+    flags: SidecarFlags,
     pub faults: Faults,
     /// It is not on any node, so it outlives `stopDriver` and `powerOff`.
     pub controller: Server,
@@ -33,8 +34,8 @@ impl Deployment {
         let controller = Server::new(&first, &faults, format!("{BASE}/_controller/csi.sock"));
         controller.listen(driver.clone().controller(&first));
         driver.ready().await;
-        let spec = file.driver.clone().unwrap_or_default();
-        Deployment { driver: driver.clone(), spec, faults, controller, plugins: Vec::new() }
+        let (spec, flags) = (file.driver.clone().unwrap_or_default(), file.sidecar_flags.clone());
+        Deployment { driver: driver.clone(), spec, flags, faults, controller, plugins: Vec::new() }
     }
 
     /// Their sockets' paths hold the driver's name, so the catalog must know it. They are not started.
@@ -46,6 +47,7 @@ impl Deployment {
             let (registrar, registration) =
                 (Registrar::new(&name, &server_socket), server(format!("{}/{name}-reg.sock", node.layout.registry())));
             let (sim, driver, server) = (view.sim().clone(), self.driver.clone(), server(server_socket));
+            server.on_change.get_or_init(|| backend.on_plugin_change(&server));
             let real = backend.real_registrar(node.name(), &registrar);
             let exits = real.is_some() || self.spec.registrar_restarts == Some(true);
             let mut plugin =
@@ -60,6 +62,11 @@ impl Deployment {
     /// The plugin on the node of that name, or on the first. A scenario's nodes are checked when it is read.
     pub fn on(&self, node: Option<&str>) -> &NodePlugin {
         self.plugins.iter().find(|plugin| Some(plugin.node.name()) == node).unwrap_or(&self.plugins[0])
+    }
+
+    /// The Controller service that this sidecar calls. If each node has one, that of `node`, or of the first.
+    pub fn called_by(&self, sidecar: Actor, node: Option<&str>) -> &Server {
+        if self.flags.settings(sidecar).on_each_node { &self.on(node).server } else { &self.controller }
     }
 
     /// Puts the node plugin's capabilities in the trace. The kubelet asks for them only when it mounts.
@@ -80,11 +87,19 @@ pub(super) struct Server {
     faults: Faults,
     pub socket: String,
     process: Mutex<Option<FaultLayer>>,
+    /// A node plugin's: it is told whether that now runs.
+    on_change: OnceLock<Box<dyn Fn(bool) + Send + Sync>>,
 }
 
 impl Server {
     fn new(host: &Host, faults: &Faults, socket: String) -> Server {
-        Server { host: host.clone(), faults: faults.clone(), socket, process: Mutex::default() }
+        Server {
+            host: host.clone(),
+            faults: faults.clone(),
+            socket,
+            process: Mutex::default(),
+            on_change: OnceLock::new(),
+        }
     }
 
     pub fn is_running(&self) -> bool {
@@ -208,4 +223,5 @@ fn stopped(sim: &Sim, plugin: &Server, driver: &dyn Driver) {
 
 fn record(sim: &Sim, plugin: &Server, running: bool) {
     sim.trace().record(Record::Process { node: plugin.host.name().into(), name: Actor::Driver, running });
+    plugin.on_change.get().inspect(|tell| tell(running));
 }

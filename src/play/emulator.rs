@@ -15,7 +15,7 @@ use super::backend::{Backend, Component, Explain};
 use super::deployment::Server;
 use super::{Player, StartError};
 use crate::judge::{NodeView, StepFailure};
-use crate::scenario::{ScenarioFile, Step};
+use crate::scenario::{ScenarioFile, SidecarFlags, Step};
 
 pub(super) struct Emulator {
     api: ApiServer,
@@ -25,6 +25,7 @@ pub(super) struct Emulator {
     pauses: Pauses,
     control_plane: Option<Arc<ControlPlane>>,
     has_attacher: bool,
+    flags: SidecarFlags,
     rng: Rng,
 }
 
@@ -66,6 +67,7 @@ impl Backend for Emulator {
         let has_attacher = file.sidecars().contains(&Actor::Attacher);
         Ok(Emulator {
             has_attacher,
+            flags: file.sidecar_flags.clone(),
             api,
             client,
             hosts,
@@ -77,12 +79,19 @@ impl Backend for Emulator {
     }
 
     async fn start_control_plane(&mut self, controller: &Server) -> Result<String, RpcError> {
-        let started = Arc::new(ControlPlane::idle(&self.api, &controller.host, &controller.socket).await?);
+        let settings = |sidecar| self.flags.settings(sidecar);
+        let started = Arc::new(ControlPlane::idle(&self.api, &controller.host, &controller.socket, settings).await?);
         let first = [Some(Actor::Controller), self.has_attacher.then_some(Actor::Attacher), Some(Actor::Provisioner)];
         first.into_iter().flatten().for_each(|actor| started.require(actor));
         let sidecars = Arc::downgrade(&started);
         controller.after_a_crash(move || sidecars.upgrade().iter().for_each(|sidecars| sidecars.lose_driver()));
         Ok(self.control_plane.insert(started).driver_name().into())
+    }
+
+    fn on_plugin_change(&self, plugin: &Server) -> Box<dyn Fn(bool) + Send + Sync> {
+        let plane = self.control_plane.as_ref().map(Arc::downgrade).unwrap_or_default();
+        let (host, socket) = (plugin.host.clone(), plugin.socket.clone());
+        Box::new(move |runs| plane.upgrade().iter().for_each(|plane| plane.follow_plugin(&host, &socket, runs)))
     }
 
     fn objects(&self) -> &Client {
@@ -192,8 +201,10 @@ impl Backend for Emulator {
         self.rng.latency(50, 20..=100)
     }
 
-    /// Their sum, 34 min, outlasts the longest chain of back-offs.
+    /// Their sum, 34 min, outlasts the longest chain of back-offs. Flags can add to each link of that.
     fn patience(&self) -> impl Iterator<Item = Duration> {
-        (0..=10).map(|doublings| Duration::from_secs(1 << doublings))
+        let extra = Some(self.flags.extra_silence()).filter(|extra| !extra.is_zero());
+        let links = extra.into_iter().flat_map(|extra| [extra; 4]);
+        (0..=10).map(|doublings| Duration::from_secs(1 << doublings)).chain(links)
     }
 }

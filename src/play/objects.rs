@@ -8,7 +8,7 @@ use csilab_cluster::objects::{
     CsiSource, DataSource, PersistentVolume, PersistentVolumeClaim as Claim, Pod, PodVolume, ReclaimPolicy, Secret,
     Strings, VolumeAttributesClass, VolumeMount, VolumeSnapshot, VolumeSource,
 };
-use csilab_cluster::{ApiError, Client, Object, names};
+use csilab_cluster::{ApiError, Client, Object, SidecarSettings, names};
 use csilab_sim::Behaviour;
 use csilab_sim::host::{BASE, Hosts, parent};
 use csilab_sim::trace::{Actor, Record};
@@ -25,6 +25,10 @@ pub(super) struct Maker {
     driver: Arc<dyn Driver>,
     judge: Option<Judge>,
     classes: BTreeMap<String, Option<ClassSpec>>,
+    provisioner: SidecarSettings,
+    snapshotter: SidecarSettings,
+    /// The node of the first pod that uses each claim, if each node has a provisioner.
+    first_users: BTreeMap<String, String>,
 }
 
 impl Maker {
@@ -35,7 +39,17 @@ impl Maker {
                 view.catalog.add_spec(&[claim.name()], claim);
             }
         }
-        Maker { view: view.clone(), driver: driver.clone(), judge: judge.clone(), classes: file.classes.clone() }
+        let (mut first_users, on_each_node) = (BTreeMap::new(), file.sidecar_flags.is_node_deployment());
+        for step in file.steps.iter().rev().filter(|_| on_each_node) {
+            if let Step::CreatePod(pod) = step {
+                let node = pod.node.as_deref().unwrap_or(view.nodes[0].name());
+                first_users.extend(pod.volumes.iter().map(|usage| (usage.name.clone(), node.to_owned())));
+            }
+        }
+        let [provisioner, snapshotter] =
+            [Actor::Provisioner, Actor::Snapshotter].map(|it| file.sidecar_flags.settings(it));
+        let (view, driver, judge, classes) = (view.clone(), driver.clone(), judge.clone(), file.classes.clone());
+        Maker { view, driver, judge, classes, provisioner, snapshotter, first_users }
     }
 
     pub fn secret(&self, name: &str, data: &Strings) -> Secret {
@@ -94,8 +108,10 @@ impl Maker {
             let key = |part| format!("csi.storage.k8s.io/snapshotter-secret-{part}");
             snapshot.parameters.extend([(key("name"), name.into()), (key("namespace"), namespace.into())]);
         }
-        let csi_name = backend.create(snapshot).await?.csi_name();
-        self.view.sim().alias(&csi_name, &spec.name);
+        let snapshot = backend.create(snapshot).await?;
+        let csi_name = self.snapshotter.name_for(&snapshot.meta.uid);
+        // Events and findings go by the default name, whatever the driver is told.
+        [&csi_name, &snapshot.csi_name()].into_iter().for_each(|id| self.view.sim().alias(id, &spec.name));
         self.note_policy(&csi_name, spec.deletion_policy);
         Ok(())
     }
@@ -121,9 +137,13 @@ impl Maker {
             (spec.annotations.clone().unwrap_or_default(), spec.attributes_class.clone());
         claim.data_source =
             spec.from_snapshot.clone().map(DataSource::Snapshot).or(spec.clone_of.clone().map(DataSource::Claim));
+        // Such drivers come with a class that waits for the pod, and a claim without a class stands for one of those.
+        if provisioned && class.is_none() && self.provisioner.on_each_node {
+            claim.selected_node = Some(self.first_users.get(name).map_or(self.view.nodes[0].name(), |it| it).into());
+        }
         let uid = backend.create(claim).await?.meta.uid.clone();
         self.view.catalog.add_spec(&[name, &uid], spec);
-        let pv = format!("{}-{uid}", if provisioned { "pvc" } else { "pv" });
+        let pv = if provisioned { self.provisioner.name_for(&uid) } else { format!("pv-{uid}") };
         self.view.sim().alias(&pv, name);
         if provisioned {
             self.note_policy(&pv, class.and_then(|class| class.reclaim_policy));

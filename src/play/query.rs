@@ -8,6 +8,7 @@ use csilab_proto::csi::group_controller_client::GroupControllerClient;
 use csilab_proto::csi::group_controller_service_capability::{self as group, rpc};
 use csilab_proto::csi::snapshot_metadata_client::SnapshotMetadataClient;
 use csilab_proto::{RpcError, csi};
+use csilab_sim::trace::Actor;
 use tonic::Code;
 
 use super::{Backend, Session};
@@ -29,6 +30,8 @@ struct Subject {
     parameters: Strings,
     topology: Option<csi::Topology>,
     secrets: Strings,
+    /// Where it was made.
+    node: Option<String>,
 }
 
 impl<B: Backend> Session<B> {
@@ -58,12 +61,12 @@ impl<B: Backend> Session<B> {
         let (volume_capabilities, max_entries) = (it.capabilities, step.max_entries.map_or(0, i32::from));
         let (method, id) = (step.call.method(), volume_id.clone());
         let about = (method, Some(id.as_str()).filter(|id| !id.is_empty() && method.names_a_volume()));
+        let is_of_snapshots = matches!(step.call, Query::ListSnapshots | Query::GetSnapshot);
+        let maker = if is_of_snapshots { Actor::Snapshotter } else { Actor::Provisioner };
+        let server = self.deployment.called_by(maker, it.node.as_deref());
         macro_rules! send {
             ($client:ident.$call:ident($request:expr)) => {
-                self.call_directly(&self.deployment.controller, about, async |to| {
-                    $client::new(to).$call($request).await
-                })
-                .await?
+                self.call_directly(server, about, async |to| $client::new(to).$call($request).await).await?
             };
         }
         match step.call {
@@ -144,10 +147,10 @@ impl<B: Backend> Session<B> {
             subject.topology = pv.node_affinity.first().map(|segments| csi::Topology { segments: segments.clone() });
             let secret = source.provisioner_secret.as_ref().and_then(|name| self.view.get::<Secret>(name).ok());
             subject.secrets = secret.map(|secret| secret.data.clone()).unwrap_or_default();
-            (subject.capabilities, subject.parameters) =
+            (subject.node, subject.capabilities, subject.parameters) =
                 match self.last_request(|request: &csi::CreateVolumeRequest| request.name == pv.meta.name) {
-                    Some((_, creation)) => (creation.volume_capabilities, creation.parameters),
-                    None => (vec![pv.usage.capability(false, None)], Strings::new()),
+                    Some((node, creation)) => (Some(node), creation.volume_capabilities, creation.parameters),
+                    None => (None, vec![pv.usage.capability(false, None)], Strings::new()),
                 };
         }
         let snapshot = step.snapshot.as_ref().map(|name| self.view.get::<VolumeSnapshot>(name)).transpose()?;
@@ -156,8 +159,11 @@ impl<B: Backend> Session<B> {
             subject.snapshot_id = snapshot.handle.clone().ok_or_else(missing)?;
         }
         if matches!(step.call, Query::ListSnapshots | Query::GetSnapshot) {
-            let is_it = |request: &csi::CreateSnapshotRequest| snapshot.iter().all(|it| it.csi_name() == request.name);
-            subject.secrets = self.last_request(is_it).map(|(_, creation)| creation.secrets).unwrap_or_default();
+            let is_it = |request: &csi::CreateSnapshotRequest| {
+                snapshot.iter().all(|it| it.meta.name == self.sim.name_of(&request.name))
+            };
+            let (node, creation) = self.last_request(is_it).unzip();
+            (subject.node, subject.secrets) = (subject.node.or(node), creation.unwrap_or_default().secrets);
         }
         Ok(subject)
     }

@@ -26,6 +26,8 @@ pub struct VolumeSnapshot {
     pub ready: bool,
     /// Whether its content is being deleted. No restore holds that up any more.
     pub content_deleted: bool,
+    /// The node whose snapshotter takes it, if each node has one.
+    pub(crate) managed_by: Option<String>,
 }
 
 impl VolumeSnapshot {
@@ -34,7 +36,7 @@ impl VolumeSnapshot {
     /// The finalizer that keeps it while a restore from it is under way.
     pub(crate) const SOURCE_PROTECTION: &str = "provisioner.storage.kubernetes.io/volumesnapshot-as-source-protection";
 
-    /// The name that `CreateSnapshot` is given.
+    /// The name that `CreateSnapshot` is given, unless the snapshotter's flags say otherwise.
     pub fn csi_name(&self) -> String {
         format!("snapshot-{}", self.meta.uid)
     }

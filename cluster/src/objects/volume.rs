@@ -55,6 +55,14 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// With this filesystem, if it needs one and names none.
+    pub(crate) fn or_fs_type(mut self, default: &str) -> Usage {
+        if self.fs_type.is_empty() && self.volume_mode != VolumeMode::Block {
+            self.fs_type = default.into();
+        }
+        self
+    }
+
     /// The capability for a driver that has `SINGLE_NODE_MULTI_WRITER`, or has not.
     pub fn capability(&self, single_node_multi_writer: bool, mount_group: Option<u32>) -> VolumeCapability {
         let mode = match (self.access_mode, single_node_multi_writer) {

@@ -11,8 +11,6 @@ use super::{Driver, SyncError, read_secret};
 use crate::objects::{CsiNode, CsiSource, PersistentVolume, Strings, VolumeAttachment};
 use crate::{ApiError, Client, Informer, Kind};
 
-pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
-const WORKERS: usize = 10;
 const FINALIZER: &str = "external-attacher";
 
 struct Attacher {
@@ -24,7 +22,7 @@ struct Attacher {
 }
 
 pub(crate) fn start(client: Client, driver: Driver) {
-    let (queue, now) = (Queue::new(&client, WORKERS), Duration::ZERO);
+    let (queue, now) = (Queue::new(&client, &driver.settings), Duration::ZERO);
     let (attachments, volumes, nodes) = (client.informer(now), client.informer(now), client.informer(now));
     let this = Arc::new(Attacher { client, driver, attachments, volumes, nodes });
     let gist = |attachment: &VolumeAttachment| (attachment.meta.deleting, attachment.node_id.clone());
@@ -71,16 +69,18 @@ impl Attacher {
                 stored.node_id = Some(node_id.clone());
             })?;
         }
+        let usage = volume.usage.clone().or_fs_type(&self.driver.settings.default_fs_type);
         let request = ControllerPublishVolumeRequest {
             volume_id: source.handle,
             node_id,
-            volume_capability: Some(self.driver.capability(&volume.usage)),
+            volume_capability: Some(self.driver.capability(&usage)),
             volume_context: source.attributes,
             secrets,
             ..Default::default()
         };
-        let reply =
-            self.driver.call(TIMEOUT, |mut client| async move { client.controller_publish_volume(request).await });
+        let reply = self
+            .driver
+            .call(self.driver.timeout(), |mut client| async move { client.controller_publish_volume(request).await });
         Ok(reply.await?.publish_context)
     }
 
@@ -90,7 +90,7 @@ impl Attacher {
         let secrets = self.credentials(&source)?;
         let request = ControllerUnpublishVolumeRequest { volume_id: source.handle, node_id, secrets };
         self.driver
-            .call(TIMEOUT, |mut client| async move { client.controller_unpublish_volume(request).await })
+            .call(self.driver.timeout(), |mut client| async move { client.controller_unpublish_volume(request).await })
             .await?;
         Ok(self.client.finalize::<VolumeAttachment>(&attachment.meta.name, FINALIZER)?)
     }

@@ -18,6 +18,7 @@ use csilab_proto::RpcError;
 use csilab_proto::csi::controller_client::ControllerClient;
 use csilab_proto::csi::controller_service_capability::rpc;
 use csilab_proto::csi::identity_client::IdentityClient;
+use csilab_proto::csi::node_client::NodeClient;
 use csilab_proto::csi::plugin_capability::{self, service};
 use csilab_proto::csi::*;
 use csilab_sim::trace::Actor;
@@ -29,10 +30,10 @@ pub use settings::SidecarSettings;
 pub(crate) use snapshotter::start as start_snapshotter;
 use tonic::{Response, Status};
 
+use crate::names::NAMESPACE;
 use crate::objects::{Secret, Strings, Usage};
 use crate::{ApiError, Client};
 
-const START_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
 /// What the attacher allows the driver to name itself, and then to list all its capabilities.
 const ATTACHER_START_TIMEOUT: Duration = Duration::from_secs(1);
@@ -73,14 +74,31 @@ fn credentials(client: &Client, secret: Option<&String>) -> Result<Strings, Sync
     read_secret(client, secret, |namespace, name| format!("error getting secret {name} in namespace {namespace}"))
 }
 
-/// The driver's controller endpoint, and what it said of itself at start-up.
+/// The parameters that tell a driver which claim and PV a call is for.
+fn claim_metadata(claim: &str, volume: &str) -> [(String, String); 3] {
+    let names = [("pvc/name", claim), ("pvc/namespace", NAMESPACE), ("pv/name", volume)];
+    names.map(|(key, name)| (format!("{}{key}", parameters::PREFIX), name.into()))
+}
+
+/// Where a sidecar finds the driver.
+#[derive(Clone)]
+pub(crate) struct Site {
+    pub host: Host,
+    pub endpoint: Arc<str>,
+    /// Whether that is a node's plugin, and the sidecar serves that node alone.
+    pub is_node: bool,
+}
+
+/// The driver as one sidecar reaches it, and what it said of itself at start-up.
 #[derive(Clone)]
 pub(crate) struct Driver {
-    host: Host,
-    endpoint: Arc<str>,
+    pub site: Site,
+    settings: Arc<SidecarSettings>,
     pub name: String,
     capabilities: BTreeSet<rpc::Type>,
-    has_topology: bool,
+    declares_topology: bool,
+    /// What a node's plugin told its own provisioner.
+    node_topology: Option<Strings>,
     /// Notified when a call loses its connection. The sidecar exits then.
     pub lost: Signal,
 }
@@ -92,12 +110,9 @@ async fn plugin_name(host: &Host, endpoint: &str, timeout: Duration) -> Result<S
 
 impl Driver {
     /// As this sidecar does when it starts.
-    pub async fn connect(host: &Host, endpoint: &str, sidecar: Actor) -> Result<Driver, RpcError> {
-        let (probe_timeout, timeout) = match sidecar {
-            Actor::Attacher => (attacher::TIMEOUT, ATTACHER_START_TIMEOUT),
-            Actor::Snapshotter => (snapshotter::TIMEOUT, snapshotter::TIMEOUT),
-            _ => (START_TIMEOUT, START_TIMEOUT),
-        };
+    pub async fn connect(site: &Site, sidecar: Actor, settings: &Arc<SidecarSettings>) -> Result<Driver, RpcError> {
+        let (host, endpoint, probe_timeout) = (&site.host, &*site.endpoint, settings.timeout);
+        let timeout = if sidecar == Actor::Attacher { ATTACHER_START_TIMEOUT } else { settings.timeout };
         let sockets = host.sockets();
         let probe = async |channel| IdentityClient::new(channel).probe(ProbeRequest {}).await;
         loop {
@@ -117,13 +132,13 @@ impl Driver {
             let wanted = plugin_capability::Type::Service(plugin_capability::Service { r#type: wanted.into() });
             services.iter().any(|capability| capability.r#type == Some(wanted))
         };
-        let (host, has_topology) = (host.clone(), has(service::Type::VolumeAccessibilityConstraints));
         let mut driver = Driver {
-            host,
-            endpoint: endpoint.into(),
+            site: site.clone(),
+            settings: settings.clone(),
             name,
             capabilities: BTreeSet::new(),
-            has_topology,
+            declares_topology: has(service::Type::VolumeAccessibilityConstraints),
+            node_topology: None,
             lost: Signal::default(),
         };
         if has(service::Type::ControllerService) {
@@ -132,15 +147,29 @@ impl Driver {
                 driver.call(timeout, |mut client| async move { client.controller_get_capabilities(request).await });
             driver.capabilities = reply.await?.offered().collect();
         }
+        if site.is_node && sidecar == Actor::Provisioner {
+            let info = async |channel| NodeClient::new(channel).node_get_info(NodeGetInfoRequest {}).await;
+            let topology = sockets.call(endpoint, timeout, info).await?.accessible_topology;
+            driver.node_topology = topology.map(|topology| topology.segments);
+        }
         Ok(driver)
     }
 
-    pub fn for_a_new_process(&self) -> Driver {
-        Driver { lost: Signal::default(), ..self.clone() }
+    pub fn for_a_new_process(&self, settings: &Arc<SidecarSettings>) -> Driver {
+        Driver { lost: Signal::default(), settings: settings.clone(), ..self.clone() }
     }
 
-    pub async fn reconnect(&self, sidecar: Actor) -> Result<Driver, RpcError> {
-        Driver::connect(&self.host, &self.endpoint, sidecar).await
+    /// The node that the sidecar serves, if it is one of those on each node.
+    fn node(&self) -> Option<&str> {
+        self.site.is_node.then(|| self.site.host.name())
+    }
+
+    fn has_topology(&self) -> bool {
+        self.declares_topology && self.settings.topology
+    }
+
+    fn timeout(&self) -> Duration {
+        self.settings.timeout
     }
 
     /// How the sidecars describe a volume's use to this driver.
@@ -160,7 +189,8 @@ impl Driver {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let answer = self.host.sockets().call(&self.endpoint, timeout, |channel| call(ControllerClient::new(channel)));
+        let Site { host, endpoint, .. } = &self.site;
+        let answer = host.sockets().call(endpoint, timeout, |channel| call(ControllerClient::new(channel)));
         answer.await.inspect_err(|error| {
             if *error == RpcError::new(tonic::Code::Unavailable, HUNG_UP) {
                 self.lost.notify();

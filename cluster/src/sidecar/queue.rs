@@ -8,24 +8,29 @@ use csilab_sim::Signal;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use super::SyncError;
+use super::{SidecarSettings, SyncError};
 use crate::{Client, Informer, Object};
-
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(300);
 
 /// Syncs each named object in one worker at a time, and retries failures for ever.
 #[derive(Clone)]
 pub(super) struct Queue {
     client: Client,
     workers: Arc<Semaphore>,
+    first_retry: Duration,
+    longest_retry: Duration,
     /// Notified when a name that is still being worked on is added again.
     active: Arc<Mutex<BTreeMap<String, Signal>>>,
 }
 
 impl Queue {
-    pub fn new(client: &Client, workers: usize) -> Queue {
-        Queue { client: client.clone(), workers: Arc::new(Semaphore::new(workers)), active: Arc::default() }
+    pub fn new(client: &Client, settings: &SidecarSettings) -> Queue {
+        Queue {
+            client: client.clone(),
+            workers: Arc::new(Semaphore::new(settings.workers)),
+            first_retry: settings.first_retry.min(settings.longest_retry),
+            longest_retry: settings.longest_retry,
+            active: Arc::default(),
+        }
     }
 
     /// Syncs each object that `informer` shows, and again whenever its gist changes.
@@ -68,7 +73,7 @@ impl Queue {
         let (queue, name, again) = (self.clone(), name.to_owned(), Signal::default());
         self.active.lock().insert(name.clone(), again.clone());
         self.client.tasks().spawn(async move {
-            let (sim, mut retry, mut due) = (queue.client.sim(), FIRST_RETRY, None::<Duration>);
+            let (sim, mut retry, mut due) = (queue.client.sim(), queue.first_retry, None::<Duration>);
             let mut rng = sim.rng(&format!("queue {name}"));
             loop {
                 tokio::time::sleep(rng.latency(30, 5..=150)).await;
@@ -80,14 +85,14 @@ impl Queue {
                 drop(worker);
                 let wait = match outcome {
                     Ok(()) if watch.has_changed() => {
-                        retry = FIRST_RETRY;
+                        retry = queue.first_retry;
                         continue;
                     }
                     Ok(()) => break,
                     Err(SyncError::Postponed(wait)) => wait,
                     Err(error) => {
                         tracing::info!(object = name, "sync failed: {}", sim.trace().mask(&error.to_string()));
-                        let next = (retry * 2).min(LONGEST_RETRY);
+                        let next = (retry * 2).min(queue.longest_retry);
                         std::mem::replace(&mut retry, next)
                     }
                 };

@@ -13,7 +13,7 @@ pub struct SidecarSettings {
     pub timeout: Duration,
     /// The wait after a first failure. It doubles.
     pub first_retry: Duration,
-    /// Where the doubling ends, and how long an infeasible request is left alone.
+    /// Where the doubling ends, and how long the resizer leaves an infeasible request alone.
     pub longest_retry: Duration,
     /// How many objects it works on at once.
     pub workers: usize,
@@ -44,6 +44,9 @@ pub struct SidecarSettings {
 }
 
 impl SidecarSettings {
+    /// The sidecars that have settings.
+    pub const SIDECARS: [Actor; 4] = [Actor::Provisioner, Actor::Attacher, Actor::Resizer, Actor::Snapshotter];
+
     /// What this sidecar does without flags.
     pub fn of(sidecar: Actor) -> SidecarSettings {
         let (timeout, workers, name_prefix) = match sidecar {

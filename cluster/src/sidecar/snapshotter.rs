@@ -6,15 +6,14 @@ use std::time::Duration;
 use csilab_proto::csi::controller_service_capability::rpc;
 use csilab_proto::csi::{CreateSnapshotRequest, DeleteSnapshotRequest, Snapshot};
 
-use super::parameters::{self, Tokens};
+use super::parameters::{self, PREFIX, Tokens};
 use super::queue::Queue;
 use super::{Driver, SyncError, credentials, plugin_name, refuse};
 use crate::names::NAMESPACE;
-use crate::objects::{DataSource, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeSnapshot};
+use crate::objects::{
+    DataSource, Node, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeSnapshot,
+};
 use crate::{ApiError, Client, EventRecorder};
-
-pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
-const WORKERS: usize = 10;
 
 struct Snapshotter {
     client: Client,
@@ -23,16 +22,20 @@ struct Snapshotter {
 }
 
 pub(crate) fn start(client: Client, driver: Driver) {
-    // The real one exits.
-    if driver.can(rpc::Type::CreateDeleteSnapshot) {
+    // The real one exits. Where each node has one, the one that is on no node is only the snapshot controller.
+    if driver.can(rpc::Type::CreateDeleteSnapshot) || (driver.settings.on_each_node && driver.node().is_none()) {
         let this = Arc::new(Snapshotter { events: EventRecorder::new(client.sim()), client: client.clone(), driver });
         let snapshots = client.informer::<VolumeSnapshot>(Duration::ZERO);
-        Queue::new(&client, WORKERS).follow(
+        Queue::new(&client, &this.driver.settings).follow(
             snapshots,
-            |snapshot| snapshot.meta.deleting,
+            |snapshot| (snapshot.meta.deleting, snapshot.managed_by.clone()),
             move |name| this.clone().sync(name),
         );
     }
+}
+
+fn content_name(snapshot: &VolumeSnapshot) -> String {
+    format!("snapcontent-{}", snapshot.meta.uid)
 }
 
 impl Snapshotter {
@@ -46,11 +49,14 @@ impl Snapshotter {
                 self.events.on_snapshot(&snapshot, true, reason, format!("{prefix}{error}"))
             };
             match &snapshot.source {
+                _ if snapshot.managed_by.as_deref() != self.driver.node() => return Ok(()),
                 _ if snapshot.meta.deleting && !snapshot.being_created => return self.delete(&snapshot).await,
                 _ if snapshot.ready => return Ok(()),
                 None => self.bind(&snapshot).inspect_err(|error| {
                     warn("SnapshotContentCreationFailed", "Failed to create snapshot content with error ", error)
                 })?,
+                // Its volume is tied to no node, so no node's snapshotter takes it.
+                Some(_) if self.driver.settings.on_each_node && snapshot.managed_by.is_none() => return Ok(()),
                 Some((volume, _)) => {
                     let ready = self.create(&snapshot, volume).await.inspect_err(|error| match snapshot.handle {
                         None => warn("SnapshotCreationFailed", "Failed to create snapshot: ", error),
@@ -88,12 +94,16 @@ impl Snapshotter {
             return refuse(format!("cannot find CSI PersistentVolumeSource for volume {}", volume.meta.name));
         };
         self.secret(snapshot)?;
+        let is_tied = self.driver.settings.on_each_node && !volume.node_affinity.is_empty();
+        let nodes = if is_tied { self.client.list::<Node>()? } else { Vec::new() };
+        let manager = nodes.iter().find(|node| node.satisfies(&volume.node_affinity));
         self.client.update(&snapshot.claim, |claim: &mut PersistentVolumeClaim| {
             claim.meta.finalizers.insert(PersistentVolumeClaim::SNAPSHOT_PROTECTION);
         })?;
         self.update(snapshot, |stored| {
             stored.meta.finalizers.insert(VolumeSnapshot::BOUND_PROTECTION);
             stored.source = Some((source.handle.clone(), volume.usage.volume_mode));
+            stored.managed_by = manager.map(|node| node.meta.name.clone());
         })?;
         let message =
             format!("Waiting for a snapshot {NAMESPACE}/{} to be created by the CSI driver.", snapshot.meta.name);
@@ -103,16 +113,26 @@ impl Snapshotter {
 
     /// Returns whether it is ready.
     async fn create(&self, snapshot: &VolumeSnapshot, volume: &str) -> Result<bool, SyncError> {
-        let request = CreateSnapshotRequest {
+        let mut request = CreateSnapshotRequest {
             source_volume_id: volume.into(),
-            name: snapshot.csi_name(),
+            name: self.driver.settings.name_for(&snapshot.meta.uid),
             secrets: self.credentials(snapshot)?,
             parameters: parameters::strip(&snapshot.parameters, &["snapshotter", "snapshotter-list"], &[])?,
         };
+        if self.driver.settings.extra_metadata {
+            let names = [
+                ("volumesnapshot/name", snapshot.meta.name.clone()),
+                ("volumesnapshot/namespace", NAMESPACE.into()),
+                ("volumesnapshotcontent/name", content_name(snapshot)),
+            ];
+            request.parameters.extend(names.map(|(key, name)| (format!("{PREFIX}{key}"), name)));
+        }
         self.update(snapshot, |stored| stored.being_created = true)?;
         let reply = async {
-            plugin_name(&self.driver.host, &self.driver.endpoint, TIMEOUT).await?;
-            self.driver.call(TIMEOUT, |mut client| async move { client.create_snapshot(request).await }).await
+            plugin_name(&self.driver.site.host, &self.driver.site.endpoint, self.driver.timeout()).await?;
+            self.driver
+                .call(self.driver.timeout(), |mut client| async move { client.create_snapshot(request).await })
+                .await
         };
         let Snapshot { snapshot_id, size_bytes, ready_to_use, .. } = match reply.await {
             Ok(reply) => reply.snapshot.unwrap_or_default(),
@@ -158,7 +178,9 @@ impl Snapshotter {
                 .credentials(snapshot)
                 .inspect_err(|_| warn("SnapshotDeleteError", "Failed to get snapshot credentials"))?;
             let request = DeleteSnapshotRequest { snapshot_id: handle, secrets };
-            let reply = self.driver.call(TIMEOUT, |mut client| async move { client.delete_snapshot(request).await });
+            let reply = self
+                .driver
+                .call(self.driver.timeout(), |mut client| async move { client.delete_snapshot(request).await });
             reply.await.inspect_err(|_| warn("SnapshotDeleteError", "Failed to delete snapshot"))?;
         }
         Ok(self.update(snapshot, |stored| {
@@ -168,7 +190,7 @@ impl Snapshotter {
     }
 
     fn secret(&self, snapshot: &VolumeSnapshot) -> Result<Option<String>, SyncError> {
-        let content = ("volumesnapshotcontent.name".into(), format!("snapcontent-{}", snapshot.meta.uid));
+        let content = ("volumesnapshotcontent.name".into(), content_name(snapshot));
         let tokens = Tokens {
             namespace: [content, ("volumesnapshot.namespace".into(), NAMESPACE.into())].into(),
             name: [("volumesnapshot.name".into(), snapshot.meta.name.clone())].into(),

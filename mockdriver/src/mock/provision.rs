@@ -171,9 +171,11 @@ impl MockDriver {
     pub(super) fn check_mutable(&self, parameters: &Strings) -> Result<(), Status> {
         validate::map("mutable_parameters", parameters)?;
         let known = &self.0.config.mutable_parameters;
+        // With `--extra-modify-metadata` the resizer adds the names of the claim and the PV.
+        let is_metadata = |key: &str| key.starts_with("csi.storage.k8s.io/pv");
         if !parameters.is_empty() && !self.has(Capability::ModifyVolume) {
             return Err(Status::invalid_argument("mutable_parameters is not supported"));
-        } else if let Some(key) = parameters.keys().find(|key| !known.contains(*key)) {
+        } else if let Some(key) = parameters.keys().find(|key| !known.contains(*key) && !is_metadata(key)) {
             let known = known.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
             return Err(Status::invalid_argument(format!("`{key}` is not a mutable parameter; they are {known}")));
         }

@@ -47,7 +47,7 @@ impl Made {
         }
         if check_page(list.entries.len(), request.max_entries, &request.starting_token, &list.next_token, out) {
             let is_listed = |id: &str| list.entries.iter().flat_map(|it| &it.volume).any(|it| it.volume_id == id);
-            for (id, volume) in self.volumes.iter().filter(|(id, it)| it.is_older_than(call) && !is_listed(id)) {
+            for (id, volume) in self.volumes.iter().filter(|(id, it)| it.is_known_to(call) && !is_listed(id)) {
                 out.add(Rule::Complete, "entries", Tolerated).found(id).after(&volume.call);
             }
         }
@@ -105,7 +105,7 @@ impl Made {
         if !check_page(list.entries.len(), request.max_entries, &request.starting_token, &list.next_token, out) {
             return;
         }
-        for (id, snapshot) in self.snapshots.iter().filter(|(_, it)| it.answer.ready_to_use && it.is_older_than(call)) {
+        for (id, snapshot) in self.snapshots.iter().filter(|(_, it)| it.answer.ready_to_use && it.is_known_to(call)) {
             let source = snapshot.call.volume.as_deref().unwrap_or_default();
             if !admits(&request.snapshot_id, id) || !admits(&request.source_volume_id, source) {
                 continue;

@@ -42,6 +42,11 @@ impl<T> Thing<T> {
     pub fn is_older_than(&self, call: &Call) -> bool {
         self.since < call.id
     }
+
+    /// Where each node has a Controller service of its own, it knows only what it has made itself.
+    pub fn is_known_to(&self, call: &Call) -> bool {
+        self.is_older_than(call) && self.call.node == call.node
+    }
 }
 
 /// Zero means that it is not known.

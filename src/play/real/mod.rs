@@ -23,7 +23,7 @@ use super::deployment::Server;
 use super::session::Script;
 use super::{Player, StartError};
 use crate::judge::{Judgement, NodeView, StepFailure};
-use crate::scenario::{ScenarioFile, Step};
+use crate::scenario::{ScenarioFile, SidecarFlags, Step};
 
 /// The Kubernetes that the user has chosen.
 #[derive(Clone)]
@@ -80,6 +80,7 @@ impl RealCluster {
 
 pub(super) struct Real {
     cluster: Cluster,
+    flags: SidecarFlags,
     kubelet_minor: u32,
     was_cut_short: Cell<bool>,
 }
@@ -120,6 +121,7 @@ impl Backend for Real {
             nodes: &file.nodes(),
             kubelet_root: player.kubelet_root(),
             sidecars: file.sidecars().into_iter().collect(),
+            registrar_flags: file.sidecar_flags.for_real(None),
             has_host_faults: file
                 .steps
                 .iter()
@@ -128,7 +130,12 @@ impl Backend for Real {
             may_have_devices: player.driver.process().is_some(),
         };
         let cluster = Cluster::boot(sim, &chosen.installation, plan).await.map_err(StartError::set_up)?;
-        Ok(Real { cluster, kubelet_minor: chosen.installation.kubelet.minor, was_cut_short: Cell::default() })
+        Ok(Real {
+            cluster,
+            flags: file.sidecar_flags.clone(),
+            kubelet_minor: chosen.installation.kubelet.minor,
+            was_cut_short: Cell::default(),
+        })
     }
 
     fn breakdown(&self) -> impl Future<Output = StartError> + use<> {
@@ -137,9 +144,14 @@ impl Backend for Real {
     }
 
     async fn start_control_plane(&mut self, controller: &Server) -> Result<String, RpcError> {
-        let name = self.cluster.start_sidecars(&controller.host, &controller.socket).await?;
+        let (flags, settings) = (|it| self.flags.for_real(Some(it)), |it| self.flags.settings(it));
+        let name = self.cluster.start_sidecars(&controller.host, &controller.socket, flags, settings).await?;
         controller.after_a_crash(self.cluster.on_controller_crash(&controller.host, &controller.socket));
         Ok(name)
+    }
+
+    fn on_plugin_change(&self, plugin: &Server) -> Box<dyn Fn(bool) + Send + Sync> {
+        Box::new(self.cluster.on_plugin_change(&plugin.host, &plugin.socket))
     }
 
     fn real_registrar(&self, node: &str, ours: &Registrar) -> Option<Registrar> {
@@ -252,7 +264,8 @@ impl Backend for Real {
     }
 
     fn patience(&self) -> impl Iterator<Item = Duration> {
-        let (trace, mut quiet) = (self.sim().trace(), Quiet::new(self.sim().trace().now(), self.kubelet_minor));
+        let (trace, mut quiet) =
+            (self.sim().trace(), Quiet::new(self.sim().trace().now(), self.kubelet_minor, &self.flags));
         std::iter::from_fn(move || {
             let is_busy = quiet.is_busy(trace);
             let is_cut_short = is_busy && quiet.has_run_out(trace.now());

@@ -6,8 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use csilab_cluster::SidecarSettings;
 use csilab_proto::{Code, Method};
 use csilab_sim::trace::{Actor, Entry, Record, Trace};
+
+use crate::scenario::SidecarFlags;
 
 /// Longer than the periods of the PV controller and the pod collector.
 const LULL: Duration = Duration::from_secs(30);
@@ -15,14 +18,16 @@ const LULL: Duration = Duration::from_secs(30);
 const OLD_KUBELETS_LULL: Duration = Duration::from_secs(135);
 /// What has failed this soon after something new may not have seen it yet.
 const REACTION: Duration = Duration::from_secs(3);
-/// A sidecar's, which is also its pause after an error that it takes for infeasible.
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
-/// Of one wait.
+/// The provisioner's after an error that it takes for infeasible. No flag shortens it.
+const INFEASIBLE_PAUSE: Duration = Duration::from_secs(300);
+/// Of one wait, unless flags slow the sidecars down.
 const LIMIT: Duration = Duration::from_secs(600);
 
 pub(super) struct Quiet {
     start: Duration,
     lull: Duration,
+    limit: Duration,
+    longest_back_off: Duration,
     records_read: usize,
     last_news: Duration,
     /// What has happened since the start.
@@ -34,14 +39,20 @@ pub(super) struct Quiet {
 }
 
 impl Quiet {
-    pub fn new(start: Duration, kubelet_minor: u32) -> Quiet {
+    pub fn new(start: Duration, kubelet_minor: u32, flags: &SidecarFlags) -> Quiet {
         let lull = if kubelet_minor < 27 { OLD_KUBELETS_LULL } else { LULL };
-        let (seen, open_calls, retries) = Default::default();
-        Quiet { start, lull, records_read: 0, last_news: start, seen, open_calls, retries }
+        let sidecars = SidecarSettings::SIDECARS.map(|sidecar| flags.settings(sidecar));
+        // Nothing that has happened foretells a first retry, or a bid for a claim.
+        let unforetold =
+            |it: &SidecarSettings| it.first_retry + if it.on_each_node { it.first_bid } else { Duration::ZERO };
+        let lull = sidecars.iter().map(|it| unforetold(it) + REACTION).fold(lull, Duration::max);
+        let longest_back_off = sidecars.iter().map(|it| it.longest_retry).fold(INFEASIBLE_PAUSE, Duration::max);
+        let (limit, (seen, open_calls, retries)) = (LIMIT + flags.extra_silence() * 2, Default::default());
+        Quiet { start, lull, limit, longest_back_off, records_read: 0, last_news: start, seen, open_calls, retries }
     }
 
     pub fn has_run_out(&self, now: Duration) -> bool {
-        now > self.start + LIMIT
+        now > self.start + self.limit
     }
 
     pub fn is_busy(&mut self, trace: &Trace) -> bool {
@@ -84,11 +95,11 @@ impl Quiet {
         let before = self.retries.remove(&subject);
         if failure.is_some() {
             let wait = if is_infeasible(entry) {
-                LONGEST_BACK_OFF
+                self.longest_back_off
             } else {
                 before.map_or(Duration::ZERO, |it| entry.t - it.0)
             };
-            self.retries.insert(subject, (entry.t, entry.t + (wait * 2).min(LONGEST_BACK_OFF) + REACTION));
+            self.retries.insert(subject, (entry.t, entry.t + (wait * 2).min(self.longest_back_off) + REACTION));
         }
     }
 }
@@ -106,7 +117,7 @@ mod tests {
 
     /// An unmount fails at each of these seconds, and settling begins at `start`. Gives the second at which it is quiet.
     async fn quiet_at(start: u64, failures: &[u64]) -> u64 {
-        let (sim, mut quiet) = (Sim::new(0, []), Quiet::new(Duration::from_secs(start), 34));
+        let (sim, mut quiet) = (Sim::new(0, []), Quiet::new(Duration::from_secs(start), 34, &SidecarFlags::default()));
         sim.trace().start();
         for second in 0.. {
             if failures.contains(&second) {

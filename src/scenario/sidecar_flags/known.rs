@@ -134,7 +134,7 @@ fn setter(program: Program, name: &str) -> Option<Setter> {
         }
         (Provisioner, "strict-topology") => set!(strict_topology, boolean),
         (Provisioner, "immediate-topology") => set!(immediate_topology, boolean),
-        (Provisioner, "node-deployment") => set!(on_each_node, boolean),
+        (Provisioner | Snapshotter, "node-deployment") => set!(on_each_node, boolean),
         (Provisioner, "node-deployment-immediate-binding") => set!(bids, boolean),
         (Provisioner, "node-deployment-base-delay") => set!(first_bid, duration),
         (Provisioner, "node-deployment-max-delay") => set!(longest_bid, duration),

@@ -4,6 +4,8 @@ mod known;
 mod values;
 mod words;
 
+use std::time::Duration;
+
 use csilab_cluster::SidecarSettings;
 use csilab_sim::trace::Actor;
 use serde::{Deserialize, Serialize};
@@ -81,6 +83,23 @@ impl SidecarFlags {
         settings
     }
 
+    /// How much longer than without flags the slowest sidecar may be silent, and still try again.
+    pub fn extra_silence(&self) -> Duration {
+        let extra = |sidecar| {
+            let (own, usual) = (self.settings(sidecar), SidecarSettings::of(sidecar));
+            let bid = if own.on_each_node { own.longest_bid } else { Duration::ZERO };
+            own.timeout.saturating_sub(usual.timeout) + own.longest_retry.saturating_sub(usual.longest_retry) + bid
+        };
+        SidecarSettings::SIDECARS.into_iter().map(extra).max().unwrap_or_default()
+    }
+
+    /// What a real sidecar is given, or without one the registrar. Its addresses and its log are the cluster's to set.
+    pub fn for_real(&self, sidecar: Option<Actor>) -> Vec<String> {
+        let own = self.all().filter(|(program, _)| program.actor() == sidecar).map(|(_, flag)| flag);
+        let bears = |flag: &Flag| matches!(flag.bearing, Bearing::Modelled(_) | Bearing::Unmodelled);
+        own.filter(bears).map(|flag| flag.to_string()).collect()
+    }
+
     fn of(&self, program: Program) -> Vec<Flag> {
         let words = match program {
             Program::Provisioner => &self.provisioner,
@@ -104,8 +123,6 @@ impl SidecarFlags {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     fn flags(provisioner: &str, attacher: &str) -> SidecarFlags {

@@ -42,7 +42,8 @@ pub(super) fn duration(text: &str) -> Read<Duration> {
         }
         rest = after;
     }
-    (nanos < i64::MAX as f64).then(|| Duration::from_nanos(nanos.round() as u64)).ok_or("at most 292 years")
+    // Settling has to wait several times as long.
+    (nanos <= 24.0 * 3600e9).then(|| Duration::from_nanos(nanos.round() as u64)).ok_or("at most 24h")
 }
 
 pub(super) fn timeout(text: &str) -> Read<Duration> {

@@ -1,5 +1,6 @@
 //! external-provisioner: makes a volume for each claim, and deletes it when it is released.
 
+mod bid;
 mod plan;
 mod topology;
 
@@ -19,16 +20,14 @@ use super::queue::Queue;
 use super::{Driver, SyncError, credentials, refuse};
 use crate::names::NAMESPACE;
 use crate::objects::{
-    CsiSource, DataSource, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeAttachment,
+    CsiSource, DataSource, Node, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeAttachment,
     VolumeSnapshot, VolumeSource,
 };
 use crate::{ApiError, Client, EventRecorder, Informer, Object};
 
 /// How often an unusable volume's deletion is tried.
 const CLEAN_UP_TRIES: usize = 5;
-const TIMEOUT: Duration = Duration::from_secs(10);
-const WORKERS: usize = 100;
-/// How long a claim that got `InvalidArgument` is left alone.
+/// How long a claim that got `InvalidArgument` is left alone. The real one fixes it before it applies its flags.
 const INFEASIBLE_PAUSE: Duration = Duration::from_secs(300);
 /// How often it looks for snapshots that it protects for no claim.
 const SWEEP_PERIOD: Duration = Duration::from_secs(300);
@@ -43,6 +42,8 @@ struct Provisioner {
     volumes: Informer<PersistentVolume>,
     attachments: Informer<VolumeAttachment>,
     attempts: Mutex<BTreeMap<String, Attempt>>,
+    /// How many of its bids for each claim have come to nothing, by UID.
+    bids: Mutex<BTreeMap<String, u32>>,
 }
 
 /// What it remembers of a claim, by UID, after a failure.
@@ -55,10 +56,11 @@ enum Attempt {
 }
 
 pub(crate) fn start(client: Client, driver: Driver) {
-    let (queue, tasks, now) = (Queue::new(&client, WORKERS), client.tasks().clone(), Duration::ZERO);
+    let (queue, tasks, now) = (Queue::new(&client, &driver.settings), client.tasks().clone(), Duration::ZERO);
     let mut rng = client.sim().rng("provisioner");
-    let identity =
+    let mut identity =
         format!("{}-{}-{}", rng.pick(1_700_000_000_000..=1_800_000_000_000), rng.pick(0..=9999), driver.name);
+    identity.extend(driver.node().map(|node| format!("-{node}")));
     let (claims, volumes, attachments) = (client.informer(now), client.informer(now), client.informer(now));
     let events = EventRecorder::new(client.sim());
     let this = Arc::new(Provisioner {
@@ -70,6 +72,7 @@ pub(crate) fn start(client: Client, driver: Driver) {
         volumes,
         attachments,
         attempts: Mutex::default(),
+        bids: Mutex::default(),
     });
     tasks.spawn(this.clone().sweep());
     let work = Signal::default();
@@ -117,12 +120,14 @@ impl Provisioner {
 
     async fn provision(self: Arc<Self>, claim: Arc<PersistentVolumeClaim>) -> Result<(), SyncError> {
         let (uid, clock) = (&claim.meta.uid, self.client.sim().clock());
-        let (name, attempt) = (format!("pvc-{uid}"), self.attempts.lock().get(uid).copied());
+        let (name, attempt) = (self.driver.settings.name_for(uid), self.attempts.lock().get(uid).copied());
         let current = self.claims.get(&claim.meta.name).filter(|current| current.meta.uid == *uid);
         let is_wanted =
             current.as_ref().is_some_and(|claim| !claim.waits_for_consumer() || claim.selected_node.is_some());
         match attempt {
-            _ if self.volumes.get(&name).is_some() => return Ok(()),
+            // The real one looks under the default name, whatever its flags call the PV.
+            _ if self.volumes.get(&format!("pvc-{uid}")).is_some() => return Ok(()),
+            _ if current.as_ref().is_some_and(|claim| claim.volume.is_some()) => return Ok(()),
             Some(Attempt::InProgress) => {}
             _ if !is_wanted => return Ok(()),
             Some(Attempt::Infeasible(until)) if clock.now() < until => {
@@ -131,6 +136,13 @@ impl Provisioner {
             _ => {}
         }
         let claim = current.as_ref().unwrap_or(&claim);
+        match (self.driver.node(), claim.selected_node.as_deref()) {
+            // The claim has gone, and the copy that was queued may be older than its selection.
+            _ if current.is_none() => {}
+            (Some(own), None) if self.driver.settings.bids => return self.bid(claim, own).await,
+            (Some(own), selected) if selected != Some(own) => return Ok(()),
+            _ => {}
+        }
         let message =
             format!("External provisioner is provisioning volume for claim \"{NAMESPACE}/{}\"", claim.meta.name);
         self.events.on_claim(claim, false, "Provisioning", message);
@@ -154,20 +166,12 @@ impl Provisioner {
 
     async fn attempt(&self, claim: &PersistentVolumeClaim) -> Result<PersistentVolume, SyncError> {
         let (uid, plan) = (&claim.meta.uid, plan(&self.client, &self.driver, claim)?);
-        match &claim.data_source {
-            Some(DataSource::Claim(source)) => {
-                self.protect::<PersistentVolumeClaim>(source, PersistentVolumeClaim::CLONING_PROTECTION)?
-            }
-            Some(DataSource::Snapshot(source)) => {
-                self.protect::<VolumeSnapshot>(source, VolumeSnapshot::SOURCE_PROTECTION)?
-            }
-            None => {}
-        }
+        self.protect_source(claim)?;
         let created = self.create_volume(&plan).await;
         match &created {
             Err(error)
                 if error.code == Code(tonic::Code::ResourceExhausted)
-                    && self.driver.has_topology
+                    && self.driver.has_topology()
                     && claim.selected_node.is_some() =>
             {
                 self.attempts.lock().remove(uid);
@@ -190,13 +194,26 @@ impl Provisioner {
         Ok(self.persistent_volume(claim, plan, volume))
     }
 
+    fn protect_source(&self, claim: &PersistentVolumeClaim) -> Result<(), ApiError> {
+        match &claim.data_source {
+            Some(DataSource::Claim(source)) => {
+                self.protect::<PersistentVolumeClaim>(source, PersistentVolumeClaim::CLONING_PROTECTION)
+            }
+            Some(DataSource::Snapshot(source)) => {
+                self.protect::<VolumeSnapshot>(source, VolumeSnapshot::SOURCE_PROTECTION)
+            }
+            None => Ok(()),
+        }
+    }
+
     fn protect<T: Object>(&self, name: &str, finalizer: &'static str) -> Result<(), ApiError> {
         self.client.update(name, |source: &mut T| source.meta_mut().finalizers.extend([finalizer]))
     }
 
     async fn create_volume(&self, Plan { request, .. }: &Plan) -> Result<Volume, RpcError> {
         let sent = request.clone();
-        let reply = self.driver.call(TIMEOUT, |mut client| async move { client.create_volume(sent).await });
+        let reply =
+            self.driver.call(self.driver.timeout(), |mut client| async move { client.create_volume(sent).await });
         let (volume, wanted) =
             (reply.await?.volume.unwrap_or_default(), request.capacity_range.unwrap_or_default().required_bytes);
         let mut defect = if volume.volume_id.is_empty() {
@@ -209,7 +226,7 @@ impl Provisioner {
             return Ok(volume);
         };
         // The tries share one deadline.
-        let (deadline, mut deleted) = (tokio::time::Instant::now() + TIMEOUT, Ok(()));
+        let (deadline, mut deleted) = (tokio::time::Instant::now() + self.driver.timeout(), Ok(()));
         for _ in 0..CLEAN_UP_TRIES {
             let left = deadline.saturating_duration_since(tokio::time::Instant::now());
             deleted = self.delete_volume(&volume.volume_id, request.secrets.clone(), left).await;
@@ -226,7 +243,7 @@ impl Provisioner {
     fn persistent_volume(&self, claim: &PersistentVolumeClaim, plan: Plan, volume: Volume) -> PersistentVolume {
         let mut attributes = volume.volume_context;
         attributes.insert(IDENTITY_KEY.into(), self.identity.clone());
-        let topology = volume.accessible_topology.into_iter().filter(|_| self.driver.has_topology);
+        let topology = volume.accessible_topology.into_iter().filter(|_| self.driver.has_topology());
         PersistentVolume {
             usage: plan.usage,
             capacity: if volume.capacity_bytes == 0 { claim.request } else { volume.capacity_bytes },
@@ -254,7 +271,12 @@ impl Provisioner {
 
     async fn delete(self: Arc<Self>, name: String) -> Result<(), SyncError> {
         let Some(volume) = self.volumes.get(&name).filter(|volume| !volume.meta.deleting) else { return Ok(()) };
-        let Some(source) = volume.csi() else { return Ok(()) };
+        // A volume or a node with no topology counts as its own, so then every node's provisioner deletes it.
+        let reaches =
+            |labels: &Strings| Node { labels: labels.clone(), ..Node::default() }.satisfies(&volume.node_affinity);
+        let Some(source) = volume.csi().filter(|_| self.driver.node_topology.iter().all(reaches)) else {
+            return Ok(());
+        };
         self.reclaim(&name, source).await.inspect_err(|error| {
             let mut claim = PersistentVolumeClaim::named(&volume.claim);
             claim.meta.uid = volume.meta.uid.clone();
@@ -271,7 +293,7 @@ impl Provisioner {
         }
         // An unreadable secret is only logged, and the call goes out without it.
         let secrets = credentials(&self.client, source.provisioner_secret.as_ref()).unwrap_or_default();
-        self.delete_volume(&source.handle, secrets, TIMEOUT).await?;
+        self.delete_volume(&source.handle, secrets, self.driver.timeout()).await?;
         match self.client.delete::<PersistentVolume>(name) {
             Err(ApiError::NotFound(..)) => Ok(()),
             outcome => Ok(outcome?),

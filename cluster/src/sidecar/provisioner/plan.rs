@@ -12,7 +12,7 @@ use crate::objects::{
     VolumeSnapshot,
 };
 use crate::sidecar::parameters::{self, PREFIX, Tokens};
-use crate::sidecar::{Driver, SyncError, credentials, refuse};
+use crate::sidecar::{Driver, SyncError, claim_metadata, credentials, refuse};
 
 /// The request, and what the PV will inherit.
 pub(crate) struct Plan {
@@ -40,10 +40,14 @@ pub(crate) fn plan(client: &Client, driver: &Driver, claim: &PersistentVolumeCla
             "CSI driver does not support {feature}: controller {capability} capability is not reported"
         ));
     }
-    let name = format!("pvc-{}", claim.meta.uid);
+    let name = driver.settings.name_for(&claim.meta.uid);
     let (mut source, mut usage) = (claim.class.clone().unwrap_or_default(), claim.usage.clone());
     if let Some(class) = &claim.storage_class {
         apply_class(&class.parameters, &tokens(claim, &name), &mut source, &mut usage)?;
+    }
+    let usage = usage.or_fs_type(&driver.settings.default_fs_type);
+    if driver.settings.extra_metadata {
+        source.attributes.extend(claim_metadata(&claim.meta.name, &name));
     }
     let attributes_class = claim.attributes_class.as_ref().map(|name| client.get::<VolumeAttributesClass>(name));
     let request = CreateVolumeRequest {

@@ -15,7 +15,7 @@ use csilab_proto::csi::{
 use csilab_sim::Behaviour;
 use tonic::Code;
 
-use super::{Bound, INFEASIBLE_PAUSE, Resizer, TIMEOUT};
+use super::{Bound, Resizer};
 use crate::names::NAMESPACE;
 use crate::objects::ResizeStatus::*;
 use crate::objects::{PersistentVolume, PersistentVolumeClaim, Pod};
@@ -47,7 +47,7 @@ impl Resizer {
             Some(left) if is_repeat => return Err(SyncError::Postponed(left)),
             // The pause begins only with the try after the error, and that try is still made.
             None if claim.status.resize == Some(ControllerResizeInfeasible) => {
-                self.slow_set.lock().insert(claim.meta.uid.clone(), self.now() + INFEASIBLE_PAUSE);
+                self.slow_set.lock().insert(claim.meta.uid.clone(), self.now() + self.driver.settings.longest_retry);
             }
             _ => {}
         }
@@ -61,7 +61,8 @@ impl Resizer {
             status.conditions.insert("Resizing");
             status.conditions_written = self.now().as_secs();
         })?;
-        let outcome = if failure == Some(LastFailure::InUse) && self.is_in_use(claim)? {
+        let waits = failure == Some(LastFailure::InUse) && self.driver.settings.waits_until_unused;
+        let outcome = if waits && self.is_in_use(claim)? {
             refuse(format!(
                 "Unable to expand {NAMESPACE}/{name} because CSI driver {} only supports offline expansion and volume is currently in-use",
                 self.driver.name
@@ -95,7 +96,8 @@ impl Resizer {
 
     async fn node_expands(&self) -> Result<bool, RpcError> {
         let ask = async |channel| NodeClient::new(channel).node_get_capabilities(NodeGetCapabilitiesRequest {}).await;
-        let reply = self.driver.host.sockets().call(&self.driver.endpoint, TIMEOUT, ask).await?;
+        let reply =
+            self.driver.site.host.sockets().call(&self.driver.site.endpoint, self.driver.timeout(), ask).await?;
         Ok(reply.offered().any(|offered| offered == node_service_capability::rpc::Type::ExpandVolume))
     }
 
@@ -152,7 +154,7 @@ impl Resizer {
         };
         let reply = self
             .driver
-            .call(TIMEOUT, |mut client| async move { client.controller_expand_volume(request).await })
+            .call(self.driver.timeout(), |mut client| async move { client.controller_expand_volume(request).await })
             .await?;
         Ok((reply.capacity_bytes, reply.node_expansion_required))
     }

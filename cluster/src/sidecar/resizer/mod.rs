@@ -14,11 +14,6 @@ use super::{Driver, SyncError};
 use crate::objects::{ClaimStatus, CsiSource, PersistentVolume, PersistentVolumeClaim, VolumeAttributesClass};
 use crate::{ApiError, Client, EventRecorder, Informer};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
-const WORKERS: usize = 10;
-/// How long a target that the driver called infeasible is left alone.
-const INFEASIBLE_PAUSE: Duration = Duration::from_secs(300);
-
 struct Resizer {
     client: Client,
     driver: Driver,
@@ -42,6 +37,7 @@ struct Bound {
 }
 
 pub(crate) fn start(client: Client, driver: Driver) {
+    let settings = driver.settings.clone();
     let this = Arc::new(Resizer {
         events: EventRecorder::new(client.sim()),
         classes: client.informer(Duration::ZERO),
@@ -54,12 +50,12 @@ pub(crate) fn start(client: Client, driver: Driver) {
     });
     let (expander, claims) = (this.clone(), || client.informer::<PersistentVolumeClaim>(Duration::ZERO));
     // Each try stamps a condition with the time, and a new stamp brings the claim up again. So the tries come in pairs.
-    Queue::new(&client, WORKERS).follow(
+    Queue::new(&client, &settings).follow(
         claims(),
         |claim| (claim.request, claim.status.capacity, claim.status.resize, claim.status.conditions_written),
         move |name| expander.clone().expand(name),
     );
-    Queue::new(&client, WORKERS).follow(
+    Queue::new(&client, &settings).follow(
         claims(),
         |claim| (claim.attributes_class.clone(), claim.volume.is_some()),
         move |name| this.clone().modify(name),

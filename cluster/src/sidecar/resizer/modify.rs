@@ -5,9 +5,9 @@ use std::sync::Arc;
 use csilab_proto::csi::ControllerModifyVolumeRequest;
 use csilab_proto::csi::controller_service_capability::rpc;
 
-use super::{Bound, INFEASIBLE_PAUSE, Resizer, TIMEOUT};
+use super::{Bound, Resizer};
 use crate::objects::{ModifyStatus, PersistentVolumeClaim, VolumeAttributesClass};
-use crate::sidecar::{SyncError, credentials, refuse};
+use crate::sidecar::{SyncError, claim_metadata, credentials, refuse};
 
 impl Resizer {
     pub(super) async fn modify(self: Arc<Self>, name: String) -> Result<(), SyncError> {
@@ -44,7 +44,7 @@ impl Resizer {
 
     async fn change_class(
         &self,
-        Bound { claim, source, .. }: &Bound,
+        Bound { claim, volume, source }: &Bound,
         class: &VolumeAttributesClass,
     ) -> Result<(), SyncError> {
         let (name, uid, target) = (&claim.meta.name, &claim.meta.uid, class.meta.name.as_str());
@@ -57,14 +57,18 @@ impl Resizer {
             format!("external resizer is modifying volume {name} with vac {target}"),
         );
         let secret = source.controller_modify_secret.as_ref().or(source.controller_expand_secret.as_ref());
-        let request = ControllerModifyVolumeRequest {
+        let mut request = ControllerModifyVolumeRequest {
             volume_id: source.handle.clone(),
             secrets: credentials(&self.client, secret)?,
             mutable_parameters: class.parameters.clone(),
         };
+        if self.driver.settings.extra_metadata {
+            request.mutable_parameters.extend(claim_metadata(name, &volume.meta.name));
+        }
         self.modification_failed.lock().remove(uid);
-        let reply =
-            self.driver.call(TIMEOUT, |mut client| async move { client.controller_modify_volume(request).await });
+        let reply = self
+            .driver
+            .call(self.driver.timeout(), |mut client| async move { client.controller_modify_volume(request).await });
         let Err(error) = reply.await else {
             self.set_status(claim, |status| {
                 (status.attributes_class, status.modification) = (Some(target.into()), None)
@@ -76,7 +80,7 @@ impl Resizer {
         let sequel = if error.code.is_final() { String::new() } else { format!(". Still modifying to VAC {target}") };
         self.modification_failed.lock().extend(error.code.is_final().then(|| uid.clone()));
         if error.code.0 == tonic::Code::InvalidArgument {
-            self.infeasible_until.lock().insert(uid.clone(), self.now() + INFEASIBLE_PAUSE);
+            self.infeasible_until.lock().insert(uid.clone(), self.now() + self.driver.settings.longest_retry);
             mark(ModifyStatus::Infeasible)?;
         }
         self.events.on_claim(claim, true, "VolumeModifyFailed", format!("{error}{sequel}"));

@@ -1,0 +1,93 @@
+//! One program of the control plane: its start, its exits and its restarts.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use csilab_sim::trace::{Actor, Record};
+use csilab_sim::{Tasks, Watch};
+
+use crate::sidecar::{self, Driver, SidecarSettings, Site};
+use crate::{ApiServer, attach_detach, binder, node_lifecycle};
+
+/// The waits of a container that keeps exiting.
+#[doc(hidden)]
+pub fn crash_loop() -> impl Iterator<Item = Duration> {
+    let later = std::iter::successors(Some(10), |seconds| Some((seconds * 2).min(300)));
+    std::iter::once(1).chain(later).map(Duration::from_secs)
+}
+
+/// One process, from its start to its exit. Dropping it kills the process.
+pub(crate) struct Life {
+    tasks: Tasks,
+    lost: Watch,
+}
+
+impl Life {
+    pub fn begin(api: &ApiServer, actor: Actor, driver: Driver) -> Life {
+        let life = Life { tasks: Tasks::default(), lost: driver.lost.watch() };
+        run(api, actor, &life.tasks, driver);
+        life
+    }
+}
+
+impl Drop for Life {
+    fn drop(&mut self) {
+        self.tasks.kill();
+    }
+}
+
+pub(crate) enum Start {
+    Done(Life),
+    Now,
+    /// After the time that a container takes to start.
+    Later,
+}
+
+/// What a container of the control plane runs.
+pub(crate) struct Program {
+    pub api: ApiServer,
+    pub actor: Actor,
+    pub site: Site,
+    pub settings: Arc<SidecarSettings>,
+}
+
+impl Program {
+    /// Starts it, and again whenever it exits. The controller manager asks the driver nothing, and takes it as `known`.
+    pub async fn supervise(self, known: Driver, start: Start) {
+        let Program { api, actor, site, settings } = self;
+        let sim = api.admin(&Tasks::default()).sim().clone();
+        if matches!(start, Start::Later) {
+            tokio::time::sleep(sim.rng(&format!("{actor} start-up")).latency(1000, 300..=2500)).await;
+        }
+        let mut runs = if let Start::Done(life) = start { Some(life) } else { None };
+        for wait in crash_loop() {
+            let life = match runs.take() {
+                Some(life) => Ok(life),
+                None if actor == Actor::Controller => Ok(Life::begin(&api, actor, known.clone())),
+                None => Driver::connect(&site, actor, &settings).await.map(|driver| Life::begin(&api, actor, driver)),
+            };
+            if let Ok(life) = life {
+                life.lost.changed().await;
+            }
+            sim.trace().record(Record::Component { name: actor, running: false });
+            tokio::time::sleep(wait).await;
+            sim.trace().record(Record::Component { name: actor, running: true });
+        }
+    }
+}
+
+fn run(api: &ApiServer, actor: Actor, tasks: &Tasks, driver: Driver) {
+    let client = api.client(actor, None, tasks);
+    match actor {
+        Actor::Controller => {
+            binder::start(api.admin(tasks), None);
+            node_lifecycle::start(api.admin(tasks));
+            attach_detach::start(client, api.admin(tasks));
+        }
+        Actor::Attacher => sidecar::start_attacher(client, driver),
+        Actor::Provisioner => sidecar::start_provisioner(client, driver),
+        Actor::Resizer => sidecar::start_resizer(client, driver),
+        Actor::Snapshotter => sidecar::start_snapshotter(client, driver),
+        _ => {}
+    }
+}
