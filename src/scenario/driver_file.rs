@@ -197,11 +197,9 @@ impl DriverFile {
             check_command(&companion.command, &at.join("command")).and(check_env(&companion.env, &at.join("env")))?;
         }
         for (key, pod) in [("pod", &self.pod), ("controllerPod", &self.controller_pod)] {
-            pod.iter().try_for_each(|pod| pod.check(&at(key), !self.manifests.is_empty()))?;
+            pod.iter().try_for_each(|pod| pod.check(&at(key)))?;
             pod.iter().try_for_each(|pod| check_env(&pod.env, &at(key).join("env")))?;
         }
-        let has_controller = self.controller_command.is_some() || !self.manifests.is_empty();
-        require(self.controller_pod.is_none() || has_controller, &at("controllerPod"), "it needs `controllerCommand`")?;
         self.sidecar_flags.check(&at("sidecarFlags"))?;
         if let Some(endpoint) = &self.controller_endpoint {
             let at = at("controllerEndpoint");

@@ -118,8 +118,7 @@ impl DriverPod {
         }
     }
 
-    /// If it only `amends` the pod of manifests, its socket may lie in a volume of theirs.
-    pub fn check(&self, at: &Place, amends: bool) -> Result<(), Mistake> {
+    pub fn check(&self, at: &Place) -> Result<(), Mistake> {
         let rule = "give an absolute path without `.` or `..`, and with no slash at its end";
         let is_clean = |path: &Option<String>| path.as_ref().is_none_or(|path| *path == clean(path));
         for (key, name) in
@@ -130,8 +129,6 @@ impl DriverPod {
         }
         require(is_clean(&self.socket), &at.join("socket"), rule)?;
         require(is_clean(&self.working_dir), &at.join("workingDir"), rule)?;
-        let is_reachable = amends || self.socket.as_ref().is_none_or(|socket| self.volume_of(socket).is_some());
-        require(is_reachable, &at.join("socket"), "the socket lies in none of the pod's volumes")?;
         for (index, volume) in self.volumes.iter().enumerate() {
             let at = at.join("volumes").join(index);
             require(volume.mount_path == clean(&volume.mount_path), &at.join("mountPath"), rule)?;

@@ -48,6 +48,19 @@ impl Manifests {
         if !paths.is_empty() {
             take::take(&mut this, &paths[0], &shipped, &all, file)?;
         }
+        // Only now, since the file's pods may merely amend those of the manifests.
+        for (key, pod) in [("pod", &file.pod), ("controllerPod", &file.controller_pod)] {
+            if let Some(socket) =
+                pod.as_ref().and_then(|pod| pod.socket.as_ref().filter(|it| pod.volume_of(it).is_none()))
+            {
+                return Err(FileError::about(
+                    format!("{key}.socket"),
+                    format!("{socket} lies in none of the pod's volumes"),
+                ));
+            }
+        }
+        let is_idle = file.controller_pod.is_some() && file.controller_command.is_none();
+        this.ignored.extend(is_idle.then(|| "`controllerPod`, since there is no `controllerCommand`".into()));
         this.objects = all;
         Ok(this)
     }
