@@ -1,6 +1,7 @@
 //! The integration tests are one program, which builds sooner than one for each file and keeps every core busy.
 
 mod allowed_drivers;
+mod api_server;
 mod broken_drivers;
 mod bugs;
 mod check;
@@ -16,6 +17,7 @@ mod input;
 mod invariants;
 mod lab;
 mod layers;
+mod manifests;
 mod output;
 mod pinned;
 mod real_cluster;

@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
+use csilab_proto::Method;
+use csilab_sim::trace::Record;
 use itertools::Itertools;
 
 use super::batch::{Batch, Options};
 use super::{CliError, driver, files, manifests};
 use crate::Mounts;
+use crate::judge::Judgement;
 use crate::scenario::manifests::{FindingKind, Manifests};
 use crate::text::{brief, printable};
 use crate::yaml::suggest;
@@ -70,7 +73,7 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
         }
         (profile, _) => profile?,
     };
-    if !batch.add_findings(&driver.manifests.check_against(&profile.name, profile.stages()), expected)? {
+    if !batch.add_findings(&driver.manifests.check_against(&profile.name), expected)? {
         return batch.give_up();
     }
     if !profile.provisions() && driver.file.volumes.is_empty() && driver.file.inline.is_none() {
@@ -82,7 +85,7 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     }
     let capabilities =
         profile.controller.iter().map(|can| can.as_str_name()).chain(profile.node.iter().map(|can| can.as_str_name()));
-    let capabilities: Vec<&str> = capabilities.sorted().dedup().collect();
+    let capabilities: Vec<&str> = capabilities.filter(|name| *name != "UNKNOWN").sorted().dedup().collect();
     let listed = if capabilities.is_empty() { "none".into() } else { capabilities.join(", ") };
     let title = printable(format!("{} {}", profile.name, profile.version).trim_end());
     batch.console.print(&format!("Checking {title}\nCapabilities: {listed}\n\n"))?;
@@ -94,6 +97,12 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     match is_hopeless {
         true => batch.skip(&runner, rest, &format!("the driver did not survive {FIRST}"))?,
         false => batch.play(&runner, rest)?,
+    }
+    let has_staged = |run: &Judgement| {
+        run.entries.iter().any(|it| matches!(&it.record, Record::Call(call) if call.method == Method::NodeStageVolume))
+    };
+    if batch.judgements().any(|run| !run.passed() && has_staged(run)) {
+        batch.add_findings(&driver.manifests.check_staging(), expected)?;
     }
     batch.add_findings(&driver.api.findings(&driver.manifests), expected)?;
     let driver = serde_json::json!({"name": profile.name, "version": profile.version, "capabilities": capabilities});

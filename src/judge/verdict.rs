@@ -188,7 +188,8 @@ impl Judgement {
 
     /// When the driver finished the work that shows why the run failed, if some work does.
     pub fn telling_moment(&self, entries: &[Arc<Entry>]) -> Option<Duration> {
-        let last_cited = self.unexpected().next().map(|violation| violation.calls.last());
+        let warning = self.warnings.first().filter(|_| self.failure.is_none());
+        let last_cited = self.unexpected().next().or(warning).map(|violation| violation.calls.last());
         let telling = entries.iter().rfind(|entry| match (&entry.record, last_cited) {
             (Record::Work(work), Some(id)) => Some(&work.call.id) == id,
             (Record::Work(work), None) => self.failure.is_some() && work.code != Code::OK,

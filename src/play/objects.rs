@@ -27,7 +27,9 @@ pub(super) struct Maker {
     classes: BTreeMap<String, Option<ClassSpec>>,
     provisioner: SidecarSettings,
     snapshotter: SidecarSettings,
-    /// The node of the first pod that uses each claim, if each node has a provisioner.
+    /// Whether a claim without a class is provisioned for a node.
+    selects_nodes: bool,
+    /// The node of the first pod that uses each claim, if so.
     first_users: BTreeMap<String, String>,
 }
 
@@ -39,8 +41,9 @@ impl Maker {
                 view.catalog.add_spec(&[claim.name()], claim);
             }
         }
-        let (mut first_users, on_each_node) = (BTreeMap::new(), file.sidecar_flags.is_node_deployment());
-        for step in file.steps.iter().rev().filter(|_| on_each_node) {
+        let (mut first_users, selects_nodes) =
+            (BTreeMap::new(), file.selects_nodes || file.sidecar_flags.is_node_deployment());
+        for step in file.steps.iter().rev().filter(|_| selects_nodes) {
             if let Step::CreatePod(pod) = step {
                 let node = pod.node.as_deref().unwrap_or(view.nodes[0].name());
                 first_users.extend(pod.volumes.iter().map(|usage| (usage.name.clone(), node.to_owned())));
@@ -49,7 +52,7 @@ impl Maker {
         let [provisioner, snapshotter] =
             [Actor::Provisioner, Actor::Snapshotter].map(|it| file.sidecar_flags.settings(it));
         let (view, driver, judge, classes) = (view.clone(), driver.clone(), judge.clone(), file.classes.clone());
-        Maker { view, driver, judge, classes, provisioner, snapshotter, first_users }
+        Maker { view, driver, judge, classes, provisioner, snapshotter, selects_nodes, first_users }
     }
 
     pub fn secret(&self, name: &str, data: &Strings) -> Secret {
@@ -138,7 +141,7 @@ impl Maker {
         claim.data_source =
             spec.from_snapshot.clone().map(DataSource::Snapshot).or(spec.clone_of.clone().map(DataSource::Claim));
         // Such drivers come with a class that waits for the pod, and a claim without a class stands for one of those.
-        if provisioned && class.is_none() && self.provisioner.on_each_node {
+        if provisioned && class.is_none() && self.selects_nodes {
             claim.selected_node = Some(self.first_users.get(name).map_or(self.view.nodes[0].name(), |it| it).into());
         }
         let uid = backend.create(claim).await?.meta.uid.clone();

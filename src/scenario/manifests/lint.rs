@@ -186,7 +186,7 @@ impl Manifests {
     }
 
     /// Holds them against what the driver says of itself.
-    pub fn check_against(&self, own_name: &str, stages: bool) -> Vec<Finding> {
+    pub fn check_against(&self, own_name: &str) -> Vec<Finding> {
         let mut later = Manifests::default();
         for (name, at) in self.names.clone().into_iter().filter(|(name, _)| name != own_name) {
             let words = format!("this says {name}, but the driver calls itself {own_name}");
@@ -194,11 +194,17 @@ impl Manifests {
                         default settings and pods wait for an attach.";
             later.find(FindingKind::DriverName, &at, (words, format!("write {own_name}")), harm);
         }
-        if let Some(at) = self.unshared_staging.clone().filter(|_| stages) {
+        later.findings
+    }
+
+    /// For a driver that stages and has failed. Many stage without mounting, so by itself it is nothing.
+    pub fn check_staging(&self) -> Vec<Finding> {
+        let mut later = Manifests::default();
+        if let Some(at) = self.unshared_staging.clone() {
             let words = "the driver stages volumes, but does not share the kubelet's `plugins` directory".into();
             let cure = "mount it at its own path, with Bidirectional".into();
             let harm =
-                "Staging mounts stay in its container, and are gone after a restart. The kubelet does not stage again.";
+                "If it mounts at the staging path, that mount is gone after a restart, and the kubelet does not stage again.";
             later.find(FindingKind::MountPropagation, &at, (words, cure), harm).is_warning = true;
         }
         later.findings

@@ -117,7 +117,6 @@ impl Pod<'_> {
     /// What stands for a path of the node, and whether that is the machine's system.
     fn source_of(&self, path: &str, is_only_read: bool) -> io::Result<(String, bool)> {
         let among = |directories: &[&str]| directories.iter().any(|directory| is_within(path, directory));
-        let path = path.strip_prefix("/var").filter(|rest| is_within(rest, "/run")).unwrap_or(path);
         let (own, real) = (format!("{}{}", self.placement.state(), path.trim_end_matches('/')), Path::new(path));
         if is_within(path, &self.placement.kubelet_root) {
             return self.host.mkdir_all(path).map(|()| (path.into(), false)).map_err(io::Error::other);
@@ -133,6 +132,12 @@ impl Pod<'_> {
             (false, false) => fs::create_dir_all(&own).map(|()| (own, false)),
         }
     }
+}
+
+/// Gives a node's disk the link that every Linux has.
+pub(super) fn lay_out_disk(disk: &str) -> io::Result<()> {
+    ["run", "var"].into_iter().try_for_each(|name| fs::create_dir_all(format!("{disk}/{name}")))?;
+    std::os::unix::fs::symlink("../run", format!("{disk}/var/run"))
 }
 
 /// Whether `outer` shows the same thing in the same place already.

@@ -372,7 +372,10 @@ impl Driver for Processes {
         };
         share(&placement.kubelet_root)?;
         // With a pod that is the node's own disk, and what `setUp` mounts there outlives a reboot.
-        file.pod.iter().try_for_each(|_| share(&placement.state()))?;
+        if file.pod.is_some() {
+            share(&placement.state())?;
+            super::pod::lay_out_disk(&placement.state()).ok();
+        }
         self.state.lock().hosts.push(host.clone());
         self.run_to_end("setUp", file.set_up.as_ref(), host).await?;
         let mounts = file.pod.iter().flat_map(|_| host.mount_table().unwrap_or_default());
