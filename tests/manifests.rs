@@ -315,6 +315,18 @@ steps:
 }
 
 #[test]
+fn an_empty_target_that_is_always_left_is_one_finding() {
+    let check = format!("csilab check mounts-the-volume repeated-publish --driver-cmd '{MOCK} --flaw leaves-target'");
+    Project::with(&[]).run(&check).assert(1, &["1 passed, 1 failed", "harm: None on Kubernetes"]);
+}
+
+#[test]
+fn an_inline_volume_must_hold_the_files_that_its_driver_promises() {
+    let project = Project::with(&[("d.yaml", &format!("command: {MOCK}\ninline: {{files: [tls.crt]}}"))]);
+    project.run("csilab check inline-volumes --driver d.yaml").assert(1, &["broken: right-volume", "lacks tls.crt"]);
+}
+
+#[test]
 fn every_example_of_a_driver_file_loads() {
     let files: Vec<_> = entries("examples/drivers").into_iter().filter(|path| path.is_file()).collect();
     assert!(files.len() >= 8);

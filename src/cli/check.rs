@@ -64,7 +64,7 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     if !batch.add_findings(&driver.manifests.findings, expected)? {
         return batch.give_up();
     }
-    let runner = driver::with_driver(player, driver.clone())?;
+    let mut runner = driver::with_driver(player, driver.clone())?;
     let profile = match (runner.0.profile(&driver), &driver.api.findings(&driver.manifests)[..]) {
         (Err(error), refusals @ [_, ..]) => {
             batch.console.print(&format!("{}\n\n", error.to_string().lines().map(brief).join("\n")))?;
@@ -94,6 +94,13 @@ pub(super) fn check(arguments: Arguments) -> Result<bool, CliError> {
     let (first, rest) = scenarios.split_at(usize::from(scenarios[0].name() == FIRST));
     batch.play(&runner, first)?;
     let is_hopeless = batch.judgements().any(|run| run.driver_failure.is_some());
+    // It would be said in every scenario, and bury all else.
+    if !rest.is_empty() && batch.judgements().flat_map(|run| &run.violations).any(|it| it.offence.is_bare_target()) {
+        batch.console.print("  note: the other scenarios overlook an empty target that is left behind\n\n")?;
+        let mut known = driver.clone();
+        known.leaves_targets = true;
+        runner = runner.driver(known);
+    }
     match is_hopeless {
         true => batch.skip(&runner, rest, &format!("the driver did not survive {FIRST}"))?,
         false => batch.play(&runner, rest)?,

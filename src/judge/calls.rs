@@ -152,8 +152,14 @@ impl Checker {
 
     fn find_lie(&mut self, call: &Call, id: &str, path: &str) -> Option<(Sight, String)> {
         let node = self.view.node(&call.node)?.clone();
+        let is_bare = || {
+            node.lstat(path)
+                .is_ok_and(|stat| stat.kind == csilab_sim::host::FileKind::Directory && !stat.is_mount_point)
+                && node.children(path).is_ok_and(|names| names.is_empty())
+        };
         let sight = match call.method {
             Method::NodePublishVolume => return self.misplacement(&node, &*self.view.catalog.volume(id)?, path),
+            Method::NodeUnpublishVolume if is_bare() => self.checks_bare_targets.then_some(Sight::LeftBare)?,
             Method::NodeUnpublishVolume if node.lstat(path).if_exists() != Ok(None) => Sight::StillExists,
             Method::NodeUnstageVolume if node.mount_depth(path) != Ok(0) => Sight::StillMounted,
             _ => return None,

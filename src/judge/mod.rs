@@ -60,6 +60,8 @@ pub(crate) struct Judge(Arc<Mutex<Checker>>);
 pub(crate) struct Checker {
     view: Arc<ClusterView>,
     checks_read_only: bool,
+    checks_bare_targets: bool,
+    inline_files: Vec<String>,
     /// False if the scenario says that the driver does not stage.
     may_stage: bool,
     provisioner: SidecarSettings,
@@ -105,6 +107,8 @@ impl Judge {
         let judge = Judge(Arc::new(Mutex::new(Checker {
             view: view.clone(),
             checks_read_only: !file.overlooks_read_only,
+            checks_bare_targets: !file.overlooks_bare_targets,
+            inline_files: file.inline_files.clone(),
             may_stage: file.driver.as_ref().is_none_or(|driver| driver.stage != Some(false)),
             provisioner: file.sidecar_flags.settings(Actor::Provisioner),
             ledgers: BTreeMap::new(),

@@ -56,6 +56,10 @@ pub(crate) enum Sight {
     OtherSource,
     Writable,
     StillExists,
+    /// An empty directory, with nothing mounted.
+    LeftBare,
+    /// A file that the driver should have put there is not.
+    Incomplete,
     StillMounted,
     Changed,
     Unreadable,
@@ -95,6 +99,11 @@ impl<'a> Particulars<'a> {
 impl Offence {
     pub fn invariant(self) -> Invariant {
         self.describe("", Particulars::default()).0
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn is_bare_target(self) -> bool {
+        matches!(self, Offence::UntrueAnswer(_, Sight::LeftBare))
     }
 
     /// Its words up to the details, with `_` for each name and path.
@@ -187,6 +196,10 @@ impl Offence {
     pub fn rule_and_harm(self) -> Option<(&'static str, &'static str)> {
         match self {
             Offence::Lapse(lapse) => Some(lapse.rule_and_harm()),
+            Offence::UntrueAnswer(_, Sight::LeftBare) => Some((
+                "CSI: NodeUnpublishVolume must delete the target.",
+                "None on Kubernetes, whose kubelet removes an empty target itself. Another orchestrator need not.",
+            )),
             Offence::TooSmall(_) => Some((
                 "CSI: after an expansion a volume must have at least the `required_bytes` that were asked for.",
                 "The claim never reaches the size that its user asked for.",
@@ -216,7 +229,8 @@ impl Sight {
             Sight::NoDevice => format!("{path} is not a block device"),
             Sight::OtherSource => format!("{found} does not show {path}"),
             Sight::Writable => format!("{path} should be read-only, but is writable"),
-            Sight::StillExists => format!("{path} still exists"),
+            Sight::StillExists | Sight::LeftBare => format!("{path} still exists"),
+            Sight::Incomplete => format!("{path} lacks {found}"),
             Sight::StillMounted => format!("{path} is still mounted"),
             Sight::Changed => format!("{path} has changed"),
             Sight::Unreadable => format!("{path} cannot be read: {found}"),

@@ -122,6 +122,12 @@ impl Checker {
             Some((sight, root, found))
         } else if node.stat(&intended).ok().map(|stat| stat.id) != mount.view.stat("").ok().map(|stat| stat.id) {
             Some((Sight::OtherSource, intended, mount.host_path.clone()))
+        } else if let Some(file) = self
+            .inline_files
+            .iter()
+            .find(|file| volume.inline_in.is_some() && node.stat(&format!("{root}/{file}")).is_err())
+        {
+            Some((Sight::Incomplete, root, file.clone()))
         } else {
             let is_writable = read_only && self.checks_read_only && node.is_read_only(&root) != Ok(true);
             is_writable.then(|| (Sight::Writable, root, String::new()))

@@ -106,6 +106,8 @@ pub(crate) struct Inline {
     pub attributes: Strings,
     /// Whether the driver serves inline volumes only read-only.
     pub read_only: bool,
+    /// Files that the driver puts there, and that a pod must find.
+    pub files: Vec<String>,
 }
 
 impl DriverFile {
@@ -200,6 +202,13 @@ impl DriverFile {
             pod.iter().try_for_each(|pod| pod.check(&at(key)))?;
             pod.iter().try_for_each(|pod| check_env(&pod.env, &at(key).join("env")))?;
         }
+        let files = self.inline.iter().flat_map(|inline| &inline.files);
+        let rule = "a file's path must be relative, and without `..`";
+        require(
+            files.into_iter().all(|name| super::driver_pod::is_file_name(name)),
+            &at("inline").join("files"),
+            rule,
+        )?;
         self.sidecar_flags.check(&at("sidecarFlags"))?;
         if let Some(endpoint) = &self.controller_endpoint {
             let at = at("controllerEndpoint");

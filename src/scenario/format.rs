@@ -53,6 +53,12 @@ pub(crate) struct ScenarioFile {
     /// Its volumes are read-only only because the driver insists, so the run does not check that they are.
     #[serde(skip)]
     pub overlooks_read_only: bool,
+    /// The driver is known to leave its empty targets to the kubelet, so the run does not say that again.
+    #[serde(skip)]
+    pub overlooks_bare_targets: bool,
+    /// What the driver puts in each inline volume.
+    #[serde(skip)]
+    pub inline_files: Vec<String>,
     /// The driver's class waits for a pod, so a claim without a class is provisioned as if one had been scheduled.
     #[serde(skip)]
     pub selects_nodes: bool,

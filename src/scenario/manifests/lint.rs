@@ -203,8 +203,7 @@ impl Manifests {
         if let Some(at) = self.unshared_staging.clone() {
             let words = "the driver stages volumes, but does not share the kubelet's `plugins` directory".into();
             let cure = "mount it at its own path, with Bidirectional".into();
-            let harm =
-                "If it mounts at the staging path, that mount is gone after a restart, and the kubelet does not stage again.";
+            let harm = "If it mounts at the staging path, that mount is gone after a restart, and the kubelet does not stage again.";
             later.find(FindingKind::MountPropagation, &at, (words, cure), harm).is_warning = true;
         }
         later.findings

@@ -47,13 +47,19 @@ pub(super) fn own_use(workload: &Workload<'_>, objects: &[Object]) -> Option<Str
     let roles = objects.iter().filter(is_bound).filter_map(|binding| {
         find(objects, &binding.at("roleRef.kind").text(), binding.namespace(), &binding.at("roleRef.name").text())
     });
-    roles.flat_map(|role| role.at("rules").items()).flat_map(|rule| {
-        let texts = |key| rule.at(key).items().into_iter().map(|item| item.text());
-        let is_theirs = |resource: &str| {
-            let is_known = SIDECARS_USE.contains(&resource.split('/').next().unwrap_or_default());
-            let makes_pods = resource.starts_with("pods") && texts("verbs").any(|verb| verb == "create" || verb == "*");
-            (is_known && !makes_pods) || texts("apiGroups").all(|group| SIDECAR_GROUPS.contains(&&*group))
-        };
-        texts("resources").filter(|it| !POLICIES.contains(&&**it) && !(has_sidecars && is_theirs(it))).collect::<Vec<_>>()
-    }).min_by_key(|resource| SIDECARS_USE.contains(&&**resource))
+    roles
+        .flat_map(|role| role.at("rules").items())
+        .flat_map(|rule| {
+            let texts = |key| rule.at(key).items().into_iter().map(|item| item.text());
+            let is_theirs = |resource: &str| {
+                let is_known = SIDECARS_USE.contains(&resource.split('/').next().unwrap_or_default());
+                let makes_pods =
+                    resource.starts_with("pods") && texts("verbs").any(|verb| verb == "create" || verb == "*");
+                (is_known && !makes_pods) || texts("apiGroups").all(|group| SIDECAR_GROUPS.contains(&&*group))
+            };
+            texts("resources")
+                .filter(|it| !POLICIES.contains(&&**it) && !(has_sidecars && is_theirs(it)))
+                .collect::<Vec<_>>()
+        })
+        .min_by_key(|resource| SIDECARS_USE.contains(&&**resource))
 }

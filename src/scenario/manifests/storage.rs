@@ -119,6 +119,7 @@ impl Manifests {
             file.inline = Some(Inline {
                 attributes: csi.at("volumeAttributes").strings(),
                 read_only: csi.at("readOnly").is_true(),
+                files: Vec::new(),
             });
             self.taken.push(("inline", format!("the volume at {}", csi.spot.show())));
         } else if file.inline.is_none() && modes.contains(&VolumeLifecycleMode::Ephemeral) {

@@ -69,6 +69,7 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
     // A writable target is one finding, and should not fail the whole suite.
     let asks_read_only = scenario.volume_uses().any(|usage| usage.read_only == Some(true));
     scenario.overlooks_read_only = scenario.check.is_some() && !asks_read_only;
+    (scenario.overlooks_bare_targets, scenario.inline_files) = (driver.leaves_targets, inline.files.clone());
     for usage in scenario.volume_uses().filter(|usage| usage.inline.is_some()) {
         usage.inline = usage.inline.as_ref().map(|own| under(own, &inline.attributes));
         usage.read_only = inline.read_only.then_some(true).or(usage.read_only);

@@ -54,6 +54,8 @@ pub struct ExternalDriver {
     pub(crate) arguments: Vec<String>,
     /// Whether inline, block and multi-node scenarios run only if the file declares them.
     pub(crate) only_declared: bool,
+    /// Whether it has been reported for leaving its empty targets behind.
+    pub(crate) leaves_targets: bool,
     /// What it said of itself, once it has been asked.
     pub(crate) profile: Arc<Mutex<Option<Profile>>>,
     pub(crate) manifests: Arc<Manifests>,
@@ -89,7 +91,16 @@ impl Origin {
         let unreadable = |error: std::io::Error| FileError::about(directory.display().to_string(), error.to_string());
         let (directory, (profile, api)) = (std::path::absolute(&directory).map_err(unreadable)?, Default::default());
         let (file, manifests) = (Arc::new(file), Arc::new(manifests));
-        Ok(ExternalDriver { file, directory, arguments, only_declared: false, profile, manifests, api })
+        Ok(ExternalDriver {
+            file,
+            directory,
+            arguments,
+            only_declared: false,
+            leaves_targets: false,
+            profile,
+            manifests,
+            api,
+        })
     }
 }
 

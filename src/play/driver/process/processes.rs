@@ -33,6 +33,8 @@ use crate::play::driver::deadline;
 use crate::play::{Driver, StartError};
 use crate::scenario::{HelperFault, ScenarioFile};
 
+/// The real time that a helper gets to run, once it is let go.
+const HEAD_START: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_millis(2);
 /// The deadline of a call that the suite is about to stall. It has to pass in real time.
 const BRIEF_DEADLINE: Duration = Duration::from_secs(2);
@@ -335,7 +337,7 @@ impl Processes {
             rule.program.clone(),
             rule.exit.map_or(Effect::HelperStalls, Effect::HelperExits),
         );
-        let (sim, held) = (self.sim.clone(), self.pace.begin(Activity::HeldHelper));
+        let (sim, pace, held) = (self.sim.clone(), self.pace.clone(), self.pace.begin(Activity::HeldHelper));
         running.tasks.spawn(async move {
             tokio::time::sleep(rule.delay.unwrap_or_default().0).await;
             if let Some(gate) = &rule.hold {
@@ -343,6 +345,9 @@ impl Processes {
             }
             request.answer(rule.exit.map_or(unharmed.into(), |status| status.to_string()));
             drop(held);
+            // Its call may be over, and then nothing else keeps the next step from overtaking it.
+            let _running = pace.begin(Activity::HeldHelper);
+            tokio::time::sleep(if rule.hold.is_some() { HEAD_START } else { Duration::ZERO }).await;
         });
         Some(record)
     }

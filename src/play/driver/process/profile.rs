@@ -116,9 +116,8 @@ pub(super) fn check_calls(file: &ScenarioFile, profile: &Profile, attaches: bool
     for method in methods {
         let (served, capability) = match method {
             Method::CreateVolume | Method::DeleteVolume => (profile.provisions(), "CREATE_DELETE_VOLUME"),
-            Method::NodeStageVolume | Method::NodeUnstageVolume => {
-                (profile.stages() && !inline, "STAGE_UNSTAGE_VOLUME")
-            }
+            Method::NodeStageVolume | Method::NodeUnstageVolume if inline => (false, "a persistent volume"),
+            Method::NodeStageVolume | Method::NodeUnstageVolume => (profile.stages(), "STAGE_UNSTAGE_VOLUME"),
             Method::ControllerPublishVolume | Method::ControllerUnpublishVolume => {
                 (profile.attaches() && attaches && !inline, "PUBLISH_UNPUBLISH_VOLUME")
             }
