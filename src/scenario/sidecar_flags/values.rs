@@ -24,7 +24,10 @@ pub(super) fn duration(text: &str) -> Read<Duration> {
     const WANTED: &str = "a time with its unit, such as `90s` or `1m30s`";
     let is_digit = |c: char| c.is_ascii_digit() || c == '.';
     let (mut rest, mut nanos) = (text.strip_prefix('+').unwrap_or(text), 0.0);
-    while text != "0" {
+    if rest == "0" {
+        return Ok(Duration::ZERO);
+    }
+    loop {
         let (number, after) = rest.split_at(rest.find(|c| !is_digit(c)).ok_or(WANTED)?);
         let (unit, after) = after.split_at(after.find(is_digit).unwrap_or(after.len()));
         let scale = match unit {
