@@ -315,6 +315,33 @@ steps:
 }
 
 #[test]
+fn a_deleted_volume_is_tried_where_the_pod_can_see_it() {
+    let only_pods = changed("mountPath: /var/lib/kubelet,", "mountPath: /var/lib/kubelet/pods, subPath: pods,")
+        .replace("[serve,", "[serve, --no-stage,");
+    let project = Project::with(&[
+        ("deploy/m.yaml", &only_pods),
+        ("flawed/m.yaml", &only_pods.replace("[serve,", "[serve, --flaw=deletes-nothing,")),
+    ]);
+    project.run(&format!("{CHECK} deletes-for-good")).assert(0, &["1 passed"]);
+    project
+        .run(&format!("{} deletes-for-good", CHECK.replace("deploy", "flawed")))
+        .assert(1, &["after its deletion, with its data"]);
+}
+
+#[test]
+fn a_reboot_empties_the_run_directory_of_the_node() {
+    let command =
+        format!("sh -c '[ -e /r/given ] && mkdir -p /r/d && [ ! -e /r/d/pid ] && echo 1 >/r/d/pid && exec {MOCK}'");
+    let volumes = "[{mountPath: /r, hostPath: /var/run/r}, {mountPath: /var/lib/kubelet, hostPath: /var/lib/kubelet, mountPropagation: Bidirectional}]";
+    let set_up = "install -D /dev/null {state}/run/r/given";
+    let driver =
+        format!("command: {command}\nsetUp: {set_up}\nkubeletRoot: /var/lib/kubelet\npod: {{volumes: {volumes}}}");
+    let finished =
+        Project::with(&[("d.yaml", &driver)]).run("csilab check survives-a-reboot survives-a-restart --driver d.yaml");
+    finished.assert(1, &["PASS  survives-a-reboot", "FAIL  survives-a-restart"]);
+}
+
+#[test]
 fn an_empty_target_that_is_always_left_is_one_finding() {
     let check = format!("csilab check mounts-the-volume repeated-publish --driver-cmd '{MOCK} --flaw leaves-target'");
     Project::with(&[]).run(&check).assert(1, &["1 passed, 1 failed", "harm: None on Kubernetes"]);

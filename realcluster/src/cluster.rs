@@ -23,7 +23,7 @@ use crate::install::SIDECARS;
 use crate::node::{Node, image};
 use crate::program::{HOME, Launcher, POLL, until};
 use crate::sidecars::Component;
-use crate::sockets::{Sockets, plugin_socket, registrar_socket};
+use crate::sockets::{Sockets, registrar_socket};
 use crate::witness::{CONTROLLER_MANAGER, Witness};
 use crate::{Error, Installation, control_plane};
 
@@ -33,6 +33,8 @@ pub struct Plan<'a> {
     pub nodes: &'a [String],
     /// Where each kubelet keeps its files, if a driver insists on a place.
     pub kubelet_root: Option<&'a str>,
+    /// The file name of each node plugin's socket.
+    pub socket_name: &'static str,
     /// The sidecars that may have work. The others are not started.
     pub sidecars: Vec<Actor>,
     /// What a real registrar is given besides its paths.
@@ -71,7 +73,8 @@ impl Cluster {
         crate::devices::free_abandoned();
         sandbox::leave_the_network(control_plane::ADDRESS).during("make a network namespace")?;
         let hosts = Hosts::new(sim, HostKind::Kernel, plan.nodes).during("make the nodes' namespaces")?;
-        let (launcher, store) = (Launcher::new(installation, plan.kubelet_root)?, ApiServer::new(sim));
+        let (launcher, store) =
+            (Launcher::new(installation, plan.kubelet_root, plan.socket_name)?, ApiServer::new(sim));
         let marker = match plan.has_devices {
             true => Some(Devices::mark(HOME).during("get a loop device")?),
             false => plan.may_have_devices.then(|| Devices::mark(HOME).ok()).flatten(),
@@ -231,7 +234,7 @@ impl Cluster {
         }
         let driver = self.driver.get().cloned().unwrap_or_default();
         for node in if on_each_node { self.nodes.iter().cloned().map(Some).collect() } else { vec![None] } {
-            let socket = node.as_ref().map_or(socket.into(), |node| plugin_socket(&node.layout, &driver));
+            let socket = node.as_ref().map_or(socket.into(), |node| self.launcher.plugin_socket(&node.layout, &driver));
             let arguments = [&[format!("--csi-address={socket}")], &flags[..]].concat();
             self.add_component(actor, programs[0], arguments, node.as_deref()).await?;
         }

@@ -50,18 +50,34 @@ const SETTINGS: [&str; 6] = [
 pub(crate) struct Launcher {
     pub installation: Arc<Installation>,
     pub kubelet_root: Option<String>,
+    socket_name: &'static str,
     /// The first failure that makes the run worthless.
     trouble: Mutex<Option<Error>>,
     troubled: Signal,
 }
 
 impl Launcher {
-    pub fn new(installation: &Arc<Installation>, kubelet_root: Option<&str>) -> Result<Arc<Launcher>, Error> {
+    pub fn new(
+        installation: &Arc<Installation>,
+        kubelet_root: Option<&str>,
+        socket_name: &'static str,
+    ) -> Result<Arc<Launcher>, Error> {
         for directory in [&format!("{HOME}/bin"), &format!("{HOME}/logs"), "/run/containerd"] {
             fs::create_dir_all(directory).during(format!("make {directory}"))?;
         }
         let (installation, kubelet_root) = (installation.clone(), kubelet_root.map(String::from));
-        Ok(Arc::new(Launcher { installation, kubelet_root, trouble: Mutex::default(), troubled: Signal::default() }))
+        Ok(Arc::new(Launcher {
+            installation,
+            kubelet_root,
+            socket_name,
+            trouble: Mutex::default(),
+            troubled: Signal::default(),
+        }))
+    }
+
+    /// Where a node's plugin listens.
+    pub fn plugin_socket(&self, layout: &csilab_nodeemu::Layout, driver: &str) -> String {
+        format!("{}/plugins/{driver}/{}", layout.root(), self.socket_name)
     }
 
     /// Starts `words` in namespaces of its own. `programs` are the installation's that it or its members will run.

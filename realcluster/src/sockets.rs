@@ -47,11 +47,6 @@ pub(crate) fn registrar_socket(node: &str, driver: &str) -> String {
     format!("{HOME}/{node}/{driver}-reg.sock")
 }
 
-/// Where a node's plugin listens.
-pub(crate) fn plugin_socket(layout: &Layout, driver: &str) -> String {
-    format!("{}/plugins/{driver}/csi.sock", layout.root())
-}
-
 impl Sockets {
     pub fn follow(self: &Arc<Self>) {
         let this = Arc::downgrade(self);
@@ -113,7 +108,7 @@ impl Sockets {
     /// Returns when it listens, which it does once the driver has told it its name.
     async fn start_registrar(&self) -> Result<Process, Error> {
         let (node, driver) = (self.host.name(), self.driver.get().map_or("", String::as_str));
-        let (socket, plugin) = (registrar_socket(node, driver), plugin_socket(&self.layout, driver));
+        let (socket, plugin) = (registrar_socket(node, driver), self.launcher.plugin_socket(&self.layout, driver));
         let arguments = [
             format!("--csi-address={plugin}"),
             format!("--kubelet-registration-path={plugin}"),

@@ -1,6 +1,6 @@
 description: A read-only publish gives a read-only target, also when the call is repeated.
 check:
-  rule: With `readonly` set, the driver MUST publish the volume read-only.
+  rule: With `readonly` set, the driver MUST publish the volume read-only, and answer OK to a repeat of that.
   harm: Whatever reaches the target path on the node can write to a volume that was asked for read-only.
 volumes: {data: {}}
 steps:

@@ -58,7 +58,9 @@ impl Checker {
         self.ledger(id).calls.push((call.id, call.method, call.node.clone()));
         let (node, stages) = (&call.node, self.capabilities.stages == Some(true));
         let is_inline = self.view.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some());
+        let depth = self.depth_of_target(call);
         let state = self.on_node(id, node);
+        state.depth_at_unpublish = depth.unwrap_or(state.depth_at_unpublish);
         if matches!(call.method, Method::NodeUnpublishVolume | Method::NodeUnstageVolume) {
             state.last_tear_down = path_of(call).map(String::from);
         }
@@ -104,6 +106,7 @@ impl Checker {
             _ => ledger.driver_failing = failed && !ledger.misordered,
         }
         self.check_mounts_after(call, id);
+        self.check_late_mount(call, id);
         if work.code != Code::OK {
             return;
         }

@@ -47,6 +47,8 @@ pub(super) struct Ledger {
 pub(super) struct OnNode {
     pub attached: bool,
     pub staged: bool,
+    /// How many mounts the target had when its last unpublish was sent.
+    pub depth_at_unpublish: usize,
     /// Target paths.
     pub published: BTreeSet<String>,
     /// The UIDs of the pods here whose containers use it.

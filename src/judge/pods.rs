@@ -2,6 +2,7 @@
 
 use csilab_cluster::objects::Pod;
 use csilab_nodeemu::ContainerMount;
+use csilab_proto::Method;
 use csilab_sim::host::{FileKind, PathError, is_within};
 use csilab_sim::trace::{Actor, Call};
 
@@ -156,6 +157,26 @@ impl Checker {
         if self.view.catalog.volume(id).is_some_and(|volume| volume.backing.is_none()) {
             path_of(call).iter().for_each(|path| self.on_mount(&call.node, Actor::Driver, path));
             self.check_targets_in_use();
+        }
+    }
+
+    /// Only for an unpublish, by a real driver.
+    pub(super) fn depth_of_target(&self, call: &Call) -> Option<usize> {
+        let node = self
+            .view
+            .node(&call.node)
+            .filter(|it| call.method == Method::NodeUnpublishVolume && it.has_foreign_mounts());
+        node?.mount_depth(path_of(call)?).ok()
+    }
+
+    /// A publish that outlived its deadline may have mounted with no answer to prompt a look. A driver that takes such
+    /// a mount away by itself, or in its unpublish, has done no harm.
+    pub(super) fn check_late_mount(&mut self, call: &Call, id: &str) {
+        if let (Some(1..), depth @ 2..) = (self.depth_of_target(call), self.on_node(id, &call.node).depth_at_unpublish)
+        {
+            let (path, found) = (path_of(call).unwrap_or_default(), &depth.to_string());
+            let about = Particulars { volume: id, node: Some(&call.node), path, found, ..Default::default() };
+            self.violate(Offence::StackedMounts, Blame::Driver, about);
         }
     }
 

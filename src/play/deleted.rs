@@ -1,8 +1,10 @@
 //! The step `useDeletedVolume`: sets a deleted volume up as it last was, for as long as the driver goes along.
 
+use csilab_cluster::objects::VolumeMode;
 use csilab_proto::csi::controller_client::ControllerClient;
 use csilab_proto::csi::node_client::NodeClient;
 use csilab_proto::{Method, RpcError, csi};
+use csilab_sim::host::is_within;
 
 use super::{Backend, Session};
 use crate::judge::StepFailure;
@@ -14,7 +16,11 @@ struct SetUp {
     attach: Option<csi::ControllerPublishVolumeRequest>,
     stage: Option<csi::NodeStageVolumeRequest>,
     publish: csi::NodePublishVolumeRequest,
+    /// Those of the staging path and of the target.
+    directories: [String; 2],
 }
+
+const MARKER: &str = "in-use";
 
 /// Notes a call that may have left something to undo.
 fn succeeded<T>(answer: Result<T, RpcError>, method: Method, done: &mut Vec<Method>) -> Option<T> {
@@ -32,6 +38,7 @@ impl<B: Backend> Session<B> {
             self.try_out(&set_up, || self.judge.iter().for_each(|judge| judge.with(|it| it.check_deleted_volume(id))))
                 .await;
         }
+        self.clear_away(&set_up);
         Ok(())
     }
 
@@ -48,13 +55,30 @@ impl<B: Backend> Session<B> {
         let stage = self.last_request(|it: &csi::NodeStageVolumeRequest| it.volume_id == volume.id);
 
         let plugin = self.deployment.on(Some(&node));
-        let directory = format!("{}/deleted/{}", plugin.node.layout.root(), volume.spec_name);
-        let staging_target_path = format!("{directory}/globalmount");
-        plugin.server.host.mkdir_all(&staging_target_path)?;
+        let (host, layout, pv) = (&plugin.server.host, &plugin.node.layout, &volume.spec_name);
+        let (staging, directory) = match self.deployment.driver.has_pod() {
+            // A pod may see only the directories that the kubelet uses.
+            true => (layout.csi_staging("deleted", pv), layout.csi_volume("deleted", VolumeMode::Filesystem, pv)),
+            false => std::array::repeat(format!("{}/deleted/{pv}", layout.root())).into(),
+        };
+        let staging_target_path = format!("{staging}/globalmount");
+        host.mkdir_all(&staging_target_path).and_then(|()| host.mkdir_all(&directory))?;
+        // With a file in it, the kubelet does not remove it as an orphan's.
+        host.write(&format!("{directory}/{MARKER}"), b"")?;
         let stage = stage.map(|(_, stage)| csi::NodeStageVolumeRequest { staging_target_path, ..stage });
         publish.staging_target_path = stage.as_ref().map(|it| it.staging_target_path.clone()).unwrap_or_default();
         publish.target_path = format!("{directory}/mount");
-        Ok(SetUp { attach: attach.map(|(_, attach)| attach), node, stage, publish })
+        Ok(SetUp { attach: attach.map(|(_, attach)| attach), node, stage, publish, directories: [staging, directory] })
+    }
+
+    /// A driver need not undo anything for a volume that it does not know, so what is left is no leak.
+    fn clear_away(&self, set_up: &SetUp) {
+        let host = &self.deployment.on(Some(&set_up.node)).server.host;
+        let is_ours = |path: &str| set_up.directories.iter().any(|directory| is_within(path, directory));
+        let mut mounts = host.mount_table().unwrap_or_default().into_iter().rev().filter(|it| is_ours(&it.point));
+        if self.deployment.driver.has_pod() && mounts.all(|mount| host.unmount_lazily(&mount.point).is_ok()) {
+            set_up.directories.iter().for_each(|directory| _ = host.remove_all(directory));
+        }
     }
 
     /// Returns whether it was published. If so, `look` runs before that is undone.
@@ -69,7 +93,7 @@ impl<B: Backend> Session<B> {
     }
 
     async fn set_up(&self, set_up: SetUp, done: &mut Vec<Method>) -> Option<()> {
-        let SetUp { node, attach, stage, mut publish } = set_up;
+        let SetUp { node, attach, stage, mut publish, .. } = set_up;
         let (id, plugin) = (publish.volume_id.clone(), &self.deployment.on(Some(&node)).server);
         if let Some(request) = attach {
             let call = async |to| ControllerClient::new(to).controller_publish_volume(request).await;

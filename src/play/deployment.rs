@@ -43,7 +43,7 @@ impl Deployment {
         let name = view.catalog.driver();
         for (host, node) in backend.hosts().nodes().zip(view.nodes.clone()) {
             let server = |socket| Arc::new(Server::new(&host, &self.faults, socket));
-            let server_socket = format!("{}/plugins/{name}/csi.sock", node.layout.root());
+            let server_socket = format!("{}/plugins/{name}/{}", node.layout.root(), socket_name(self.driver.has_pod()));
             let (registrar, registration) =
                 (Registrar::new(&name, &server_socket), server(format!("{}/{name}-reg.sock", node.layout.registry())));
             let (sim, driver, server) = (view.sim().clone(), self.driver.clone(), server(server_socket));
@@ -79,6 +79,11 @@ impl Deployment {
             Err(failure) => Err(self.driver.start_error(failure.to_string())),
         }
     }
+}
+
+/// That of the socket in front of a node's plugin. A pod may have taken the usual one for its own.
+pub(super) fn socket_name(has_pod: bool) -> &'static str {
+    if has_pod { "csilab.sock" } else { "csi.sock" }
 }
 
 /// A server behind the fault layer, which can be killed and started again.

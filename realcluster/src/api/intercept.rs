@@ -65,7 +65,7 @@ pub(crate) async fn intercept<F: Future<Output = Result<Response<Body>, BoxError
     let (admitted, cached) = match target(&head.method, head.uri.path()) {
         Some(Target::Object(kind, verb, name)) if reach != Reach::None => (rules.admit(kind, verb, name), None),
         Some(Target::Cache(kind)) if reach == Reach::ObjectsAndLists && !is_watch => {
-            (rules.admit(kind, Verb::Read, ""), Some(kind))
+            (rules.admit(kind, Verb::Read, "*"), Some(kind))
         }
         Some(Target::Cache(kind)) => (Ok(()), Some(kind)),
         _ => (Ok(()), None),

@@ -41,6 +41,11 @@ pub(super) trait Driver: Send + Sync {
         false
     }
 
+    /// Whether it sees of its node only what its pod mounts, and has its own socket among that.
+    fn has_pod(&self) -> bool {
+        false
+    }
+
     /// Kills a node's plugin.
     fn stop(&self, _node: &str) {}
 

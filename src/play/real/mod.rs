@@ -120,6 +120,9 @@ impl Backend for Real {
         let plan = Plan {
             nodes: &file.nodes(),
             kubelet_root: player.kubelet_root(),
+            socket_name: super::deployment::socket_name(
+                player.driver.process().is_some_and(|it| it.file.pod.is_some()),
+            ),
             sidecars: file.sidecars().into_iter().collect(),
             registrar_flags: file.sidecar_flags.for_real(None),
             has_host_faults: file

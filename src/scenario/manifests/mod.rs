@@ -65,6 +65,11 @@ impl Manifests {
         Ok(this)
     }
 
+    /// Whether they say which settings the driver has in a cluster.
+    pub fn has_csi_driver(&self) -> bool {
+        self.objects.iter().any(|object| object.kind() == "CSIDriver")
+    }
+
     /// Those that came on standard input, as a file. Secrets are left out, so that no copy of them lies around.
     pub fn piped_objects(&mut self) -> String {
         let piped = self.objects.iter().filter(|object| object.spot.source.origin == read::STDIN);

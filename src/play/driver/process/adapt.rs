@@ -15,6 +15,14 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
     if driver.only_declared {
         check_declared(&scenario, file)?;
     }
+    let republishes = scenario.driver.as_ref().is_some_and(|own| own.requires_republish == Some(true));
+    if driver.only_declared
+        && republishes
+        && file.csi_driver.requires_republish != Some(true)
+        && driver.manifests.has_csi_driver()
+    {
+        return Err("it needs `requiresRepublish` in the CSIDriver".into());
+    }
     if scenario.check.as_ref().is_some_and(|check| check.tokens) {
         fit_tokens(&mut scenario, driver)?;
     }

@@ -8,6 +8,7 @@ mod companions;
 mod forward;
 mod helpers;
 mod hints;
+mod node_disk;
 mod output;
 mod pace;
 mod placement;

@@ -134,12 +134,6 @@ impl Pod<'_> {
     }
 }
 
-/// Gives a node's disk the link that every Linux has.
-pub(super) fn lay_out_disk(disk: &str) -> io::Result<()> {
-    ["run", "var"].into_iter().try_for_each(|name| fs::create_dir_all(format!("{disk}/{name}")))?;
-    std::os::unix::fs::symlink("../run", format!("{disk}/var/run"))
-}
-
 /// Whether `outer` shows the same thing in the same place already.
 fn repeats(volume: &Volume, outer: &Volume) -> bool {
     let rest = volume.target.strip_prefix(&outer.target).filter(|rest| rest.starts_with('/'));

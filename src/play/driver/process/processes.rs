@@ -23,6 +23,7 @@ use tower::ServiceExt;
 use super::companions::{COMPANION, Companions};
 use super::helpers::{Request, Shims};
 use super::hints::Hints;
+use super::node_disk::NodeDisk;
 use super::output::Output;
 use super::pace::{Activity, Pace};
 use super::placement::{CONTROLLER, Placement};
@@ -63,6 +64,8 @@ struct State {
     programs: BTreeSet<String>,
     /// The nodes on which `setUp` has run.
     hosts: Vec<Host>,
+    /// By node, for a driver with a pod.
+    disks: BTreeMap<String, NodeDisk>,
     hints: Hints,
     /// A failure of what the driver stands on, which is no verdict on it.
     trouble: Option<DriverFailure>,
@@ -379,12 +382,13 @@ impl Driver for Processes {
         // With a pod that is the node's own disk, and what `setUp` mounts there outlives a reboot.
         if file.pod.is_some() {
             share(&placement.state())?;
-            super::pod::lay_out_disk(&placement.state()).ok();
+            self.state.lock().disks.insert(host.name().into(), NodeDisk::new(placement.state()));
         }
         self.state.lock().hosts.push(host.clone());
         self.run_to_end("setUp", file.set_up.as_ref(), host).await?;
         let mounts = file.pod.iter().flat_map(|_| host.mount_table().unwrap_or_default());
         mounts.for_each(|mount| _ = share(&mount.point));
+        self.state.lock().disks.get_mut(host.name()).into_iter().for_each(NodeDisk::note_set_up);
         self.start_companions(host).await
     }
 
@@ -412,6 +416,7 @@ impl Driver for Processes {
 
     /// Starts the node's process, unless it runs. Calls on the channel wait until it is ready.
     fn node(self: Arc<Self>, host: &Host) -> Channel {
+        self.state.lock().disks.get_mut(host.name()).into_iter().for_each(|disk| disk.boot(host));
         self.restart_companions(host);
         self.start_as(host, host.name(), &self.driver.file.command)
     }
@@ -434,7 +439,12 @@ impl Driver for Processes {
         self.changes.notify();
     }
 
+    fn has_pod(&self) -> bool {
+        self.driver.file.pod.is_some()
+    }
+
     fn power_off(&self, node: &str) {
+        self.state.lock().disks.get_mut(node).into_iter().for_each(NodeDisk::lose_power);
         self.companions.stop(Some(node));
     }
 
