@@ -317,7 +317,7 @@ steps:
 #[test]
 fn a_deleted_volume_is_tried_where_the_pod_can_see_it() {
     let only_pods = changed("mountPath: /var/lib/kubelet,", "mountPath: /var/lib/kubelet/pods, subPath: pods,")
-        .replace("[serve,", "[serve, --no-stage,");
+        .replace("[serve,", "[serve, --without=STAGE_UNSTAGE_VOLUME,");
     let project = Project::with(&[
         ("deploy/m.yaml", &only_pods),
         ("flawed/m.yaml", &only_pods.replace("[serve,", "[serve, --flaw=deletes-nothing,")),
