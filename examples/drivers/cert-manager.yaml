@@ -2,7 +2,7 @@
 # at 4b98b475d30b28fd3ec272d65382044a417821db. In its checkout:
 #
 #   helm template cert-manager-csi-driver deploy/charts/csi-driver -n cert-manager |
-#     csilab check --driver CSILAB/examples/drivers/cert-manager.yaml --manifests -
+#     csilab check --driver examples/drivers/cert-manager.yaml --manifests -
 #
 # The program is built from ./cmd. A small signer stands in for cert-manager; it needs OpenSSL 3.
 command: cert-manager-csi-driver
@@ -10,6 +10,7 @@ network: none
 objects: [cert-manager/crd.yaml]
 inline:
   readOnly: true
+  files: [tls.crt, tls.key, ca.crt]
   attributes:
     csi.cert-manager.io/issuer-name: test-ca
     csi.cert-manager.io/dns-names: ${POD_NAME}.${POD_NAMESPACE}.svc
