@@ -83,6 +83,18 @@ fn manifests_and_a_program_are_enough() {
 }
 
 #[test]
+fn a_folder_may_hold_a_chart_but_not_two_deployments() {
+    let project = Project::with(&[("deploy/helm/Chart.yaml", "name: mock"), ("deploy/plain/mock.yaml", DEPLOY)]);
+    project
+        .run("csilab check mounts-the-volume --manifests deploy --driver-cmd 'csilab serve'")
+        .assert(0, &["this is a Helm chart"]);
+    project.run("csilab check --manifests deploy/helm").assert(2, &["helm template deploy/helm"]);
+    project
+        .run("cp -r deploy/plain deploy/v2 && csilab check --manifests deploy")
+        .assert(2, &["so has plain beside it"]);
+}
+
+#[test]
 fn a_manifest_that_cannot_work_is_a_finding_with_its_line() {
     let socket = "path=/var/lib/kubelet/plugins/mock.csilab.test/csi.sock";
     for (old, new, finding, line) in [
@@ -136,6 +148,7 @@ fn what_is_no_manifest_is_refused_with_its_place() {
         (changed("--leader-election", "--timeout=soon"), "--timeout"),
         (DEPLOY.split("---").next().unwrap().into(), "there is no node plugin"),
         (format!("{DEPLOY}---\n{}", changed("name: mock-node,", "name: twin,")), "twin is a second node plugin"),
+        ("---\n{apiVersion: v1, kind: ConfigMap}\n".repeat(2001), "more than the limit of 2000 objects"),
         ("# nothing\n".into(), "it holds no Kubernetes object"),
         (secret, "deploy/mock.yaml:3:"),
     ] {
@@ -351,6 +364,13 @@ fn an_empty_target_that_is_always_left_is_one_finding() {
 fn an_inline_volume_must_hold_the_files_that_its_driver_promises() {
     let project = Project::with(&[("d.yaml", &format!("command: {MOCK}\ninline: {{files: [tls.crt]}}"))]);
     project.run("csilab check inline-volumes --driver d.yaml").assert(1, &["broken: right-volume", "lacks tls.crt"]);
+
+    let scenario = "{volumes: {data: {}}, steps: [createPod: {name: web, volumes: [data]}, await: {pod: web, is: Ready}, \
+                    expect: {file: tls.crt, pod: web, volume: data}]}";
+    let inline_only = format!("command: {MOCK} --without CREATE_DELETE_VOLUME\ninline: {{}}");
+    let project = Project::with(&[("d.yaml", &inline_only), ("s.yaml", scenario)]);
+    project.run("csilab run s.yaml --driver d.yaml").assert(1, &["step 3 failed"]);
+    project.run("csilab check enforces-read-only --driver d.yaml").assert(0, &["1 passed"]);
 }
 
 #[test]

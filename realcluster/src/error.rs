@@ -30,8 +30,8 @@ pub enum Error {
     TimedOut(String, Duration),
     #[error("the API server refused a request: {message}")]
     Refused { code: u16, message: String },
-    #[error("the API server refuses the object at {place}: {message}")]
-    Invalid { place: String, message: String },
+    #[error("the API server refuses this object: {message}")]
+    Invalid { index: usize, message: String },
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
 }

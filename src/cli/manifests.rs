@@ -53,7 +53,10 @@ pub(super) fn account(manifests: &Manifests, file: &DriverFile) -> String {
     if !manifests.taken.is_empty() && file.network.is_none_or(|mode| mode != NetworkMode::None) {
         text += "The driver can reach this machine's network and cloud credentials; `--network none` cuts it off.\n";
     }
-    if text.is_empty() { text } else { text + "\n" }
+    let mut secrets = csilab_sim::Secrets::default();
+    let own = file.secret_data().map(|(key, value)| (key.as_str(), value.as_str()));
+    own.chain(file.pod_secrets()).for_each(|(key, value)| secrets.add(key, value));
+    if text.is_empty() { text } else { secrets.mask_report(&text, &[]) + "\n" }
 }
 
 /// The least that a command other than `check` must say.

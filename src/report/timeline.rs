@@ -67,7 +67,9 @@ impl<'a> Narrator<'a> {
         let is_separator = |c: char| !c.is_ascii_alphanumeric() && c != '-';
         let words = text.split_inclusive(is_separator).map(|piece| {
             let word = piece.trim_end_matches(is_separator);
-            self.names.get(word).map_or_else(|| piece.into(), |name| format!("<{name}>{}", &piece[word.len()..]))
+            // A handle such as `a` is a word of the text too, and no harder to read than its name.
+            let name = self.names.get(word).filter(|_| !word.bytes().all(|byte| byte.is_ascii_alphabetic()));
+            name.map_or_else(|| piece.into(), |name| format!("<{name}>{}", &piece[word.len()..]))
         });
         printable(&words.collect::<String>())
     }

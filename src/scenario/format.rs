@@ -78,6 +78,9 @@ pub(crate) struct CheckSpec {
     /// Whether an inline volume cannot stand in for its claims.
     #[serde(default)]
     pub persistent: bool,
+    /// Whether its pods share nothing, so that each may have an inline volume of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub independent: bool,
     /// Whether it is only for a driver that asks for tokens, whose requests then replace the scenario's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub tokens: bool,

@@ -34,12 +34,12 @@ const OPTIONAL: [&str; 8] =
 
 pub(super) async fn objects(api: &Api, seed: &Seed) -> Result<(), Error> {
     let accounts = || seed.accounts.iter().map(String::as_str).chain([POD_ACCOUNT]);
-    let of_kind = |kind| seed.objects.iter().filter(move |(_, object)| object["kind"] == kind);
+    let of_kind = |kind| seed.objects.iter().enumerate().filter(move |(_, object)| object["kind"] == kind);
     let mut kinds = Kinds { api, known: BTreeMap::new() };
-    for (place, object) in of_kind("Namespace").chain(of_kind(DEFINITION)) {
-        kinds.create(place, object).await?;
+    for (index, object) in of_kind("Namespace").chain(of_kind(DEFINITION)) {
+        kinds.create(index, object).await?;
     }
-    let named = seed.objects.iter().filter_map(|(_, object)| object["metadata"]["namespace"].as_str());
+    let named = seed.objects.iter().filter_map(|object| object["metadata"]["namespace"].as_str());
     for namespace in BTreeSet::from_iter(named.chain(accounts().map(|account| split(account).0))) {
         api.provide(NAMESPACES, namespace, json!({})).await?;
     }
@@ -55,8 +55,8 @@ pub(super) async fn objects(api: &Api, seed: &Seed) -> Result<(), Error> {
     }
     let is_done =
         |object: &Value| ["Namespace", DEFINITION].iter().chain(&LEFT_OUT).any(|kind| object["kind"] == *kind);
-    for (place, object) in seed.objects.iter().filter(|(_, object)| !is_done(object)) {
-        kinds.create(place, object).await?;
+    for (index, object) in seed.objects.iter().enumerate().filter(|(_, object)| !is_done(object)) {
+        kinds.create(index, object).await?;
     }
     for account in accounts() {
         api.provide(ACCOUNTS, account, json!({})).await?;
@@ -92,7 +92,7 @@ async fn discover(api: &Api, version: &str) -> Served {
 
 impl Kinds<'_> {
     /// A kind that the server does not know belongs to some other part of the user's cluster.
-    async fn create(&mut self, place: &str, object: &Value) -> Result<(), Error> {
+    async fn create(&mut self, index: usize, object: &Value) -> Result<(), Error> {
         let (version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
         if !self.known.contains_key(version) {
             self.known.insert(version.into(), discover(self.api, version).await);
@@ -106,7 +106,7 @@ impl Kinds<'_> {
         match self.api.send(Method::POST, &format!("{}{namespace}/{plural}", root(version)), Some(&object)).await {
             Ok(_) | Err(Error::Refused { code: 409, .. }) => Ok(()),
             Err(Error::Refused { .. }) if OPTIONAL.contains(&kind) => Ok(()),
-            Err(Error::Refused { message, .. }) => Err(Error::Invalid { place: place.into(), message }),
+            Err(Error::Refused { message, .. }) => Err(Error::Invalid { index, message }),
             Err(error) => Err(error),
         }
     }

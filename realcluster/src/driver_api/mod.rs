@@ -35,8 +35,8 @@ const FLAGS: [&str; 3] = ["--authorization-mode=RBAC", "--allow-privileged", "--
 
 /// What every run finds in the server.
 pub struct Seed {
-    /// Each object, after the place that an error about it names.
-    pub objects: Vec<(String, Value)>,
+    /// An error about one has its index.
+    pub objects: Vec<Value>,
     /// The service accounts that need a token, as `namespace/name`.
     pub accounts: Vec<String>,
 }

@@ -1,5 +1,7 @@
 //! One container, as the kubelet would start it: its variables, its words and its mounts.
 
+use std::cell::Cell;
+
 use csilab_cluster::Quantity;
 use csilab_cluster::objects::Strings;
 use csilab_sim::host::is_within;
@@ -7,8 +9,8 @@ use csilab_sim::host::is_within;
 use super::object::{Field, Object, find};
 use crate::scenario::driver_pod::{DriverVolume, clean, is_file_name};
 
-/// A value stops growing here, since variables that refer to each other can double it at every step.
-const LONGEST_VALUE: usize = 128 << 10;
+/// Variables that refer to each other can double at every step. No program could start with more than this.
+const MOST_EXPANDED: usize = 4 << 20;
 /// No pod of the driver exists anywhere but in the sandbox.
 const UID: &str = "00000000-0000-4000-8000-000000000000";
 
@@ -62,6 +64,8 @@ pub(super) struct Container<'a> {
     pub lacks: Vec<String>,
     workload: &'a Object,
     objects: &'a [Object],
+    /// How many bytes have been filled in.
+    expanded: Cell<usize>,
 }
 
 pub(super) struct Mount<'a> {
@@ -88,6 +92,7 @@ impl<'a> Container<'a> {
             lacks,
             workload,
             objects,
+            expanded: Cell::new(0),
         };
         field.at("envFrom").items().iter().for_each(|source| this.add_all_variables(source));
         field.at("env").items().iter().for_each(|variable| this.add_variable(variable));
@@ -173,12 +178,13 @@ impl<'a> Container<'a> {
     /// Fills in `$(NAME)`. As in Kubernetes, an unknown one stays, and `$$` is `$`.
     fn expand(&self, mut rest: &str) -> String {
         let mut text = String::new();
-        while let Some((before, after)) = rest.split_once('$').filter(|_| text.len() < LONGEST_VALUE) {
+        while let Some((before, after)) = rest.split_once('$').filter(|_| self.expanded.get() < MOST_EXPANDED) {
             let reference =
                 after.strip_prefix('(').and_then(|it| it.split_at(it.floor_char_boundary(256)).0.split_once(')'));
             let known = reference.and_then(|(name, _)| Some((self.env.get(name)?.as_str(), &after[name.len() + 2..])));
             let (value, after) = known.unwrap_or(("$", after.strip_prefix('$').unwrap_or(after)));
             text.extend([before, value]);
+            self.expanded.update(|bytes| bytes + value.len());
             rest = after;
         }
         text + rest

@@ -14,8 +14,20 @@ use super::workload::Workload;
 use crate::yaml::{FileError, Place, Source};
 
 /// Folders that hold something other than the deployment.
-const ASIDES: [&str; 9] =
-    ["example", "examples", "samples", "test", "tests", "overlays", "components", "templates", "patches"];
+const ASIDES: [&str; 11] = [
+    "vendor",
+    "node_modules",
+    "example",
+    "examples",
+    "samples",
+    "test",
+    "tests",
+    "overlays",
+    "components",
+    "templates",
+    "patches",
+];
+const MOST_OBJECTS: usize = 2000;
 const DEEPEST_FOLDER: usize = 8;
 pub(super) const STDIN: &str = "<stdin>";
 
@@ -32,6 +44,14 @@ pub(super) fn objects(paths: &[PathBuf], ignored: &mut Vec<String>) -> Result<Ve
             return Err(FileError::about(origin(path), "it holds no Kubernetes object, with `apiVersion` and `kind`"));
         }
         all.extend(found);
+        if all.len() > MOST_OBJECTS {
+            let help = Some("name only the driver's own files".into());
+            return Err(FileError::about(
+                origin(path),
+                format!("there are more than the limit of {MOST_OBJECTS} objects"),
+            )
+            .with_help(help));
+        }
     }
     let mut seen = BTreeSet::new();
     all.reverse();
@@ -98,17 +118,27 @@ fn of_folder(
     if has_own && has_plugin {
         return Ok(objects);
     }
-    let has_plugin = has_plugin || has_own;
+    let (has_plugin, mut with_plugin, mut first_error) = (has_plugin || has_own, None, None);
     for (path, name) in folders.into_iter().filter(|_| depth < DEEPEST_FOLDER) {
-        let found = (!ASIDES.contains(&&*name)).then(|| of_folder(&path, depth + 1, has_plugin, ignored));
-        match found {
-            Some(Ok(found)) if !(has_plugin && found.iter().any(is_plugin)) => objects.extend(found),
-            Some(Err(error)) if !has_plugin => return Err(error),
+        match (!ASIDES.contains(&&*name)).then(|| of_folder(&path, depth + 1, has_plugin, ignored)) {
+            Some(Ok(found)) if !found.iter().any(is_plugin) => objects.extend(found),
+            Some(Ok(found)) if !has_plugin => match with_plugin.replace(name) {
+                None => objects.extend(found),
+                Some(other) => {
+                    let message = format!("this folder has a node plugin, and so has {other} beside it");
+                    return Err(FileError::about(origin(&path), message).with_help(Some("name one of them".into())));
+                }
+            },
+            // It may be a chart, or an old release.
             Some(Err(error)) => {
-                ignored.extend(error.to_string().lines().next().map(|it| format!("the folder of {it}")))
+                ignored.extend(error.to_string().lines().next().map(|it| format!("the folder of {it}")));
+                first_error.get_or_insert(error);
             }
             _ => left.push(name),
         }
+    }
+    if let Some(error) = first_error.filter(|_| !has_plugin && with_plugin.is_none()) {
+        return Err(error);
     }
     if !left.is_empty() {
         let more = Some(left.len().saturating_sub(3)).filter(|more| *more > 0).map(|more| format!(" and {more} more"));

@@ -47,10 +47,12 @@ impl Manifests {
         let is_ours = |csi: &Field<'_>| csi.is_given() && name.is_none_or(|name| csi.at("driver").text() == name);
         let volumes: Vec<_> =
             of_kind("PersistentVolume").filter(|it| file.volumes.is_empty() && is_ours(&it.at("spec.csi"))).collect();
+        let names: Vec<_> = volumes.iter().map(|volume| volume.name()).collect();
+        self.taken
+            .extend(volumes.first().map(|first| ("volumes", format!("{} ({})", names.join(", "), first.spot.show()))));
         for volume in &volumes {
             let (handle, attributes) =
                 (volume.at("spec.csi.volumeHandle").text(), volume.at("spec.csi.volumeAttributes").strings());
-            self.taken.push(("volume", format!("{} ({})", volume.title(), volume.spot.show())));
             file.fs_type = file.fs_type.take().or(volume.at("spec.csi.fsType").given());
             let is_new = !handle.is_empty() && file.volumes.iter().all(|other| other.handle != handle);
             file.volumes.extend(is_new.then_some(Existing { handle, attributes }));

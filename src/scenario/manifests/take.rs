@@ -220,6 +220,8 @@ impl Manifests {
         }
         let named = words[..driver.entrypoint].iter().rposition(|word| is_own(word));
         let rest = &words[named.map_or(driver.entrypoint.min(1), |index| index + 1)..];
+        // The user may have given the subcommand too.
+        let rest = rest.strip_prefix(own.get(1..).unwrap_or_default()).unwrap_or(rest);
         format!("{program} {}", quote(rest)).trim().into()
     }
 

@@ -137,7 +137,7 @@ fn make_inline(scenario: &mut ScenarioFile, file: &DriverFile) -> Result<(), Str
             || step.condition().is_some_and(|c| c.claim.is_some()) && !awaits_detach(step)
     };
     let needs_persistence = scenario.check.as_ref().is_some_and(|check| check.persistent)
-        || users.values().any(|count| *count > 1)
+        || (users.values().any(|count| *count > 1) && !scenario.check.as_ref().is_some_and(|check| check.independent))
         || scenario.steps.iter().any(about_claims)
         || scenario.csi_claims().any(|claim| claim.is_block());
     if needs_persistence {
@@ -152,8 +152,14 @@ fn make_inline(scenario: &mut ScenarioFile, file: &DriverFile) -> Result<(), Str
         }
     }
     // Each step keeps its place, so that a failure points at the right line.
+    let write = |step: &Step| if let Step::WriteFile(write) = step { Some(write.path.clone()) } else { None };
+    let written: Vec<String> = scenario.steps.iter().filter_map(write).collect();
+    // Any other file is the driver's own, and can be looked for. The suite knows of none.
+    let is_lost = |file: &String| scenario.check.is_some() || written.contains(file);
     let is_moot = |step: &&mut Step| {
-        matches!(step, Step::WriteFile(_)) || step.condition().is_some_and(|c| c.file.is_some()) || awaits_detach(step)
+        write(step).is_some()
+            || step.condition().is_some_and(|c| c.file.as_ref().is_some_and(is_lost))
+            || awaits_detach(step)
     };
     scenario.steps.iter_mut().filter(is_moot).for_each(|step| *step = Step::Sleep(Default::default()));
     Ok(())

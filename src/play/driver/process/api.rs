@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use csilab_cluster::Client;
 use csilab_realcluster::driver_api::{DriverApi, OwnPod, Run, Seed, UNLIMITED_ACCOUNT};
-use csilab_realcluster::{ApiPrograms, Progress};
+use csilab_realcluster::{ApiPrograms, Error, Progress};
 use csilab_sim::Release;
 use parking_lot::Mutex;
 
@@ -29,11 +29,15 @@ impl Server {
     /// Starts it, unless it runs. The caller has the turn, and is outside any sandbox.
     pub fn start(&self, driver: &ExternalDriver, release: Release) -> Result<(), StartError> {
         if self.0.get().is_none() {
-            let objects =
-                driver.manifests.objects.iter().map(|it| (it.spot.show(), serde_json::Value::clone(&it.json)));
+            let objects = driver.manifests.objects.iter().map(|it| serde_json::Value::clone(&it.json));
             let pods = driver.file.pod.iter().chain(&driver.file.controller_pod).map(Some);
             let seed = Seed { objects: objects.collect(), accounts: pods.chain([None]).map(account).collect() };
-            let started = DriverApi::start(fetch(release, &())?, seed).map_err(failed)?;
+            let started = DriverApi::start(fetch(release, &())?, seed).map_err(|error| match error {
+                Error::Invalid { index, .. } => {
+                    StartError::Cluster(driver.manifests.objects[index].spot.error(error.to_string(), None).to_string())
+                }
+                error => failed(error),
+            })?;
             self.0.get_or_init(|| Arc::new(started));
         }
         Ok(())
@@ -45,7 +49,7 @@ pub(crate) fn fetch(release: Release, progress: &dyn Progress) -> Result<ApiProg
     ApiPrograms::open(&release.min(NEWEST).patch(), progress).map_err(failed)
 }
 
-fn failed(error: csilab_realcluster::Error) -> StartError {
+fn failed(error: Error) -> StartError {
     StartError::Cluster(format!("the driver's API server: {error}"))
 }
 
