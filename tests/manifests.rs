@@ -355,6 +355,14 @@ fn a_reboot_empties_the_run_directory_of_the_node() {
 }
 
 #[test]
+fn a_driver_may_provision_on_its_nodes_alone() {
+    let flags = "sidecarFlags: {provisioner: [--node-deployment, --enable-capacity]}";
+    let driver = format!("command: {MOCK} --zone a\ncontrollerCommand: {MOCK} --without CREATE_DELETE_VOLUME\n{flags}");
+    let finished = Project::with(&[("d.yaml", &driver)]).run("csilab check mounts-the-volume --driver d.yaml");
+    finished.assert(0, &["1 passed", "not modelled: the provisioner's --enable-capacity"]);
+}
+
+#[test]
 fn an_empty_target_that_is_always_left_is_one_finding() {
     let check = format!("csilab check mounts-the-volume repeated-publish --driver-cmd '{MOCK} --flaw leaves-target'");
     Project::with(&[]).run(&check).assert(1, &["1 passed, 1 failed", "harm: None on Kubernetes"]);

@@ -205,7 +205,9 @@ impl Player {
         let (mut known, player) = (driver.profile.lock(), Player { skips_invariants: true, ..self.clone() });
         if known.is_none() {
             *known = Some(player.on_run_thread(|host| {
-                player.with_session::<Emulator, _>(&ScenarioFile::default(), host, async |session| {
+                // With `--node-deployment`, the node plugin is asked for its Controller service too.
+                let file = ScenarioFile { sidecar_flags: driver.file.sidecar_flags.clone(), ..ScenarioFile::default() };
+                player.with_session::<Emulator, _>(&file, host, async |session| {
                     session.deployment.ask_node_capabilities().await?;
                     let trace = session.sim.trace();
                     let mut profile = Profile::of(trace.entries(0).iter().map(|entry| &**entry));

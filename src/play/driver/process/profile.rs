@@ -45,7 +45,7 @@ impl Profile {
                 }
                 Method::ControllerGetCapabilities => {
                     let reply: csi::ControllerGetCapabilitiesResponse = response.decode().unwrap_or_default();
-                    profile.controller = reply.offered().collect();
+                    profile.controller.extend(reply.offered());
                 }
                 Method::NodeGetCapabilities => {
                     profile.node =
