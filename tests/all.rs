@@ -9,6 +9,7 @@ mod commands;
 mod compare;
 mod daily_use;
 mod determinism;
+mod disks;
 mod docs;
 mod explore;
 mod explore_timeline;

@@ -19,6 +19,9 @@ const TOLERATED: &[DriverFlaw] = &[
     DriverFlaw::MisnamesRefusal,
 ];
 
+/// How many scenarios need a disk or FUSE. `disks.rs` plays those, and the flaws that they catch.
+const ABOUT_FILESYSTEMS: usize = 5;
+
 /// Without root, the sandbox has only the user's own.
 fn has_other_groups() -> bool {
     let map = fs::read_to_string("/proc/self/gid_map").unwrap();
@@ -52,8 +55,9 @@ fn a_sound_driver_passes_the_whole_suite() {
     let file = "command: MOCK --state-dir {shared} --strict\ninline: {}\nblock: true\nmultiNode: true\n\
                 mutableParameters: {tier: gold}\ncsiDriver: {tokenRequests: [{audience: vault}]}";
     // A strict mock refuses to detach a mounted volume, as CSI lets it.
-    let passed = support::entries("scenarios/check").len() - 1 - usize::from(!has_other_groups());
-    let summary = format!("\n{passed} passed, 0 failed, 1 with a warning");
+    let skipped = ABOUT_FILESYSTEMS + usize::from(!has_other_groups());
+    let passed = support::entries("scenarios/check").len() - 1 - skipped;
+    let summary = format!("\n{passed} passed, 0 failed, 1 with a warning, {skipped} skipped");
     with_file("check", file, &[])
         .0
         .assert(0, &[&summary, "WARN  detaches-from-a-dead-node", "Checking mock.csilab.test"]);
@@ -62,7 +66,7 @@ fn a_sound_driver_passes_the_whole_suite() {
 
 #[test]
 fn each_flaw_is_caught_and_blamed_on_the_driver() {
-    for flaw in DriverFlaw::ALL {
+    for flaw in DriverFlaw::ALL.iter().filter(|flaw| flaw.needs().is_none()) {
         let (scenario, finding) = match flaw {
             DriverFlaw::MountsNothing => ("mounts-the-volume", "is on the node's own disk"),
             DriverFlaw::WrongVolume => ("keeps-volumes-apart", "shows another volume"),

@@ -81,10 +81,10 @@ fn a_finding_is_confirmed_and_reported() {
 
 #[test]
 #[ignore = "needs a-real-cluster"]
-fn a_killed_run_leaves_only_loop_devices_and_doctor_frees_them() {
+fn a_killed_run_leaves_no_process_and_no_loop_device() {
     let directory = tempfile::tempdir().unwrap();
     let scenario =
-        "{volumes: {disk: {local: Device, volumeMode: Block}}, steps: [createPod: {name: web, volumes: [disk]},
+        "{volumes: {doomed: {local: Device, volumeMode: Block}}, steps: [createPod: {name: web, volumes: [doomed]},
         await: {pod: web, is: Running}, sleep: 10m]}";
     fs::write(directory.path().join("long.yaml"), scenario).unwrap();
     let mut command = csilab();
@@ -95,8 +95,7 @@ fn a_killed_run_leaves_only_loop_devices_and_doctor_frees_them() {
 
     let id = run.pid().as_raw_nonzero().to_string();
     let devices = || Finished::of(program("losetup").arg("--list")).text;
-    let marker = format!("csilab-cluster-of-{id}");
-    assert!(devices().contains(&marker));
+    assert!(devices().contains("doomed"), "{}", devices());
     let children = Finished::of(program("pgrep").args(["--parent", &id])).text;
     assert!(children.lines().count() >= 5, "{children}");
     run.stop(Signal::KILL);
@@ -104,8 +103,7 @@ fn a_killed_run_leaves_only_loop_devices_and_doctor_frees_them() {
     for child in children.lines() {
         Finished::of(program("tail").args(["--pid", child, "--sleep-interval=0.1", "-f", "/dev/null"])).assert(0, &[]);
     }
-    Finished::of(csilab().arg("doctor")).assert(0, &["yes  real clusters"]);
-    assert!(!devices().contains(&marker));
+    assert!(!devices().contains("doomed"), "{}", devices());
 }
 
 #[test]

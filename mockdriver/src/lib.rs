@@ -41,7 +41,7 @@ pub use csilab_sim::Channel;
 pub use fault::{Fault, FaultLayer, FaultService, Faults, RuleError, When};
 /// Another name for [`DriverFlaw`].
 pub use mock::DriverFlaw as Flaw;
-pub use mock::{Capability, DriverFlaw, MockBuilder, MockDriver, StateError, UnknownCapability};
+pub use mock::{Backing, Capability, DriverFlaw, MockBuilder, MockDriver, StateError, UnknownCapability};
 pub use net::{Endpoint, EndpointError, Listener, dial};
 pub use server::{Breach, RecordedCall, Role, ServeError, Server, ServerBuilder};
 pub use testing::{Expectation, TestDriver};

@@ -16,16 +16,15 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::api::{Api, Context, Mirror, Proxy, Resource, define_snapshots};
-use crate::devices::Devices;
 use crate::error::During;
 use crate::events::Events;
 use crate::install::SIDECARS;
 use crate::node::{Node, image};
-use crate::program::{HOME, Launcher, POLL, until};
+use crate::program::{Launcher, POLL, until};
 use crate::sidecars::Component;
 use crate::sockets::{Sockets, registrar_socket};
 use crate::witness::{CONTROLLER_MANAGER, Witness};
-use crate::{Error, Installation, control_plane};
+use crate::{Error, Installation, control_plane, devices};
 
 /// What a run needs of its cluster.
 pub struct Plan<'a> {
@@ -43,8 +42,6 @@ pub struct Plan<'a> {
     pub has_host_faults: bool,
     /// Whether a volume needs a loop device.
     pub has_devices: bool,
-    /// Whether a driver may make some of its own.
-    pub may_have_devices: bool,
 }
 
 /// A running cluster. It must stay on the sandboxed thread that booted it, and dropping it ends every process.
@@ -64,26 +61,21 @@ pub struct Cluster {
     components: Vec<Arc<Component>>,
     /// The sidecars that are not real programs.
     emulated: Option<Arc<ControlPlane>>,
-    devices: Arc<Mutex<Option<Devices>>>,
 }
 
 impl Cluster {
     /// Starts the containerds, etcd and the API server. It moves this thread off the network for good.
     pub async fn boot(sim: &Sim, installation: &Arc<Installation>, plan: Plan<'_>) -> Result<Cluster, Error> {
-        crate::devices::free_abandoned();
         sandbox::leave_the_network(control_plane::ADDRESS).during("make a network namespace")?;
         let hosts = Hosts::new(sim, HostKind::Kernel, plan.nodes).during("make the nodes' namespaces")?;
         let (launcher, store) =
             (Launcher::new(installation, plan.kubelet_root, plan.socket_name)?, ApiServer::new(sim));
-        let marker = match plan.has_devices {
-            true => Some(Devices::mark(HOME).during("get a loop device")?),
-            false => plan.may_have_devices.then(|| Devices::mark(HOME).ok()).flatten(),
-        };
-        let (admin, devices) = (store.admin(&Tasks::default()), Arc::new(Mutex::new(marker)));
-        let maker = devices.clone();
-        hosts.make_real(move |path| maker.lock().as_ref().ok_or(std::io::ErrorKind::Unsupported)?.make(path));
+        plan.has_devices.then(devices::check).transpose().during("get a loop device")?;
+        hosts.make_real(devices::make);
+        let admin = store.admin(&Tasks::default());
 
         let first = hosts.nodes().next().ok_or("there is no node").during("start a cluster")?;
+        first.guard_loop_devices().during("start the reaper of loop devices")?;
         let api = control_plane::start(&launcher, &first, admin.tasks())?;
         image::write().during("make the containers' image")?;
         let mut nodes = Vec::new();
@@ -122,7 +114,6 @@ impl Cluster {
             wanted,
             components,
             emulated,
-            devices,
         };
         cluster.sockets.iter().for_each(Sockets::follow);
         cluster.keep_looking();
@@ -406,6 +397,5 @@ impl Drop for Cluster {
         self.sockets.iter().for_each(|sockets| sockets.close_all());
         self.components.iter().for_each(|component| drop(component.life.lock().take()));
         self.nodes.iter().for_each(|node| node.shut_down());
-        self.devices.lock().take();
     }
 }

@@ -11,7 +11,7 @@
 mod api;
 mod cluster;
 mod control_plane;
-pub mod devices;
+mod devices;
 pub mod driver_api;
 mod error;
 mod events;

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use csilab_realcluster::{Error, Installation, Progress, devices};
+use csilab_realcluster::{Error, Installation, Progress};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::{CliError, note};
 use crate::StartError;
@@ -48,21 +47,8 @@ impl Arguments {
         });
         let sidecars = self.sidecars.iter().flat_map(|path| ["--sidecars".into(), path.display().to_string()]);
         let arguments = ["--cluster".into(), release.clone()].into_iter().chain(sidecars).collect();
-        free_devices_when_interrupted()?;
         Ok(Some(RealCluster { installation, arguments, logs: logs.transpose()? }))
     }
-}
-
-/// The kernel frees all else.
-fn free_devices_when_interrupted() -> Result<(), StartError> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(StartError::set_up)?;
-    std::thread::spawn(move || {
-        for signal in signals.forever() {
-            devices::free_own();
-            signal_hook::low_level::emulate_default_handler(signal).ok();
-        }
-    });
-    Ok(())
 }
 
 /// Dropping a bar takes it off the terminal.

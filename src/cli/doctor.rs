@@ -111,16 +111,12 @@ fn loop_devices(is_root: bool) -> Finding {
     }
 }
 
-/// It also frees what a killed run has left.
 #[cfg(real_cluster)]
 fn real_clusters() -> Finding {
     let (whats, cures): (Vec<_>, Vec<_>) = csilab_realcluster::lacks().into_iter().map(|it| (it.what, it.cure)).unzip();
-    match csilab_realcluster::devices::free_abandoned() {
-        _ if !whats.is_empty() => Err((whats.join("; "), cures.join("; ").into())),
-        0 => Ok("`--cluster` and `confirm` can start Kubernetes".into()),
-        freed => {
-            Ok(format!("`--cluster` and `confirm` can start Kubernetes; freed {freed} loop device(s) of a killed run"))
-        }
+    match whats.is_empty() {
+        true => Ok("`--cluster` and `confirm` can start Kubernetes".into()),
+        false => Err((whats.join("; "), cures.join("; ").into())),
     }
 }
 

@@ -3,13 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use clap::builder::TypedValueParser;
 use csilab_cluster::Registrar;
-use csilab_mockdriver::{Capability, DriverFlaw, Endpoint, MockBuilder, MockDriver, Role, ServerBuilder};
+use csilab_mockdriver::{Backing, Capability, DriverFlaw, Endpoint, MockBuilder, MockDriver, Role, ServerBuilder};
 
 use super::server::ServerOptions;
 use super::{CliError, one_of};
 use crate::FileError;
 use crate::yaml::Source;
+
+const BACKINGS: &[(&str, &str, Backing)] = &[
+    ("directory", "A bind mount of a directory", Backing::Directory),
+    ("disk", "ext4 or XFS on a loop device; needs real root", Backing::Disk),
+    ("fuse", "A directory served through FUSE; needs bindfs", Backing::Fuse),
+];
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {
@@ -24,6 +31,9 @@ pub(super) struct Arguments {
     /// With kernel mounts, run the programs `mount` and `umount`, as most drivers do
     #[arg(long)]
     mount_programs: bool,
+    /// With kernel mounts, what a filesystem volume is [default: what a flaw needs, or else a directory]
+    #[arg(long, value_name = "KIND", value_parser = one_of(BACKINGS, |it| it.0, |it| it.1).map(|it| it.2))]
+    backing: Option<Backing>,
     /// Have this bug on purpose; may be repeated
     #[arg(long, value_name = "NAME", value_parser = one_of(DriverFlaw::ALL, DriverFlaw::name, DriverFlaw::summary))]
     flaw: Vec<DriverFlaw>,
@@ -80,9 +90,17 @@ enum Mounts {
 
 impl Arguments {
     pub(super) fn run(self) -> Result<(), CliError> {
-        let needs_kernel = [("--loop-devices", self.loop_devices), ("--mount-programs", self.mount_programs)];
+        let needs_kernel = [
+            ("--loop-devices", self.loop_devices),
+            ("--mount-programs", self.mount_programs),
+            ("--backing", self.backing.is_some()),
+        ];
         if let Some((flag, _)) = needs_kernel.into_iter().find(|(_, given)| *given && self.mounts != Mounts::Kernel) {
             return Err(CliError::Usage(format!("{flag} needs --mounts kernel")));
+        }
+        let backing = self.backing.or(self.flaw.iter().find_map(|flaw| flaw.needs())).unwrap_or_default();
+        if let Some(flaw) = self.flaw.iter().find(|flaw| flaw.needs().is_some_and(|needed| needed != backing)) {
+            return Err(CliError::Usage(format!("--flaw {} needs another --backing", flaw.name())));
         }
         let (driver, registration) = (self.driver()?, self.registration()?);
         let make = |mut builder: ServerBuilder| {
@@ -90,7 +108,7 @@ impl Arguments {
                 builder = builder.state_dir(directory);
             }
             builder = builder.kernel_mounts(self.mounts == Mounts::Kernel).loop_devices(self.loop_devices);
-            Ok(builder.mount_programs(self.mount_programs).mock(driver)?)
+            Ok(builder.mount_programs(self.mount_programs).backing(backing).mock(driver)?)
         };
         self.server.run(make, async |server| match registration {
             Some((socket, registrar)) => Ok(Some(server.listen_with(&socket, registrar.service()).await?)),

@@ -99,6 +99,7 @@ impl Checker {
     pub(super) fn on_work(&mut self, work: &Work) {
         let call = &*work.call;
         self.check_sizes(work);
+        self.follow_growth(work);
         let Some(id) = &subject(call) else { return self.learn_capabilities(work) };
         let (ledger, failed) = (self.ledger(id), work.code != Code::OK);
         match call.method {

@@ -40,7 +40,8 @@ fn remains(node: &NodeView) -> Vec<(Offence, String)> {
 impl Checker {
     /// Whether a pod that should go is still there, or one that should run is not served.
     pub fn is_unsettled(&self, pod: &Pod) -> bool {
-        pod.meta.deleting || (!pod.has_ended() && !self.is_served(pod) && self.can_run(pod))
+        let is_let_off = || self.is_dismissed || self.is_cut_off(pod);
+        pod.meta.deleting || (!pod.has_ended() && !self.is_served(pod) && self.can_run(pod) && !is_let_off())
     }
 
     pub fn nodes_are_clean(&mut self) -> bool {

@@ -6,9 +6,11 @@
 mod calls;
 mod catalog;
 mod conformance;
+mod dead_mounts;
 mod defeat;
 mod excuse;
 mod flaws;
+mod growth;
 mod leaks;
 mod ledger;
 mod offence;
@@ -92,6 +94,10 @@ pub(crate) struct Checker {
     running: BTreeSet<String>,
     /// The targets that were mounts when a running container took them, by its pod's UID. Only for a real driver.
     targets_in_use: BTreeMap<String, Vec<String>>,
+    dead: dead_mounts::DeadMounts,
+    growth: growth::Growth,
+    /// Whether the scenario has turned out to ask for what the driver never promised, or this machine forbids.
+    is_dismissed: bool,
     /// A call with one of these rightly carries nothing.
     pub empty_secrets: BTreeSet<String>,
     pub violations: Vec<Violation>,
@@ -127,6 +133,9 @@ impl Judge {
             ever_attached: false,
             running: BTreeSet::new(),
             targets_in_use: BTreeMap::new(),
+            dead: Default::default(),
+            growth: Default::default(),
+            is_dismissed: false,
             empty_secrets: BTreeSet::new(),
             violations: Vec::new(),
             reported: BTreeSet::new(),
@@ -171,6 +180,11 @@ impl Checker {
         self.ledger(name).retained = true;
     }
 
+    /// Nothing from now on counts against the driver.
+    pub fn dismiss(&mut self) {
+        self.is_dismissed = true;
+    }
+
     fn observe(&mut self, entry: &Entry) {
         self.check_conformance(entry);
         if self.conformance.is_direct(entry) {
@@ -180,6 +194,7 @@ impl Checker {
         self.watch_for_straying(entry);
         self.recognise_flaws(entry);
         self.follow_takeovers(entry);
+        self.follow_dead_mounts(entry);
         match &entry.record {
             Record::Call(call) => self.on_call(call),
             Record::Work(work) => self.on_work(work),
@@ -244,7 +259,7 @@ impl Checker {
             None if has_lied || (ledger.driver_failing && is_about_the_end) => (None, Blame::Driver),
             None => (None, blame),
         };
-        if self.reported.insert((invariant, about.volume.into(), excuse)) {
+        if !self.is_dismissed && self.reported.insert((invariant, about.volume.into(), excuse)) {
             let calls = ledger.calls.iter().filter(|(.., node)| about.node.is_none_or(|wanted| wanted == node));
             let runs = calls.rev().chunk_by(|(_, method, _)| *method);
             let calls = runs.into_iter().flat_map(|(_, run)| run.take(MOST_RETRIES_CITED)).map(|(id, ..)| *id);

@@ -3,7 +3,7 @@
 use csilab_cluster::objects::Pod;
 use csilab_nodeemu::ContainerMount;
 use csilab_proto::Method;
-use csilab_sim::host::{FileKind, PathError, is_within};
+use csilab_sim::host::{Errno, FileKind, PathError, is_within};
 use csilab_sim::trace::{Actor, Call};
 
 use super::calls::path_of;
@@ -49,6 +49,9 @@ impl Checker {
         let found = match node.stat(path) {
             Ok(stat) if is_raw && stat.kind == FileKind::Device => stat.id,
             Ok(_) if is_raw && !may_be_file() => return Some((Sight::NoDevice, String::new())),
+            Ok(_) if volume.backing.is_none() && node.is_dead_mount(path) => {
+                return Some((Sight::Unreachable, Errno::ENOTCONN.to_string()));
+            }
             Ok(stat) if stat.is_mount_point || may_be_unmounted => stat.id,
             Ok(_) => return Some((Sight::NodeDisk, String::new())),
             Err(error) => return Some((Sight::Unreachable, error.errno.to_string())),
@@ -106,6 +109,9 @@ impl Checker {
                 let target = volume.pod_path(&node.layout, &pod.meta.uid);
                 let mounted = node.stat(&target).is_ok_and(|stat| stat.is_mount_point);
                 self.targets_in_use.entry(pod.meta.uid.clone()).or_default().extend(mounted.then_some(target));
+            }
+            if self.dead.has_target(&pod.meta.uid, &volume.id) {
+                continue;
             }
             let prefix = mount.sub_path.as_ref().map(|path| format!("{path}/")).unwrap_or_default();
             self.check_files(Offence::DamagedForPod, about, |path| Some(mount.view.read(path.strip_prefix(&prefix)?)));
@@ -208,7 +214,8 @@ impl Checker {
 
     pub(super) fn on_mount(&mut self, node: &str, by: Actor, path: &str) {
         let view = self.view.node(node).filter(|node| is_within(path, node.layout.root()));
-        if let Some(Ok(depth @ 2..)) = view.map(|node| node.mount_depth(path)) {
+        let live = |node: &NodeView| node.mount_depth(path).map(|all| all.saturating_sub(self.dead.depth(node, path)));
+        if let Some(Ok(depth @ 2..)) = view.map(|node| live(node)) {
             let (volume, found) = (&self.volume_at(path), &depth.to_string());
             let about = Particulars { volume, node: Some(node), path, found, ..Default::default() };
             self.violate(Offence::StackedMounts, blame(by), about);

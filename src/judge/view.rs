@@ -5,7 +5,7 @@ use std::sync::Arc;
 use csilab_cluster::objects::Pod;
 use csilab_cluster::{ApiError, Client, Object};
 use csilab_nodeemu::{Container, Layout};
-use csilab_sim::host::{MountInfo, Ownership, PathError, Stat, is_within, parent};
+use csilab_sim::host::{Filesystem, MountInfo, Ownership, PathError, Stat, is_within, parent};
 use csilab_sim::{Host, Sim};
 
 use super::Catalog;
@@ -65,6 +65,16 @@ impl NodeView {
         ancestors.find(|path| self.lstat(path).is_ok_and(|stat| stat.is_mount_point))
     }
 
+    /// The run's FUSE mounts, oldest first.
+    pub fn fuse_mounts(&self) -> Vec<Filesystem> {
+        let all = self.has_foreign_mounts().then(|| self.filesystems()).into_iter().flatten();
+        all.filter(|it| it.is_the_runs && it.is_fuse()).collect()
+    }
+
+    pub fn serves_fuse(&self) -> bool {
+        self.fuse_mounts().iter().any(|it| !self.is_dead_mount(&it.point))
+    }
+
     delegate::delegate! {
         to self.host {
             pub fn name(&self) -> &str;
@@ -75,6 +85,8 @@ impl NodeView {
             pub fn read(&self, path: &str) -> Result<Vec<u8>, PathError>;
             pub fn read_link(&self, path: &str) -> Result<String, PathError>;
             pub fn mount_table(&self) -> Result<Vec<MountInfo>, PathError>;
+            pub fn filesystems(&self) -> Vec<Filesystem>;
+            pub fn is_dead_mount(&self, path: &str) -> bool;
             pub fn mount_depth(&self, path: &str) -> Result<usize, PathError>;
             pub fn is_read_only(&self, path: &str) -> Result<bool, PathError>;
             pub fn ownership(&self, path: &str) -> Result<Ownership, PathError>;

@@ -7,6 +7,7 @@ mod deployment;
 mod direct;
 mod driver;
 mod emulator;
+mod filesystem;
 mod inspect;
 mod lookout;
 mod objects;
@@ -139,6 +140,9 @@ impl Player {
         let fitted = match self.driver.process() {
             Some(driver) => adapt(file, driver, &self.profile(driver)?).map(|file| scenario.with_file(file)),
             _ if file.helper_faults().next().is_some() => Err("it needs a real driver, with helper programs".into()),
+            _ if file.steps.iter().any(Step::concerns_a_filesystem) => {
+                Err("it needs a real driver, with a filesystem".into())
+            }
             _ => Ok(scenario.clone()),
         };
         let fitted = fitted.and_then(|fitted| self.refusal(&fitted.file).map_or(Ok(fitted), Err));

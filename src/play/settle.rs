@@ -56,7 +56,10 @@ impl<B: Backend> Session<B> {
         if !self.wait_until(|| !has_objects() && judge.with(Checker::volumes_are_gone)).await {
             judge.with(Checker::check_storage);
         }
-        if let commands @ [_, ..] = &self.deployment.driver.leaked_helpers()[..] {
+        // A FUSE mount that is left is a finding of its own, or is excused, and it needs its daemon.
+        if !view.nodes.iter().any(|node| node.serves_fuse())
+            && let commands @ [_, ..] = &self.deployment.driver.leaked_helpers()[..]
+        {
             judge.with(|checker| checker.report_helpers(commands));
         }
     }

@@ -86,8 +86,15 @@ impl<B: Backend> Session<B> {
             Step::Tamper(tamper) => self.tamper(tamper)?,
             Step::Sleep(span) => tokio::time::sleep(span.0).await,
             Step::Await(condition) => {
-                if probe(condition)?.wait().await? {
-                    tokio::time::sleep(self.backend.observer_lag()).await;
+                let outcome = tokio::select! {
+                    biased;
+                    reason = self.obstacle_to(condition) => Err(reason),
+                    waited = probe(condition)?.wait() => Ok(waited?),
+                };
+                match outcome {
+                    Ok(true) => tokio::time::sleep(self.backend.observer_lag()).await,
+                    Ok(false) => {}
+                    Err(reason) => self.cut_short = Some(reason.into()),
                 }
             }
             Step::Expect(condition) => probe(condition)?.expect()?,
@@ -96,6 +103,8 @@ impl<B: Backend> Session<B> {
             Step::CallDriver(call) => self.call_driver(call).await?,
             Step::UseDeletedVolume(name) => self.use_deleted_volume(name).await?,
             Step::AllowRefusal(refusal) => self.allow_refusal(refusal).await?,
+            Step::SkipUnless(requirement) => self.skip_unless(requirement).await?,
+            Step::CrashFilesystem(volume) => self.crash_filesystem(volume)?,
             rule => backend.inject(rule, count).await?,
         }
         Ok(())
@@ -142,6 +151,7 @@ impl<B: Backend> Session<B> {
         plugin.stop();
         self.deployment.driver.power_off(plugin.node.name());
         self.backend.power_off(&plugin.node).await;
+        plugin.server.host.lose_loop_devices();
         plugin.unregister();
     }
 

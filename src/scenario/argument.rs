@@ -191,6 +191,26 @@ pub(crate) struct Refusal {
     pub code: Code,
 }
 
+/// A pod's mount of a volume or, without `pod`, the volume's staging mount.
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MountedVolume {
+    pub volume: String,
+    pub pod: Option<String>,
+    pub node: NodeName,
+}
+
+/// What such a mount must be for the rest of a scenario to show anything.
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Requirement {
+    pub volume: String,
+    pub pod: Option<String>,
+    pub node: NodeName,
+    /// Any of these types, as the mount table names them. `fuse` stands for all of FUSE.
+    pub filesystem: Vec<String>,
+}
+
 /// Acts behind the kubelet's back, in a pod's directory for a volume or, without `pod`, in its staging directory.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -118,6 +118,8 @@ steps! {
     "callDriver" => CallDriver(CallDriver),
     "useDeletedVolume" => UseDeletedVolume(String),
     "allowRefusal" => AllowRefusal(Refusal),
+    "skipUnless" => SkipUnless(Requirement),
+    "crashFilesystem" => CrashFilesystem(MountedVolume),
 }
 
 impl Step {
@@ -129,6 +131,11 @@ impl Step {
     pub fn is_rule(&self) -> bool {
         use Step::*;
         matches!(self, Fault(_) | HostFault(_) | HelperFault(_) | ApiFault(_) | CacheFault(_) | Pause(_))
+    }
+
+    /// Whether it is about a volume's own filesystem, which the built-in mock's volumes lack.
+    pub fn concerns_a_filesystem(&self) -> bool {
+        matches!(self, Step::SkipUnless(_) | Step::CrashFilesystem(_))
     }
 
     pub fn secret(&self) -> Option<&Strings> {

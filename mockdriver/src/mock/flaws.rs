@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 use tonic::{Request, Status};
 
-use super::machine::Found;
+use super::machine::{Backing, Found};
 use super::node::NodePlugin;
 use super::store::Source;
 use super::{Answer, MockDriver, internal};
@@ -98,6 +98,16 @@ pub enum DriverFlaw {
     ListsNothing,
     /// A list ignores its filters and max_entries
     ListsEverything,
+    /// A disk on which blkid fails is taken for blank, and formatted
+    FormatsUnreadable,
+    /// A disk's journal is thrown away before each mount
+    DiscardsJournal,
+    /// XFS is mounted without nouuid, though a copy has its source's UUID
+    ClashesUuids,
+    /// An unpublish fails if the FUSE mount that this process made has died
+    TripsOnDeadMount,
+    /// A publish binds the FUSE mount that this process staged, dead or alive
+    BindsDeadMount,
 }
 
 impl DriverFlaw {
@@ -112,6 +122,16 @@ impl DriverFlaw {
     /// What it does, in one line: the variant's documentation.
     pub fn summary(self) -> &'static str {
         self.get_documentation().unwrap_or_default()
+    }
+
+    /// What the volumes must be for it to show, if not directories.
+    pub fn needs(self) -> Option<Backing> {
+        use DriverFlaw::*;
+        match self {
+            FormatsUnreadable | DiscardsJournal | ClashesUuids => Some(Backing::Disk),
+            TripsOnDeadMount | BindsDeadMount => Some(Backing::Fuse),
+            _ => None,
+        }
     }
 }
 
@@ -147,11 +167,13 @@ impl MockDriver {
 pub(super) struct FlawedNode {
     sound: Arc<NodePlugin>,
     kept_locks: Arc<Mutex<BTreeSet<String>>>,
+    /// The paths at which this process has been asked to mount, for the flaws that trust them.
+    trusted: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl FlawedNode {
     pub fn new(sound: NodePlugin) -> FlawedNode {
-        FlawedNode { sound: Arc::new(sound), kept_locks: Arc::default() }
+        FlawedNode { sound: Arc::new(sound), kept_locks: Arc::default(), trusted: Arc::default() }
     }
 
     fn has(&self, flaw: DriverFlaw) -> bool {
@@ -166,6 +188,14 @@ impl FlawedNode {
         let backing = self.sound.driver.0.storage.path(id);
         std::path::Path::new(&backing).is_dir()
             && self.sound.mounter.examine(path, &backing, false).ok() == Some(Found::Volume)
+    }
+
+    fn trust_if(&self, flaw: DriverFlaw, path: &str) {
+        self.trusted.lock().extend(self.has(flaw).then(|| path.into()));
+    }
+
+    fn has_died(&self, path: &str) -> bool {
+        self.trusted.lock().contains(path) && self.sound.mounter.is_dead(path)
     }
 
     fn first_volume(&self) -> Result<String, Status> {
@@ -228,6 +258,7 @@ impl FlawedNode {
         } else if self.has(DriverFlaw::StacksMounts) && is_mounted()
             || self.has(DriverFlaw::OverlapsCalls) && !is_mounted() && self.is_saved_at(id, staging)?
             || self.has(DriverFlaw::SkipsStageCheck) && !is_mounted() && !self.is_saved_at(id, staging)?
+            || !is_mounted() && self.has_died(staging)
         {
             self.bind_blindly(staging, request)?;
         } else {
@@ -250,6 +281,7 @@ impl Node for FlawedNode {
         if self.has(DriverFlaw::TrustsState) && self.is_saved_at(volume_id, staging_target_path)? {
             return Ok(NodeStageVolumeResponse {}.into());
         }
+        self.trust_if(DriverFlaw::BindsDeadMount, staging_target_path);
         self.sound.node_stage_volume(request).await
     }
 
@@ -259,6 +291,7 @@ impl Node for FlawedNode {
     ) -> Answer<NodePublishVolumeResponse> {
         let mut request = request.into_inner();
         request.readonly &= !self.has(DriverFlaw::IgnoresReadOnly);
+        self.trust_if(DriverFlaw::TripsOnDeadMount, &request.target_path);
         let is_done = if self.has(DriverFlaw::OverlapsCalls) {
             let (this, request) = (self.clone(), request.clone());
             #[allow(clippy::disallowed_methods, reason = "this flaw is a race between threads")]
@@ -280,7 +313,9 @@ impl Node for FlawedNode {
         request: Request<NodeUnpublishVolumeRequest>,
     ) -> Answer<NodeUnpublishVolumeResponse> {
         let NodeUnpublishVolumeRequest { volume_id: id, target_path: target } = request.get_ref().clone();
-        if self.has(DriverFlaw::WrongVolume) {
+        if self.has_died(&target) {
+            return Err(Status::internal(format!("stat {target}: transport endpoint is not connected")));
+        } else if self.has(DriverFlaw::WrongVolume) {
             self.sound.mounter.unmount(&target, &self.first_volume()?)?;
         } else if self.size_before_resize(&id).is_some() && self.sound.mounter.is_mounted(&target) {
             run("umount", &["-t", "tmpfs", "--", &target])?;

@@ -48,6 +48,7 @@ pub use self::flaws::DriverFlaw;
 use self::flaws::FlawedNode;
 use self::journal::Journal;
 pub use self::journal::StateError;
+pub use self::machine::Backing;
 use self::machine::{Mounter, Storage, emulated};
 pub(crate) use self::standalone::Placement;
 use self::store::{Publication, Store, Volume};
@@ -76,6 +77,7 @@ struct Shared {
     state: Mutex<(Store, Option<Journal>)>,
     /// Outside the emulator no invariants judge the order of calls, so the mock has to do it all.
     is_standalone: bool,
+    backing: Backing,
 }
 
 impl MockDriver {
@@ -99,6 +101,7 @@ impl MockDriver {
             mounters,
             state: Mutex::default(),
             is_standalone: false,
+            backing: Backing::Directory,
         }))
     }
 
@@ -165,6 +168,11 @@ impl MockDriver {
 
     fn has(&self, capability: Capability) -> bool {
         self.0.config.has(capability)
+    }
+
+    /// Whether it is a filesystem in a file. An inline volume has no size, and stays a directory.
+    fn is_image(&self, volume: &Volume) -> bool {
+        self.0.backing == Backing::Disk && !volume.block && !volume.ephemeral
     }
 
     fn authenticate(&self, secrets: &BTreeMap<String, String>) -> Result<(), Status> {

@@ -13,7 +13,7 @@ use super::machine::{Found, Mounter};
 use super::provision::check_optional_capability;
 use super::store::{self, Store};
 use super::validate::{self, absolute_path, required};
-use super::{Answer, Capability, MockDriver};
+use super::{Answer, Capability, MockDriver, internal};
 
 /// The ratio that `mkfs.ext4` uses.
 const BYTES_PER_INODE: i64 = 16_384;
@@ -97,10 +97,11 @@ impl node_server::Node for NodePlugin {
         self.driver.transact(|store| {
             let (volume, path) = self.volume_at(store, &id, &volume_path)?;
             let expects_mount = !volume.block || volume.publication(&self.node, &path).is_some();
-            let lost = expects_mount && !self.mounter.is_mounted(&path);
+            let lost = expects_mount && (!self.mounter.is_mounted(&path) || self.mounter.is_dead(&path));
             let problem = lost.then_some("the volume is no longer mounted").or(volume.problem.as_deref());
             let volume_condition = self.driver.condition(problem);
-            Ok(NodeGetVolumeStatsResponse { usage: self.usage(&id, volume)?, volume_condition }.into())
+            let usage = if self.driver.is_image(volume) && !lost { measure(&path) } else { self.usage(&id, volume) }?;
+            Ok(NodeGetVolumeStatsResponse { usage, volume_condition }.into())
         })
     }
 
@@ -143,14 +144,14 @@ impl node_server::Node for NodePlugin {
         self.driver.authenticate(&request.secrets)?;
         let (id, sizes) = (&request.volume_id, validate::sizes(request.capacity_range.unwrap_or_default())?);
         self.driver.transact(|store| {
-            let (volume, path) = self.volume_at(store, id, &request.volume_path)?;
+            let (volume, _) = self.volume_at(store, id, &request.volume_path)?;
             check_optional_capability(volume, request.volume_capability.as_ref())?;
             if self.driver.has(Capability::ControllerExpandVolume) && *sizes.start() > volume.capacity {
                 let message = format!("volume {id} has only {} bytes until ControllerExpandVolume", volume.capacity);
                 return Err(self.driver.refuse(id, Status::out_of_range(message)));
             }
             let capacity_bytes = self.driver.grow(store, id, &sizes)?;
-            self.mounter.refresh_size(&path)?;
+            self.mounter.refresh_size(&self.driver.0.storage.path(id))?;
             Ok(NodeExpandVolumeResponse { capacity_bytes }.into())
         })
     }
@@ -173,7 +174,7 @@ impl NodePlugin {
     }
 
     fn usage(&self, id: &str, volume: &store::Volume) -> Result<Vec<VolumeUsage>, Status> {
-        if volume.block {
+        if volume.block || self.driver.is_image(volume) {
             return Ok(vec![VolumeUsage { total: volume.capacity, unit: Unit::Bytes.into(), ..Default::default() }]);
         }
         let entries = self.driver.0.storage.entries(id)?;
@@ -186,4 +187,16 @@ impl NodePlugin {
         let inodes = usage(Unit::Inodes, volume.capacity / BYTES_PER_INODE, entries.len() as i64);
         Ok(vec![usage(Unit::Bytes, volume.capacity, bytes), inodes])
     }
+}
+
+/// What the filesystem at `path` says of itself.
+fn measure(path: &str) -> Result<Vec<VolumeUsage>, Status> {
+    let it = rustix::fs::statvfs(path).map_err(internal)?;
+    let usage = |unit: Unit, size: u64, [total, free, available]: [u64; 3]| {
+        let scale = |count: u64| count.saturating_mul(size).try_into().unwrap_or(i64::MAX);
+        let used = scale(total.saturating_sub(free));
+        VolumeUsage { total: scale(total), used, available: scale(available), unit: unit.into() }
+    };
+    let bytes = usage(Unit::Bytes, it.f_frsize, [it.f_blocks, it.f_bfree, it.f_bavail]);
+    Ok(vec![bytes, usage(Unit::Inodes, 1, [it.f_files, it.f_ffree, it.f_favail])])
 }

@@ -108,6 +108,9 @@ impl MockDriver {
     }
 
     pub(super) fn destroy(&self, store: &mut Store, id: &str) -> Result<(), Status> {
+        if self.0.is_standalone {
+            self.0.mounters.values().try_for_each(|mounter| mounter.release(&self.0.storage.path(id)))?;
+        }
         self.0.storage.remove(id)?;
         store.apply(Change::Volume(id.into(), None));
         Ok(())

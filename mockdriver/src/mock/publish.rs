@@ -6,7 +6,7 @@ use csilab_proto::csi::volume_capability::access_mode::Mode;
 use csilab_proto::csi::*;
 use tonic::Status;
 
-use super::machine::Found;
+use super::machine::{Backing, Found};
 use super::node::NodePlugin;
 use super::store::{self, Publication, Stage, Store, Usage};
 use super::validate::{Access, absolute_path, required};
@@ -37,7 +37,10 @@ impl NodePlugin {
         }
         // A raw device needs nothing done once for the node.
         if !access.block && !self.is_mounted_at(&path, id, false)? {
-            self.mounter.bind(&self.backing(id, volume)?, &path, false)?;
+            self.mounter.mount(&self.backing(id, volume)?, &path, &access, false)?;
+        } else if self.driver.is_image(volume) {
+            // A kill can come between the mount and the resize.
+            self.mounter.refresh_size(&self.driver.0.storage.path(id))?;
         }
         if !access.block || self.driver.0.is_standalone {
             volume.stages.insert(self.node.clone(), Stage { path, access }.into());
@@ -112,8 +115,19 @@ impl NodePlugin {
                     _ => self.driver.breach(id, Status::failed_precondition(message))?,
                 }
             }
-            self.apply_mount_group(request)?;
-            self.mount_target(&source, &target, wanted.access.block, read_only)?;
+            let backing = self.driver.0.storage.path(id);
+            // An image has no directory until it is mounted.
+            let root = Some(if self.driver.0.backing == Backing::Directory { &backing } else { &source });
+            let root = root.filter(|root| **root != backing || !self.driver.is_image(volume));
+            root.map(|root| self.apply_mount_group(request, root)).transpose()?;
+            self.mount_target(&target, wanted.access.block, || match source == backing {
+                true => self.mounter.mount(&backing, &target, &wanted.access, read_only),
+                false => self.mounter.bind(&source, &target, read_only),
+            })?;
+            if root.is_none() && !read_only {
+                let undo = |_: &Status| drop(self.mounter.unmount(&target, &backing));
+                self.apply_mount_group(request, &target).inspect_err(undo)?;
+            }
         }
         if let Err(place) = volume.place_of(&self.node, &target) {
             volume.publications.insert(place, Publication { node: self.node.clone(), path: target, usage: wanted });
@@ -165,7 +179,7 @@ impl NodePlugin {
 
     /// The path of the volume's data, ready to be mounted.
     fn backing(&self, id: &str, volume: &store::Volume) -> Result<String, Status> {
-        self.driver.0.storage.prepare(id, volume.block, volume.capacity)?;
+        self.driver.0.storage.prepare(id, volume.block || self.driver.is_image(volume), volume.capacity)?;
         Ok(self.driver.0.storage.path(id))
     }
 
@@ -207,21 +221,33 @@ impl NodePlugin {
         let staging = absolute_path("staging_target_path", &request.staging_target_path)?;
         match volume.stages.get(&self.node).filter(|stage| stage.path == staging) {
             Some(_) if volume.block => self.backing(id, volume),
-            Some(_) => Ok(staging),
+            Some(_) if !self.mounter.is_dead(&staging) => Ok(staging),
+            Some(_) if self.driver.0.config.strict => refuse("the staging mount is dead"),
+            // Kubernetes does not stage again while a pod wants the volume.
+            Some(stage) => {
+                let backing = self.backing(id, volume)?;
+                self.mounter.unmount(&staging, &backing)?;
+                self.mounter.mount(&backing, &staging, &stage.access, false).map(|()| staging)
+            }
             None => refuse("volume is not staged"),
         }
     }
 
-    fn mount_target(&self, source: &str, target: &str, block: bool, read_only: bool) -> Result<(), Status> {
+    fn mount_target(
+        &self,
+        target: &str,
+        block: bool,
+        mount: impl FnOnce() -> Result<(), Status>,
+    ) -> Result<(), Status> {
         let is_new = self.mounter.make_target(target, block)?;
-        self.mounter.bind(source, target, read_only).inspect_err(|_| {
+        mount().inspect_err(|_| {
             if is_new {
                 let _ = self.mounter.remove_target(target);
             }
         })
     }
 
-    fn apply_mount_group(&self, request: &NodePublishVolumeRequest) -> Result<(), Status> {
+    fn apply_mount_group(&self, request: &NodePublishVolumeRequest, root: &str) -> Result<(), Status> {
         let access_type = request.volume_capability.as_ref().and_then(|capability| capability.access_type.as_ref());
         let Some(AccessType::Mount(mount)) = access_type else { return Ok(()) };
         if !self.driver.has(Capability::VolumeMountGroup) || mount.volume_mount_group.is_empty() {
@@ -230,7 +256,7 @@ impl NodePlugin {
         let group = mount.volume_mount_group.parse();
         let group = group.map_err(|_| Status::invalid_argument("volume_mount_group must be a numeric group ID"))?;
         let group = if self.driver.has_flaw(DriverFlaw::IgnoresMountGroup) { 0 } else { group };
-        self.mounter.give_to_group(&self.driver.0.storage.path(&request.volume_id), group)
+        self.mounter.give_to_group(root, group)
     }
 }
 

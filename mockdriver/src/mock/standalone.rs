@@ -12,7 +12,7 @@ use super::journal::{Journal, is_full};
 use super::machine::directory::Directory;
 use super::machine::no_storage::NoStorage;
 use super::machine::paths::PathsOnly;
-use super::machine::{Found, Mounter, Storage};
+use super::machine::{Backing, Found, Mounter, Storage};
 use super::store::{Change, Store};
 use super::{DriverFlaw, MockBuilder, MockDriver, Shared, StateError, internal};
 use crate::ServeError;
@@ -27,6 +27,7 @@ pub(crate) struct Placement {
     pub data: Option<PathBuf>,
     pub loop_devices: bool,
     pub mount_programs: bool,
+    pub backing: Backing,
 }
 
 impl MockDriver {
@@ -42,7 +43,7 @@ impl MockDriver {
         let (storage, mounter): (Box<dyn Storage>, _) = match &at.data {
             Some(directory) => {
                 let root = data_directory(directory).map_err(unusable(directory))?;
-                let mounter = kernel(&root, at)?;
+                let mounter = kernel(&root, at, &config)?;
                 (Box::new(Directory { root }), mounter)
             }
             None => (Box::new(NoStorage), Arc::new(PathsOnly::default()) as Arc<dyn Mounter>),
@@ -60,6 +61,7 @@ impl MockDriver {
             mounters: [(at.node.clone(), mounter.clone())].into(),
             state: Mutex::new((Store::default(), journal)),
             is_standalone: true,
+            backing: if at.data.is_some() { at.backing } else { Backing::Directory },
         }));
         if let (store, Some(journal)) = &mut *driver.0.state.lock() {
             let mut was_read = false;
@@ -162,14 +164,13 @@ fn data_directory(directory: &Path) -> io::Result<String> {
 }
 
 #[cfg(target_os = "linux")]
-fn kernel(directory: &str, at: &Placement) -> Result<Arc<dyn Mounter>, ServeError> {
+fn kernel(directory: &str, at: &Placement, config: &MockBuilder) -> Result<Arc<dyn Mounter>, ServeError> {
     Ok(Arc::new(
-        super::machine::kernel::Kernel::new(directory, at.loop_devices, at.mount_programs)
-            .map_err(ServeError::CannotMount)?,
+        super::machine::kernel::Kernel::new(directory, at, config.flaws.clone()).map_err(ServeError::CannotMount)?,
     ))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn kernel(_: &str, _: &Placement) -> Result<Arc<dyn Mounter>, ServeError> {
+fn kernel(_: &str, _: &Placement, _: &MockBuilder) -> Result<Arc<dyn Mounter>, ServeError> {
     Err(ServeError::CannotMount(io::Error::other("real mounts need Linux")))
 }

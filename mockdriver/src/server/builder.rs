@@ -12,7 +12,7 @@ use super::log::CallLog;
 use super::names::Names;
 use super::{Mock, ServeError, Server, Shared};
 use crate::mock::Placement;
-use crate::{Endpoint, Faults, MockBuilder, MockDriver, StateError, dial};
+use crate::{Backing, Endpoint, Faults, MockBuilder, MockDriver, StateError, dial};
 
 /// Chooses where a [`Server`] keeps things. [`mock`](Self::mock) or [`proxy`](Self::proxy) then makes it.
 #[must_use]
@@ -23,6 +23,7 @@ pub struct ServerBuilder {
     kernel_mounts: bool,
     loop_devices: bool,
     mount_programs: bool,
+    backing: Backing,
     keep_calls: usize,
     call_log: Option<Box<dyn Write + Send>>,
     on_crash: Box<dyn Fn() + Send + Sync>,
@@ -37,6 +38,7 @@ impl ServerBuilder {
             kernel_mounts: false,
             loop_devices: false,
             mount_programs: false,
+            backing: Backing::default(),
             keep_calls: Server::DEFAULT_KEPT_CALLS,
             call_log: None,
             on_crash: Box::new(|| ()),
@@ -75,6 +77,11 @@ impl ServerBuilder {
         ServerBuilder { mount_programs, ..self }
     }
 
+    /// With kernel mounts, what a filesystem volume is; a directory by default.
+    pub fn backing(self, backing: Backing) -> ServerBuilder {
+        ServerBuilder { backing, ..self }
+    }
+
     /// How many of the latest calls to keep in memory; [`Server::DEFAULT_KEPT_CALLS`] by default.
     pub fn keep_calls(self, keep_calls: usize) -> ServerBuilder {
         ServerBuilder { keep_calls, ..self }
@@ -102,6 +109,7 @@ impl ServerBuilder {
             data: data.map(PathBuf::from),
             loop_devices: self.loop_devices,
             mount_programs: self.mount_programs,
+            backing: self.backing,
         };
         let sim = Sim::new(self.seed, []);
         let (driver, service) = MockDriver::standalone(driver, &sim, &placement)?;

@@ -62,6 +62,21 @@ pub(super) trait Backend: Send {
     fn filesystem_size(&mut self, _node: usize, _path: &str) -> Result<u64> {
         Err(Errno::ENOSYS)
     }
+    /// This and the next five serve `disks`. Only the kernel has any.
+    fn guard_loop_devices(&mut self, _node: usize) -> Result<()> {
+        Ok(())
+    }
+    fn note_attaching(&mut self, _node: Option<usize>, _begins: bool) {}
+    fn lose_loop_devices(&mut self, _node: usize) {}
+    fn filesystems(&mut self, _node: usize) -> Result<Vec<Filesystem>> {
+        Err(Errno::ENOSYS)
+    }
+    fn abort_fuse(&mut self, _node: usize, _path: &str) -> Result<()> {
+        Err(Errno::ENOSYS)
+    }
+    fn shut_down(&mut self, _node: usize, _path: &str) -> Result<bool> {
+        Err(Errno::ENOSYS)
+    }
     /// Makes this thread's own system calls see a node's mounts. Only the kernel can.
     fn enter(&mut self, _node: usize) -> Result<()> {
         Err(Errno::ENOSYS)
@@ -111,4 +126,25 @@ pub struct MountInfo {
     pub root: String,
     /// Whether the mount refuses writes.
     pub read_only: bool,
+}
+
+/// What is behind one of a node's mounts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Filesystem {
+    /// Where it is mounted.
+    pub point: String,
+    /// Its type, such as `ext4` or `fuse.rclone`.
+    pub kind: String,
+    /// Its `major:minor`, which all its mounts share. Keep it out of traces.
+    pub device: String,
+    /// Whether the mount is in one of the run's directories.
+    pub is_the_runs: bool,
+}
+
+impl Filesystem {
+    /// Whether a process serves it.
+    pub fn is_fuse(&self) -> bool {
+        matches!(self.kind.split('.').next(), Some("fuse" | "fuseblk"))
+    }
 }

@@ -11,9 +11,10 @@ use rustix::fs::{
 };
 use rustix::mount::{self, MountFlags, MountPropagationFlags, OpenTreeFlags, UnmountFlags};
 
-use super::backend::{At, Backend, FileId, FileKind, Handle, MountInfo, Result, Stat};
+use super::backend::{At, Backend, FileId, FileKind, Filesystem, Handle, MountInfo, Result, Stat};
+use super::loops::Loops;
 use super::{BASE, Errno, Ownership, is_within};
-use crate::sandbox::{self, Namespaces, SandboxError, ThreadBound};
+use crate::sandbox::{self, LoopDevices, Namespaces, SandboxError, ThreadBound};
 
 pub(super) struct Kernel(ThreadBound<State>);
 
@@ -23,6 +24,7 @@ struct State {
     handles_made: u64,
     /// The directories whose mounts belong to the run.
     roots: Vec<String>,
+    loops: Option<Loops>,
 }
 
 fn os<T>(result: rustix::io::Result<T>) -> Result<T> {
@@ -40,6 +42,7 @@ impl Kernel {
             handles: BTreeMap::new(),
             handles_made: 0,
             roots: vec![BASE.into()],
+            loops: None,
         })))
     }
 
@@ -63,6 +66,10 @@ impl Kernel {
                 }
             }
         }
+    }
+
+    fn loops(&mut self) -> Option<&mut Loops> {
+        self.0.get()?.loops.as_mut()
     }
 
     fn hold(&mut self, fd: OwnedFd) -> Result<Handle> {
@@ -248,6 +255,48 @@ impl Backend for Kernel {
         let roots = &mut self.state()?.roots;
         roots.extend((!roots.iter().any(|root| root == path)).then(|| path.into()));
         os(mount::mount_change(path, MountPropagationFlags::SHARED))
+    }
+
+    fn guard_loop_devices(&mut self, node: usize) -> Result<()> {
+        if self.loops().is_none() {
+            self.enter(node)?;
+            self.state()?.loops = io(LoopDevices::new())?.map(Loops::new);
+        }
+        Ok(())
+    }
+
+    fn note_attaching(&mut self, node: Option<usize>, begins: bool) {
+        self.loops().into_iter().for_each(|loops| loops.note_call(node, begins));
+    }
+
+    fn lose_loop_devices(&mut self, node: usize) {
+        self.loops().into_iter().for_each(|loops| loops.lose_power(node));
+    }
+
+    fn filesystems(&mut self, node: usize) -> Result<Vec<Filesystem>> {
+        self.enter(node)?;
+        let (table, roots) = (io(sandbox::read_proc("thread-self/mountinfo"))?, &self.state()?.roots);
+        let parse = |line: &str| {
+            let (point, device) = (parse_mountinfo(line)?.point, line.split(' ').nth(2)?.into());
+            let kind = line.split_once(" - ")?.1.split(' ').next()?.into();
+            let is_the_runs = roots.iter().any(|root| is_within(&point, root));
+            Some(Filesystem { point, kind, device, is_the_runs })
+        };
+        Ok(table.lines().filter_map(parse).collect())
+    }
+
+    fn abort_fuse(&mut self, node: usize, path: &str) -> Result<()> {
+        // A forced unmount first cuts the daemon off. It then fails, since this keeps the mount busy.
+        let _busy = self.open_at(At::Node(node), path, OFlags::PATH | OFlags::NOFOLLOW)?;
+        match mount::unmount(path, UnmountFlags::FORCE | UnmountFlags::NOFOLLOW) {
+            Err(rustix::io::Errno::BUSY) => Ok(()),
+            other => os(other),
+        }
+    }
+
+    fn shut_down(&mut self, node: usize, path: &str) -> Result<bool> {
+        let directory = self.open_at(At::Node(node), path, OFlags::RDONLY | OFlags::DIRECTORY)?;
+        self.loops().map_or(Ok(false), |loops| os(loops.shut_down(node, directory)))
     }
 
     fn close(&mut self, handle: Handle) {

@@ -16,15 +16,20 @@
 //! ```
 
 mod backend;
+mod disks;
 mod emulated;
 mod errno;
 mod fault;
 mod files;
 mod foreign;
+#[cfg(target_os = "linux")]
+mod image;
 mod index;
 #[cfg(target_os = "linux")]
 mod kernel;
 mod last_walk;
+#[cfg(target_os = "linux")]
+mod loops;
 mod memory;
 mod mounts;
 #[cfg(all(target_os = "linux", feature = "realcluster"))]
@@ -34,7 +39,7 @@ mod view;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub use backend::{FileId, FileKind, MountInfo, Stat};
+pub use backend::{FileId, FileKind, Filesystem, MountInfo, Stat};
 pub use emulated::Ownership;
 pub use errno::{Errno, IfExists, PathError};
 pub use fault::{HostFault, HostOp};

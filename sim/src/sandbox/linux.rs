@@ -1,4 +1,4 @@
-//! The system calls behind the sandbox. With the trap, this is the only `unsafe` code in the project.
+//! The system calls behind the sandbox. With the trap and the loop devices, this is the only `unsafe` code in the project.
 
 #![allow(unsafe_code)]
 

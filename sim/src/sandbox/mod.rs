@@ -12,6 +12,8 @@ mod container;
 mod image;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod loops;
 #[cfg(all(target_os = "linux", feature = "realcluster"))]
 mod member;
 #[cfg_attr(not(target_os = "linux"), path = "no_network.rs")]
@@ -28,6 +30,8 @@ use std::process::{Command, Stdio};
 pub use linux::read_proc;
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{Namespaces, ThreadBound, make_mount_point, open_proc};
+#[cfg(target_os = "linux")]
+pub(crate) use loops::{Attachment, LoopDevices};
 pub use network::Network;
 pub use process::Process;
 #[cfg(all(target_os = "linux", feature = "realcluster"))]

@@ -48,6 +48,10 @@ impl Conformance {
         }
     }
 
+    pub fn is_larger_copy(&self, volume: &str) -> bool {
+        self.made.volumes.get(volume).is_some_and(|it| (1..it.size).contains(&it.source_size))
+    }
+
     /// Whether it is about a call that a step made. Kubernetes knows nothing of those, so its invariants do not apply.
     pub fn is_direct(&self, entry: &Entry) -> bool {
         match &entry.record {
@@ -133,6 +137,9 @@ impl Checker {
 
     /// One report of each lapse is enough.
     fn report_lapses(&mut self, findings: Findings<'_>) {
+        if self.is_dismissed {
+            return;
+        }
         let (sim, call) = (self.view.sim(), findings.call);
         for finding in findings.all.iter().filter(|finding| self.conformance.reported.insert(finding.lapse)) {
             let (offence, volume) = (Offence::Lapse(finding.lapse), call.volume.as_deref().unwrap_or_default());

@@ -130,7 +130,6 @@ impl Backend for Real {
                 .iter()
                 .any(|step| matches!(step, Step::HostFault(it) if it.by != Some(Actor::Driver))),
             has_devices: limits::has_devices(file),
-            may_have_devices: player.driver.process().is_some(),
         };
         let cluster = Cluster::boot(sim, &chosen.installation, plan).await.map_err(StartError::set_up)?;
         Ok(Real {

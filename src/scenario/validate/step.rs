@@ -90,6 +90,11 @@ impl<'a> Names<'a> {
                 method_fits(refusal.call, Some(&refusal.volume), at)?;
                 self.csi_claim(&refusal.volume, &at.join("volume"))
             }
+            SkipUnless(it) => {
+                require(!it.filesystem.is_empty(), &at.join("filesystem"), "give at least one type, such as `ext4`")?;
+                self.mounted_volume(&it.volume, &it.pod, &it.node, at)
+            }
+            CrashFilesystem(it) => self.mounted_volume(&it.volume, &it.pod, &it.node, at),
             _ => Ok(()),
         }
     }
@@ -154,9 +159,13 @@ impl<'a> Names<'a> {
         let fits = tamper.content.is_none() || tamper.write.is_some();
         require(fits, &at.join("content"), "`content` goes with `write`")?;
         require(tamper.errno.is_none() || tamper.stale.is_some(), &at.join("errno"), "`errno` goes with `stale`")?;
-        self.filters(Some(&tamper.volume), tamper.node.as_ref(), at)?;
-        let Some(pod) = &tamper.pod else { return Ok(()) };
-        self.earlier_pod(pod, &at.join("pod")).and(self.pod_volume(pod, &tamper.volume, at))
+        self.mounted_volume(&tamper.volume, &tamper.pod, &tamper.node, at)
+    }
+
+    fn mounted_volume(&self, volume: &String, pod: &Option<String>, node: &Option<String>, at: &Place) -> Checked {
+        self.filters(Some(volume), node.as_ref(), at)?;
+        let Some(pod) = pod else { return Ok(()) };
+        self.earlier_pod(pod, &at.join("pod")).and(self.pod_volume(pod, volume, at))
     }
 }
 

@@ -23,9 +23,9 @@ impl Storage for Directory {
         Ok(())
     }
 
-    fn prepare(&self, id: &str, block: bool, size: i64) -> Result<(), Status> {
+    fn prepare(&self, id: &str, is_file: bool, size: i64) -> Result<(), Status> {
         let path = self.path(id);
-        if block {
+        if is_file {
             File::options().append(true).create(true).open(&path).map_err(failed("create", &path))?;
             return self.resize(id, size);
         } else if Path::new(&path).is_dir() {

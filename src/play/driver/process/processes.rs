@@ -273,7 +273,7 @@ impl Processes {
             this.changes.notify();
             drop(busy);
         });
-        let (channel, helpers) = (self.paced(channel), BTreeMap::new());
+        let (channel, helpers) = (self.paced(host.claiming_loop_devices(channel)), BTreeMap::new());
         let (host, container) = (host.clone(), confinement.container);
         self.state
             .lock()
@@ -384,6 +384,7 @@ impl Driver for Processes {
             share(&placement.state())?;
             self.state.lock().disks.insert(host.name().into(), NodeDisk::new(placement.state()));
         }
+        host.guard_loop_devices().map_err(|it| DriverFailure::CannotStart(describe(host.name()), it.to_string()))?;
         self.state.lock().hosts.push(host.clone());
         self.run_to_end("setUp", file.set_up.as_ref(), host).await?;
         let mounts = file.pod.iter().flat_map(|_| host.mount_table().unwrap_or_default());
@@ -436,6 +437,7 @@ impl Driver for Processes {
         let stopped = self.state.lock().running.remove(node);
         let container = stopped.and_then(|mut stopped| (stopped.show_remounts(), stopped.container.take()).1);
         container.inspect(|container| self.state.lock().hints.note_lost_files(container));
+        self.state.lock().hosts.iter().filter(|host| host.name() == node).for_each(|it| _ = it.outwait_fuse_caches());
         self.changes.notify();
     }
 
