@@ -128,6 +128,13 @@ impl RpcError {
     pub fn new(code: impl Into<Code>, message: impl Into<String>) -> RpcError {
         RpcError { code: code.into(), message: message.into() }
     }
+
+    /// Splits a text where it first quotes such an error: what stands before, and the code if it is one.
+    #[doc(hidden)]
+    pub fn find_in(text: &str) -> (&str, Option<Code>) {
+        let (before, quoted) = text.split_once("rpc error: code = ").unwrap_or((text, ""));
+        (before, quoted.split(' ').next().and_then(|name| name.parse().ok()))
+    }
 }
 
 impl From<tonic::Status> for RpcError {

@@ -91,10 +91,9 @@ impl Failure {
     /// Before a stage or a publish it asks whether the driver stages, and most failures of that are final. Before a stage
     /// the log has only the bare error, so `query_failed` says whether the node's last such query did fail.
     pub fn is_final(&self, sim: &Sim, query_failed: impl FnOnce() -> bool) -> bool {
-        let (own, quoted) = self.error.split_once("rpc error: code = ").unwrap_or((&self.error, ""));
-        let code = quoted.split(' ').next().and_then(|name| name.parse::<Code>().ok());
+        let (own, code) = csilab_proto::RpcError::find_in(&self.error);
         let is_bare_stage = self.phase == Phase::MountDevice.to_string() && own.is_empty();
-        let is_bare_query = is_bare_stage && (quoted.contains("transport: Error while dialing") || query_failed());
+        let is_bare_query = is_bare_stage && (self.error.contains("transport: Error while dialing") || query_failed());
         let is_block = [Phase::SetUpDevice, Phase::MapPodDevice].iter().any(|phase| self.phase == phase.to_string());
         let is_of_read = ["SecretRef ", "failed to get volume attachment"].iter().any(|text| own.contains(text));
         let is_always_final = own.contains("STAGE_UNSTAGE_VOLUME capability")

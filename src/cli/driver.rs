@@ -62,8 +62,9 @@ impl Arguments {
         &self.manifests
     }
 
-    pub fn names_a_driver(&self) -> bool {
-        self.driver_cmd.is_some() || self.driver.is_some() || !self.manifests.is_empty()
+    /// For commands that make many runs.
+    pub fn quickest_mounts(&self) -> Mounts {
+        if self.driver_cmd.is_some() || self.driver.is_some() { Mounts::Kernel } else { Mounts::Memory }
     }
 
     pub fn load(&self, only_declared: bool) -> Result<Option<ExternalDriver>, CliError> {

@@ -148,6 +148,5 @@ impl Checker {
 
 /// Whether the kubelet took an uncertain error of a stage or a publish for final.
 fn is_misjudged(failure: &Operation) -> bool {
-    let name = failure.error.strip_prefix("rpc error: code = ").and_then(|rest| rest.split(' ').next());
-    failure.is_final && name.and_then(|name| name.parse::<Code>().ok()).is_some_and(|code| !code.is_final())
+    failure.is_final && matches!(csilab_proto::RpcError::find_in(&failure.error), ("", Some(code)) if !code.is_final())
 }

@@ -67,6 +67,12 @@ impl Terms {
         }
     }
 
+    /// The same for programs: `1.34`, or what the real kubelet calls itself.
+    #[cfg(feature = "cli")]
+    pub fn release_name(&self) -> String {
+        self.real_release.clone().unwrap_or_else(|| self.release.into())
+    }
+
     /// The kind of time that the run's moments are in.
     pub fn clock(&self) -> &'static str {
         if self.real_release.is_some() { "real" } else { "virtual" }

@@ -52,7 +52,7 @@ impl Report {
             "verdict": run.verdict().to_string(),
             "passed": run.passed(),
             "summary": self.summary(),
-            "kubernetes": run.terms.real_release.clone().unwrap_or_else(|| run.terms.release.into()),
+            "kubernetes": run.terms.release_name(),
             "seed": run.terms.seed,
             "seeds": self.seeds,
             "virtualSeconds": seconds(run.duration),

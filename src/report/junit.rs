@@ -31,10 +31,7 @@ impl Report {
             case.status = TestCaseStatus::skipped();
             case.status.set_message(format!("{prefix}{}", self.summary()));
         }
-        case.add_property((
-            "kubernetes".to_owned(),
-            run.terms.real_release.clone().unwrap_or_else(|| run.terms.release.into()),
-        ));
+        case.add_property(("kubernetes".to_owned(), run.terms.release_name()));
         case.add_properties(run.known_flaws().iter().map(|flaw| ("known-flaw", flaw.name())));
         case.add_properties(run.unused.iter().map(|rule| Property::new("unused-rule", format!("step {}", rule.step))));
         if run.passed() && (run.has_findings() || !self.unused_rules().is_empty()) {

@@ -140,6 +140,8 @@ pub struct Filesystem {
     pub device: String,
     /// Whether the mount is in one of the run's directories.
     pub is_the_runs: bool,
+    /// Whether the kernel lets anyone in, whatever a file's owner and mode. Its server then decides.
+    pub ignores_modes: bool,
 }
 
 impl Filesystem {

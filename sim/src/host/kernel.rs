@@ -280,7 +280,9 @@ impl Backend for Kernel {
             let (point, device) = (parse_mountinfo(line)?.point, line.split(' ').nth(2)?.into());
             let kind = line.split_once(" - ")?.1.split(' ').next()?.into();
             let is_the_runs = roots.iter().any(|root| is_within(&point, root));
-            Some(Filesystem { point, kind, device, is_the_runs })
+            let has = |option: &str| line.rsplit(' ').next().is_some_and(|all| all.split(',').any(|it| it == option));
+            let ignores_modes = has("noperm") || (has("allow_other") && !has("default_permissions"));
+            Some(Filesystem { point, kind, device, is_the_runs, ignores_modes })
         };
         Ok(table.lines().filter_map(parse).collect())
     }

@@ -84,8 +84,11 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
     let (junit, folder) =
         (arguments.junit.as_deref().map(OutputFile::new).transpose()?, Folder::new(arguments.out.as_deref())?);
     let player = Player { kubernetes: arguments.kubernetes, ..arguments.deny.player(arguments.seed, &arguments.bugs) };
-    let usual = if arguments.driver.names_a_driver() { Mounts::Kernel } else { Mounts::Memory };
-    let Runner(player) = arguments.driver.equip(player, arguments.mounts.unwrap_or(usual), scenarios.is_empty())?;
+    let Runner(player) = arguments.driver.equip(
+        player,
+        arguments.mounts.unwrap_or(arguments.driver.quickest_mounts()),
+        scenarios.is_empty(),
+    )?;
     if let [scenario] = &scenarios[..]
         && let Err(reason) = player.fit(scenario)?
     {

@@ -46,8 +46,8 @@ pub(super) fn releases(arguments: Arguments) -> Result<bool, CliError> {
     }
     let scenarios = files::load(&arguments.paths)?;
     let player = Player { seed: arguments.seed, bugs: arguments.bugs.iter().copied().collect(), ..Player::default() };
-    let usual = if arguments.driver.names_a_driver() { Mounts::Kernel } else { Mounts::Memory };
-    let player = arguments.driver.equip(player, arguments.mounts.unwrap_or(usual), false)?.0;
+    let player =
+        arguments.driver.equip(player, arguments.mounts.unwrap_or(arguments.driver.quickest_mounts()), false)?.0;
     let (names, mut rows) = (files::unique_names(&scenarios), Vec::new());
     let play = |index: usize| Row::play(&player, &scenarios[index], &names[index]);
     parallel::in_order(&player, scenarios.len(), arguments.jobs, play, |row| row.map(|row| rows.push(row)))?;

@@ -58,7 +58,7 @@ pub(super) fn own_use(workload: &Workload<'_>, objects: &[Object]) -> Option<Str
                 (is_known && !makes_pods) || texts("apiGroups").all(|group| SIDECAR_GROUPS.contains(&&*group))
             };
             texts("resources")
-                .filter(|it| !POLICIES.contains(&&**it) && !(has_sidecars && is_theirs(it)))
+                .filter(|it| !(POLICIES.contains(&&**it) || (has_sidecars && is_theirs(it))))
                 .collect::<Vec<_>>()
         })
         .min_by_key(|resource| SIDECARS_USE.contains(&&**resource))
