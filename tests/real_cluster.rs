@@ -84,7 +84,7 @@ fn a_finding_is_confirmed_and_reported() {
 fn a_killed_run_leaves_no_process_and_no_loop_device() {
     let directory = tempfile::tempdir().unwrap();
     let scenario =
-        "{volumes: {doomed: {local: Device, volumeMode: Block}}, steps: [createPod: {name: web, volumes: [doomed]},
+        "{nodes: [doomed], volumes: {disk: {local: Device, volumeMode: Block}}, steps: [createPod: {name: web, volumes: [disk]},
         await: {pod: web, is: Running}, sleep: 10m]}";
     fs::write(directory.path().join("long.yaml"), scenario).unwrap();
     let mut command = csilab();

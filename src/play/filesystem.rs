@@ -43,7 +43,7 @@ impl<B: Backend> Session<B> {
     }
 
     /// Waits until the pod runs, or else says why it will not get its volume.
-    async fn refusal_of(&self, pod: &str, volume: &String) -> Result<Option<String>, StepFailure> {
+    async fn refusal_of(&self, pod: &str, volume: &str) -> Result<Option<String>, StepFailure> {
         let (pod, sim) = (self.lookout().pod(pod)?, &self.sim);
         let runs = || self.view.container(&pod).is_some();
         let refusal = |entry: &Entry| match &entry.record {

@@ -71,10 +71,14 @@ impl Host {
     pub fn outwait_fuse_caches(&self) -> bool {
         let mut dead = self.filesystems();
         dead.retain(|it| it.is_the_runs && it.is_fuse() && self.is_dead_mount(&it.point));
-        (0..CACHE_POLLS).any(|_| {
+        for _ in 0..CACHE_POLLS {
             dead.retain(|it| self.stat(&it.point).is_ok());
-            dead.is_empty() || (std::thread::sleep(POLL), false).1
-        })
+            if dead.is_empty() {
+                return true;
+            }
+            std::thread::sleep(POLL);
+        }
+        false
     }
 
     /// Ends the filesystem at `path` with no chance to write: FUSE loses its daemon, and ext4 or XFS its power.

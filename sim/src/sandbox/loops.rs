@@ -76,7 +76,11 @@ impl Device {
 
 /// The caller keeps `base` from getting another meaning.
 fn detach_all_on(base: u64) {
-    each_device(&mut |device| device.rests_on.contains(&base).then(|| device.detach()).unwrap_or_default());
+    each_device(&mut |device| {
+        if device.rests_on.contains(&base) {
+            device.detach();
+        }
+    });
 }
 
 /// The loop devices of one run. They are detached when this is dropped, or soon after this process has died.
@@ -112,7 +116,11 @@ impl LoopDevices {
     }
 
     fn each(&self, mut visit: impl FnMut(Device)) {
-        each_device(&mut |device| (device.rests_on[0] == self.filesystem).then(|| visit(device)).unwrap_or_default());
+        each_device(&mut |device| {
+            if device.rests_on[0] == self.filesystem {
+                visit(device);
+            }
+        });
     }
 
     /// Those whose files are on the run's tmpfs.
@@ -123,7 +131,11 @@ impl LoopDevices {
     }
 
     pub fn detach(&self, is_meant: impl Fn(Attachment) -> bool) {
-        self.each(|device| is_meant(device.attachment).then(|| device.detach()).unwrap_or_default());
+        self.each(|device| {
+            if is_meant(device.attachment) {
+                device.detach();
+            }
+        });
     }
 
     /// Stops the filesystem of an open directory, which loses what it has not written to its device.
