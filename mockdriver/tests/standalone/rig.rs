@@ -152,5 +152,7 @@ pub fn sandboxed(test: impl AsyncFnOnce(&Path, &dyn Fn() -> Vec<String>) + Send)
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(4).enable_all().build().unwrap();
         runtime.block_on(test(Path::new(BASE), &mounts));
     };
+    // The first runtime with I/O makes a socket that all later ones share, and a sandbox has its own descriptors.
+    tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap().shutdown_background();
     sandbox::with_real_mounts(|| sandbox::run(body).unwrap());
 }
