@@ -306,7 +306,7 @@ fn companions_serve_the_pods_and_their_failure_is_no_verdict() {
 fn a_helper_fault_reaches_a_program_that_is_called_by_its_full_path() {
     let scenario = "volumes: {data: {}}
 steps:
-  - helperFault: {program: PROGRAM, exit: 32}
+  - helperFault: {program: PROGRAM, call: NodeStageVolume, exit: 32}
   - createPod: {name: web, volumes: [data]}
   - await: {event: FailedMount, pod: web, contains: injected fault}
   - await: {pod: web, is: Running}";
@@ -319,8 +319,10 @@ steps:
         ("by-path.yaml", &scenario.replace("PROGRAM", "/bin/mount")),
         ("plain.yaml", &driver("")),
         ("pod.yaml", &driver("pod: {}")),
+        ("launched.yaml", &driver("").replace("command: ", "command: launch ")),
+        ("launch", "#!/bin/sh\nPATH=/nowhere:$PATH && uname && exec \"$@\""),
     ]);
-    for driver in ["plain.yaml", "pod.yaml"] {
+    for driver in ["plain.yaml", "pod.yaml", "launched.yaml"] {
         project
             .run(&format!("csilab run by-name.yaml by-path.yaml --deny unused --driver {driver}"))
             .assert(0, &["2 passed"]);
@@ -385,5 +387,9 @@ fn an_inline_volume_must_hold_the_files_that_its_driver_promises() {
 fn every_example_of_a_driver_file_loads() {
     let files: Vec<_> = entries("examples/drivers").into_iter().filter(|path| path.is_file()).collect();
     assert!(files.len() >= 8);
-    files.iter().for_each(|path| drop(csilab::ExternalDriver::from_file(path).unwrap()));
+    for path in files {
+        // The workloads are in each driver's own repository.
+        let error = csilab::ExternalDriver::from_file(&path).err().map(|error| error.to_string());
+        assert!(error.as_ref().is_none_or(|error| error.contains("there is no node plugin")), "{error:?}");
+    }
 }

@@ -32,7 +32,7 @@ pub(crate) struct Prepared {
 
 impl Prepared {
     pub fn client(&self) -> Result<Api, Error> {
-        Api::new(PORT, self.identity.cert.der().to_vec(), TOKEN)
+        Api::new(PORT, self.identity.cert.der(), TOKEN)
     }
 }
 

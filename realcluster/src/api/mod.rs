@@ -5,12 +5,20 @@ mod mirror;
 pub(crate) mod objects;
 mod proxy;
 
-use futures_util::StreamExt;
-use http::{Method, Request};
-use kube::api::WatchEvent;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response, header};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
 pub(crate) use mirror::{Mirror, difference};
 pub(crate) use objects::{Context, IMAGE, POD_VARIABLE, define_snapshots, text};
 pub(crate) use proxy::Proxy;
+use rustls::pki_types::CertificateDer;
 use serde_json::Value;
 
 use crate::Error;
@@ -51,37 +59,61 @@ impl Resource {
 
 /// A client with every right. Objects are plain JSON, so that one build serves every release.
 #[derive(Clone)]
-pub(crate) struct Api(kube::Client);
+pub(crate) struct Api {
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    port: u16,
+    authorization: HeaderValue,
+}
 
-impl From<kube::Error> for Error {
-    fn from(error: kube::Error) -> Error {
-        match error {
-            kube::Error::Api(status) => Error::Refused { code: status.code, message: status.message },
-            other => Error::Unreachable(other.to_string()),
-        }
-    }
+/// For a client that knows only this server.
+pub(crate) fn trusting(certificate: &CertificateDer<'static>) -> Result<rustls::ClientConfig, rustls::Error> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(certificate.clone())?;
+    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(crate::cryptography()));
+    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+}
+
+fn unreachable(error: impl std::fmt::Display) -> Error {
+    Error::Unreachable(error.to_string())
 }
 
 impl Api {
-    pub fn new(port: u16, certificate: Vec<u8>, token: &str) -> Result<Api, Error> {
-        // Without this, rustls panics in a program that also has its other provider.
-        crate::cryptography().install_default().ok();
-        let mut config = kube::Config::new(format!("https://127.0.0.1:{port}").parse().during("name the server")?);
-        (config.root_cert, config.auth_info.token) = (Some(vec![certificate]), Some(token.into()));
-        (config.read_timeout, config.default_retry) = (None, false);
-        Ok(Api(config.try_into()?))
+    pub fn new(port: u16, certificate: &CertificateDer<'static>, token: &str) -> Result<Api, Error> {
+        let mut plain = HttpConnector::new();
+        plain.enforce_http(false);
+        plain.set_nodelay(true);
+        let connector = HttpsConnector::from((plain, trusting(certificate).during("trust the API server")?));
+        let authorization = format!("Bearer {token}").parse().during("use the token")?;
+        Ok(Api { client: Client::builder(TokioExecutor::new()).build(connector), port, authorization })
     }
 
+    /// Sends any request, as ours. Only the path and the query of its URL count.
+    pub async fn request(&self, mut request: Request<Bytes>) -> Result<Response<Incoming>, Error> {
+        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        *request.uri_mut() = format!("https://127.0.0.1:{}{path}", self.port).parse().map_err(unreachable)?;
+        request.headers_mut().remove(header::HOST);
+        request.headers_mut().insert(header::AUTHORIZATION, self.authorization.clone());
+        self.client.request(request.map(Full::new)).await.map_err(unreachable)
+    }
+
+    /// The answer is null if it is not JSON.
     pub async fn send(&self, method: Method, url: &str, body: Option<&Value>) -> Result<Value, Error> {
         let kind = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let request = Request::builder().method(method).uri(url).header(http::header::CONTENT_TYPE, kind);
-        let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
-        Ok(self.0.request(request.during(format!("ask for {url}"))?).await?)
+        let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, kind);
+        let request = request.body(body.map(Value::to_string).unwrap_or_default().into());
+        let (head, body) = self.request(request.during(format!("ask for {url}"))?).await?.into_parts();
+        let body = body.collect().await.map_err(unreachable)?.to_bytes();
+        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if head.status.is_success() {
+            return Ok(answer);
+        }
+        let message = answer["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
+        Err(Error::Refused { code: head.status.as_u16(), message: message.into() })
     }
 
     /// Whether the server has finished its start, and so has its own roles and namespaces.
     pub async fn is_ready(&self) -> bool {
-        self.0.request_text(Request::get("/readyz").body(Vec::new()).expect("it is a constant")).await.is_ok()
+        self.send(Method::GET, "/readyz", None).await.is_ok()
     }
 
     pub async fn get(&self, url: &str) -> Result<Option<Value>, Error> {
@@ -115,25 +147,38 @@ impl Api {
         let mut version = 0;
         loop {
             let url = format!("{}?watch=true&resourceVersion={version}", resource.url(None));
-            let request = Request::get(url).body(Vec::new()).expect("the URL is made of constants");
-            if let Ok(events) = self.0.request_events::<Value>(request).await {
-                let mut events = std::pin::pin!(events);
-                while let Some(Ok(event)) = events.next().await {
-                    let (object, is_gone) = match event {
-                        WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
-                        WatchEvent::Deleted(object) => (object, true),
-                        WatchEvent::Bookmark(_) => continue,
-                        // The server has forgotten that version.
-                        WatchEvent::Error(_) => {
-                            version = 0;
-                            break;
-                        }
-                    };
-                    version = version.max(version_of(&object));
-                    see(object, is_gone).await;
+            let request = Request::get(url).body(Bytes::new()).expect("the URL is made of constants");
+            let response = self.request(request).await.ok().filter(|response| response.status().is_success());
+            let mut events = response.map(|response| Events { body: response.into_body(), unread: Vec::new() });
+            while let Some(events) = &mut events
+                && let Some(mut event) = events.next().await
+            {
+                // The server has forgotten that version.
+                if event["type"] == "ERROR" {
+                    version = 0;
+                    break;
                 }
+                version = version.max(version_of(&event["object"]));
+                see(event["object"].take(), event["type"] == "DELETED").await;
             }
             tokio::time::sleep(POLL * 10).await;
+        }
+    }
+}
+
+/// The answer to a watch: a line of JSON for each event.
+struct Events {
+    body: Incoming,
+    unread: Vec<u8>,
+}
+
+impl Events {
+    async fn next(&mut self) -> Option<Value> {
+        loop {
+            match self.unread.iter().position(|byte| *byte == b'\n') {
+                Some(end) => return serde_json::from_slice(self.unread.drain(..=end).as_slice()).ok(),
+                None => self.unread.extend(self.body.frame().await?.ok()?.into_data().unwrap_or_default()),
+            }
         }
     }
 }

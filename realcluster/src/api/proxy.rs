@@ -66,13 +66,12 @@ impl Proxy {
         self.has_watched.load(Ordering::Relaxed)
     }
 
-    async fn serve(self, mut request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
+    async fn serve(self, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
         let agent = request.headers().get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
         let is_exempt = agent.starts_with(CONTROLLER_MANAGER) && !agent.ends_with(ATTACH_DETACH);
-        request.headers_mut().remove(header::HOST);
         let send = |request: Request<bytes::Bytes>| async {
             self.has_watched.fetch_or(is_watch(&request), Ordering::Relaxed);
-            Ok(self.api.0.send(request.map(Into::into)).await?.map(|body| body.map_err(Into::into).boxed_unsync()))
+            Ok(self.api.request(request).await?.map(|body| body.map_err(Into::into).boxed_unsync()))
         };
         Ok(intercept(&self.rules, if is_exempt { Reach::None } else { Reach::Objects }, request, send).await)
     }

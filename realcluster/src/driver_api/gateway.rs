@@ -42,17 +42,13 @@ type Upstream = tokio::sync::Mutex<Option<SendRequest<Full<Bytes>>>>;
 impl Gateway {
     pub fn new(facts: &Facts) -> Result<Gateway, BoxError> {
         let (certificate, provider) = (facts.certificate.der().clone(), Arc::new(crate::cryptography()));
-        let server =
-            rustls::ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+        let server = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         let key = PrivatePkcs8KeyDer::from(facts.key.clone()).into();
         let server = server.with_no_client_auth().with_single_cert(vec![certificate.clone()], key)?;
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add(certificate)?;
-        let client = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         Ok(Gateway {
             network: Network::of(facts.process)?,
             acceptor: Arc::new(server).into(),
-            connector: Arc::new(client.with_root_certificates(roots).with_no_client_auth()).into(),
+            connector: Arc::new(crate::api::trusting(&certificate)?).into(),
             tokens: facts.tokens.clone().into_iter().collect(),
             refusals: Mutex::default(),
             is_watched: AtomicBool::new(false),

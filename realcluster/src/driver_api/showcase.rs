@@ -99,7 +99,8 @@ fn put(etcd: &Etcd, key: &str, old: Option<&Value>, new: &Value) -> Result<bool,
 }
 
 fn now() -> String {
-    format!("{:.0}", k8s_openapi::jiff::Timestamp::now())
+    let seconds = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
+    chrono::DateTime::from_timestamp(seconds, 0).unwrap_or_default().to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }
 
 fn table<T: Mirrored>(store: &Client) -> Table {

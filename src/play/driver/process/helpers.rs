@@ -18,7 +18,11 @@ use itertools::Itertools;
 /// `name`, `helpers` and `real` are set above it; `real` only if it covers the program. One run passes through several
 /// shims, and only the first asks.
 const SHIM: &str = r#"
-answers="$helpers/$$" path="${PATH#"$helpers/bin:"}" word=run
+answers="$helpers/$$" path=":$PATH:" word=run
+[ -z "$real" ] && own="${0%/*}" || own="$helpers/bin"
+# The driver may have put other directories before ours.
+while case $path in *":$own:"*) ;; *) false ;; esac; do path="${path%%":$own:"*}:${path#*":$own:"}"; done
+path="${path#:}" && path="${path%:}"
 ask() { echo "$$ $name" >"$helpers/requests" && read -r word <"$answers"; }
 if [ "$CSILAB_INSIDE" != "$name" ]; then
   export CSILAB_INSIDE="$name"
