@@ -6,7 +6,7 @@ command: democratic-csi
 network: none
 pod:
   volumes:
-    # The chart's example leaves this to be filled in. Volumes are folders on the node, so nothing stands in for storage.
+    # The chart's example leaves this to be filled in. Volumes are folders on the node, and need no stand-in.
     - mountPath: /config
       files:
         driver-config-file.yaml: |
