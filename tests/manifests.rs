@@ -86,7 +86,7 @@ fn manifests_and_a_program_are_enough() {
 fn a_folder_may_hold_a_chart_but_not_two_deployments() {
     let project = Project::with(&[("deploy/helm/Chart.yaml", "name: mock"), ("deploy/plain/mock.yaml", DEPLOY)]);
     project
-        .run("csilab check mounts-the-volume --manifests deploy --driver-cmd 'csilab serve'")
+        .run("csilab check mounts-the-volume --manifests deploy --driver-cmd 'csilab serve --mount-programs'")
         .assert(0, &["this is a Helm chart"]);
     project.run("csilab check --manifests deploy/helm").assert(2, &["helm template deploy/helm"]);
     project
@@ -149,6 +149,7 @@ fn what_is_no_manifest_is_refused_with_its_place() {
         (DEPLOY.split("---").next().unwrap().into(), "there is no node plugin"),
         (format!("{DEPLOY}---\n{}", changed("name: mock-node,", "name: twin,")), "twin is a second node plugin"),
         ("---\n{apiVersion: v1, kind: ConfigMap}\n".repeat(2001), "more than the limit of 2000 objects"),
+        (changed("kind: CSIDriver", "kind: CsiDriver"), "did you mean `CSIDriver`?"),
         ("# nothing\n".into(), "it holds no Kubernetes object"),
         (secret, "deploy/mock.yaml:3:"),
     ] {
@@ -215,7 +216,7 @@ fn a_pod_gets_its_configuration_and_no_secret_is_shown_or_written() {
 
 #[test]
 fn a_driver_file_from_standard_input_stands_alone() {
-    let project = Project::with(&[("mock.yaml", &DEPLOY.replace('\n', "\r\n"))]);
+    let project = Project::with(&[("mock.yaml", &DEPLOY.replace('\n', "\r").replacen('\r', "\r\n", 20))]);
     let line = "csilab init new --from-manifests - --driver-cmd csilab <mock.yaml && rm mock.yaml";
     project.run(&format!("{line} && csilab check remembers-volumes --driver new/driver.yaml")).assert(0, &["1 passed"]);
 }
@@ -359,7 +360,7 @@ fn a_reboot_empties_the_run_directory_of_the_node() {
 #[test]
 fn a_driver_may_provision_on_its_nodes_alone() {
     let flags = "sidecarFlags: {provisioner: [--node-deployment, --enable-capacity]}";
-    let driver = format!("command: {MOCK} --zone a\ncontrollerCommand: {MOCK} --without CREATE_DELETE_VOLUME\n{flags}");
+    let driver = format!("command: {MOCK}\ncontrollerCommand: {MOCK} --without CREATE_DELETE_VOLUME\n{flags}");
     let finished = Project::with(&[("d.yaml", &driver)]).run("csilab check mounts-the-volume --driver d.yaml");
     finished.assert(0, &["1 passed", "not modelled: the provisioner's --enable-capacity"]);
 }

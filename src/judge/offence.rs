@@ -200,6 +200,10 @@ impl Offence {
                 "CSI: NodeUnpublishVolume must delete the target.",
                 "None on Kubernetes, whose kubelet removes an empty target itself. Another orchestrator need not.",
             )),
+            Offence::WrongVolume(Sight::Writable) => Some((
+                "CSI: with `readonly` set, NodePublishVolume must publish the volume read-only.",
+                "Whatever reaches the target on the node can write to it. The runtime makes only the pod's own view read-only.",
+            )),
             Offence::TooSmall(_) => Some((
                 "CSI: after an expansion a volume must have at least the `required_bytes` that were asked for.",
                 "The claim never reaches the size that its user asked for.",

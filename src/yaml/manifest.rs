@@ -7,7 +7,9 @@ impl Source {
     pub fn manifests(&self) -> Vec<Source> {
         let new = |lines_before| Source { dialect: Dialect::Manifest, lines_before, ..Source::new(&self.origin, "") };
         let mut documents = vec![new(0)];
-        for (number, line) in self.text.split_inclusive('\n').enumerate() {
+        // To YAML a carriage return by itself ends a line too.
+        let text = self.text.replace("\r\n", "\n").replace('\r', "\n");
+        for (number, line) in text.split_inclusive('\n').enumerate() {
             // YAML allows this at the start of a line only as a document's marker.
             let is_marker =
                 line.strip_prefix("---").is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace));

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use super::object::{Object, Spot};
 use super::workload::Workload;
-use crate::yaml::{FileError, Place, Source};
+use crate::yaml::{FileError, Place, Source, suggest};
 
 /// Folders that hold something other than the deployment.
 const ASIDES: [&str; 11] = [
@@ -26,6 +26,20 @@ const ASIDES: [&str; 11] = [
     "components",
     "templates",
     "patches",
+];
+/// All those of the two groups that say how a driver runs. A misspelt one must not pass for something to ignore.
+const BUILT_IN_KINDS: [&str; 11] = [
+    "DaemonSet",
+    "Deployment",
+    "StatefulSet",
+    "ReplicaSet",
+    "ControllerRevision",
+    "CSIDriver",
+    "CSINode",
+    "CSIStorageCapacity",
+    "StorageClass",
+    "VolumeAttachment",
+    "VolumeAttributesClass",
 ];
 const MOST_OBJECTS: usize = 2000;
 const DEEPEST_FOLDER: usize = 8;
@@ -162,5 +176,13 @@ fn of_source(source: Source) -> Result<Vec<Object>, FileError> {
         }
     }
     objects.retain(|object| !object.kind().is_empty() && object.json["apiVersion"].is_string());
+    for object in &objects {
+        let is_built_in =
+            ["apps/", "storage.k8s.io/"].iter().any(|group| object.at("apiVersion").text().starts_with(group));
+        if is_built_in && !BUILT_IN_KINDS.contains(&object.kind()) {
+            let message = format!("{} has no kind `{}`", object.at("apiVersion").text(), object.kind());
+            return Err(object.at("kind").spot.error(message, suggest(object.kind(), BUILT_IN_KINDS)));
+        }
+    }
     Ok(objects)
 }

@@ -221,7 +221,8 @@ impl Manifests {
         let named = words[..driver.entrypoint].iter().rposition(|word| is_own(word));
         let rest = &words[named.map_or(driver.entrypoint.min(1), |index| index + 1)..];
         // The user may have given the subcommand too.
-        let rest = rest.strip_prefix(own.get(1..).unwrap_or_default()).unwrap_or(rest);
+        let rest =
+            rest.split_first().filter(|(first, _)| !first.contains('/') && is_own(first)).map_or(rest, |it| it.1);
         format!("{program} {}", quote(rest)).trim().into()
     }
 
