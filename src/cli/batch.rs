@@ -310,11 +310,11 @@ impl<'a> Batch<'a> {
             });
             let scenarios = Value::from_iter(self.reports.iter().map(|(report, time)| report.json(*time)));
             let mounts = if mounts == Mounts::Kernel { "kernel" } else { "memory" };
-            let mut document =
-                json!({"passed": passed, "mounts": mounts, "driver": driver, "counts": counts, "scenarios": scenarios});
-            if !self.findings.is_empty() {
-                document["findings"] = self.findings.iter().map(Judged::json).collect();
-            }
+            let findings = Value::from_iter(self.findings.iter().map(Judged::json));
+            let document = json!({
+                "passed": passed, "mounts": mounts, "driver": driver, "counts": counts, "scenarios": scenarios,
+                "findings": findings,
+            });
             print_json(command, document)?;
         }
         Ok(passed)

@@ -61,7 +61,7 @@ pub(crate) struct DriverFile {
     pub size: Option<Quantity>,
     pub fs_type: Option<String>,
     pub mount_options: Option<Vec<String>>,
-    /// With `WaitForFirstConsumer`, claims are provisioned as for a pod on the first node.
+    /// With `WaitForFirstConsumer`, claims are provisioned at once, for the node of their first pod.
     pub volume_binding_mode: Option<VolumeBindingMode>,
     #[serde(default)]
     pub secrets: Secrets,
