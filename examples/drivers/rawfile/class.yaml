@@ -1,0 +1,7 @@
+# The chart has no class. The driver provisions only for a pod's node.
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: rawfile}
+provisioner: rawfile.csi.openebs.io
+volumeBindingMode: WaitForFirstConsumer
+allowVolumeExpansion: true
