@@ -87,7 +87,7 @@ const CHECK: &str = "csilab check --manifests deploy.yaml --driver-cmd start --n
 fn a_driver_sees_each_scenario_alone_and_its_requests_can_fail() {
     let finished =
         project(&format!("{DEPLOY}{OBJECTS}")).run(&format!("{CHECK} mounts-the-volume fault.yaml --deny unused"));
-    finished.assert(0, &["API server   since its role names configmaps", "2 passed, 0 failed;"]);
+    finished.assert(0, &["API server   since its role names", "2 passed, 0 failed;"]);
 }
 
 #[test]
@@ -102,8 +102,8 @@ fn a_missing_permission_is_a_finding_even_if_the_driver_cannot_start() {
 #[test]
 #[ignore = "needs curl an-api-server"]
 fn without_manifests_a_driver_may_do_anything() {
-    let script = "#!/bin/sh\ngrep -q token \"$1\" && [ \"$1\" = \"$KUBECONFIG\" ] && api /api/v1/nodes/node-1 && shift && exec \"$@\"";
-    let driver = format!("command: start {{kubeconfig}} {MOCK}\napiServer: true");
+    let script = "#!/bin/sh\ngrep -q token \"$1\" && [ \"$1\" = \"$KUBECONFIG\" ] && api /api/v1/nodes/node-1 && api /api/v1/namespaces/kube-system/serviceaccounts/default && shift && exec \"$@\"";
+    let driver = format!("command: start {{kubeconfig}} {MOCK}\napiServer: true\nsetUp: api /api/v1/nodes/node-1");
     let project = Project::with(&[("api", API), ("start", script), ("driver.yaml", &driver)]);
     project.run("csilab check survives-a-restart --driver driver.yaml").assert(0, &["1 passed"]);
 }

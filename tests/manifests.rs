@@ -107,6 +107,8 @@ fn a_manifest_that_cannot_work_is_a_finding_with_its_line() {
         ("{path: /var/lib/kubelet}", "{path: /var/lib/k8s}", "kubelet-directory", "/var/lib/k8s"),
         ("/var/lib/kubelet/plugins_registry", "/opt/kubelet/plugins_registry", "kubelet-directory", "/opt/kubelet"),
         ("unix:///csi/csi.sock", "unix:///csi/other.sock", "socket", "--endpoint=$(CSI_ENDPOINT)"),
+        (socket, "path=var/lib/kubelet/plugins/mock.csilab.test/csi.sock", "registration-path", "path=var"),
+        ("{name: data, mountPath", "{name: lost, mountPath", "volumes", "name: lost"),
         ("{name: mock.csilab.test}", "{name: mock.example.test}", "driver-name", "mock.example.test"),
         ("provisioner: mock.csilab.test", "provisioner: mock", "driver-name", "provisioner: mock"),
     ] {
@@ -117,6 +119,23 @@ fn a_manifest_that_cannot_work_is_a_finding_with_its_line() {
         let found = &serde_json::from_str::<Value>(&finished.stdout).unwrap()["findings"][0];
         assert_eq!((&found["name"], &found["line"]), (&name.into(), &line.into()));
     }
+}
+
+#[test]
+fn volumes_that_nothing_would_attach_are_a_warning() {
+    let without = changed("csi-attacher:v4.12.0", "livenessprobe:v2.19.0");
+    for text in [&without, without.split_once("---").unwrap().1] {
+        Project::with(&[("m.yaml", text)])
+            .run("csilab check --manifests m.yaml")
+            .assert(2, &["WARN  manifests/sidecars"]);
+    }
+}
+
+#[test]
+fn a_link_on_the_nodes_disk_does_not_lead_to_the_machine() {
+    let pod = "pod: {volumes: [{mountPath: /data, hostPath: /data}]}";
+    let driver = format!("command: {MOCK}\nsetUp: sh -c 'ln -s $PWD {{state}}/data'\n{pod}");
+    Project::with(&[("d.yaml", &driver)]).run("csilab check --driver d.yaml").assert(3, &["leaves the node's disk"]);
 }
 
 #[test]
@@ -226,11 +245,35 @@ fn a_container_that_starts_the_driver_from_a_script_starts_ours() {
     let args = "args: [serve, --endpoint=$(CSI_ENDPOINT), --node-id=$(NODE), --state-dir=/data, --mounts=kernel]";
     for command in [
         "command: [sh, -c, 'mkdir -p /data && exec /image/plugin serve --state-dir /data --mounts kernel']",
-        "command: [tini, --, /image/csilab, serve, --state-dir=/data]\n          args: [--mounts=kernel]",
+        "command: [tini, --, /image/plugin, serve, --state-dir=/data]\n          args: [--mounts=kernel]",
     ] {
         Project::with(&[("deploy/m.yaml", &changed(args, command))])
             .run(&format!("{CHECK} mounts-the-volume"))
             .assert(0, &[]);
+    }
+}
+
+#[test]
+fn sound_manifests_of_other_shapes_pass() {
+    let registrar = "args:\n            - --csi-address=/csi/csi.sock\n            - --kubelet";
+    let in_a_script = changed(
+        registrar,
+        "command: [sh, -c]\n          args:\n            - /registrar --csi-address /csi/csi.sock --kubelet",
+    );
+    let through_a_link = changed("mountPath: /run/csi}\n", "mountPath: /var/run/csi}\n");
+    let covering =
+        format!("mountPath: /data}}\n            - {{name: socket, mountPath: {}}}", std::env::temp_dir().display());
+    let mounts = "mountPath: /data}\n            - {name: root, mountPath: /host, readOnly: true}\n            - {name: file, mountPath: /etc/hosts}";
+    let volumes = "{name: root, hostPath: {path: /}}\n        - {name: file, hostPath: {path: /opt/hosts, type: File}}\n        - {name: data, hostPath";
+    let whole_node = changed("mountPath: /data}", mounts).replace("{name: data, hostPath", volumes);
+    let others = "apiVersion: storage.k8s.io/v1\nkind: CSIDriver\nmetadata: {name: other.example.test}\n---\n";
+    for text in
+        [others.to_owned() + DEPLOY, whole_node, in_a_script, through_a_link, changed("mountPath: /data}", &covering)]
+    {
+        let project = Project::with(&[("m.yaml", &text), ("plugin", "#!/bin/sh\nexec csilab \"$@\"")]);
+        project
+            .run("csilab check mounts-the-volume --manifests m.yaml --driver-cmd plugin")
+            .assert(0, &["1 passed, 0 failed;"]);
     }
 }
 
@@ -265,6 +308,16 @@ fn a_pod_writes_nothing_to_the_machine_and_can_be_read_only() {
     project.run("csilab check mounts-the-volume --driver a.yaml").assert(0, &[]);
     project.run("csilab check mounts-the-volume --driver b.yaml").assert(3, &["Read-only file system"]);
     assert_eq!(entries(project.path()).len(), 2);
+}
+
+#[test]
+fn what_is_mounted_in_the_machines_system_is_read_only_too() {
+    let volumes = "[{mountPath: /host, hostPath: /}]";
+    let driver = format!("command: sh -c 'echo x >/host/usr/local/written'\npod: {{volumes: {volumes}}}");
+    let project = Project::with(&[("d.yaml", &driver), ("local/kept", "")]);
+    let inside = "mount --bind local /usr/local && csilab check --driver d.yaml";
+    project.run(&format!("unshare --map-root-user --mount sh -c '{inside}'")).assert(3, &["Read-only file system"]);
+    assert_eq!(entries(project.path().join("local")).len(), 1);
 }
 
 #[test]

@@ -15,4 +15,3 @@ companions:
   kubelet:
     command: python3 rawfile/tasks.py {node} {state}
     env: {PYTHONDONTWRITEBYTECODE: "1"}
-objects: [rawfile/account.yaml]

@@ -111,7 +111,14 @@ impl Checker {
     fn held(&self) -> BTreeSet<String> {
         let of_pods = self.view.list().into_iter().flat_map(|pod| self.view.catalog.volumes_of(&pod));
         let mounts = self.view.nodes.iter().flat_map(|node| remains(node)).filter(|(kind, _)| *kind == LeakedMounts);
-        of_pods.map(|volume| volume.id.clone()).chain(mounts.map(|(_, path)| self.volume_at(&path))).collect()
+        // A staging mount need not be a real one.
+        let is_stuck = |ledger: &Ledger| ledger.driver_failing && ledger.nodes.values().any(|node| node.staged);
+        let stuck = self.ledgers.iter().filter(|(_, ledger)| is_stuck(ledger)).map(|(id, _)| id.clone());
+        of_pods
+            .map(|volume| volume.id.clone())
+            .chain(mounts.map(|(_, path)| self.volume_at(&path)))
+            .chain(stuck)
+            .collect()
     }
 
     fn check_attachments(&mut self) {

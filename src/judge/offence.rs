@@ -126,7 +126,7 @@ impl Offence {
             } else {
                 format!("that of the key `{wanted}`")
             };
-            (NoSecretLeak, format!("{place} shows a secret's value: {which}, in: {found}"))
+            (NoSecretLeak, format!("{place} shows a secret's value: {which} (masked here), in: {found}"))
         };
         match self {
             PublishedUnstaged => misordered("published without having been staged"),

@@ -140,6 +140,13 @@ impl DriverFile {
         })
     }
 
+    /// Those of its secrets that its pods are told in plain words too, such as a user's name or an address.
+    pub fn ordinary_secrets(&self) -> impl Iterator<Item = (&String, &String)> {
+        let commands = [&self.command].into_iter().chain(&self.controller_command).filter(|_| self.pod.is_some());
+        let told = commands.chain(self.pod.iter().chain(&self.controller_pod).flat_map(|pod| pod.env.values()));
+        self.secret_data().filter(move |(_, value)| told.clone().any(|text| text.contains(*value)))
+    }
+
     /// Whether it refers to Secrets, which only `objects` can give.
     #[cfg(feature = "cli")]
     pub fn names_secrets(&self) -> bool {

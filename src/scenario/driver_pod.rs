@@ -39,6 +39,8 @@ pub(crate) struct DriverPod {
 pub(crate) struct DriverVolume {
     pub mount_path: String,
     pub host_path: Option<String>,
+    /// Whether a missing `hostPath` is made as a file, and not as a directory.
+    pub is_file: Option<bool>,
     pub mount_propagation: Option<Propagation>,
     pub read_only: Option<bool>,
     /// The content of each file in it. The path `.` makes the volume itself a file.
@@ -87,6 +89,17 @@ pub(crate) struct Companion {
     pub port: Option<u16>,
 }
 
+impl DriverVolume {
+    /// What follows the mount's path in a path of the container, if that lies in it. `/var/run` is a link to `/run`.
+    pub fn rest_of<'a>(&self, path: &'a str) -> Option<&'a str> {
+        fn real(path: &str) -> &str {
+            path.strip_prefix("/var").filter(|rest| is_within(rest, "/run")).unwrap_or(path)
+        }
+        let (path, own) = (real(path), real(&self.mount_path));
+        is_within(path, own).then(|| &path[own.len()..])
+    }
+}
+
 impl DriverPod {
     pub fn namespace(&self) -> &str {
         self.namespace.as_deref().unwrap_or(csilab_cluster::names::NAMESPACE)
@@ -94,8 +107,10 @@ impl DriverPod {
 
     /// The volume that holds a path of the container, and the rest of the path.
     pub fn volume_of<'a>(&self, path: &'a str) -> Option<(&DriverVolume, &'a str)> {
-        let holders = self.volumes.iter().filter(|volume| is_within(path, &volume.mount_path));
-        holders.max_by_key(|volume| volume.mount_path.len()).map(|volume| (volume, &path[volume.mount_path.len()..]))
+        self.volumes
+            .iter()
+            .filter_map(|volume| Some((volume, volume.rest_of(path)?)))
+            .min_by_key(|(_, rest)| rest.len())
     }
 
     /// This one, with what `own` says in place of what it says itself.

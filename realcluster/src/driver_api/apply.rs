@@ -43,6 +43,10 @@ pub(super) async fn objects(api: &Api, seed: &Seed) -> Result<(), Error> {
     for namespace in BTreeSet::from_iter(named.chain(accounts().map(|account| split(account).0))) {
         api.provide(NAMESPACES, namespace, json!({})).await?;
     }
+    // A controller would make these, and no pod is admitted without one.
+    for namespace in list(&api.get("/api/v1/namespaces").await?.unwrap_or_default()["items"]) {
+        api.provide(ACCOUNTS, &format!("{}/default", text(&namespace["metadata"]["name"])), json!({})).await?;
+    }
     define_snapshots(api).await?;
     for (_, definition) in of_kind(DEFINITION) {
         let (spec, served) =

@@ -37,6 +37,8 @@ pub struct Volume {
     pub target: String,
     /// Whether it refuses writes. The mounts below it need not.
     pub is_read_only: bool,
+    /// Whether it is the machine's own, so that they refuse writes too.
+    pub is_protected: bool,
     /// Whether the node's later mounts show in the container.
     pub receives: bool,
     /// Whether the container's show on the node too.

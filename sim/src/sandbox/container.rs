@@ -12,7 +12,8 @@ use rustix::thread::UnshareFlags;
 use super::BASE;
 use super::confinement::{Container, Cover, Volume};
 use super::image::{Image, KERNEL_DIRECTORIES};
-use super::linux::{return_to_the_machine, unshare};
+use super::linux::{read_proc, return_to_the_machine, unshare};
+use crate::host::parse_mountinfo;
 
 /// The thread must be in its node's namespace, and share its root directory with no other.
 pub(super) fn enter(container: &Container) -> io::Result<()> {
@@ -30,14 +31,25 @@ pub(super) fn enter(container: &Container) -> io::Result<()> {
     let image = Image::build(Path::new(BASE), &targets).map_err(during("make its container's files"))?;
     let mut volumes: Vec<_> = targets.iter().zip(&container.volumes).zip(sources).collect();
     volumes.sort_by_key(|((target, _), _)| *target);
+    let is_of_kernel = |volume: &Volume| KERNEL_DIRECTORIES.iter().any(|it| Path::new(&volume.source).starts_with(it));
+    let of_kernel = targets.iter().zip(&container.volumes).filter(|(_, volume)| is_of_kernel(volume));
+    let of_kernel = Vec::from_iter(of_kernel.map(|(target, _)| &**target).chain(KERNEL_DIRECTORIES.map(Path::new)));
     for ((target, volume), (tree, is_directory)) in volumes {
         let path = image.path_of(target);
         // A mount point made there would be made on the machine.
-        if !path.exists() && KERNEL_DIRECTORIES.iter().any(|directory| target.starts_with(directory)) {
+        if !path.exists() && of_kernel.iter().any(|outer| target.starts_with(outer) && target != outer) {
             continue;
+        } else if !resolve(&path).starts_with(image.path_of(Path::new("/"))) {
+            return Err(io::Error::other(format!("cannot mount {}: a link in a volume leads out", volume.target)));
         }
         mount_volume(volume, tree, is_directory, &path).map_err(during(&format!("mount {}", volume.target)))?;
     }
+    // Only now, since a volume may hold another's mount point.
+    let closed = targets.iter().zip(&container.volumes).filter(|(_, volume)| volume.is_read_only);
+    closed
+        .map(|(target, _)| image.path_of(target))
+        .filter(|path| path.exists())
+        .try_for_each(|path| make_read_only(&path))?;
     image.writable.iter().filter(|_| container.is_read_only).try_for_each(|path| make_read_only(path))?;
     rustix::process::chdir(image.path_of(Path::new("/")))?;
     rustix::process::pivot_root(".", ".").map_err(during("enter its container"))?;
@@ -61,7 +73,11 @@ fn mount_volume(volume: &Volume, tree: OwnedFd, is_directory: bool, path: &Path)
         _ => MountPropagationFlags::PRIVATE,
     };
     mount::mount_change(path, propagation | MountPropagationFlags::REC)?;
-    if volume.is_read_only { make_read_only(path) } else { Ok(()) }
+    let table = if volume.is_protected { read_proc("thread-self/mountinfo")? } else { String::new() };
+    let points = table.lines().filter_map(parse_mountinfo).map(|mount| PathBuf::from(mount.point));
+    // One that another hides cannot be reached, by this or by the driver.
+    points.filter(|point| point.starts_with(path) && point != path).for_each(|point| _ = make_read_only(&point));
+    if volume.is_protected { make_read_only(path) } else { Ok(()) }
 }
 
 /// In this thread's mount namespace.

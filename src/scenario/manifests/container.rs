@@ -1,12 +1,14 @@
 //! One container, as the kubelet would start it: its variables, its words and its mounts.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use csilab_cluster::Quantity;
 use csilab_cluster::objects::Strings;
 use csilab_sim::host::is_within;
 
 use super::object::{Field, Object, find};
+use super::script;
 use crate::scenario::driver_pod::{DriverVolume, clean, is_file_name};
 
 /// Variables that refer to each other can double at every step. No program could start with more than this.
@@ -57,6 +59,12 @@ pub(super) struct Container<'a> {
     pub command: Vec<(String, Field<'a>)>,
     /// How many of those are its `command`.
     pub entrypoint: usize,
+    /// Which of them is a shell's script, if one is.
+    pub script: Option<usize>,
+    /// What its server gets: the same words or, with a script, those of the server's command in it.
+    pub arguments: Vec<(String, Field<'a>)>,
+    /// Its mounts of volumes that the pod does not have.
+    pub dangling: Vec<Field<'a>>,
     pub env: Strings,
     pub secret_env: Strings,
     pub mounts: Vec<Mount<'a>>,
@@ -86,6 +94,9 @@ impl<'a> Container<'a> {
             role,
             command,
             entrypoint,
+            script: None,
+            arguments: Vec::new(),
+            dangling: Vec::new(),
             env,
             secret_env,
             mounts,
@@ -98,6 +109,12 @@ impl<'a> Container<'a> {
         field.at("env").items().iter().for_each(|variable| this.add_variable(variable));
         let words = field.at("command").items().into_iter().chain(field.at("args").items());
         this.command = words.map(|word| (this.expand(&word.text()), word)).collect();
+        let words = Vec::from_iter(this.command.iter().map(|(word, _)| word.as_str()));
+        this.script = script::script_among(&words).filter(|_| entrypoint > 0);
+        this.arguments = this.script.map_or(this.command.clone(), |index| {
+            let (script, field) = &this.command[index];
+            script::main_words(script, &this.env).into_iter().map(|word| (word, field.clone())).collect()
+        });
         field.at("volumeMounts").items().into_iter().for_each(|mount| this.add_mount(mount));
         this.role = this.recognise();
         this
@@ -108,6 +125,9 @@ impl<'a> Container<'a> {
     }
 
     fn recognise(&self) -> Role {
+        if self.flag("endpoint").is_some() {
+            return Role::Other;
+        }
         let image = self.field.at("image").text();
         let image = image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()).unwrap_or_default();
         let image = image.trim_end_matches("-rhel9").trim_end_matches("-rhel8");
@@ -123,12 +143,12 @@ impl<'a> Container<'a> {
     }
 
     fn flags(&self) -> impl Iterator<Item = (String, String, Field<'a>)> {
-        self.command.iter().enumerate().map(|(index, (word, field))| {
+        self.arguments.iter().enumerate().map(|(index, (word, field))| {
             match word.trim_start_matches('-').split_once('=') {
                 Some((key, value)) if word.starts_with('-') => (key.into(), value.into(), field.clone()),
                 _ => {
                     let before =
-                        self.command[..index].last().map(|(word, _)| word).filter(|word| word.starts_with('-'));
+                        self.arguments[..index].last().map(|(word, _)| word).filter(|word| word.starts_with('-'));
                     (before.map_or("", |it| it.trim_start_matches('-')).into(), word.clone(), field.clone())
                 }
             }
@@ -137,10 +157,10 @@ impl<'a> Container<'a> {
 
     /// Each flag and variable: its name in lower case and without dashes, its value, and where it stands.
     pub fn words(&self) -> impl Iterator<Item = (String, String, Field<'a>)> {
-        let variables = self.field.at("env").items().into_iter().filter_map(|variable| {
-            let name = variable.at("name").text();
-            Some((name.clone(), self.env.get(&name)?.clone(), variable.at("value")))
-        });
+        let listed = self.field.at("env").items().into_iter().map(|it| (it.at("name").text(), it.at("value")));
+        let places: BTreeMap<_, _> = listed.collect();
+        let place = move |name: &String| places.get(name).cloned().unwrap_or_else(|| self.field.at("envFrom"));
+        let variables = self.env.iter().map(move |(name, value)| (name.clone(), value.clone(), place(name)));
         self.flags()
             .chain(variables)
             .map(|(key, value, field)| (key.to_lowercase().replace(['-', '_'], ""), value, field))
@@ -152,14 +172,14 @@ impl<'a> Container<'a> {
     }
 
     pub fn mount_of(&self, path: &str) -> Option<&Mount<'a>> {
-        let holders = self.mounts.iter().filter(|mount| is_within(path, &mount.volume.mount_path));
-        holders.max_by_key(|mount| mount.volume.mount_path.len())
+        let holders = self.mounts.iter().filter_map(|mount| Some((mount, mount.volume.rest_of(path)?)));
+        holders.min_by_key(|(_, rest)| rest.len()).map(|(mount, _)| mount)
     }
 
     /// What lies behind a path of the container, in the terms of [`Mount::outside`].
     pub fn outside(&self, path: &str) -> Option<String> {
         let mount = self.mount_of(path)?;
-        Some(format!("{}{}", mount.outside, &path[mount.volume.mount_path.len()..]))
+        Some(format!("{}{}", mount.outside, mount.volume.rest_of(path)?))
     }
 
     /// The container's paths for that, the most direct first.
@@ -278,7 +298,7 @@ impl<'a> Container<'a> {
     fn add_mount(&mut self, field: Field<'a>) {
         let (name, volumes) = (field.at("name").text(), self.workload.at("spec.template.spec.volumes").items());
         let Some(source) = volumes.into_iter().find(|volume| volume.at("name").text() == name) else {
-            return self.lacks.push(format!("the volume {name}, which its pod does not have"));
+            return self.dangling.push(field.at("name"));
         };
         let part = clean(&field.at("subPath").given().unwrap_or_else(|| self.expand(&field.at("subPathExpr").text())));
         let host_path = source.at("hostPath.path").given().map(|path| clean(&format!("{path}{part}")));
@@ -286,6 +306,7 @@ impl<'a> Container<'a> {
         let mut volume = DriverVolume {
             mount_path: clean(&field.at("mountPath").text()),
             host_path,
+            is_file: ["File", "FileOrCreate", "Socket"].contains(&&*source.at("hostPath.type").text()).then_some(true),
             mount_propagation: field.at("mountPropagation").parse().ok().flatten(),
             read_only: field.at("readOnly").is_true().then_some(true),
             ..DriverVolume::default()
@@ -299,9 +320,6 @@ impl<'a> Container<'a> {
                     rest => Some((rest.strip_prefix('/').filter(|name| is_file_name(name))?.to_owned(), value)),
                 };
             *files = std::mem::take(files).into_iter().filter_map(below).collect();
-        }
-        if source.at("hostPath.type").text() == "FileOrCreate" {
-            (volume.host_path, volume.files) = (None, [(".".into(), String::new())].into());
         }
         let known = ["name", "hostPath", "emptyDir", "configMap", "secret", "projected", "downwardAPI"];
         let other = source.value.as_object().into_iter().flatten().find(|(key, _)| !known.contains(&key.as_str()));

@@ -17,6 +17,7 @@ pub(crate) enum FindingKind {
     KubeletDirectory,
     RegistrationPath,
     Socket,
+    Volumes,
     DriverName,
     Sidecars,
     Permissions,
@@ -104,12 +105,17 @@ impl Manifests {
         self.unshared_staging = (!shares_staging).then(|| driver.field.at("volumeMounts").spot);
     }
 
-    pub(super) fn check_privilege(&mut self, container: &Container<'_>) {
+    pub(super) fn check_container(&mut self, container: &Container<'_>) {
+        let harm = "The API server refuses the workload, so the driver never starts.";
+        if let Some(name) = container.dangling.first() {
+            let words =
+                format!("container {} mounts the volume {}, which its pod lacks", container.name(), name.text());
+            self.find(FindingKind::Volumes, &name.spot, (words, "add it to the pod's `volumes`".into()), harm);
+        }
         let shared = container.mounts.iter().find(|it| it.volume.mount_propagation == Some(Propagation::Bidirectional));
         if let Some(mount) = shared.filter(|_| !container.field.at("securityContext.privileged").is_true()) {
             let words = format!("container {} has a Bidirectional mount, but is not privileged", container.name());
             let cure = "add `privileged: true` to its securityContext".into();
-            let harm = "The API server refuses the workload, so the driver never starts.";
             self.find(FindingKind::MountPropagation, &mount.field.at("mountPropagation").spot, (words, cure), harm);
         }
     }
@@ -154,7 +160,9 @@ impl Manifests {
             None => "put the socket in a hostPath volume, and give its path on the node".into(),
         };
         match given {
-            Some((path, _)) if socket.is_none() || socket == Some(clean(&path)) => {}
+            Some((path, _)) if socket.is_none() || (path.starts_with('/') && socket == Some(clean(&path))) => {}
+            // Only its shell knows.
+            Some((path, _)) if registrar.script.is_some() && path.contains('$') => {}
             Some((path, field)) => {
                 let words =
                     format!("the registration path is {path}, but the socket is {}", describe(registrar, &address));

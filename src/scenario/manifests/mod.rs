@@ -5,6 +5,7 @@ mod lint;
 mod object;
 mod rbac;
 mod read;
+mod script;
 mod secrets;
 mod storage;
 mod take;

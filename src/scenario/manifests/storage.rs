@@ -27,14 +27,22 @@ impl Manifests {
     pub(super) fn take_storage<'a>(
         &mut self,
         objects: &'a [Object],
+        node: &Object,
         file: &mut DriverFile,
     ) -> Result<Vec<&'a Object>, FileError> {
         let of_kind = |kind| objects.iter().filter(move |object| object.kind() == kind);
-        let driver = of_kind("CSIDriver").next();
+        // Of several, ours is the one that the node plugin names, in its arguments or its socket's path.
+        let text = node.json.to_string();
+        let has_class = |name: &str| of_kind("StorageClass").any(|class| class.json["provisioner"] == name);
+        let driver = of_kind("CSIDriver").min_by_key(|it| (!text.contains(it.name()), !has_class(it.name())));
         driver.map(|driver| self.take_settings(driver, file)).transpose()?;
         let name = driver.map(Object::name);
         // A class for another driver may be a mistake, but not if there is one for this driver too.
-        let choose = |kind, key| of_kind(kind).find(|it| Some(&*it.at(key).text()) == name).or(of_kind(kind).next());
+        let choose = |kind, key| {
+            let named = of_kind(kind).map(|class| (class.at(key).text(), class));
+            let of_csi = named.filter(|(theirs, _)| !theirs.starts_with("kubernetes.io/"));
+            of_csi.min_by_key(|(theirs, _)| (Some(&**theirs) != name, !text.contains(theirs))).map(|(_, class)| class)
+        };
         let (class, snapshot_class) = (choose("StorageClass", "provisioner"), choose("VolumeSnapshotClass", "driver"));
         class.map(|class| self.take_class(class, file)).transpose()?;
         if let Some(class) = snapshot_class {

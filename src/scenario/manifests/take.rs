@@ -6,6 +6,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::container::{Container, Role};
+use super::script::{self, base};
 use super::workload::{USUAL_ROOT, Workload};
 use super::{FindingKind, Manifests, Object, rbac};
 use crate::scenario::driver_file::check_kubelet_root;
@@ -62,23 +63,22 @@ pub(super) fn take(
             .for_each(|it| it.retain(|name, _| !file.env.contains_key(name)));
     }
 
-    let mut used = manifests.take_storage(shipped, file)?;
+    let mut used = manifests.take_storage(shipped, node.object, file)?;
     let with_sidecars: Vec<_> = controllers().chain([node]).collect();
     let flags = manifests.take_flags(&with_sidecars)?;
     file.sidecar_flags = std::mem::take(&mut file.sidecar_flags).or(&flags);
     let has_attacher = with_sidecars.iter().any(|workload| workload.sidecar(Role::Attacher).is_some());
-    let object = shipped.iter().find(|object| object.kind() == "CSIDriver");
+    let object = used.iter().copied().find(|object| object.kind() == "CSIDriver");
     let is_inline_only = file.csi_driver.volume_lifecycle_modes.as_deref()
         == Some(&[csilab_cluster::objects::VolumeLifecycleMode::Ephemeral]);
-    if let Some(object) =
-        object.filter(|_| file.csi_driver.attach_required == Some(true) && !has_attacher && !is_inline_only)
-    {
-        let words = "the driver needs an attach, but no workload has csi-attacher".into();
-        let cure = "add the sidecar, or say `attachRequired: false`".into();
+    // Without a CSIDriver, Kubernetes attaches.
+    if file.csi_driver.attach_required != Some(false) && !has_attacher && !is_inline_only {
+        let at = object.map_or(node.object.at("metadata.name"), |object| object.at("spec.attachRequired"));
+        let words = "Kubernetes would attach this driver's volumes, but no workload has csi-attacher".into();
+        let cure = "add the sidecar, or a CSIDriver that says `attachRequired: false`".into();
         let harm = "Nothing answers its VolumeAttachments, so pods stay in ContainerCreating.";
         // The controller's manifest may only have been left out.
-        manifests.find(FindingKind::Sidecars, &object.at("spec.attachRequired").spot, (words, cure), harm).is_warning =
-            true;
+        manifests.find(FindingKind::Sidecars, &at.spot, (words, cure), harm).is_warning = true;
     }
 
     let own = [node].into_iter().chain(controller.map(|(workload, _)| workload));
@@ -153,7 +153,7 @@ impl Manifests {
         let command = self.command(program, driver);
         self.accounts.push((format!("{}/{}", pod.namespace(), pod.service_account.iter().join("")), named_at.spot));
         self.has_ports |= !driver.field.at("ports").items().is_empty();
-        workload.containers.iter().for_each(|container| self.check_privilege(container));
+        workload.containers.iter().for_each(|container| self.check_container(container));
 
         self.taken
             .push((label, format!("container {} of {} ({})", driver.name(), object.title(), driver.field.spot.show())));
@@ -191,10 +191,9 @@ impl Manifests {
 
     /// The user's `program` stands for the image's entry point, or for the program that the container names.
     fn command(&mut self, program: &str, driver: &Container<'_>) -> String {
-        let base = |word: &str| word.rsplit('/').next().unwrap_or_default().to_owned();
         let mut words: Vec<String> = driver.command.iter().map(|(word, _)| word.clone()).collect();
-        let own: Vec<String> = shlex::split(program).unwrap_or_default().iter().map(|word| base(word)).collect();
-        let is_own = |word: &str| !word.starts_with('-') && own.contains(&base(word));
+        let own = shlex::split(program).unwrap_or_default();
+        let is_own = |word: &str| !word.starts_with('-') && own.iter().any(|own| base(own) == base(word));
         if program.contains("{endpoint}") || program.contains("{socket}") {
             let is_first = !words.is_empty();
             self.ignored
@@ -203,23 +202,17 @@ impl Manifests {
                 }));
             return program.into();
         }
-        let is_shell = driver.entrypoint > 0 && ["sh", "bash"].contains(&&*base(&words[0]));
-        let script = words.iter().position(|word| word.split_whitespace().nth(1).is_some()).filter(|_| is_shell);
-        if let Some(script) = script.map(|index| &mut words[index]) {
-            let pieces: Vec<&str> = script.split_inclusive(char::is_whitespace).collect();
-            // By its name or, failing that, as what the script ends with.
-            let after_exec = || Some(pieces.iter().rposition(|piece| piece.trim() == "exec")? + 1);
-            let at = pieces.iter().position(|piece| base(piece.trim()) == own.first().cloned().unwrap_or_default());
-            let at = at.or_else(after_exec).unwrap_or(0);
-            let replaced = pieces.iter().enumerate().map(|(index, piece)| match index == at {
-                true => piece.replacen(piece.trim(), program, 1),
-                false => piece.to_string(),
-            });
-            *script = replaced.collect();
+        let entrypoint = &words[..driver.entrypoint];
+        if let Some(index) = driver.script {
+            let (script, main) = (&mut words[index], script::main_command(&driver.command[index].0));
+            let length = script[main.clone()].find(char::is_whitespace).unwrap_or(main.len());
+            script.replace_range(main.start..main.start + length, program);
             return quote(&words);
         }
-        let named = words[..driver.entrypoint].iter().rposition(|word| is_own(word));
-        let rest = &words[named.map_or(driver.entrypoint.min(1), |index| index + 1)..];
+        let named = entrypoint.iter().rposition(|word| is_own(word));
+        // After a wrapper the program may be the first of the arguments.
+        let first = || script::program_among(words.iter().map(String::as_str)).filter(|_| driver.entrypoint > 0);
+        let rest = &words[named.or_else(first).map_or(0, |index| index + 1)..];
         // The user may have given the subcommand too.
         let rest =
             rest.split_first().filter(|(first, _)| !first.contains('/') && is_own(first)).map_or(rest, |it| it.1);
@@ -238,7 +231,7 @@ impl Manifests {
         ];
         for (role, label, list) in lists {
             let Some(sidecar) = workloads.iter().find_map(|workload| workload.sidecar(role)) else { continue };
-            let words = sidecar.command.iter().map(|(word, _)| word.clone());
+            let words = sidecar.arguments.iter().map(|(word, _)| word.clone());
             *list(&mut flags) = words.skip_while(|word| !word.starts_with('-')).collect();
             let refused = |mistake: crate::scenario::validate::Mistake| {
                 sidecar.field.at("args").spot.error(mistake.message, mistake.help)
@@ -250,7 +243,11 @@ impl Manifests {
                 word.starts_with('-')
                     && !idle.iter().chain(&unmodelled).any(|(by, flag)| *by == label && name(flag) == name(word))
             };
-            let played = list(&mut flags).iter().filter(is_played).join(" ");
+            let played = list(&mut flags)
+                .chunk_by(|_, value| !value.starts_with('-'))
+                .filter(|flag| is_played(&&flag[0]))
+                .flatten()
+                .join(" ");
             self.taken.extend((!played.is_empty()).then_some((label, played)));
         }
         Ok(flags)

@@ -24,17 +24,10 @@ pub(super) enum Socket<'a> {
 }
 
 /// The names of flags and variables that hold a driver's own address, in lower case and without dashes.
-const ENDPOINT_KEYS: [&str; 9] = [
-    "endpoint",
-    "csiendpoint",
-    "csiaddress",
-    "listen",
-    "csisocket",
-    "csisocketpath",
-    "serversocket",
-    "socket",
-    "address",
-];
+const ENDPOINT_KEYS: [&str; 6] =
+    ["endpoint", "csiendpoint", "csiaddress", "csisocket", "csisocketpath", "serversocket"];
+/// These may hold another's, so no finding rests on them.
+const VAGUE_KEYS: [&str; 3] = ["listen", "socket", "address"];
 
 impl<'a> Workload<'a> {
     /// None for any other object, and for what runs only on Windows. `objects` has the ConfigMaps that it may name.
@@ -104,10 +97,12 @@ impl<'a> Workload<'a> {
         };
         let is_named = |it: &Container<'_>, path: &String| it.words().any(|(_, value, _)| value.contains(&path[1..]));
         let is_proxied = self.others().any(|it| it.inside(&dialled).any(|path| is_named(it, &path)));
+        let is_certain =
+            driver.words().any(|(key, value, _)| ENDPOINT_KEYS.contains(&&*key) && socket_in(&value).is_some());
         match (driver.inside(&dialled).next(), own) {
             (_, Some((path, _))) if driver.outside(&path).is_some_and(|it| it == dialled) => Socket::At(path),
             (_, Some((path, _))) if is_proxied && driver.outside(&path).is_some() => Socket::At(path),
-            (_, Some((path, field))) if !is_proxied => Socket::Elsewhere(path, field),
+            (_, Some((path, field))) if !is_proxied && is_certain => Socket::Elsewhere(path, field),
             (Some(path), _) => Socket::At(driver.inside(&dialled).find(|it| is_named(driver, it)).unwrap_or(path)),
             (None, _) => Socket::OutOfReach,
         }
@@ -144,9 +139,15 @@ pub(super) const USUAL_ROOT: &str = "/var/lib/kubelet";
 /// The Unix socket that a container is told to listen on, by the likeliest of its flags and variables.
 fn endpoint<'a>(container: &Container<'a>) -> Option<(String, Field<'a>)> {
     let sockets = container.words().filter_map(|(key, value, field)| {
-        let path =
-            value.strip_prefix("unix:").or(Some(&*value).filter(|it| it.starts_with('/') && it.contains(".sock")))?;
-        Some((ENDPOINT_KEYS.iter().position(|known| *known == key)?, clean(path), field))
+        Some((
+            ENDPOINT_KEYS.iter().chain(&VAGUE_KEYS).position(|known| *known == key)?,
+            clean(socket_in(&value)?),
+            field,
+        ))
     });
     sockets.min_by_key(|(rank, ..)| *rank).map(|(_, path, field)| (path, field))
+}
+
+fn socket_in(value: &str) -> Option<&str> {
+    value.strip_prefix("unix:").or(Some(value).filter(|it| it.starts_with('/') && it.contains(".sock")))
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use csilab_sim::Host;
-use csilab_sim::host::{is_within, parent};
+use csilab_sim::host::{BASE, is_within, parent};
 use csilab_sim::sandbox::confinement::{Container, Volume};
 
 use super::placement::Placement;
@@ -30,11 +30,18 @@ pub(super) struct Pod<'a> {
 
 /// A volume that neither sends nor receives mounts.
 pub(super) fn plain(source: &str, target: &str, is_read_only: bool) -> Volume {
-    Volume { source: source.into(), target: target.into(), is_read_only, receives: false, sends: false }
+    Volume {
+        source: source.into(),
+        target: target.into(),
+        is_read_only,
+        is_protected: false,
+        receives: false,
+        sends: false,
+    }
 }
 
 impl Pod<'_> {
-    /// It also links the placement's socket to the driver's. `needed` are the machine's directories of its program.
+    /// It also links the placement's socket to the driver's. No volume may hide `needed`, the places of its program.
     pub fn container(&self, needed: &[&Path]) -> io::Result<Container> {
         let (Placement { home, kubelet_root: root, node, .. }, state) = (self.placement, self.placement.state());
         let default = DriverVolume {
@@ -62,11 +69,14 @@ impl Pod<'_> {
             volumes.push(plain(&self.new_directory("kubelet")?, root, false));
         }
         let is_hidden = |path: &&str| {
-            let mut covered = volumes.iter().map(|volume| &*volume.target).chain(["/run", "/dev/shm"]);
+            let mut covered =
+                volumes.iter().filter(|it| !it.sends).map(|volume| &*volume.target).chain(["/run", "/dev/shm"]);
             covered.any(|target| is_within(path, target) && *path != target)
         };
         let hidden: Vec<_> = needed.iter().filter_map(|path| path.to_str()).filter(is_hidden).collect();
-        volumes.extend(hidden.into_iter().map(|path| plain(path, path, true)));
+        // The run's own directories are given as they are, below.
+        let hidden = hidden.into_iter().filter(|path| !is_within(path, BASE) && Path::new(path).exists());
+        volumes.extend(hidden.map(|path| Volume { is_protected: true, ..plain(path, path, true) }));
         volumes.extend([home, &state, &self.placement.shared()].map(|path| plain(path, path, false)));
         let (layer, is_read_only) =
             (format!("{}/layer", self.directory), self.spec.read_only_root_filesystem == Some(true));
@@ -100,8 +110,8 @@ impl Pod<'_> {
         };
         let (receives, sends) = (propagation != Propagation::None, propagation == Propagation::Bidirectional);
         let of = |path: &str, target: String| {
-            let (source, is_system) = self.source_of(path, is_read_only)?;
-            Ok(Volume { source, target, is_read_only: is_read_only || is_system, receives, sends })
+            let (source, is_system) = self.source_of(path, volume)?;
+            Ok(Volume { source, target, is_read_only, is_protected: is_system, receives, sends })
         };
         let root = &*self.placement.kubelet_root;
         let parts = KERNEL.iter().chain(&SYSTEM).copied().filter(|part| Path::new(part).is_dir()).chain([root]);
@@ -115,13 +125,31 @@ impl Pod<'_> {
     }
 
     /// What stands for a path of the node, and whether that is the machine's system.
-    fn source_of(&self, path: &str, is_only_read: bool) -> io::Result<(String, bool)> {
+    fn source_of(&self, path: &str, volume: &DriverVolume) -> io::Result<(String, bool)> {
+        let (is_only_read, is_file) = (volume.read_only == Some(true), volume.is_file == Some(true));
         let among = |directories: &[&str]| directories.iter().any(|directory| is_within(path, directory));
         let (own, real) = (format!("{}{}", self.placement.state(), path.trim_end_matches('/')), Path::new(path));
         if is_within(path, &self.placement.kubelet_root) {
-            return self.host.mkdir_all(path).map(|()| (path.into(), false)).map_err(io::Error::other);
+            let make = || {
+                if is_file {
+                    self.host.mkdir_all(parent(path)).and_then(|()| self.host.write(path, b""))
+                } else {
+                    self.host.mkdir_all(path)
+                }
+            };
+            return self
+                .host
+                .stat(path)
+                .map(drop)
+                .or_else(|_| make())
+                .map(|()| (path.into(), false))
+                .map_err(io::Error::other);
         } else if among(&KERNEL) && real.exists() {
             return Ok((path.into(), false));
+        }
+        // A link that the driver made means the node's disk, and must not lead to the machine's.
+        if !Path::new(&own).ancestors().find_map(|it| it.canonicalize().ok()).is_some_and(|it| it.starts_with(BASE)) {
+            return Err(io::Error::other(format!("its hostPath {path} is a link that leaves the node's disk")));
         }
         // What `setUp` has put on the node's disk goes before the machine's.
         let is_system =
@@ -129,6 +157,9 @@ impl Pod<'_> {
         match (self.host.stat(&own).is_ok() && !SYSTEM.contains(&path), is_system && real.exists()) {
             (true, _) => Ok((own, false)),
             (false, true) => Ok((path.into(), true)),
+            (false, false) if is_file => {
+                fs::create_dir_all(parent(&own)).and_then(|()| fs::write(&own, "")).map(|()| (own, false))
+            }
             (false, false) => fs::create_dir_all(&own).map(|()| (own, false)),
         }
     }

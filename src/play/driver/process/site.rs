@@ -48,6 +48,8 @@ struct State {
     ports: BTreeMap<String, u16>,
     /// The nodes whose own files have been covered.
     covered: BTreeSet<String>,
+    /// Those that have the in-cluster files.
+    with_credentials: BTreeSet<String>,
     lives: u32,
 }
 
@@ -105,7 +107,16 @@ impl Site {
         let mut command = self.command(line, placement, who, network.as_deref(), Actor::Scenario)?;
         // No `helperFault` is meant for it.
         command.env("CSILAB_HELPERS", "").envs(env.iter().map(|(name, value)| (name, placement.expand(value))));
-        host.spawn_confined(command, Confinement { network, ..Confinement::default() })
+        host.spawn_confined(
+            command,
+            Confinement { network, covers: self.credentials_on(host, placement), container: None },
+        )
+    }
+
+    /// The in-cluster files for all that runs on a node without a pod, unless the node has them.
+    fn credentials_on(&self, host: &Host, placement: &Placement) -> Vec<Cover> {
+        let is_first = self.api().is_some() && self.state.lock().with_credentials.insert(host.name().into());
+        Vec::from_iter(is_first.then(|| Cover { path: SECRETS.into(), by: placement.secrets(), keeping: None }))
     }
 
     /// Starts a process of the driver, with shims for `programs`. Gives what sets it apart from its node, too.
@@ -131,9 +142,11 @@ impl Site {
         let mut confinement = Confinement { network, ..Confinement::default() };
         if let Some(spec) = &placement.pod {
             let pod = Pod { spec, placement: &placement, host, directory: format!("{BASE}/_pods/{life}") };
-            let program = command.get_args().nth(3).map(Path::new).and_then(Path::parent);
+            let (here, first) = (&self.driver.directory, command.get_args().nth(3).map(Path::new));
+            let places = Vec::from_iter(path.split(':').map(Path::new).filter(|it| it.is_absolute()).chain([&**here]));
+            let program = places.iter().find_map(|place| place.join(first?).canonicalize().ok());
             let needed =
-                Vec::from_iter([&*self.driver.directory].into_iter().chain(program.filter(|it| it.is_absolute())));
+                Vec::from_iter(places.iter().copied().chain(program.iter().flat_map(|it| it.ancestors().take(2))));
             let container = confinement.container.insert(pod.container(&needed)?);
             container.volumes.extend(self.api().map(|_| {
                 let inside = |directory: &str| format!("{directory}/kubernetes.io/serviceaccount");
@@ -145,11 +158,7 @@ impl Site {
             // The controller shares the first node's files, and may start before its plugin.
             let plugin = Placement::new(&self.driver.file, host.name(), host.name());
             confinement.covers = shims.covers(programs, &path, &format!("{BASE}-real"), &plugin.home)?;
-            confinement.covers.extend(self.api().map(|_| Cover {
-                path: SECRETS.into(),
-                by: placement.secrets(),
-                keeping: None,
-            }));
+            confinement.covers.extend(self.credentials_on(host, &placement));
         }
         Ok((host.spawn_confined(command, confinement.clone())?, shims, confinement))
     }

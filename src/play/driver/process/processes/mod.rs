@@ -106,6 +106,7 @@ impl Processes {
         let (driver, pace, output) =
             (driver.clone(), Pace::new(sim, driver.file.grace(), has_virtual_time), Output::new(sim));
         driver.file.pod_secrets().for_each(|(key, value)| output.hide(key, value));
+        driver.file.ordinary_secrets().for_each(|(key, value)| output.hide(key, value));
         let (site, companions) = (Site::new(&driver, store, file.nodes(), &output, &tasks), Companions::default());
         let this = Processes {
             sim: sim.clone(),
