@@ -101,6 +101,18 @@ fn a_missing_permission_is_a_finding_even_if_the_driver_cannot_start() {
 
 #[test]
 #[ignore = "needs curl an-api-server"]
+fn a_refusal_that_the_driver_gets_over_is_a_warning() {
+    let project = Project::with(&[
+        ("deploy.yaml", DEPLOY),
+        ("api", API),
+        ("start", "#!/bin/sh\napi /api/v1/nodes; exec csilab \"$@\""),
+    ]);
+    let finished = project.run(&format!("{CHECK} mounts-the-volume --api-server"));
+    finished.assert(0, &["WARN  manifests/permissions", "mock/mock-node may not list nodes"]);
+}
+
+#[test]
+#[ignore = "needs curl an-api-server"]
 fn without_manifests_a_driver_may_do_anything() {
     let script = "#!/bin/sh\ngrep -q token \"$1\" && [ \"$1\" = \"$KUBECONFIG\" ] && api /api/v1/nodes/node-1 && api /api/v1/namespaces/kube-system/serviceaccounts/default && shift && exec \"$@\"";
     let driver = format!("command: start {{kubeconfig}} {MOCK}\napiServer: true\nsetUp: api /api/v1/nodes/node-1");

@@ -61,7 +61,9 @@ pub(super) struct Options {
 impl Options {
     /// With the back end that the user has chosen.
     pub fn player(&self, seed: Option<u64>, bugs: &[Bug]) -> Result<Player, CliError> {
-        let player = self.deny.player(seed, bugs);
+        // A driver's API server has this release too, unless there are several.
+        let kubernetes = self.kubernetes.iter().unique().exactly_one().ok().copied();
+        let player = Player { kubernetes, ..self.deny.player(seed, bugs) };
         #[cfg(real_cluster)]
         let player = Player { cluster: self.cluster.open()?, ..player };
         Ok(player)

@@ -219,6 +219,7 @@ impl Player {
                     Ok(profile)
                 })?
             })?);
+            driver.api.count_refusals(false);
         }
         Ok(known.clone().unwrap_or_default())
     }

@@ -52,7 +52,7 @@ pub(super) fn main_words(script: &str, env: &Strings) -> Vec<String> {
         env.get(name)
             .map_or(word.clone(), |value| format!("{before}{value}{}", after.strip_prefix('}').unwrap_or(after)))
     };
-    shlex::split(&script[main_command(script)]).unwrap_or_default().into_iter().map(fill).collect()
+    shlex::split(&script[main_command(script)].replace("\\\n", " ")).unwrap_or_default().into_iter().map(fill).collect()
 }
 
 #[cfg(test)]
