@@ -62,11 +62,11 @@ fn manifests_and_a_program_are_enough() {
         ("deploy/mock.yaml", DEPLOY),
         ("deploy/v1/mock.yaml", &changed("name: mock-node,", "name: old,")),
     ]);
-    let scenarios = "mounts-the-volume enforces-read-only remembers-volumes survives-a-reboot";
+    let scenarios = "mounts-the-volume enforces-read-only expands-online remembers-volumes survives-a-reboot";
     project.run(&format!("{CHECK} {scenarios} --trace trace.jsonl")).assert(
         0,
         &[
-            "4 passed, 0 failed;",
+            "5 passed, 0 failed;",
             "csilab serve --endpoint=unix:///csi/csi.sock --node-id={node}",
             "provisioner  --extra-create-metadata\n",
             "other versions, in deploy: v1",

@@ -56,7 +56,8 @@ spec:
       containers:
         - name: driver
           image: example.test/csilab
-          args: [serve, --endpoint=unix:///run/csi/socket, --state-dir=/storage, --mounts=kernel]
+          # Under a node's ID it would take that node's mounts, which it cannot see, for lost.
+          args: [serve, --endpoint=unix:///run/csi/socket, --node-id=controller, --state-dir=/storage, --mounts=kernel]
           volumeMounts:
             - {name: socket, mountPath: /run/csi}
             - {name: storage, mountPath: /storage}
