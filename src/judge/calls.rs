@@ -8,7 +8,7 @@ use csilab_cluster::as_warning;
 use csilab_proto::csi::controller_service_capability::rpc::Type as ControllerCan;
 use csilab_proto::csi::{self, node_service_capability};
 use csilab_proto::{Code, Method, RpcError};
-use csilab_sim::host::IfExists;
+use csilab_sim::host::{FileKind, IfExists, Stat};
 use csilab_sim::trace::{Call, Event, Reply, Work};
 
 use super::offence::{Offence, Particulars, Sight};
@@ -156,15 +156,18 @@ impl Checker {
 
     fn find_lie(&mut self, call: &Call, id: &str, path: &str) -> Option<(Sight, String)> {
         let node = self.view.node(&call.node)?.clone();
-        let is_bare = || {
-            node.lstat(path)
-                .is_ok_and(|stat| stat.kind == csilab_sim::host::FileKind::Directory && !stat.is_mount_point)
+        let is_bare = |stat: &Stat| {
+            stat.kind == FileKind::Directory
+                && !stat.is_mount_point
                 && node.children(path).is_ok_and(|names| names.is_empty())
         };
         let sight = match call.method {
             Method::NodePublishVolume => return self.misplacement(&node, &*self.view.catalog.volume(id)?, path),
-            Method::NodeUnpublishVolume if is_bare() => self.checks_bare_targets.then_some(Sight::LeftBare)?,
-            Method::NodeUnpublishVolume if node.lstat(path).if_exists() != Ok(None) => Sight::StillExists,
+            Method::NodeUnpublishVolume => match node.lstat(path).if_exists() {
+                Ok(None) => return None,
+                Ok(Some(stat)) if is_bare(&stat) => self.checks_bare_targets.then_some(Sight::LeftBare)?,
+                _ => Sight::StillExists,
+            },
             Method::NodeUnstageVolume if node.mount_depth(path) != Ok(0) => Sight::StillMounted,
             _ => return None,
         };

@@ -32,7 +32,7 @@ impl Checker {
         match (call.method, work.code == Code::OK) {
             (Method::ControllerExpandVolume, true) => _ = self.growth.expanded.insert(id.clone()),
             (Method::NodePublishVolume, true) if lacks_capability() => {
-                let top = node.filesystems().into_iter().rfind(|it| Some(it.point.as_str()) == path_of(call));
+                let top = path_of(call).and_then(|path| node.filesystem_at(path));
                 self.growth.is_doomed |= top.is_some_and(|it| matches!(it.kind.as_str(), "ext3" | "ext4"));
             }
             (Method::NodeExpandVolume, false) => self.growth.has_failed = self.growth.is_doomed,

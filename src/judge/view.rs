@@ -58,6 +58,11 @@ impl NodeView {
         Arc::new(NodeView { host: host.clone(), layout: layout.clone(), containers })
     }
 
+    /// That of the top mount at `path`.
+    pub fn filesystem_at(&self, path: &str) -> Option<Filesystem> {
+        self.filesystems().into_iter().rfind(|it| it.point == path)
+    }
+
     /// The nearest mount point above `path`, within the kubelet's root.
     pub fn mount_above<'a>(&self, path: &'a str) -> Option<&'a str> {
         let ancestors = std::iter::successors(Some(parent(path)), |path| Some(parent(path)));

@@ -10,6 +10,7 @@ use csilab_sim::Span;
 use csilab_sim::host::{BASE, is_within};
 use serde::{Deserialize, Serialize};
 
+use super::driver_pod::{check_file_names, check_name};
 use super::manifests::FindingKind;
 use super::validate::{Mistake, require};
 use super::{Companion, DriverPod, DriverSpec, NetworkMode, Quantity, SidecarFlags, library};
@@ -198,11 +199,7 @@ impl DriverFile {
         check_env(&self.env, &at("env"))?;
         for (name, companion) in &self.companions {
             let at = at("companions").join(name);
-            require(
-                csilab_cluster::names::is_valid(name),
-                &at,
-                "a name has only lower-case letters, digits, `-` and `.`",
-            )?;
+            check_name(name, &at)?;
             check_command(&companion.command, &at.join("command")).and(check_env(&companion.env, &at.join("env")))?;
         }
         for (key, pod) in [("pod", &self.pod), ("controllerPod", &self.controller_pod)] {
@@ -210,12 +207,7 @@ impl DriverFile {
             pod.iter().try_for_each(|pod| check_env(&pod.env, &at(key).join("env")))?;
         }
         let files = self.inline.iter().flat_map(|inline| &inline.files);
-        let rule = "a file's path must be relative, and without `..`";
-        require(
-            files.into_iter().all(|name| super::driver_pod::is_file_name(name)),
-            &at("inline").join("files"),
-            rule,
-        )?;
+        check_file_names(files, &at("inline").join("files"))?;
         self.sidecar_flags.check(&at("sidecarFlags"))?;
         if let Some(endpoint) = &self.controller_endpoint {
             let at = at("controllerEndpoint");

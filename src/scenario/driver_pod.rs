@@ -139,8 +139,7 @@ impl DriverPod {
         for (key, name) in
             [("name", &self.name), ("namespace", &self.namespace), ("serviceAccount", &self.service_account)]
         {
-            let is_valid = name.as_deref().is_none_or(csilab_cluster::names::is_valid);
-            require(is_valid, &at.join(key), "a name has only lower-case letters, digits, `-` and `.`")?;
+            name.iter().try_for_each(|name| check_name(name, &at.join(key)))?;
         }
         require(is_clean(&self.socket), &at.join("socket"), rule)?;
         require(is_clean(&self.working_dir), &at.join("workingDir"), rule)?;
@@ -149,12 +148,20 @@ impl DriverPod {
             require(volume.mount_path == clean(&volume.mount_path), &at.join("mountPath"), rule)?;
             require(volume.mount_path != "/", &at.join("mountPath"), "a volume cannot be the container's root")?;
             require(is_clean(&volume.host_path), &at.join("hostPath"), rule)?;
-            let mut names = volume.files.keys().chain(volume.secret_files.keys());
+            let names = volume.files.keys().chain(volume.secret_files.keys());
             require(volume.host_path.is_none() || names.clone().next().is_none(), &at, "a `hostPath` has no files")?;
-            require(names.all(|name| is_file_name(name)), &at, "a file's path must be relative, and without `..`")?;
+            check_file_names(names, &at)?;
         }
         Ok(())
     }
+}
+
+pub(super) fn check_name(name: &str, at: &Place) -> Result<(), Mistake> {
+    require(csilab_cluster::names::is_valid(name), at, "a name has only lower-case letters, digits, `-` and `.`")
+}
+
+pub(super) fn check_file_names<'a>(mut names: impl Iterator<Item = &'a String>, at: &Place) -> Result<(), Mistake> {
+    require(names.all(|name| is_file_name(name)), at, "a file's path must be relative, and without `..`")
 }
 
 /// Whether it names a file of a volume, or the volume itself.

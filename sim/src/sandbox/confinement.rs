@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use super::Network;
 
+/// Every node and every container has the machine's own.
+pub const KERNEL_DIRECTORIES: [&str; 3] = ["/dev", "/proc", "/sys"];
+
 /// With nothing set, a process shares its node's files and the machine's network.
 #[derive(Clone, Debug, Default)]
 pub struct Confinement {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, StatVfsMountFlags};
@@ -10,8 +10,8 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, Ope
 use rustix::thread::UnshareFlags;
 
 use super::BASE;
-use super::confinement::{Container, Cover, Volume};
-use super::image::{Image, KERNEL_DIRECTORIES};
+use super::confinement::{Container, Cover, KERNEL_DIRECTORIES, Volume};
+use super::image::Image;
 use super::linux::{read_proc, return_to_the_machine, unshare};
 use crate::host::parse_mountinfo;
 
@@ -94,8 +94,12 @@ pub(super) fn cover(Cover { path, by, keeping }: &Cover) -> io::Result<()> {
 }
 
 pub(super) fn clone_tree(path: impl AsRef<Path>) -> io::Result<OwnedFd> {
+    clone_tree_in(CWD, path)
+}
+
+pub(super) fn clone_tree_in(directory: impl AsFd, path: impl AsRef<Path>) -> io::Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
-    Ok(mount::open_tree(CWD, path.as_ref(), flags)?)
+    Ok(mount::open_tree(directory, path.as_ref(), flags)?)
 }
 
 /// If `path` is a link, the link itself is covered.

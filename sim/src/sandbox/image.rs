@@ -7,13 +7,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::mount::{self, MountFlags};
 
-use super::confinement::{ROOT, UPPER};
+use super::confinement::{KERNEL_DIRECTORIES, ROOT, UPPER};
 use super::container::{attach, clone_tree, make_read_only};
 use super::linux::read_proc;
 use crate::host::parse_mountinfo;
 
-/// A container gets the machine's own.
-pub(super) const KERNEL_DIRECTORIES: [&str; 3] = ["/dev", "/proc", "/sys"];
 /// In a user namespace the machine's directories are a stranger's, so these are made anew for the container's root.
 const OWNED: [&str; 7] =
     ["/var/lib", "/var/log", "/var/cache", "/var/tmp", "/usr/local/bin", "/usr/local/etc", "/usr/local/sbin"];

@@ -12,7 +12,7 @@ use std::{fs, io};
 
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, StatxAttributes, StatxFlags};
-use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, OpenTreeFlags, UnmountFlags};
 use rustix::process::{Resource, Rlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, UnshareFlags};
 
@@ -272,9 +272,7 @@ fn restore(covered: &OwnedFd, name: &str, path: &str) -> io::Result<()> {
         FileType::Directory => fs::create_dir(path)?,
         _ => drop(fs::File::create_new(path)?),
     }
-    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
-    let tree = mount::open_tree(covered, name, flags)?;
-    Ok(mount::move_mount(tree, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
+    container::attach(container::clone_tree_in(covered, name)?, path.as_ref())
 }
 
 /// Tries the newest system calls that the kernel host needs, so that a machine without them is found out early.

@@ -6,6 +6,7 @@ use std::process::{Child, Command, ExitStatus};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space};
 
 use super::linux::{open_proc, unshare};
+use super::network::on_another_thread;
 use super::{Process, Trap};
 
 /// A program in the mount and PID namespaces of a [`Process`]. Dropping it kills it, but not its children.
@@ -29,7 +30,7 @@ impl Process {
             // Out of the terminal's reach, so that Ctrl-C stops csilab first.
             Ok((Member(std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn()?), trap))
         };
-        std::thread::scope(|scope| scope.spawn(spawn).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        on_another_thread(spawn)
     }
 }
 

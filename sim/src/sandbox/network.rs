@@ -41,7 +41,7 @@ impl Network {
     }
 }
 
-fn on_another_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+pub(super) fn on_another_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| scope.spawn(work).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 

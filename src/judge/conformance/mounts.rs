@@ -86,8 +86,7 @@ fn check_group(node: &NodeView, target: &str, group: u32, out: &mut Findings<'_>
     // A driver in this process sets the emulated ownership, and any other the real one.
     let Ok(emulated) = node.ownership(target) else { return };
     let found = if emulated.group == group { emulated } else { node.real_ownership(target).unwrap_or(emulated) };
-    let ignores_modes =
-        node.filesystems().into_iter().rfind(|it| it.point == target).is_some_and(|it| it.ignores_modes);
+    let ignores_modes = node.filesystem_at(target).is_some_and(|it| it.ignores_modes);
     let allows = |bits| ignores_modes || found.mode & bits == bits;
     let (rule, harm) = match (found.group == group, allows(ALL_MAY_WRITE)) {
         (true, _) if allows(GROUP_MAY_WRITE) => return,

@@ -7,14 +7,12 @@ use std::path::Path;
 
 use csilab_sim::Host;
 use csilab_sim::host::{BASE, is_within, parent};
-use csilab_sim::sandbox::confinement::{Container, Volume};
+use csilab_sim::sandbox::confinement::{Container, KERNEL_DIRECTORIES, Volume};
 
 use super::placement::Placement;
 use crate::scenario::{DriverPod, DriverVolume, Propagation};
 
-/// A node's are the machine's.
-const KERNEL: [&str; 3] = ["/dev", "/proc", "/sys"];
-/// So are these, but they cannot be written to.
+/// A node's are the machine's, and cannot be written to.
 const SYSTEM: [&str; 6] = ["/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr"];
 /// Other directories in those are a driver's own place, unless it only reads them.
 const SYSTEM_PARTS: [&str; 5] = ["/etc/pki", "/etc/ssl", "/lib/modules", "/usr/lib/modules", "/usr/share"];
@@ -114,7 +112,8 @@ impl Pod<'_> {
             Ok(Volume { source, target, is_read_only, is_protected: is_system, receives, sends })
         };
         let root = &*self.placement.kubelet_root;
-        let parts = KERNEL.iter().chain(&SYSTEM).copied().filter(|part| Path::new(part).is_dir()).chain([root]);
+        let parts =
+            KERNEL_DIRECTORIES.iter().chain(&SYSTEM).copied().filter(|part| Path::new(part).is_dir()).chain([root]);
         let above = path.trim_end_matches('/');
         let inner = parts.filter(|part| is_within(part, above) && *part != above);
         let inner =
@@ -144,7 +143,7 @@ impl Pod<'_> {
                 .or_else(|_| make())
                 .map(|()| (path.into(), false))
                 .map_err(io::Error::other);
-        } else if among(&KERNEL) && real.exists() {
+        } else if among(&KERNEL_DIRECTORIES) && real.exists() {
             return Ok((path.into(), false));
         }
         // A link that the driver made means the node's disk, and must not lead to the machine's.
