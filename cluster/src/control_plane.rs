@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use crate::objects::PersistentVolumeClaim;
 use crate::program::{Life, Program, Start};
 use crate::sidecar::{self, Driver, SidecarSettings, Site};
+use crate::workloads::Demand;
 use crate::{ApiServer, Client, binder, scheduler};
 
 /// The running controllers and sidecars. Dropping it stops them.
@@ -19,6 +20,8 @@ pub struct ControlPlane {
     /// For what is never stopped.
     admin: Client,
     driver: Driver,
+    is_further: bool,
+    workloads: Demand,
     settings: BTreeMap<Actor, Arc<SidecarSettings>>,
     /// The tasks of each process that has ever run; none while it is stopped.
     processes: Mutex<BTreeMap<Actor, Option<Tasks>>>,
@@ -55,7 +58,16 @@ impl ControlPlane {
         let site = Site { host: host.clone(), endpoint: endpoint.into(), is_node: false };
         let driver = Driver::connect(&site, Actor::Provisioner, &settings[&Actor::Provisioner]).await?;
         let (admin, processes, plugins) = (api.admin(&Tasks::default()), Mutex::default(), Mutex::default());
-        Ok(ControlPlane { api: api.clone(), admin, driver, settings, processes, plugins })
+        Ok(ControlPlane {
+            api: api.clone(),
+            admin,
+            driver,
+            is_further: false,
+            workloads: Demand::default(),
+            settings,
+            processes,
+            plugins,
+        })
     }
 
     fn settings(&self, actor: Actor) -> Arc<SidecarSettings> {
@@ -64,8 +76,39 @@ impl ControlPlane {
 
     /// The process of this name that is on no node. Of a snapshotter on each node, the snapshot controller is left.
     fn central(&self, actor: Actor) -> Option<Program> {
-        let (api, site, settings) = (self.api.clone(), self.driver.site.clone(), self.settings(actor));
-        (actor != Actor::Provisioner || !settings.on_each_node).then_some(Program { api, actor, site, settings })
+        Some(self.program(actor, self.driver.site.clone()))
+            .filter(|it| actor != Actor::Provisioner || !it.settings.on_each_node)
+    }
+
+    /// Makes it the sidecars of a driver that is not the cluster's first. The trace then says whose they are.
+    #[doc(hidden)]
+    pub fn of_a_further_driver(mut self) -> ControlPlane {
+        self.is_further = true;
+        self
+    }
+
+    fn program(&self, actor: Actor, site: Site) -> Program {
+        let further_name = self.is_further.then(|| self.driver.name.clone());
+        Program {
+            api: self.api.clone(),
+            actor,
+            site,
+            settings: self.settings(actor),
+            further_name,
+            workloads: self.workloads.clone(),
+        }
+    }
+
+    fn record(&self, name: Actor, running: bool) {
+        let driver = self.is_further.then_some(self.driver_name());
+        self.admin.sim().trace().record_of_driver(driver, Record::Component { name, running });
+    }
+
+    /// Runs the scheduler, and the controllers of workloads and generic ephemeral volumes. Until then they cost nothing.
+    pub fn require_workloads(&self) {
+        if self.workloads.require() {
+            scheduler::start(self.admin.clone());
+        }
     }
 
     /// The name that the driver gave itself.
@@ -78,7 +121,7 @@ impl ControlPlane {
         self.processes.lock().entry(actor).or_insert_with(|| {
             let tasks = Tasks::default();
             if let Some(program) = self.central(actor) {
-                let life = Life::begin(&self.api, actor, self.driver.for_a_new_process(&program.settings));
+                let life = Life::begin(&program, self.driver.for_a_new_process(&program.settings));
                 tasks.spawn(program.supervise(self.driver.clone(), Start::Done(life)));
             }
             Some(tasks)
@@ -95,22 +138,21 @@ impl ControlPlane {
         plugins.entry(host.name().into()).or_insert(PluginPod { site, runs, sidecars: BTreeMap::new() }).runs = runs;
         drop(plugins);
         for name in self.align_nodes(is_news).into_iter().filter(|_| is_news) {
-            self.admin.sim().trace().record(Record::Component { name, running: runs });
+            self.record(name, runs);
         }
     }
 
     /// Runs a sidecar on each node while both it and that node's plugin are wanted. Returns those that it changed.
     fn align_nodes(&self, is_restart: bool) -> Vec<Actor> {
         let mut changed = Vec::new();
-        for (actor, settings) in self.settings.iter().filter(|(_, settings)| settings.on_each_node) {
+        for (actor, _) in self.settings.iter().filter(|(_, settings)| settings.on_each_node) {
             let is_wanted = self.processes.lock().get(actor).is_some_and(Option::is_some);
             for pod in self.plugins.lock().values_mut() {
                 if !is_wanted || !pod.runs {
                     changed.extend(pod.sidecars.remove(actor).inspect(Tasks::kill).map(|_| *actor));
                 } else if !pod.sidecars.contains_key(actor) {
-                    let (api, site, settings) = (self.api.clone(), pod.site.clone(), settings.clone());
                     let start = if is_restart { Start::Later } else { Start::Now };
-                    let life = Program { api, actor: *actor, site, settings }.supervise(self.driver.clone(), start);
+                    let life = self.program(*actor, pod.site.clone()).supervise(self.driver.clone(), start);
                     pod.sidecars.entry(*actor).or_default().spawn(life);
                     changed.push(*actor);
                 }
@@ -136,7 +178,7 @@ impl ControlPlane {
         before.iter().flatten().for_each(Tasks::kill);
         self.align_nodes(true);
         if !matches!(before, Some(None)) {
-            self.admin.sim().trace().record(Record::Component { name: actor, running: false });
+            self.record(actor, false);
         }
     }
 
@@ -146,7 +188,7 @@ impl ControlPlane {
             Some(stopped @ None) => stopped.insert(Tasks::default()).clone(),
             _ => return,
         };
-        self.admin.sim().trace().record(Record::Component { name: actor, running: true });
+        self.record(actor, true);
         if let Some(program) = self.central(actor) {
             tasks.spawn(program.supervise(self.driver.clone(), Start::Later));
         }

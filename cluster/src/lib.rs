@@ -27,6 +27,7 @@ mod program;
 mod quantity;
 mod scheduler;
 mod sidecar;
+mod workloads;
 
 pub use api::{ApiError, ApiFault, ApiServer, CacheFault, Client, Informer, Kind, Object, Verb};
 pub use control_plane::ControlPlane;

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-/// Every pod and claim is in this namespace.
+/// The namespace of an object whose name gives none.
 pub const NAMESPACE: &str = "default";
 
 /// The lower-case hex SHA-256 of the parts, joined with no separator.
@@ -32,6 +32,38 @@ pub fn unique_volume(driver: &str, handle: &str) -> String {
 /// The namespace and the bare name of an object that is stored under this name.
 pub fn split(name: &str) -> (&str, &str) {
     name.split_once('/').unwrap_or((NAMESPACE, name))
+}
+
+/// The name under which an object of that namespace is stored.
+pub fn join(namespace: &str, name: &str) -> String {
+    if namespace == NAMESPACE { name.into() } else { format!("{namespace}/{name}") }
+}
+
+/// The same for an object in the namespace of `neighbour`.
+pub fn beside(neighbour: &str, name: &str) -> String {
+    join(split(neighbour).0, name)
+}
+
+/// `namespace/name`, even in the default namespace, as Kubernetes' messages have it.
+pub fn qualified(name: &str) -> String {
+    let (namespace, name) = split(name);
+    format!("{namespace}/{name}")
+}
+
+/// The claim of a pod's generic ephemeral volume.
+pub fn ephemeral_claim(pod: &str, volume: &str) -> String {
+    format!("{pod}-{volume}")
+}
+
+/// The claim that a StatefulSet makes from a template, for its pod with this number.
+pub fn stateful_claim(set: &str, template: &str, number: u32) -> String {
+    beside(set, &format!("{template}-{}-{number}", split(set).1))
+}
+
+/// The workload's name and the number, if this is a name that a workload could give its pod.
+pub fn numbered(pod: &str) -> Option<(&str, u32)> {
+    let (workload, digits) = pod.rsplit_once('-')?;
+    digits.parse().ok().filter(|number: &u32| number.to_string() == digits).map(|number| (workload, number))
 }
 
 /// Whether a name is made of DNS labels, as Kubernetes wants of most objects. Its length is not checked.

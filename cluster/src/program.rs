@@ -7,6 +7,7 @@ use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Tasks, Watch};
 
 use crate::sidecar::{self, Driver, SidecarSettings, Site};
+use crate::workloads::{self, Demand};
 use crate::{ApiServer, attach_detach, binder, node_lifecycle};
 
 /// The waits of a container that keeps exiting.
@@ -23,9 +24,9 @@ pub(crate) struct Life {
 }
 
 impl Life {
-    pub fn begin(api: &ApiServer, actor: Actor, driver: Driver) -> Life {
+    pub fn begin(program: &Program, driver: Driver) -> Life {
         let life = Life { tasks: Tasks::default(), lost: driver.lost.watch() };
-        run(api, actor, &life.tasks, driver);
+        run(program, &life.tasks, driver);
         life
     }
 }
@@ -49,13 +50,18 @@ pub(crate) struct Program {
     pub actor: Actor,
     pub site: Site,
     pub settings: Arc<SidecarSettings>,
+    /// Its driver's name, unless that is the cluster's first.
+    pub further_name: Option<String>,
+    pub workloads: Demand,
 }
 
 impl Program {
     /// Starts it, and again whenever it exits. The controller manager asks the driver nothing, and takes it as `known`.
     pub async fn supervise(self, known: Driver, start: Start) {
-        let Program { api, actor, site, settings } = self;
-        let sim = api.admin(&Tasks::default()).sim().clone();
+        let (actor, sim) = (self.actor, self.api.admin(&Tasks::default()).sim().clone());
+        let record = |running| {
+            sim.trace().record_of_driver(self.further_name.as_deref(), Record::Component { name: actor, running })
+        };
         if matches!(start, Start::Later) {
             tokio::time::sleep(sim.rng(&format!("{actor} start-up")).latency(1000, 300..=2500)).await;
         }
@@ -63,26 +69,29 @@ impl Program {
         for wait in crash_loop() {
             let life = match runs.take() {
                 Some(life) => Ok(life),
-                None if actor == Actor::Controller => Ok(Life::begin(&api, actor, known.clone())),
-                None => Driver::connect(&site, actor, &settings).await.map(|driver| Life::begin(&api, actor, driver)),
+                None if actor == Actor::Controller => Ok(Life::begin(&self, known.clone())),
+                None => {
+                    Driver::connect(&self.site, actor, &self.settings).await.map(|driver| Life::begin(&self, driver))
+                }
             };
             if let Ok(life) = life {
                 life.lost.changed().await;
             }
-            sim.trace().record(Record::Component { name: actor, running: false });
+            record(false);
             tokio::time::sleep(wait).await;
-            sim.trace().record(Record::Component { name: actor, running: true });
+            record(true);
         }
     }
 }
 
-fn run(api: &ApiServer, actor: Actor, tasks: &Tasks, driver: Driver) {
-    let client = api.client(actor, None, tasks);
+fn run(Program { api, actor, workloads, .. }: &Program, tasks: &Tasks, driver: Driver) {
+    let client = api.client(*actor, None, tasks);
     match actor {
         Actor::Controller => {
             binder::start(api.admin(tasks), None);
             node_lifecycle::start(api.admin(tasks));
             attach_detach::start(client, api.admin(tasks));
+            workloads::start(api.admin(tasks), workloads.clone());
         }
         Actor::Attacher => sidecar::start_attacher(client, driver),
         Actor::Provisioner => sidecar::start_provisioner(client, driver),

@@ -27,3 +27,5 @@ pub(crate) async fn schedule(client: Client, name: String) {
         tokio::time::sleep(RETRY).await;
     }
 }
+
+pub(crate) fn start(_client: Client) {}

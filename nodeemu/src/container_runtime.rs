@@ -12,6 +12,8 @@ use parking_lot::Mutex;
 /// A running container.
 #[non_exhaustive]
 pub struct Container {
+    /// Its name in its pod.
+    pub name: String,
     /// Its `volumeMounts` in order, and then its `volumeDevices`.
     pub mounts: Vec<ContainerMount>,
 }
@@ -32,7 +34,12 @@ pub struct ContainerMount {
 impl Container {
     #[doc(hidden)]
     pub fn new(mounts: Vec<ContainerMount>) -> Container {
-        Container { mounts }
+        Container::named("main", mounts)
+    }
+
+    #[doc(hidden)]
+    pub fn named(name: &str, mounts: Vec<ContainerMount>) -> Container {
+        Container { name: name.into(), mounts }
     }
 }
 
@@ -118,7 +125,7 @@ impl ContainerRuntime {
 
     pub fn start_container(&self, pod: &Pod, mounts: Vec<ContainerMount>) {
         if let Some(sandbox) = self.sandboxes.lock().get_mut(&pod.meta.uid) {
-            (sandbox.container, sandbox.used) = (Some(Arc::new(Container { mounts })), true);
+            (sandbox.container, sandbox.used) = (Some(Arc::new(Container::new(mounts))), true);
         }
         self.exit_codes.lock().remove(&pod.meta.uid);
         self.record(pod, true);

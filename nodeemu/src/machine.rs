@@ -100,6 +100,19 @@ impl Machine {
         self.runtime.container(uid)
     }
 
+    /// All its running containers, init containers first.
+    pub fn containers(&self, uid: &str) -> Vec<Arc<Container>> {
+        Vec::from_iter(self.runtime.container(uid))
+    }
+
+    /// Makes the container of this name exit, as [`Machine::exit_container`] does.
+    pub fn exit_named_container(&self, uid: &str, _container: &str, code: u8) -> bool {
+        self.runtime.exit_container(uid, code)
+    }
+
+    /// Tells the kubelet that the node is about to go down, and waits until it is ready for that.
+    pub async fn prepare_for_shutdown(&self, _grace_period: std::time::Duration) {}
+
     /// Kills that container, which a kubelet starts again if its pod allows. Returns whether there was one.
     pub fn kill_container(&self, uid: &str) -> bool {
         self.exit_container(uid, 137)

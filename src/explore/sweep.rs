@@ -14,7 +14,7 @@ use tonic::Code;
 use super::play;
 use crate::judge::Judgement;
 use crate::play::{Player, StartError};
-use crate::scenario::{Condition, ScenarioFile, Step};
+use crate::scenario::{Condition, Plugin, PowerCut, ScenarioFile, Step};
 
 const GATE: &str = "sweep";
 /// One of each class: Kubernetes tells only final errors from the others.
@@ -33,6 +33,8 @@ struct Site<T> {
     /// The method or the point.
     at: T,
     node: String,
+    /// That of a call, unless it is the first.
+    driver: Option<String>,
     /// How many came before it: in all, and since the last `clearFaults`.
     earlier: usize,
     skip: u32,
@@ -43,14 +45,16 @@ struct Site<T> {
 
 /// Adds steps that delete the pods which the scenario leaves, so that their tear-down is swept too.
 pub(super) fn with_tear_down(mut file: ScenarioFile) -> ScenarioFile {
-    let mut left = Vec::new();
+    let (mut left, mut workloads) = (Vec::new(), Vec::new());
     for step in &file.steps {
         match step {
             Step::CreatePod(pod) => left.push(pod.name.clone()),
             Step::DeletePod(pod) => left.retain(|name| *name != pod.name),
-            _ => {}
+            Step::DeleteWorkload(name) => workloads.retain(|own| own != name),
+            other => workloads.extend(other.workload().map(String::from)),
         }
     }
+    file.steps.extend(workloads.into_iter().map(Step::DeleteWorkload));
     file.steps.extend(left.iter().map(|pod| Step::delete_pod(pod, None)));
     file.steps.push(Step::Sleep(Span(Duration::from_secs(30))));
     file
@@ -125,7 +129,12 @@ fn sites<T: Copy + Ord>(
                 let Some((step, (at, node))) = current.zip(arrival(entry)) else { continue };
                 let (earlier, skip) = *counts.entry(at).or_default();
                 counts.insert(at, (earlier + 1, skip + 1));
-                sites.push(Site { at, node, earlier, skip, rule_at, step });
+                let driver = if let Record::Call(call) = &entry.record {
+                    call.driver.as_deref().map(String::from)
+                } else {
+                    None
+                };
+                sites.push(Site { at, node, driver, earlier, skip, rule_at, step });
             }
         }
     }
@@ -138,8 +147,8 @@ impl<T> Site<T> {
         let node = || Some(self.node.clone());
         let kills = [
             ("kubelet kill", Step::RestartKubelet(node())),
-            ("driver kill", Step::RestartDriver(node())),
-            ("power cut", Step::Reboot(node())),
+            ("driver kill", Step::RestartDriver(Plugin::named(node(), self.driver.clone()))),
+            ("power cut", Step::Reboot(PowerCut::of(node(), None))),
         ];
         kills.map(|(name, kill)| {
             let held = Step::Await(Condition { held: Some(GATE.into()), ..Condition::default() });

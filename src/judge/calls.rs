@@ -1,25 +1,16 @@
 //! The invariants on calls: their order, their preconditions, the truth of their answers, and their errors' fate.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::as_warning;
 use csilab_proto::csi::controller_service_capability::rpc::Type as ControllerCan;
-use csilab_proto::csi::{self, node_service_capability};
-use csilab_proto::{Code, Method, RpcError};
+use csilab_proto::{Code, Method, RpcError, csi};
 use csilab_sim::host::{FileKind, IfExists, Stat};
 use csilab_sim::trace::{Call, Event, Reply, Work};
 
 use super::offence::{Offence, Particulars, Sight};
 use super::{Blame, Checker};
-
-/// What the driver said that it can do.
-#[derive(Default)]
-pub(super) struct Capabilities {
-    pub stages: Option<bool>,
-    pub controller: BTreeSet<ControllerCan>,
-}
 
 /// A failed stage or publish. The kubelet reports it at once.
 pub(super) struct Unreported {
@@ -56,7 +47,7 @@ impl Checker {
         self.last_call = call.id;
         let Some(id) = call.volume.as_ref().filter(|_| call.method != Method::NodeGetVolumeStats) else { return };
         self.ledger(id).calls.push((call.id, call.method, call.node.clone()));
-        let (node, stages) = (&call.node, self.capabilities.stages == Some(true));
+        let (node, stages) = (&call.node, self.facts_of(id).stages == Some(true));
         let is_inline = self.view.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some());
         let depth = self.depth_of_target(call);
         let state = self.on_node(id, node);
@@ -174,18 +165,6 @@ impl Checker {
         Some((sight, String::new()))
     }
 
-    fn learn_capabilities(&mut self, work: &Work) {
-        let Some(response) = &work.response else { return };
-        if work.call.method == Method::NodeGetCapabilities && self.capabilities.stages.is_none() {
-            let mut offered = response.decode::<csi::NodeGetCapabilitiesResponse>().unwrap_or_default().offered();
-            self.capabilities.stages =
-                Some(offered.any(|can| can == node_service_capability::rpc::Type::StageUnstageVolume));
-        } else if work.call.method == Method::ControllerGetCapabilities {
-            let response: csi::ControllerGetCapabilitiesResponse = response.decode().unwrap_or_default();
-            self.capabilities.controller = response.offered().collect();
-        }
-    }
-
     pub(super) fn on_reply(&mut self, reply: &Reply, at: Duration) {
         let call = &reply.call;
         if reply.leaked_secret {
@@ -221,9 +200,9 @@ impl Checker {
                 }
             }
             "SuccessfulAttachVolume"
-                if self.capabilities.controller.contains(&ControllerCan::PublishUnpublishVolume) =>
+                if let Some(volume) = event.volume.as_ref().and_then(|pv| self.view.catalog.volume(pv))
+                    && self.facts[volume.driver].controller.contains(&ControllerCan::PublishUnpublishVolume) =>
             {
-                let Some(volume) = event.volume.as_ref().and_then(|pv| self.view.catalog.volume(pv)) else { return };
                 let pods = self.view.catalog.pods_named(&event.pod);
                 if !pods.iter().any(|pod| self.on_node(&volume.id, &pod.node).attached) {
                     let about = Particulars { volume: &volume.id, pod: &event.pod, ..Particulars::default() };

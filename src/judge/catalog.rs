@@ -20,6 +20,8 @@ pub(crate) struct Volume {
     /// What the kubelet calls it: its PV's name or, if inline, its name in the pod.
     pub spec_name: String,
     pub spec: Arc<VolumeSpec>,
+    /// Its driver's [number](crate::scenario::Drivers).
+    pub driver: usize,
     /// The UID of the pod in which it is inline.
     pub inline_in: Option<String>,
     /// Where its data lives, if that is known.
@@ -61,7 +63,7 @@ pub(crate) struct Catalog(Mutex<Tables>);
 
 #[derive(Default)]
 struct Tables {
-    driver: String,
+    drivers: Vec<String>,
     /// The scenario's description of each claim, by name and by UID.
     specs: BTreeMap<String, Arc<VolumeSpec>>,
     /// By ID, by PV name, by the hash in its staging path and, if inline, by `uid/name`.
@@ -76,18 +78,32 @@ struct Tables {
 }
 
 impl Catalog {
-    pub fn name_driver(&self, name: String) {
-        self.0.lock().driver = name;
+    /// They come in the order of their numbers.
+    pub fn add_driver(&self, name: String) {
+        self.0.lock().drivers.push(name);
     }
 
-    /// The name that the driver gave itself.
-    pub fn driver(&self) -> String {
-        self.0.lock().driver.clone()
+    /// The name that the driver with this number gave itself.
+    pub fn driver(&self, number: usize) -> String {
+        self.0.lock().drivers.get(number).cloned().unwrap_or_default()
+    }
+
+    pub fn driver_number(&self, name: &str) -> usize {
+        self.0.lock().drivers.iter().position(|it| it == name).unwrap_or(0)
+    }
+
+    /// The directory that holds a volume's staging path.
+    pub fn staging(&self, layout: &Layout, volume: &Volume) -> String {
+        layout.csi_staging(&self.driver(volume.driver), &volume.id)
     }
 
     pub fn add_spec(&self, keys: &[&str], spec: &VolumeSpec) {
         let spec = Arc::new(spec.clone());
         self.0.lock().specs.extend(keys.iter().map(|key| (key.to_string(), spec.clone())));
+    }
+
+    pub fn has_spec(&self, key: &str) -> bool {
+        self.0.lock().specs.contains_key(key)
     }
 
     pub fn spec(&self, key: &str) -> Arc<VolumeSpec> {
@@ -131,11 +147,25 @@ impl Catalog {
     /// The volume that a pod, or its kubelet, calls by this name.
     pub fn volume_of(&self, uid: Option<&str>, name: &str) -> Option<Arc<Volume>> {
         let inline = uid.and_then(|uid| self.volume(&format!("{uid}/{name}")));
-        inline.or_else(|| self.claim(name)).or_else(|| self.volume(name))
+        let claim = || self.claim(uid.and_then(|uid| self.pod_by_uid(uid))?.claim_of(name)?);
+        inline.or_else(claim).or_else(|| self.claim(name)).or_else(|| self.volume(name))
     }
 
     pub fn volumes_of(&self, pod: &Pod) -> Vec<Arc<Volume>> {
-        pod.volumes.keys().filter_map(|name| self.volume_of(Some(&pod.meta.uid), name)).collect()
+        self.volumes_named(pod, pod.volumes.keys())
+    }
+
+    /// Those of them that a container mounts. The kubelet sets no other up.
+    pub fn volumes_in_use(&self, pod: &Pod) -> Vec<Arc<Volume>> {
+        self.volumes_named(pod, pod.volumes.keys().filter(|name| pod.uses(name)))
+    }
+
+    fn volumes_named<'a>(&self, pod: &Pod, names: impl Iterator<Item = &'a String>) -> Vec<Arc<Volume>> {
+        let find = |name: &String| match pod.claim_of(name) {
+            Some(claim) => self.claim(claim),
+            None => self.volume(&format!("{}/{name}", pod.meta.uid)),
+        };
+        names.filter_map(find).collect()
     }
 
     /// Every pod that has had this name, oldest first.

@@ -60,7 +60,9 @@ impl Checker {
 
     pub(super) fn follow_dead_mounts(&mut self, entry: &Entry) {
         match &entry.record {
-            Record::Process { node, name: Actor::Driver, running: false } => self.note_dead_mounts(node),
+            Record::Process { node, name: Actor::Driver, running: false } if entry.driver().is_none() => {
+                self.note_dead_mounts(node)
+            }
             Record::PowerOff { node } => {
                 self.dead.targets.retain(|(own, ..)| own != node);
                 self.dead.stages.retain(|(own, _), _| own != node);

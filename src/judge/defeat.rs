@@ -39,7 +39,9 @@ impl Checker {
                 let mut volumes = self.view.catalog.volumes();
                 let named = condition.volume.as_ref().or(condition.claim.as_ref());
                 volumes.retain(|volume| named.is_none_or(|name| *name == volume.name));
-                volumes.retain(|volume| !wanted.iter().any(|pod| pod.volumes.contains_key(&volume.name)));
+                volumes.retain(|volume| {
+                    !wanted.iter().any(|pod| self.view.catalog.volumes_of(pod).iter().any(|it| it.id == volume.id))
+                });
                 let uid = pod.as_ref().map(|pod| pod.meta.uid.as_str());
                 volumes.iter().filter_map(|volume| self.tear_down_culprit(&volume.id, uid)).min()?
             }

@@ -215,7 +215,7 @@ impl Checker {
                     here.of_any_pod(&[Littered]).filter(|_| is_block && *part == Device && offence == LeftoverFiles);
                 let culprit = first([here.culprit(part, harms), held, littered]);
                 let is_filesystem = self.view.catalog.volume(about.volume).is_some_and(|it| it.is_csi_filesystem());
-                let is_stray = *part == Device && is_filesystem && !self.writes_device_file();
+                let is_stray = *part == Device && is_filesystem && !self.writes_device_file(about.volume);
                 let made_it = |cause: &&Cause| {
                     cause.culprit == Culprit::Tampering
                         && cause.undone_by.as_ref().is_some_and(|(path, _)| is_within(about.path, path))
@@ -238,7 +238,8 @@ impl Checker {
             FalselyAttached => anywhere(&|state| state.culprit(&Attachment, &[Missing])),
             OnTwoNodes => {
                 let there = ledger.nodes.get(about.found)?;
-                let unattached = self.skips_attaching().then(|| Culprit::of(KnownFlaw::NoAttachAllowsTwoNodes));
+                let unattached =
+                    self.needs_no_attach(about.volume).then(|| Culprit::of(KnownFlaw::NoAttachAllowsTwoNodes));
                 unattached.or(first([cut, there.culprit(&Attachment, &[Cut, Missing]), self.all_targets(there)]))
             }
             Leaked(_, Leak::Duplicate) => None,

@@ -60,12 +60,12 @@ impl Checker {
 
     /// `found` is the back end's commentary, which goes into the message and decides nothing.
     pub fn report_stuck(&mut self, pod: &Pod, found: &str) {
-        let offence = match self.view.container(pod) {
+        let offence = match self.view.runs(pod) {
             _ if pod.meta.deleting => Offence::NeverGoes,
             // What fills the node never leaves it, and is reported when everything has been deleted.
             _ if self.is_crowded_out(pod) => return,
-            Some(_) => Offence::NeverTakenOver,
-            None => Offence::NeverRuns,
+            true => Offence::NeverTakenOver,
+            false => Offence::NeverRuns,
         };
         let volumes = self.view.catalog.volumes_of(pod);
         let failing = volumes.iter().max_by_key(|volume| self.ledgers.get(&volume.id).map(|it| it.driver_failing));
@@ -81,8 +81,9 @@ impl Checker {
         );
     }
 
-    pub fn report_unregistered(&mut self, node: &str) {
-        self.violate(Offence::NeverRegisters, Blame::Driver, Particulars { node: Some(node), ..Default::default() });
+    pub fn report_unregistered(&mut self, node: &str, further_driver: Option<&str>) {
+        let about = Particulars { node: Some(node), found: further_driver.unwrap_or_default(), ..Default::default() };
+        self.violate(Offence::NeverRegisters, Blame::Driver, about);
     }
 
     pub fn check_nodes(&mut self) {
@@ -101,7 +102,7 @@ impl Checker {
             }
         }
         self.check_attachments();
-        for pod in self.running.iter().filter_map(|uid| self.view.catalog.pod_by_uid(uid)).collect::<Vec<_>>() {
+        for pod in self.running.keys().filter_map(|uid| self.view.catalog.pod_by_uid(uid)).collect::<Vec<_>>() {
             let about = Particulars { node: Some(&pod.node), pod: &pod.meta.name, ..Default::default() };
             self.violate(Offence::LeakedContainer, Blame::Kubelet, about);
         }

@@ -22,6 +22,8 @@ pub(super) struct Ledger {
     pub retained: bool,
     /// For a name given to `CreateVolume`: whether a provisioner stopped before there was a PV.
     pub interrupted: bool,
+    /// The driver that was last called about it, unless that is the first.
+    pub asked_of: Option<std::sync::Arc<str>>,
     /// For such a name: whether it is for a clone or a restore.
     pub has_source: bool,
     /// The identity of its root, from the first time that it was seen.

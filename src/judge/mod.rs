@@ -8,6 +8,7 @@ mod catalog;
 mod conformance;
 mod dead_mounts;
 mod defeat;
+mod drivers;
 mod excuse;
 mod flaws;
 mod growth;
@@ -33,7 +34,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use catalog::{Catalog, Volume};
-use csilab_cluster::SidecarSettings;
 use csilab_cluster::objects::Pod;
 use csilab_sim::trace::{Actor, Call, Entry, Record};
 pub use flaws::KnownFlaw;
@@ -49,7 +49,7 @@ pub use violation::{Blame, Excuse, Violation};
 use self::excuse::Culprit;
 use self::ledger::{Ledger, OnNode};
 use self::offence::Particulars;
-use crate::scenario::{Invariant, ScenarioFile};
+use crate::scenario::{Drivers, Invariant, ScenarioFile};
 
 const MOST_CALLS_CITED: usize = 10;
 /// A retry is evidence, but a long run of them would crowd out what came before.
@@ -64,12 +64,11 @@ pub(crate) struct Checker {
     checks_read_only: bool,
     checks_bare_targets: bool,
     inline_files: Vec<String>,
-    /// False if the scenario says that the driver does not stage.
-    may_stage: bool,
-    provisioner: SidecarSettings,
+    drivers: Drivers,
+    /// By driver number.
+    facts: Vec<drivers::DriverFacts>,
     /// By volume ID.
     ledgers: BTreeMap<String, Ledger>,
-    capabilities: calls::Capabilities,
     pub conformance: conformance::Conformance,
     /// Failed calls whose events are due.
     unreported: Vec<calls::Unreported>,
@@ -88,10 +87,8 @@ pub(crate) struct Checker {
     /// By node: the last call before its kubelet was killed.
     last_orphaned_call: BTreeMap<String, u64>,
     takeovers: takeover::Awaited,
-    /// Whether the driver has needed an attach at any time.
-    ever_attached: bool,
-    /// The UIDs of pods with a running container.
-    running: BTreeSet<String>,
+    /// The names of the running containers, by the UID of each pod that has any.
+    running: BTreeMap<String, BTreeSet<String>>,
     /// The targets that were mounts when a running container took them, by its pod's UID. Only for a real driver.
     targets_in_use: BTreeMap<String, Vec<String>>,
     dead: dead_mounts::DeadMounts,
@@ -115,10 +112,9 @@ impl Judge {
             checks_read_only: !file.overlooks_read_only,
             checks_bare_targets: !file.overlooks_bare_targets,
             inline_files: file.inline_files.clone(),
-            may_stage: file.driver.as_ref().is_none_or(|driver| driver.stage != Some(false)),
-            provisioner: file.sidecar_flags.settings(Actor::Provisioner),
+            drivers: file.drivers(),
+            facts: drivers::DriverFacts::of_all(file),
             ledgers: BTreeMap::new(),
-            capabilities: calls::Capabilities::default(),
             conformance: conformance::Conformance::new(file),
             unreported: Vec::new(),
             event_lag,
@@ -130,8 +126,7 @@ impl Judge {
             doubted_nodes: BTreeSet::new(),
             last_orphaned_call: BTreeMap::new(),
             takeovers: takeover::Awaited::new(),
-            ever_attached: false,
-            running: BTreeSet::new(),
+            running: BTreeMap::new(),
             targets_in_use: BTreeMap::new(),
             dead: Default::default(),
             growth: Default::default(),
@@ -202,9 +197,12 @@ impl Checker {
             Record::Event(event) | Record::DroppedEvent(event) => self.on_event(event),
             Record::Mount { node, by, path, .. } => self.on_mount(node, *by, path),
             Record::Unmount { node, by, path } => self.on_unmount(node, *by, path),
-            Record::Container { uid, running, .. } => self.on_container(uid, *running),
+            Record::Container { uid, running, .. } => {
+                self.on_container(uid, entry.container().unwrap_or("main"), *running)
+            }
             Record::Process { node, name, running: false } => {
-                self.unreported.retain(|failed| failed.call.node != *node);
+                let is_spared = |call: &Call| *name == Actor::Driver && call.driver.as_deref() != entry.driver();
+                self.unreported.retain(|failed| failed.call.node != *node || is_spared(&failed.call));
                 self.last_orphaned_call.extend((*name == Actor::Kubelet).then(|| (node.clone(), self.last_call)));
             }
             Record::PowerOff { node } => {

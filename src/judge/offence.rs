@@ -167,7 +167,10 @@ impl Offence {
             AwaitsNeedlessAttach => {
                 (Converges, format!("the kubelet on {node} waits for an attach of volume {name}, which needs none"))
             }
-            NeverRegisters => (Converges, format!("the driver never registers on {node}")),
+            NeverRegisters => (
+                Converges,
+                format!("{} never registers on {node}", if found.is_empty() { "the driver" } else { found }),
+            ),
             AttachmentStays => (
                 NoLeakedVolumes,
                 format!("after every pod was deleted, the VolumeAttachment of volume {name} on {node} stays"),

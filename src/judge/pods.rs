@@ -45,7 +45,7 @@ impl Checker {
         let may_be_unmounted = volume.backing.is_none() && (volume.inline_in.is_some() || node.read_link(path).is_ok());
         let is_raw = volume.spec.is_block() && volume.backing.is_none();
         // Without root `csilab serve` can make no device, and mounts a file in its place.
-        let may_be_file = || self.view.catalog.driver() == DriverSpec::default().name();
+        let may_be_file = || self.view.catalog.driver(volume.driver) == DriverSpec::default().name();
         let found = match node.stat(path) {
             Ok(stat) if is_raw && stat.kind == FileKind::Device => stat.id,
             Ok(_) if is_raw && !may_be_file() => return Some((Sight::NoDevice, String::new())),
@@ -74,25 +74,35 @@ impl Checker {
         Some((sight, String::new()))
     }
 
-    pub(super) fn on_container(&mut self, uid: &str, running: bool) {
+    pub(super) fn on_container(&mut self, uid: &str, name: &str, running: bool) {
         let Some(pod) = self.view.catalog.pod_by_uid(uid) else { return };
-        let note = |users: &mut std::collections::BTreeSet<String>| {
-            if running { users.insert(uid.into()) } else { users.remove(uid) }
-        };
-        note(&mut self.running);
-        for volume in self.view.catalog.volumes_of(&pod) {
-            let state = self.on_node(&volume.id, &pod.node);
-            note(&mut state.users);
-            state.misled.remove(uid);
+        let mut others = self.running.remove(uid).unwrap_or_default();
+        others.remove(name);
+        let is_alone = others.is_empty();
+        others.extend(running.then(|| name.to_owned()));
+        self.running.extend((!others.is_empty()).then(|| (uid.to_owned(), others)));
+        // What the pod's other containers were given still stands.
+        if is_alone {
+            for volume in self.view.catalog.volumes_in_use(&pod) {
+                let state = self.on_node(&volume.id, &pod.node);
+                _ = if running { state.users.insert(uid.into()) } else { state.users.remove(uid) };
+                state.misled.remove(uid);
+            }
+            self.targets_in_use.remove(uid);
         }
-        self.targets_in_use.remove(uid);
-        self.check_container(&pod, true);
+        if running {
+            self.check_containers(&pod, Some(name));
+        }
     }
 
-    /// The paths on the node matter only at the start: from then on the container has its own view.
-    fn check_container(&mut self, pod: &Pod, starting: bool) {
-        let Some((node, container)) = self.view.node(&pod.node).cloned().zip(self.view.container(pod)) else { return };
-        for mount in &container.mounts {
+    /// Checks the container that is `starting`, or else all. The paths on the node matter only at the start: from then
+    /// on a container has its own view.
+    fn check_containers(&mut self, pod: &Pod, starting: Option<&str>) {
+        let Some(node) = self.view.node(&pod.node).cloned() else { return };
+        let mut containers = self.view.containers(pod);
+        containers.retain(|container| starting.is_none_or(|name| container.name == name));
+        let starting = starting.is_some();
+        for mount in containers.iter().flat_map(|container| &container.mounts) {
             let Some(volume) = self.view.catalog.owners_of(&mount.host_path).0 else { continue };
             let about = Particulars { volume: &volume.id, node: None, ..Particulars::of(pod) };
             if starting && let Some((sight, path, found)) = &self.wrong_view(&node, pod, &volume, mount) {
@@ -200,8 +210,8 @@ impl Checker {
 
     pub fn check_all_data(&mut self) {
         self.check_targets_in_use();
-        for pod in self.running.iter().filter_map(|uid| self.view.catalog.pod_by_uid(uid)).collect::<Vec<_>>() {
-            self.check_container(&pod, false);
+        for pod in self.running.keys().filter_map(|uid| self.view.catalog.pod_by_uid(uid)).collect::<Vec<_>>() {
+            self.check_containers(&pod, None);
         }
         let node = self.view.nodes[0].clone();
         for volume in self.view.catalog.volumes() {

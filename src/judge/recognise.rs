@@ -36,12 +36,13 @@ impl Checker {
                 self.note_deleted_claims();
             }
             Record::Process { node, name: Actor::Driver, running: false } => {
-                self.outstanding.retain(|_, open| open.call.node != *node || path_of(&open.call).is_none());
+                let is_cut = |call: &Call| call.node == *node && call.driver.as_deref() == entry.driver();
+                self.outstanding.retain(|_, open| !is_cut(&open.call) || path_of(&open.call).is_none());
             }
             Record::Container { node, uid, running: true, .. } => self.note_takeover(node, uid),
             Record::Step { .. } | Record::Settle => {
                 self.note_deleted_claims();
-                let running = self.running.iter().filter_map(|uid| self.view.catalog.pod_by_uid(uid));
+                let running = self.running.keys().filter_map(|uid| self.view.catalog.pod_by_uid(uid));
                 let awaited = running.filter(|pod| self.takeovers.contains_key(&pod.meta.uid) && self.is_served(pod));
                 awaited.collect::<Vec<_>>().iter().for_each(|pod| self.note_takeover(&pod.node, &pod.meta.uid));
             }
@@ -62,7 +63,7 @@ impl Checker {
             Record::Event(event) | Record::DroppedEvent(event)
                 if let Some(volume) = event.volume.as_ref().and_then(|pv| self.view.catalog.volume(pv))
                     && let Some(pod) = self.view.catalog.pods_named(&event.pod).pop()
-                    && self.skips_attaching() =>
+                    && self.skips_attaching(volume.driver) =>
             {
                 let flaw = KnownFlaw::UnwantedAttachStrandsAttachment;
                 self.note_on(&volume.id, &pod.node, flaw, Harm::Forgotten, Part::Attachment);
@@ -77,7 +78,8 @@ impl Checker {
             }
             Record::Component { name: Actor::Provisioner, running: false } => {
                 let unsaved = self.ledgers.iter_mut().filter(|(name, _)| self.view.catalog.volume(name).is_none());
-                unsaved.for_each(|(_, ledger)| ledger.interrupted = true);
+                let own = unsaved.filter(|(_, ledger)| ledger.asked_of.as_deref() == entry.driver());
+                own.for_each(|(_, ledger)| ledger.interrupted = true);
             }
             _ => {}
         }
@@ -126,7 +128,7 @@ impl Checker {
 
     /// The CSIDriver object may change while the controller starts, so this too is clear only in the end.
     pub(super) fn recognise_stranding(&mut self, volume: &str, node: &str) {
-        if self.on_node(volume, node).attachment_inherited && self.skips_attaching() {
+        if self.on_node(volume, node).attachment_inherited && self.needs_no_attach(volume) {
             self.note_on(volume, node, KnownFlaw::RestartStrandsAttachment, Harm::Forgotten, Part::Attachment);
         }
     }
@@ -158,6 +160,7 @@ impl Checker {
 
     fn at_call(&mut self, call: &Arc<Call>) {
         let Some(id) = &subject(call) else { return };
+        self.ledger(id).asked_of = call.driver.clone();
         self.review_causes(id);
         self.follow_reporting(call, id);
         self.on_node(id, &call.node).last_refused = None;
@@ -375,8 +378,9 @@ impl Checker {
         let Some(view) = self.view.node(node).cloned() else { return };
         let pods: Vec<_> = self.view.catalog.pods().into_iter().filter(|pod| pod.node == node).collect();
         let mut shown = BTreeMap::<String, (Arc<Volume>, bool)>::new();
-        for (uid, name) in pods.iter().flat_map(|pod| pod.volumes.keys().map(|name| (&pod.meta.uid, name))) {
-            let Some(volume) = self.view.catalog.volume_of(Some(uid), name) else { continue };
+        let uses =
+            pods.iter().flat_map(|pod| self.view.catalog.volumes_of(pod).into_iter().map(|it| (&pod.meta.uid, it)));
+        for (uid, volume) in uses.collect::<Vec<_>>() {
             let entry = volume.pod_entry(&view.layout, uid);
             let readable = can_be_reconstructed(&view, &volume, &entry);
             shown.entry(volume.id.clone()).or_insert((volume.clone(), false)).1 |= readable;
@@ -424,15 +428,15 @@ impl Checker {
             }
             (None, true) => is_file(layout.csi_block(&volume.spec_name) + "/data/vol_data.json"),
             (None, false) => {
-                let staging = layout.csi_staging(&self.view.catalog.driver(), &volume.id);
-                self.capabilities.stages.is_some() && self.writes_device_file() && is_file(staging + "/vol_data.json")
+                let file = self.view.catalog.staging(layout, volume) + "/vol_data.json";
+                self.facts[volume.driver].stages.is_some() && self.writes_device_file(&volume.id) && is_file(file)
             }
         }
     }
 
     /// Whether the kubelet keeps a `vol_data.json` in a filesystem volume's staging directory.
-    pub(super) fn writes_device_file(&self) -> bool {
-        self.capabilities.stages != Some(false) || !self.view.sim().behaves(Behaviour::MetadataOnlyWhenStaging)
+    pub(super) fn writes_device_file(&self, volume: &str) -> bool {
+        self.facts_of(volume).stages != Some(false) || !self.view.sim().behaves(Behaviour::MetadataOnlyWhenStaging)
     }
 
     fn after_fault(&mut self, node: &str, by: Actor, subject: &str, effect: Option<Effect>) {

@@ -14,31 +14,61 @@ use super::Checker;
 impl Checker {
     /// False for a pod that no cluster could run, or that must wait for another pod.
     pub(super) fn can_run(&self, pod: &Pod) -> bool {
+        if pod.node.is_empty() {
+            return self.view.list().iter().any(|node| self.has_room_on(pod, node));
+        }
         let holds_out = |rival: &Pod| {
-            self.view.container(rival).is_some() || rival.volumes.len() > 1 || !self.has_what_it_needs(rival)
+            !self.view.containers(rival).is_empty() || rival.volumes.len() > 1 || !self.has_what_it_needs(rival)
         };
         let must_wait_for = |other: &Pod| !other.has_ended() && self.are_rivals(pod, other) && holds_out(other);
         self.has_what_it_needs(pod) && !self.view.list().iter().any(|other| must_wait_for(other))
     }
 
+    /// Whether a scheduler would put a pod that has no node yet on this one, and it could run there.
+    fn has_room_on(&self, pod: &Pod, node: &objects::Node) -> bool {
+        let mut placed = pod.clone();
+        placed.node = node.meta.name.clone();
+        let is_single = |claim: &&String| self.access_mode(claim) == AccessMode::ReadWriteOncePod;
+        let is_taken = |claim: &String| {
+            let has_it =
+                |other: &Pod| !other.node.is_empty() && !other.has_ended() && other.claims().any(|it| it == claim);
+            self.view.list::<Pod>().iter().any(|other| has_it(other))
+        };
+        !(node.unschedulable || node.not_ready || node.out_of_service)
+            && node.satisfies(std::slice::from_ref(&pod.node_selector))
+            && !pod.claims().filter(is_single).any(is_taken)
+            && pod.claims().all(|claim| self.view.get::<PersistentVolumeClaim>(claim).is_ok_and(|it| !it.meta.deleting))
+            && self.can_run(&placed)
+    }
+
+    fn access_mode(&self, claim: &str) -> AccessMode {
+        self.view.catalog.spec(claim).access_mode.unwrap_or_default()
+    }
+
     fn has_what_it_needs(&self, pod: &Pod) -> bool {
-        let modes =
-            self.view.get::<CsiDriver>(&self.view.catalog.driver()).unwrap_or_default().volume_lifecycle_modes.clone();
-        let volumes_usable = pod.volumes.iter().all(|(name, usage)| {
-            if usage.inline.is_some() {
-                let mut secret = usage.inline.iter().flat_map(|source| &source.node_publish_secret);
-                return modes.contains(&VolumeLifecycleMode::Ephemeral)
-                    && secret.all(|name| self.view.get::<Secret>(name).is_ok());
-            }
-            let spec = self.view.catalog.spec(name);
-            self.view.get(name).is_ok_and(|claim| self.is_usable(&claim, pod))
-                && spec.is_block() == pod.devices.contains(name)
+        let serves = |driver: &str, mode| {
+            self.view.get::<CsiDriver>(driver).unwrap_or_default().volume_lifecycle_modes.contains(&mode)
+        };
+        let volumes_usable = pod.volumes.iter().filter(|(name, _)| pod.uses(name)).all(|(name, usage)| {
+            let Some(claim) = pod.claim_of(name) else {
+                return usage.inline.as_ref().is_some_and(|source| {
+                    serves(&source.driver, VolumeLifecycleMode::Ephemeral)
+                        && source.node_publish_secret.iter().all(|name| self.view.get::<Secret>(name).is_ok())
+                });
+            };
+            let spec = self.view.catalog.spec(claim);
+            // A generic ephemeral volume takes no claim that was there before its pod.
+            let is_its_own =
+                |claim: &PersistentVolumeClaim| usage.ephemeral.is_none() || claim.meta.is_owned_by(&pod.meta);
+            let driver = || self.view.catalog.driver(self.drivers.of_claim(&spec));
+            self.view.get(claim).is_ok_and(|claim| is_its_own(&claim) && self.is_usable(&claim, pod))
+                && spec.is_block() == pod.all_devices().any(|device| device == name)
                 && match spec.local {
                     Some(_) => pod.node == self.view.nodes[0].name(),
-                    None => spec.is_block() || modes.contains(&VolumeLifecycleMode::Persistent),
+                    None => spec.is_block() || serves(&driver(), VolumeLifecycleMode::Persistent),
                 }
         });
-        volumes_usable && !self.lacks_a_sub_path(pod) && !self.is_overbooked(&pod.node)
+        volumes_usable && !self.lacks_a_sub_path(pod) && !self.is_overbooked(pod)
     }
 
     fn is_usable(&self, claim: &PersistentVolumeClaim, pod: &Pod) -> bool {
@@ -53,7 +83,7 @@ impl Checker {
         let Some(source) = volume.csi() else { return true };
         let secrets = [
             (&source.controller_publish_secret, true),
-            (&source.node_stage_secret, self.may_stage),
+            (&source.node_stage_secret, self.facts_of(&source.handle).may_stage),
             (&source.node_publish_secret, true),
             (&source.node_expand_secret, claim.status.capacity < volume.capacity),
         ];
@@ -62,12 +92,15 @@ impl Checker {
             && self.view.get::<objects::Node>(&pod.node).is_ok_and(|node| node.satisfies(&volume.node_affinity))
     }
 
-    /// Whether its pods want more volumes than can be attached, which a scheduler would have prevented.
-    fn is_overbooked(&self, node: &str) -> bool {
-        self.attach_limit(node).is_some_and(|limit| {
+    /// Whether the pods on its node want more volumes of one of its drivers than can be attached.
+    fn is_overbooked(&self, pod: &Pod) -> bool {
+        let driver_of = |claim: &String| self.drivers.of_claim(&self.view.catalog.spec(claim));
+        let limits = (0..self.facts.len()).filter_map(|driver| Some((driver, self.attach_limit(&pod.node, driver)?)));
+        limits.filter(|(driver, _)| pod.claims().any(|it| driver_of(it) == *driver)).any(|(driver, limit)| {
             let pods = self.view.list::<Pod>();
-            let claims = pods.iter().filter(|pod| pod.node == node && !pod.has_ended()).flat_map(|pod| pod.claims());
-            claims.collect::<BTreeSet<_>>().len() as i64 > limit
+            let here = pods.iter().filter(|other| other.node == pod.node && !other.has_ended());
+            let claims = here.flat_map(|other| other.claims()).chain(pod.claims());
+            claims.filter(|claim| driver_of(claim) == driver).collect::<BTreeSet<_>>().len() as i64 > limit
         })
     }
 
@@ -76,20 +109,21 @@ impl Checker {
         let attachments = self.view.list::<VolumeAttachment>();
         let (attached, waiting): (Vec<_>, Vec<_>) =
             attachments.iter().filter(|attachment| attachment.node == pod.node).partition(|one| one.attached);
-        let mut volumes =
-            pod.claims().filter_map(|claim| self.view.get::<PersistentVolumeClaim>(claim).ok()?.volume.clone());
-        self.attach_limit(&pod.node).is_some_and(|limit| attached.len() as i64 >= limit)
-            && volumes.any(|volume| waiting.iter().any(|attachment| attachment.volume == volume))
+        self.view.catalog.volumes_of(pod).iter().any(|volume| {
+            let taken = attached.iter().filter(|it| self.driver_of(&it.volume) == volume.driver).count();
+            self.attach_limit(&pod.node, volume.driver).is_some_and(|limit| taken as i64 >= limit)
+                && waiting.iter().any(|attachment| attachment.volume == volume.spec_name)
+        })
     }
 
-    fn attach_limit(&self, node: &str) -> Option<i64> {
-        self.view.get::<CsiNode>(node).ok()?.allocatable.get(&self.view.catalog.driver()).copied()
+    fn attach_limit(&self, node: &str, driver: usize) -> Option<i64> {
+        self.view.get::<CsiNode>(node).ok()?.allocatable.get(&self.view.catalog.driver(driver)).copied()
     }
 
     /// A subPath that does not exist cannot be made on a read-only mount, or below a file.
     fn lacks_a_sub_path(&self, pod: &Pod) -> bool {
         let Some(node) = self.view.node(&pod.node) else { return false };
-        pod.mounts.iter().any(|mount| {
+        pod.all_mounts().any(|mount| {
             let volume = self.view.catalog.volume_of(Some(&pod.meta.uid), &mount.volume);
             let Some((volume, sub_path)) = volume.zip(mount.sub_path.as_ref()) else { return false };
             let root = volume.pod_path(&node.layout, &pod.meta.uid);
@@ -98,20 +132,20 @@ impl Checker {
         })
     }
 
-    pub(super) fn skips_attaching(&self) -> bool {
-        self.view.get::<CsiDriver>(&self.view.catalog.driver()).is_ok_and(|driver| !driver.attach_required)
-    }
-
     fn are_rivals(&self, pod: &Pod, other: &Pod) -> bool {
-        let mut shared = pod
-            .claims()
-            .filter(|claim| pod.meta.uid != other.meta.uid && other.claims().any(|theirs| theirs == *claim));
-        shared.any(|claim| {
-            let spec = self.view.catalog.spec(claim);
-            match (spec.access_mode.unwrap_or_default(), pod.node == other.node) {
-                (mode, true) => mode == AccessMode::ReadWriteOncePod,
-                (mode, false) => !self.skips_attaching() && spec.local.is_none() && !mode.allows_multi_attach(),
-            }
-        })
+        let handle = |claim: &String| self.view.catalog.spec(claim).handle.clone();
+        let is_theirs = |claim: &String| {
+            other.claims().any(|theirs| theirs == claim || handle(claim).is_some_and(|own| handle(theirs) == Some(own)))
+        };
+        let mut shared = pod.claims().filter(|claim| pod.meta.uid != other.meta.uid && is_theirs(claim));
+        !other.node.is_empty()
+            && shared.any(|claim| {
+                let spec = self.view.catalog.spec(claim);
+                let attaches = spec.local.is_none() && !self.skips_attaching(self.drivers.of_claim(&spec));
+                match (self.access_mode(claim), pod.node == other.node) {
+                    (mode, true) => mode == AccessMode::ReadWriteOncePod,
+                    (mode, false) => attaches && !mode.allows_multi_attach(),
+                }
+            })
     }
 }

@@ -17,7 +17,7 @@ impl Checker {
             Record::Call(call) if matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume) => {
                 let Some((id, path)) = call.volume.as_ref().zip(path_of(call)) else { return };
                 let is_inline = self.view.catalog.volume(id).is_none_or(|it| it.inline_in.is_some());
-                let stages = self.capabilities.stages == Some(true) && !is_inline;
+                let stages = self.facts_of(id).stages == Some(true) && !is_inline;
                 let (part, state) = (self.part_at(path), self.on_node(id, &call.node));
                 state.mishandled.retain(|it| *it != part && *it != Part::Device);
                 state.being_set_up.insert(part.clone());
@@ -94,9 +94,7 @@ impl Checker {
                 }
                 return;
             }
-            Some(Phase::MountDevice) => {
-                (Part::Device, view.layout.csi_staging(&self.view.catalog.driver(), &volume.id))
-            }
+            Some(Phase::MountDevice) => (Part::Device, self.view.catalog.staging(&view.layout, &volume)),
             _ => return,
         };
         let has_file = view.lstat(&format!("{directory}/vol_data.json")).is_ok();
@@ -132,13 +130,15 @@ impl Checker {
     /// A kubelet reports in use only what it takes for attachable. Its pod may be deleted before settling could tell.
     fn check_awaited_attachments(&mut self) {
         // Only a step changes the CSIDriver object.
-        self.ever_attached |= !self.skips_attaching();
-        if self.ever_attached {
+        for driver in 0..self.facts.len() {
+            self.facts[driver].ever_attached |= !self.skips_attaching(driver);
+        }
+        if self.facts.iter().all(|facts| facts.ever_attached) {
             return;
         }
         for node in self.view.list::<Node>() {
             let ids = node.volumes_in_use.iter().filter_map(|unique| Some(unique.split_once('^')?.1));
-            for volume in ids {
+            for volume in ids.filter(|volume| !self.facts_of(volume).ever_attached).collect::<Vec<_>>() {
                 let about = Particulars { volume, node: Some(&node.meta.name), ..Default::default() };
                 self.violate(Offence::AwaitsNeedlessAttach, Blame::Kubelet, about);
             }

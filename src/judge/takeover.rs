@@ -21,11 +21,16 @@ impl Checker {
         let catalog = &self.view.catalog;
         match &entry.record {
             Record::Process { node, name: Actor::Kubelet, .. } => {
-                let pods = self.running.iter().filter_map(|uid| catalog.pod_by_uid(uid)).filter(|it| it.node == *node);
-                let due = |pod: &Pod| catalog.volumes_of(pod).iter().map(|it| (it.id.clone(), entry.t)).collect();
+                let pods = self.running.keys().filter_map(|uid| catalog.pod_by_uid(uid)).filter(|it| it.node == *node);
+                let due = |pod: &Pod| catalog.volumes_in_use(pod).iter().map(|it| (it.id.clone(), entry.t)).collect();
                 self.takeovers.extend(pods.map(|pod| (pod.meta.uid.clone(), due(&pod))));
             }
-            Record::Container { uid, .. } => _ = self.takeovers.remove(uid),
+            // One of several containers may stop while the kubelet has yet to take the pod over.
+            Record::Container { uid, running, .. }
+                if *running || self.running.get(uid).is_none_or(|it| it.len() == 1) =>
+            {
+                self.takeovers.remove(uid);
+            }
             Record::Operation(failed) if let Some(volume) = catalog.volume(&failed.volume) => {
                 self.takeovers.values_mut().filter_map(|due| due.get_mut(&volume.id)).for_each(|at| *at = entry.t);
             }
@@ -45,6 +50,6 @@ impl Checker {
     pub(super) fn is_served(&self, pod: &Pod) -> bool {
         let is_local = |id| self.view.catalog.volume(id).is_some_and(|volume| volume.spec.local.is_some());
         let (now, mut due) = (self.view.sim().trace().now(), self.takeovers.get(&pod.meta.uid).into_iter().flatten());
-        self.view.container(pod).is_some() && due.all(|(id, since)| is_local(id) && now >= *since + LOCAL_TAKEOVER)
+        self.view.runs(pod) && due.all(|(id, since)| is_local(id) && now >= *since + LOCAL_TAKEOVER)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use csilab_cluster::objects::Pod;
+use csilab_cluster::objects::{Pod, PodContainer};
 use csilab_cluster::{ApiError, Client, Object};
 use csilab_nodeemu::{Container, Layout};
 use csilab_sim::host::{Filesystem, MountInfo, Ownership, PathError, Stat, is_within, parent};
@@ -38,14 +38,22 @@ impl ClusterView {
         self.nodes.iter().find(|node| node.name() == name)
     }
 
-    /// The pod's container, if it runs.
-    pub fn container(&self, pod: &Pod) -> Option<Arc<Container>> {
-        (self.node(&pod.node)?.containers)(&pod.meta.uid)
+    /// The pod's running containers, init containers first.
+    pub fn containers(&self, pod: &Pod) -> Vec<Arc<Container>> {
+        self.node(&pod.node).map(|node| (node.containers)(&pod.meta.uid)).unwrap_or_default()
+    }
+
+    /// Whether all its containers run, apart from its init containers.
+    pub fn runs(&self, pod: &Pod) -> bool {
+        let running = self.containers(pod);
+        let runs = |wanted: &PodContainer| running.iter().any(|container| container.name == wanted.name);
+        running.iter().any(|it| pod.containers.is_empty() && it.name == "main")
+            || (!pod.containers.is_empty() && pod.containers.iter().all(runs))
     }
 }
 
-/// Asks a node's container runtime for the running container of the pod with this UID.
-type Containers = Box<dyn Fn(&str) -> Option<Arc<Container>> + Send + Sync>;
+/// Asks a node's container runtime for the running containers of the pod with this UID.
+type Containers = Box<dyn Fn(&str) -> Vec<Arc<Container>> + Send + Sync>;
 
 pub(crate) struct NodeView {
     host: Host,

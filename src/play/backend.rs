@@ -22,8 +22,9 @@ use crate::scenario::{ScenarioFile, Step};
 #[derive(Clone, Copy)]
 pub(super) enum Component<'a> {
     Kubelet(&'a NodeView),
-    /// The controller manager or a sidecar.
-    ControlPlane(Actor),
+    ControllerManager,
+    /// Of the driver with this number.
+    Sidecar(usize, Actor),
 }
 
 pub(super) trait Explain {
@@ -45,11 +46,11 @@ pub(super) trait Backend: Explain + Sized {
     fn breakdown(&self) -> impl Future<Output = StartError> + use<Self> {
         std::future::pending()
     }
-    /// Starts the controllers and the sidecars, and returns the name that the driver gave itself.
+    /// Starts a driver's sidecars and, with the first driver's, the controllers. Returns the name that it gave itself.
     async fn start_control_plane(&mut self, controller: &Server) -> Result<String, RpcError>;
     /// What to call when a node's plugin starts or stops, since sidecars may share its pod.
     fn on_plugin_change(&self, plugin: &Server) -> Box<dyn Fn(bool) + Send + Sync>;
-    /// What stands for a node's registrar, if that is the real program.
+    /// What stands for the first driver's registrar on a node, if that is the real program.
     fn real_registrar(&self, _node: &str, _ours: &Registrar) -> Option<Registrar> {
         None
     }
@@ -65,6 +66,7 @@ pub(super) trait Backend: Explain + Sized {
     async fn update<T: Object>(&self, name: &str, change: impl FnOnce(&mut T)) -> Result<(), ApiError>;
     /// Deleting what has gone already is no failure.
     async fn delete<T: Object>(&self, name: &str);
+    /// One that [is scheduled](Pod::is_scheduled) has no node yet.
     async fn create_pod(&self, pod: Pod) -> Result<Arc<Pod>, ApiError>;
     async fn delete_pod(&self, name: &str, force: bool);
 
@@ -72,12 +74,16 @@ pub(super) trait Backend: Explain + Sized {
     async fn start(&self, component: Component<'_>);
     async fn kill(&self, component: Component<'_>);
     /// Says that a sidecar has work, for a back end that starts some only on demand.
-    async fn require(&self, sidecar: Actor);
+    async fn require(&self, driver: usize, sidecar: Actor);
+    /// Likewise for the scheduler, and the controllers of workloads and generic ephemeral volumes.
+    fn require_workloads(&self) {}
     /// Starts whatever a step has killed of the control plane.
     async fn revive_control_plane(&self);
     /// Kills the node's kubelet and containers, and takes its mounts away.
     async fn power_off(&self, node: &NodeView);
-    async fn exit_container(&self, pod: &Pod, code: u8);
+    /// Tells the node's kubelet that the power is about to go, and waits until it lets it.
+    async fn prepare_for_shutdown(&self, node: &NodeView);
+    async fn exit_container(&self, pod: &Pod, container: &str, code: u8);
 
     /// Arms the rule of a step whose fault strikes Kubernetes rather than the driver.
     async fn inject(&self, rule: &Step, count: RuleCount) -> Result<(), StepFailure>;

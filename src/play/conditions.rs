@@ -5,15 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::names;
-use csilab_cluster::objects::{
-    Node, PersistentVolume, PersistentVolumeClaim, Pod, PodPhase, VolumeAttachment, VolumeSnapshot,
-};
+use csilab_cluster::objects::{Node, PersistentVolume, PersistentVolumeClaim, VolumeAttachment, VolumeSnapshot};
 use csilab_proto::{Code, Method};
 use csilab_sim::host::Errno;
 use csilab_sim::{Signal, Span};
 use itertools::Itertools;
 
-use super::lookout::{Lookout, first_mount, join};
+use super::lookout::{Lookout, join};
+use super::states;
 use super::tally::{self, Tallies, Tally, counts_mount};
 use crate::judge::{NodeView, StepFailure};
 use crate::scenario::{Check, Condition, Quantity, State};
@@ -50,7 +49,7 @@ impl<'a> Probe<'a> {
     /// Returns whether it had to wait.
     pub async fn wait(mut self) -> Result<bool, StepFailure> {
         let (limit, must_wait) = (self.condition.within.unwrap_or(DEFAULT_WAIT), !self.holds());
-        let (driver, changes) = (&self.lookout.deployment.driver, self.changes);
+        let (driver, changes) = (&self.lookout.deployment(None).driver, self.changes);
         if must_wait
             && !self.holds_within(limit).await
             && !driver.holds_in_overtime(limit.0, changes, || self.holds()).await
@@ -97,6 +96,7 @@ impl<'a> Probe<'a> {
         let place = clause("for volume", volume.clone())
             + &clause("of pod", pod.clone())
             + &object
+            + &clause("to", self.condition.driver.clone())
             + &clause("on", node.clone());
         let (count, quoted) =
             (self.condition.count(), |text: &Option<String>| text.as_ref().map(|text| format!("{text:?}")));
@@ -110,7 +110,9 @@ impl<'a> Probe<'a> {
             }
             Check::Logged(text) => format!("{count} failed kubelet operation(s){place} containing {text:?}"),
             Check::Held(gate) => format!("something to be held at the gate {gate}"),
-            Check::Registered(node) => format!("the driver to be registered on {node}"),
+            Check::Registered(node) => {
+                format!("{} to be registered on {node}", self.condition.driver.as_deref().unwrap_or("the driver"))
+            }
             Check::File(path, ..) => {
                 let group = clause("with group", group.map(|id| id.to_string()));
                 format!("the file {path}{place}{}{group}", clause("holding", quoted(content)))
@@ -131,7 +133,14 @@ impl<'a> Probe<'a> {
             }
             Check::Snapshot(name, state) => format!("snapshot {name} to be {state:?}"),
             Check::Node(name, state) => format!("node {name} to be {state:?}"),
-            Check::Pod(name, state) => format!("pod {name} to be {state:?}"),
+            Check::Pod(name, state) => format!("pod {name} to be {state:?}{}", clause("on", node.clone())),
+            Check::Container(pod, name, state) => format!("container {name} of pod {pod} to be {state:?}"),
+            Check::Workload(name, state) => format!("workload {name} to be {state:?}"),
+            Check::ReadyPods(name, count) => format!("workload {name} to have {count} ready pod(s)"),
+            Check::Attachment(claim, state) => {
+                format!("the attachment of claim {claim}{place} to be {state:?}{}", clause("with", quoted(contains)))
+            }
+            Check::PersistentVolume(claim, state) => format!("the PersistentVolume of claim {claim} to be {state:?}"),
         }
     }
 
@@ -158,7 +167,8 @@ impl<'a> Probe<'a> {
                 either(view.sim().gates().was_reached(gate), "something reached it", "nothing has reached it")
             }
             Check::Registered(node) => {
-                either(self.lookout.deployment.on(Some(node)).registrar.is_registered(), "it is", "it is not")
+                let deployment = self.lookout.deployment(self.condition.driver.as_deref());
+                either(deployment.on(Some(node)).registrar.is_registered(), "it is", "it is not")
             }
             Check::File(path, pod, volume) => self.observe_file(&join("", path), pod, volume)?,
             Check::Path(path, wanted) => {
@@ -194,37 +204,22 @@ impl<'a> Probe<'a> {
                 (state == wanted, format!("it is {state:?}"))
             }
             Check::Node(name, wanted) => {
-                let state = if view.get::<Node>(name)?.not_ready { State::NotReady } else { State::Ready };
+                let ready = view.get::<Node>(name).map(|node| !node.not_ready);
+                let state = ready.map_or(State::Gone, |ready| if ready { State::Ready } else { State::NotReady });
                 (state == wanted, format!("it is {state:?}"))
             }
-            Check::Pod(name, wanted) => match view.get::<Pod>(name) {
-                Err(_) => (wanted == State::Gone, "it is Gone".into()),
-                Ok(pod) => self.observe_pod(&pod, wanted),
-            },
-        })
-    }
-
-    fn observe_pod(&self, pod: &Pod, wanted: State) -> (bool, String) {
-        let view = self.lookout.view;
-        // The phase stays `Running` through a reboot, and a status is stale while its kubelet is down.
-        let unready = match () {
-            () if pod.meta.deleting => Some(", and being deleted"),
-            () if wanted != State::Ready => None,
-            () if !pod.container_running || view.container(pod).is_none() => Some(", with no running container"),
-            () => {
-                view.get::<Node>(&pod.node).is_ok_and(|node| node.not_ready).then_some(", on a node that is NotReady")
+            Check::Pod(name, wanted) => states::pod(view, name, wanted, node.as_deref()),
+            Check::Container(pod, name, wanted) => {
+                let runs =
+                    self.lookout.pod(pod).is_ok_and(|pod| view.containers(&pod).iter().any(|it| it.name == name));
+                let state = if runs { State::Running } else { State::Stopped };
+                (state == wanted, format!("it is {state:?}"))
             }
-        };
-        let holds = match (pod.phase, wanted) {
-            (PodPhase::Running, State::Ready) => unready.is_none(),
-            (_, State::Terminating) => pod.meta.deleting,
-            (PodPhase::Pending, State::Pending)
-            | (PodPhase::Running, State::Running)
-            | (PodPhase::Succeeded, State::Succeeded)
-            | (PodPhase::Failed, State::Failed) => true,
-            _ => false,
-        };
-        (holds, format!("it is {:?}{}", pod.phase, unready.unwrap_or_default()))
+            Check::Workload(name, wanted) => states::workload(view, name, wanted),
+            Check::ReadyPods(name, wanted) => states::ready_pods(view, name, wanted),
+            Check::Attachment(claim, wanted) => states::attachment(view, claim, wanted, self.condition),
+            Check::PersistentVolume(claim, wanted) => states::persistent_volume(view, claim, wanted),
+        })
     }
 
     /// What keeps a claim from being `Detached`. The kubelet removes its notes only when the driver has answered OK.
@@ -232,7 +227,7 @@ impl<'a> Probe<'a> {
         let view = self.lookout.view;
         let pv = view.get::<PersistentVolumeClaim>(name)?.volume.clone();
         let Some(volume) = pv.and_then(|pv| view.catalog.volume(&pv)) else { return Ok(Some("it is Pending".into())) };
-        let driver = view.catalog.driver();
+        let driver = view.catalog.driver(volume.driver);
         let is_attached = |node: &&Arc<NodeView>| {
             view.get::<VolumeAttachment>(&names::attachment(&volume.id, &driver, node.name())).is_ok()
         };
@@ -278,15 +273,16 @@ impl<'a> Probe<'a> {
     }
 
     fn observe_file(&self, path: &str, pod: &str, volume: &str) -> Result<(bool, String), StepFailure> {
-        let (container, Condition { content, group, .. }) = (self.lookout.container(pod)?, self.condition);
-        let view = &first_mount(&container, volume)?.view;
-        let found_group = view.ownership(path)?.group;
-        if group.is_some_and(|wanted| wanted != found_group) {
-            return Ok((false, format!("its group is {found_group}")));
-        }
-        let Some(wanted) = content else { return Ok((true, "it exists".into())) };
-        let text = view.read(path)?;
-        Ok((text == wanted.as_bytes(), format!("it holds {:?}", String::from_utf8_lossy(&text))))
+        let Condition { container, content, group, .. } = self.condition;
+        self.lookout.with_mount((pod, container.as_deref()), volume, |mount| {
+            let found_group = mount.view.ownership(path)?.group;
+            if group.is_some_and(|wanted| wanted != found_group) {
+                return Ok((false, format!("its group is {found_group}")));
+            }
+            let Some(wanted) = content else { return Ok((true, "it exists".into())) };
+            let text = mount.view.read(path)?;
+            Ok((text == wanted.as_bytes(), format!("it holds {:?}", String::from_utf8_lossy(&text))))
+        })
     }
 
     fn mounts(&self) -> Result<Vec<String>, StepFailure> {
@@ -300,7 +296,7 @@ impl<'a> Probe<'a> {
 
     fn tally<T>(&self, read: impl FnOnce(&Tally) -> T) -> T {
         let key = self.key.get_or_init(|| tally::key(self.condition));
-        read(self.tallies.borrow_mut().of(key, self.lookout.view, self.condition, self.check))
+        read(self.tallies.borrow_mut().of(key, self.lookout, self.condition, self.check))
     }
 }
 

@@ -33,7 +33,7 @@ impl<B: Backend> Session<B> {
         let set_up = self.last_set_up(name)?;
         // A driver may delete in the background, so only a second success counts.
         if self.try_out(&set_up, || {}).await {
-            self.deployment.driver.give_grace();
+            self.first().driver.give_grace();
             let id = &set_up.publish.volume_id;
             self.try_out(&set_up, || self.judge.iter().for_each(|judge| judge.with(|it| it.check_deleted_volume(id))))
                 .await;
@@ -54,9 +54,9 @@ impl<B: Backend> Session<B> {
             .last_request(|it: &csi::ControllerPublishVolumeRequest| it.volume_id == volume.id && is_here(&it.node_id));
         let stage = self.last_request(|it: &csi::NodeStageVolumeRequest| it.volume_id == volume.id);
 
-        let plugin = self.deployment.on(Some(&node));
+        let plugin = self.first().on(Some(&node));
         let (host, layout, pv) = (&plugin.server.host, &plugin.node.layout, &volume.spec_name);
-        let (staging, directory) = match self.deployment.driver.has_pod() {
+        let (staging, directory) = match self.first().driver.has_pod() {
             // A pod may see only the directories that the kubelet uses.
             true => (layout.csi_staging("deleted", pv), layout.csi_volume("deleted", VolumeMode::Filesystem, pv)),
             false => std::array::repeat(format!("{}/deleted/{pv}", layout.root())).into(),
@@ -73,10 +73,10 @@ impl<B: Backend> Session<B> {
 
     /// A driver need not undo anything for a volume that it does not know, so what is left is no leak.
     fn clear_away(&self, set_up: &SetUp) {
-        let host = &self.deployment.on(Some(&set_up.node)).server.host;
+        let host = &self.first().on(Some(&set_up.node)).server.host;
         let is_ours = |path: &str| set_up.directories.iter().any(|directory| is_within(path, directory));
         let mut mounts = host.mount_table().unwrap_or_default().into_iter().rev().filter(|it| is_ours(&it.point));
-        if self.deployment.driver.has_pod() && mounts.all(|mount| host.unmount_lazily(&mount.point).is_ok()) {
+        if self.first().driver.has_pod() && mounts.all(|mount| host.unmount_lazily(&mount.point).is_ok()) {
             set_up.directories.iter().for_each(|directory| _ = host.remove_all(directory));
         }
     }
@@ -94,11 +94,11 @@ impl<B: Backend> Session<B> {
 
     async fn set_up(&self, set_up: SetUp, done: &mut Vec<Method>) -> Option<()> {
         let SetUp { node, attach, stage, mut publish, .. } = set_up;
-        let (id, plugin) = (publish.volume_id.clone(), &self.deployment.on(Some(&node)).server);
+        let (id, plugin) = (publish.volume_id.clone(), &self.first().on(Some(&node)).server);
         if let Some(request) = attach {
             let call = async |to| ControllerClient::new(to).controller_publish_volume(request).await;
             let method = Method::ControllerPublishVolume;
-            let answer = self.call_directly(&self.deployment.controller, (method, Some(&id)), call).await;
+            let answer = self.call_directly(&self.first().controller, (method, Some(&id)), call).await;
             publish.publish_context = succeeded(answer, method, done)?.publish_context;
         }
         if let Some(mut request) = stage {
@@ -114,7 +114,7 @@ impl<B: Backend> Session<B> {
 
     async fn undo(&self, set_up: SetUp, method: Method) -> Result<(), RpcError> {
         let csi::NodePublishVolumeRequest { volume_id, staging_target_path, target_path, .. } = set_up.publish;
-        let (id, plugin) = (volume_id.clone(), &self.deployment.on(Some(&set_up.node)).server);
+        let (id, plugin) = (volume_id.clone(), &self.first().on(Some(&set_up.node)).server);
         match method {
             Method::NodePublishVolume => {
                 let request = csi::NodeUnpublishVolumeRequest { volume_id, target_path };
@@ -131,7 +131,7 @@ impl<B: Backend> Session<B> {
                 let request = csi::ControllerUnpublishVolumeRequest { volume_id, node_id, secrets };
                 let call = async |to| ControllerClient::new(to).controller_unpublish_volume(request).await;
                 let about = (Method::ControllerUnpublishVolume, Some(id.as_str()));
-                self.call_directly(&self.deployment.controller, about, call).await.map(drop)
+                self.call_directly(&self.first().controller, about, call).await.map(drop)
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The driver as it is deployed: one controller, and a plugin and a registrar on each node, all behind the fault layer.
+//! A driver as it is deployed: one controller, and a plugin and a registrar on each node, all behind the fault layer.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,12 +12,13 @@ use csilab_sim::{Channel, Host, Signal, Sim, Tasks};
 use parking_lot::Mutex;
 use tower::Layer;
 
-use super::backend::{Backend, Component};
+use super::backend::Backend;
 use super::{Driver, StartError};
 use crate::judge::{ClusterView, NodeView};
 use crate::scenario::{DriverSpec, ScenarioFile, SidecarFlags};
 
 pub(super) struct Deployment {
+    pub number: usize,
     pub driver: Arc<dyn Driver>,
     pub spec: DriverSpec,
     flags: SidecarFlags,
@@ -29,26 +30,41 @@ pub(super) struct Deployment {
 
 impl Deployment {
     /// Starts the controller.
-    pub async fn start(sim: &Sim, driver: &Arc<dyn Driver>, hosts: &Hosts, file: &ScenarioFile) -> Deployment {
-        let (faults, first) = (Faults::new(sim), hosts.nodes().next().expect("a scenario has a node"));
-        let controller = Server::new(&first, &faults, format!("{BASE}/_controller/csi.sock"));
+    pub async fn start(
+        faults: &Faults,
+        number: usize,
+        driver: &Arc<dyn Driver>,
+        hosts: &Hosts,
+        file: &ScenarioFile,
+    ) -> Deployment {
+        let (first, spec) = (hosts.nodes().next().expect("a scenario has a node"), file.driver_spec(number));
+        let (suffix, name) =
+            if number == 0 { Default::default() } else { (format!("-{number}"), Some(spec.name().into())) };
+        let controller = Server::new(&first, faults, (number, name), format!("{BASE}/_controller/csi{suffix}.sock"));
         controller.listen(driver.clone().controller(&first));
         driver.ready().await;
-        let (spec, flags) = (file.driver.clone().unwrap_or_default(), file.sidecar_flags.clone());
-        Deployment { driver: driver.clone(), spec, flags, faults, controller, plugins: Vec::new() }
+        let (driver, flags, faults) = (driver.clone(), file.flags_of(number), faults.clone());
+        Deployment { number, driver, spec, flags, faults, controller, plugins: Vec::new() }
+    }
+
+    /// What the trace calls it. It does not name the first driver.
+    pub fn further_name(&self) -> Option<&str> {
+        self.controller.further_name.as_deref()
     }
 
     /// Their sockets' paths hold the driver's name, so the catalog must know it. They are not started.
     pub fn add_plugins(&mut self, view: &ClusterView, backend: &impl Backend) {
-        let name = view.catalog.driver();
+        let name = view.catalog.driver(self.number);
         for (host, node) in backend.hosts().nodes().zip(view.nodes.clone()) {
-            let server = |socket| Arc::new(Server::new(&host, &self.faults, socket));
+            let server = |socket| {
+                Arc::new(Server::new(&host, &self.faults, (self.number, self.controller.further_name.clone()), socket))
+            };
             let server_socket = format!("{}/plugins/{name}/{}", node.layout.root(), socket_name(self.driver.has_pod()));
             let (registrar, registration) =
                 (Registrar::new(&name, &server_socket), server(format!("{}/{name}-reg.sock", node.layout.registry())));
             let (sim, driver, server) = (view.sim().clone(), self.driver.clone(), server(server_socket));
             server.on_change.get_or_init(|| backend.on_plugin_change(&server));
-            let real = backend.real_registrar(node.name(), &registrar);
+            let real = (self.number == 0).then(|| backend.real_registrar(node.name(), &registrar)).flatten();
             let exits = real.is_some() || self.spec.registrar_restarts == Some(true);
             let mut plugin =
                 NodePlugin { sim, driver, node, server, registration, registrar: real.unwrap_or(registrar) };
@@ -89,6 +105,9 @@ pub(super) fn socket_name(has_pod: bool) -> &'static str {
 /// A server behind the fault layer, which can be killed and started again.
 pub(super) struct Server {
     pub host: Host,
+    /// Its driver's number.
+    pub driver: usize,
+    further_name: Option<Arc<str>>,
     faults: Faults,
     pub socket: String,
     process: Mutex<Option<FaultLayer>>,
@@ -97,8 +116,10 @@ pub(super) struct Server {
 }
 
 impl Server {
-    fn new(host: &Host, faults: &Faults, socket: String) -> Server {
+    fn new(host: &Host, faults: &Faults, (driver, further_name): (usize, Option<Arc<str>>), socket: String) -> Server {
         Server {
+            driver,
+            further_name,
             host: host.clone(),
             faults: faults.clone(),
             socket,
@@ -113,7 +134,8 @@ impl Server {
 
     /// Makes the socket anew.
     pub fn listen(&self, service: Channel) {
-        let layer = self.process.lock().get_or_insert_with(|| self.faults.layer(self.host.name())).clone();
+        let new = || self.faults.layer_of(self.further_name.clone(), self.host.name());
+        let layer = self.process.lock().get_or_insert_with(new).clone();
         // No step starts a controller or a registrar, so they come back by themselves, as their containers would.
         layer.on_crash(FaultLayer::restart);
         self.host.sockets().listen(&self.socket, Channel::new(layer.layer(service)));
@@ -164,10 +186,6 @@ pub(super) struct NodePlugin {
 }
 
 impl NodePlugin {
-    pub fn kubelet(&self) -> Component<'_> {
-        Component::Kubelet(&self.node)
-    }
-
     /// As a container in a crash loop: back in a second the first time, and then after 10 s, doubling to 5 min.
     fn restart_registrar_after_a_failure(&mut self, tasks: &Tasks) {
         let exits = Signal::default();
@@ -212,6 +230,14 @@ impl NodePlugin {
         self.registrar.forget();
     }
 
+    /// Starts and registers it, as far as that is needed.
+    pub fn revive(&self) {
+        self.start();
+        if !self.registrar.is_registered() || !self.registration.is_running() {
+            self.register();
+        }
+    }
+
     /// As when the driver's pod is replaced: its registration socket is made anew too.
     pub fn restart(&self) {
         self.stop();
@@ -227,6 +253,7 @@ fn stopped(sim: &Sim, plugin: &Server, driver: &dyn Driver) {
 }
 
 fn record(sim: &Sim, plugin: &Server, running: bool) {
-    sim.trace().record(Record::Process { node: plugin.host.name().into(), name: Actor::Driver, running });
+    let record = Record::Process { node: plugin.host.name().into(), name: Actor::Driver, running };
+    sim.trace().record_of_driver(plugin.further_name.as_deref(), record);
     plugin.on_change.get().inspect(|tell| tell(running));
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::objects::{PersistentVolumeClaim, Pod};
+use csilab_cluster::objects::Pod;
 use csilab_cluster::{ApiError, ApiServer, Client, ControlPlane, Object};
 use csilab_nodeemu::{Machine, Pauses};
 use csilab_proto::RpcError;
@@ -23,19 +23,17 @@ pub(super) struct Emulator {
     hosts: Hosts,
     machines: Vec<Arc<Machine>>,
     pauses: Pauses,
-    control_plane: Option<Arc<ControlPlane>>,
-    has_attacher: bool,
-    flags: SidecarFlags,
+    /// By driver number. Only the first has the controller manager.
+    control_planes: Vec<Arc<ControlPlane>>,
+    /// By driver number: whether it has an attacher, and its sidecars' flags.
+    sidecars: Vec<(bool, SidecarFlags)>,
+    shutdown_grace_period: Duration,
     rng: Rng,
 }
 
 impl Emulator {
     fn machine(&self, node: &str) -> &Machine {
         self.machines.iter().find(|machine| machine.host().name() == node).expect("nodes and pods come from its views")
-    }
-
-    fn control_plane(&self) -> &ControlPlane {
-        self.control_plane.as_ref().expect("it starts before the first step")
     }
 }
 
@@ -64,32 +62,35 @@ impl Backend for Emulator {
                 .map_err(StartError::set_up)
         });
         let (machines, client) = (machines.collect::<Result<_, _>>()?, api.admin(&Tasks::default()));
-        let has_attacher = file.sidecars().contains(&Actor::Attacher);
+        let sidecars = |driver| (file.sidecars_of(driver).contains(&Actor::Attacher), file.flags_of(driver));
         Ok(Emulator {
-            has_attacher,
-            flags: file.sidecar_flags.clone(),
+            sidecars: (0..=file.drivers.len()).map(sidecars).collect(),
+            shutdown_grace_period: file.shutdown_grace_period(),
             api,
             client,
             hosts,
             machines,
             pauses,
-            control_plane: None,
+            control_planes: Vec::new(),
             rng: sim.rng("scenario"),
         })
     }
 
     async fn start_control_plane(&mut self, controller: &Server) -> Result<String, RpcError> {
-        let settings = |sidecar| self.flags.settings(sidecar);
-        let started = Arc::new(ControlPlane::idle(&self.api, &controller.host, &controller.socket, settings).await?);
-        let first = [Some(Actor::Controller), self.has_attacher.then_some(Actor::Attacher), Some(Actor::Provisioner)];
+        let (has_attacher, flags) = &self.sidecars[controller.driver];
+        let idle = ControlPlane::idle(&self.api, &controller.host, &controller.socket, |it| flags.settings(it)).await?;
+        let started = Arc::new(if controller.driver == 0 { idle } else { idle.of_a_further_driver() });
+        let manager = (controller.driver == 0).then_some(Actor::Controller);
+        let first = [manager, has_attacher.then_some(Actor::Attacher), Some(Actor::Provisioner)];
         first.into_iter().flatten().for_each(|actor| started.require(actor));
         let sidecars = Arc::downgrade(&started);
         controller.after_a_crash(move || sidecars.upgrade().iter().for_each(|sidecars| sidecars.lose_driver()));
-        Ok(self.control_plane.insert(started).driver_name().into())
+        self.control_planes.push(started.clone());
+        Ok(started.driver_name().into())
     }
 
     fn on_plugin_change(&self, plugin: &Server) -> Box<dyn Fn(bool) + Send + Sync> {
-        let plane = self.control_plane.as_ref().map(Arc::downgrade).unwrap_or_default();
+        let plane = Arc::downgrade(&self.control_planes[plugin.driver]);
         let (host, socket) = (plugin.host.clone(), plugin.socket.clone());
         Box::new(move |runs| plane.upgrade().iter().for_each(|plane| plane.follow_plugin(&host, &socket, runs)))
     }
@@ -104,7 +105,7 @@ impl Backend for Emulator {
 
     fn views(&self) -> Vec<Arc<NodeView>> {
         let view = |(node, runtime): (&Arc<Machine>, Arc<Machine>)| {
-            NodeView::new(node.host(), node.layout(), Box::new(move |uid| runtime.container(uid)))
+            NodeView::new(node.host(), node.layout(), Box::new(move |uid| runtime.containers(uid)))
         };
         self.machines.iter().zip(self.machines.clone()).map(view).collect()
     }
@@ -122,56 +123,57 @@ impl Backend for Emulator {
     }
 
     async fn create_pod(&self, mut pod: Pod) -> Result<Arc<Pod>, ApiError> {
-        let waits =
-            |name: &String| self.client.get(name).is_ok_and(|it| PersistentVolumeClaim::waits_for_consumer(&it));
-        let awaits_scheduler = pod.claims().any(waits);
-        pod.awaits_scheduler = awaits_scheduler;
+        pod.awaits_scheduler |= pod.needs_claims_provisioned(&self.client);
         pod.meta.finalizers.insert(Pod::GRACE);
         let pod = self.client.create(pod)?;
-        if awaits_scheduler {
-            self.control_plane().schedule(&pod.meta.name);
+        if pod.awaits_scheduler && !pod.is_scheduled {
+            self.control_planes[0].schedule(&pod.meta.name);
         }
         Ok(pod)
     }
 
     async fn delete_pod(&self, name: &str, force: bool) {
-        // The API server gives no grace to a pod that has nothing left to stop.
-        let is_idle = |pod: Arc<Pod>| !pod.meta.deleting && (pod.has_ended() || pod.awaits_scheduler);
-        let force = force || self.client.get(name).is_ok_and(is_idle);
-        self.client.delete::<Pod>(name).ok();
-        if force {
-            self.client.finalize::<Pod>(name, Pod::GRACE).ok();
-        }
+        self.client.delete_pod(name, force).ok();
     }
 
     async fn start(&self, component: Component<'_>) {
         match component {
             Component::Kubelet(node) => self.machine(node.name()).start_kubelet(),
-            Component::ControlPlane(actor) => self.control_plane().start_process(actor),
+            Component::ControllerManager => self.control_planes[0].start_process(Actor::Controller),
+            Component::Sidecar(driver, actor) => self.control_planes[driver].start_process(actor),
         }
     }
 
     async fn kill(&self, component: Component<'_>) {
         match component {
             Component::Kubelet(node) => self.machine(node.name()).stop_kubelet(),
-            Component::ControlPlane(actor) => self.control_plane().stop_process(actor),
+            Component::ControllerManager => self.control_planes[0].stop_process(Actor::Controller),
+            Component::Sidecar(driver, actor) => self.control_planes[driver].stop_process(actor),
         }
     }
 
-    async fn require(&self, sidecar: Actor) {
-        self.control_plane().require(sidecar);
+    async fn require(&self, driver: usize, sidecar: Actor) {
+        self.control_planes[driver].require(sidecar);
+    }
+
+    fn require_workloads(&self) {
+        self.control_planes[0].require_workloads();
     }
 
     async fn revive_control_plane(&self) {
-        self.control_plane().start_all();
+        self.control_planes.iter().for_each(|plane| plane.start_all());
     }
 
     async fn power_off(&self, node: &NodeView) {
         self.machine(node.name()).power_off();
     }
 
-    async fn exit_container(&self, pod: &Pod, code: u8) {
-        self.machine(&pod.node).exit_container(&pod.meta.uid, code);
+    async fn prepare_for_shutdown(&self, node: &NodeView) {
+        self.machine(node.name()).prepare_for_shutdown(self.shutdown_grace_period).await;
+    }
+
+    async fn exit_container(&self, pod: &Pod, container: &str, code: u8) {
+        self.machine(&pod.node).exit_named_container(&pod.meta.uid, container, code);
     }
 
     async fn inject(&self, rule: &Step, count: RuleCount) -> Result<(), StepFailure> {
@@ -203,7 +205,7 @@ impl Backend for Emulator {
 
     /// Their sum, 34 min, outlasts the longest chain of back-offs. Flags can add to each link of that.
     fn patience(&self) -> impl Iterator<Item = Duration> {
-        let extra = Some(self.flags.extra_silence()).filter(|extra| !extra.is_zero());
+        let extra = self.sidecars.iter().map(|(_, flags)| flags.extra_silence()).max().filter(|extra| !extra.is_zero());
         let links = extra.into_iter().flat_map(|extra| [extra; 4]);
         (0..=10).map(|doublings| Duration::from_secs(1 << doublings)).chain(links)
     }

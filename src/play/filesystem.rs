@@ -45,7 +45,7 @@ impl<B: Backend> Session<B> {
     /// Waits until the pod runs, or else says why it will not get its volume.
     async fn refusal_of(&self, pod: &str, volume: &str) -> Result<Option<String>, StepFailure> {
         let (pod, sim) = (self.lookout().pod(pod)?, &self.sim);
-        let runs = || self.view.container(&pod).is_some();
+        let runs = || self.view.runs(&pod);
         let refusal = |entry: &Entry| match &entry.record {
             Record::Reply(it) if it.code != Code::OK && it.code.is_final() && !it.injected => {
                 use Method::*;
@@ -66,7 +66,7 @@ impl<B: Backend> Session<B> {
             runs() || refusals.len() > 1
         };
         if tokio::time::timeout(DEFAULT_WAIT.0, self.changes.until(&mut is_decided)).await.is_err() {
-            self.deployment.driver.holds_in_overtime(DEFAULT_WAIT.0, &self.changes, is_decided).await;
+            self.first().driver.holds_in_overtime(DEFAULT_WAIT.0, &self.changes, is_decided).await;
         }
         Ok((!runs()).then(|| refusals.pop().unwrap_or(format!("pod {} does not start", pod.meta.name))))
     }
@@ -75,7 +75,7 @@ impl<B: Backend> Session<B> {
         let (node, found) = self.filesystem_of([&Some(step.volume.clone()), &step.pod, &step.node])?;
         let found =
             found.ok_or_else(|| StepFailure::because(format!("volume {} is not mounted there", step.volume)))?;
-        let host = &self.deployment.on(Some(node.name())).server.host;
+        let host = &self.first().on(Some(node.name())).server.host;
         // It may stand in for the storage system, or serve every volume.
         let is_shared = |it: &Filesystem| it.device == found.device && !is_within(&it.point, node.layout.root());
         let obstacle = if node.filesystems().iter().any(is_shared) {
@@ -96,7 +96,7 @@ impl<B: Backend> Session<B> {
 
     /// Ends, with the reason to skip the rest, when no driver could be asked to make `condition` come true.
     pub(super) async fn obstacle_to(&self, condition: &Condition) -> &'static str {
-        let Some(judge) = self.judge.as_ref().filter(|_| !self.deployment.driver.is_scripted()) else {
+        let Some(judge) = self.judge.as_ref().filter(|_| !self.first().driver.is_scripted()) else {
             return std::future::pending().await;
         };
         let is_stranded = || match condition.check() {

@@ -55,7 +55,7 @@ pub(super) fn record(view: &ClusterView, label: &str) -> Result<(), StepFailure>
             roots.extend(["volumes", "volume-subpaths", "volumeDevices"].map(|name| format!("{pod}/{name}")));
         }
         let paths = walk(view, host, roots)?;
-        let node = view.get::<Node>(host.name())?;
+        let node = view.get::<Node>(host.name()).unwrap_or_default();
         let [volumes_in_use, volumes_attached] =
             [&node.volumes_in_use, &node.volumes_attached].map(|set| set.iter().cloned().collect());
         let (label, node) = (label.into(), host.name().into());

@@ -8,28 +8,62 @@ use csilab_sim::trace::Record;
 
 use super::backend::Explain;
 use super::deployment::Deployment;
-use crate::judge::{ClusterView, StepFailure};
+use crate::judge::{ClusterView, NodeView, StepFailure};
+use crate::scenario::Drivers;
 
 const MOST_PODS_EXPLAINED: usize = 5;
 
 #[derive(Clone, Copy)]
 pub(super) struct Lookout<'a> {
     pub view: &'a ClusterView,
-    pub deployment: &'a Deployment,
+    pub drivers: &'a Drivers,
+    pub deployments: &'a [Deployment],
     pub backend: &'a dyn Explain,
 }
 
 impl<'a> Lookout<'a> {
-    /// The latest pod of that name, even if it has gone.
-    pub fn pod(self, name: &str) -> Result<Arc<Pod>, StepFailure> {
-        let latest = self.view.catalog.pods_named(name).pop();
-        latest.ok_or_else(|| StepFailure::because(format!("pod {name} has not been created")))
+    /// The driver of that name, or the first.
+    pub fn deployment(self, name: Option<&str>) -> &'a Deployment {
+        &self.deployments[self.drivers.number(name)]
     }
 
-    pub fn container(self, pod: &str) -> Result<Arc<Container>, StepFailure> {
-        let found = format!("pod {pod} has no running container");
-        let missing = || StepFailure { wanted: None, found, causes: self.causes(Some(pod)) };
-        self.view.container(&*self.pod(pod)?).ok_or_else(missing)
+    /// The node of that name, or the first. A scenario's nodes are checked when it is read.
+    pub fn node(self, name: Option<&str>) -> &'a Arc<NodeView> {
+        name.and_then(|name| self.view.node(name)).unwrap_or(&self.view.nodes[0])
+    }
+
+    /// The latest pod of that name that has had a node, even if it has gone.
+    pub fn pod(self, name: &str) -> Result<Arc<Pod>, StepFailure> {
+        let latest = self.view.catalog.pods_named(name).pop();
+        let stage = if self.view.get::<Pod>(name).is_ok() { "scheduled" } else { "created" };
+        latest.ok_or_else(|| StepFailure::because(format!("pod {name} has not been {stage}")))
+    }
+
+    /// The pod's running containers, of which there must be one: all, or the one of that name.
+    pub fn containers(self, pod: &str, name: Option<&str>) -> Result<Vec<Arc<Container>>, StepFailure> {
+        let mut running = self.view.containers(&*self.pod(pod)?);
+        running.retain(|container| name.is_none_or(|name| container.name == name));
+        let which = name.filter(|name| *name != "main").map(|name| format!(" {name}")).unwrap_or_default();
+        let found = format!("pod {pod} has no running container{which}");
+        if running.is_empty() {
+            Err(StepFailure { wanted: None, found, causes: self.causes(Some(pod)) })
+        } else {
+            Ok(running)
+        }
+    }
+
+    /// Gives `act` the first mount of a volume, which goes by its name in the pod or by its claim's.
+    pub fn with_mount<T>(
+        self,
+        (pod, container): (&str, Option<&str>),
+        volume: &str,
+        act: impl FnOnce(&ContainerMount) -> Result<T, StepFailure>,
+    ) -> Result<T, StepFailure> {
+        let (containers, pod) = (self.containers(pod, container)?, self.pod(pod)?);
+        let mounts = || containers.iter().flat_map(|container| &container.mounts);
+        let by_claim = || mounts().find(|mount| pod.claim_of(&mount.volume).is_some_and(|claim| claim == volume));
+        let found = mounts().find(|mount| mount.volume == volume).or_else(by_claim);
+        act(found.ok_or_else(|| StepFailure::because(format!("the container has no volume {volume}")))?)
     }
 
     /// The latest event on the claim or the snapshot of this name.
@@ -55,10 +89,21 @@ impl<'a> Lookout<'a> {
         explained.take(MOST_PODS_EXPLAINED).flatten().collect()
     }
 
+    fn scheduling_failure(self, pod: &Pod) -> String {
+        let last = self.view.sim().trace().entries(0).iter().rev().find_map(|entry| match &entry.record {
+            Record::Event(it) if it.pod == pod.meta.name && it.reason == "FailedScheduling" => {
+                Some(format!(": {}", it.message))
+            }
+            _ => None,
+        });
+        format!("the scheduler has not given it a node{}", last.unwrap_or_default())
+    }
+
     /// None for a pod that has ended or, unless `even_if_running`, runs.
     pub fn causes_of(self, pod: &Pod, even_if_running: bool) -> Option<Vec<String>> {
-        let waits = pod.meta.deleting || self.view.container(pod).is_none();
+        let waits = pod.meta.deleting || !self.view.runs(pod);
         let mut causes = match pod.has_ended() && !pod.meta.deleting {
+            false if pod.node.is_empty() => vec![self.scheduling_failure(pod)],
             false if pod.awaits_scheduler => vec!["the scheduler waits for its claims to be provisioned".into()],
             false if waits || even_if_running => self.backend.explain(pod),
             _ => return None,
@@ -74,11 +119,6 @@ impl<'a> Lookout<'a> {
         }
         Some(causes)
     }
-}
-
-pub(super) fn first_mount<'a>(container: &'a Container, volume: &str) -> Result<&'a ContainerMount, StepFailure> {
-    let found = container.mounts.iter().find(|mount| mount.volume == volume);
-    found.ok_or_else(|| StepFailure::because(format!("the container has no volume {volume}")))
 }
 
 /// `path` below `base`, without `.`, empty elements or a trailing slash.

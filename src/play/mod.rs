@@ -10,7 +10,8 @@ mod emulator;
 mod filesystem;
 mod inspect;
 mod lookout;
-mod objects;
+mod maker;
+mod nodes;
 mod query;
 #[cfg(real_cluster)]
 mod real;
@@ -21,6 +22,7 @@ mod session;
 mod settle;
 mod sizes;
 mod start;
+mod states;
 mod steps;
 mod tally;
 mod tamper;
@@ -164,6 +166,11 @@ impl Player {
         if file.steps.iter().any(is_by_driver) && !self.driver.process().is_some_and(|it| it.file.has_api_server()) {
             return Some("it needs a real driver, with `apiServer: true`".into());
         }
+        if self.driver.process().is_some()
+            && file.claims().any(|it| it.share.is_some() && file.drivers().of_claim(it) == 0)
+        {
+            return Some("it needs the mock, to put volumes on one `share`".into());
+        }
         if let Some(lack) = release::lack(self.behaviours_for(file), file) {
             let release = self.real_release().map_or_else(|| self.release_for(file).to_string(), String::from);
             return Some(format!("Kubernetes {release} has no {lack}"));
@@ -212,7 +219,7 @@ impl Player {
                 // With `--node-deployment`, the node plugin is asked for its Controller service too.
                 let file = ScenarioFile { sidecar_flags: driver.file.sidecar_flags.clone(), ..ScenarioFile::default() };
                 player.with_session::<Emulator, _>(&file, host, async |session| {
-                    session.deployment.ask_node_capabilities().await?;
+                    session.first().ask_node_capabilities().await?;
                     let trace = session.sim.trace();
                     let mut profile = Profile::of(trace.entries(0).iter().map(|entry| &**entry));
                     profile.version = trace.mask(&profile.version);

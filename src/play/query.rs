@@ -63,7 +63,7 @@ impl<B: Backend> Session<B> {
         let about = (method, Some(id.as_str()).filter(|id| !id.is_empty() && method.names_a_volume()));
         let is_of_snapshots = matches!(step.call, Query::ListSnapshots | Query::GetSnapshot);
         let maker = if is_of_snapshots { Actor::Snapshotter } else { Actor::Provisioner };
-        let server = self.deployment.called_by(maker, it.node.as_deref());
+        let server = self.first().called_by(maker, it.node.as_deref());
         macro_rules! send {
             ($client:ident.$call:ident($request:expr)) => {
                 self.call_directly(server, about, async |to| $client::new(to).$call($request).await).await?

@@ -36,7 +36,7 @@ impl<B: Backend> Session<B> {
             last.as_ref().is_some_and(is_decisive)
         };
         if tokio::time::timeout(LIMIT, self.changes.until(&mut is_decided)).await.is_err() {
-            self.deployment.driver.holds_in_overtime(LIMIT, &self.changes, is_decided).await;
+            self.first().driver.holds_in_overtime(LIMIT, &self.changes, is_decided).await;
         }
         match last {
             Some(reply) if reply.code == Code::OK => {}

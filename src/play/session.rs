@@ -5,22 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::objects::{PersistentVolumeClaim, Secret};
+use csilab_mockdriver::Faults;
 use csilab_proto::csi::GetPluginCapabilitiesResponse;
 use csilab_proto::csi::plugin_capability::{Service, Type, service};
 use csilab_proto::{Code, Method, is_driver_name};
 use csilab_sim::trace::{Entry, Record};
 use csilab_sim::{RuleCount, Signal, Sim};
 
-use super::backend::Backend;
-use super::deployment::Deployment;
+use super::backend::{Backend, Component};
+use super::deployment::{Deployment, NodePlugin};
 use super::lookout::Lookout;
-use super::objects::{Maker, watch_volumes};
+use super::maker::Maker;
 use super::sizes::Sizes;
 use super::tally::Tallies;
 use super::tamper::OpenFiles;
-use super::{Driver, StartError, runaway};
+use super::{Driver, DriverChoice, StartError, runaway};
 use crate::judge::{ClusterView, Excuse, Judge, Judgement, StepFailure, UnusedRule, Verdict};
-use crate::scenario::{ScenarioFile, Step};
+use crate::scenario::{Drivers, ScenarioFile, Step};
 
 /// How long a cluster may take to bind its claims and register its driver.
 const SET_UP_LIMIT: Duration = Duration::from_secs(120);
@@ -45,7 +46,9 @@ pub(super) struct Session<B: Backend> {
     pub sim: Sim,
     pub backend: B,
     pub view: Arc<ClusterView>,
-    pub deployment: Deployment,
+    pub drivers: Drivers,
+    /// By driver number.
+    pub deployments: Vec<Deployment>,
     pub judge: Option<Judge>,
     pub maker: Maker,
     /// Notified when anything that a condition can see changes.
@@ -73,25 +76,33 @@ impl<B: Backend> Session<B> {
             sim.trace().record(Record::Node { name: node.name().into(), root: node.layout.root().into() });
         }
         let judge = judged.then(|| Judge::start(&view, file, B::EVENT_LAG));
-        let mut deployment = Deployment::start(&sim, driver, backend.hosts(), file).await;
-        let name = backend.start_control_plane(&deployment.controller).await;
-        let name = name.map_err(|error| driver.start_error(format!("the driver did not describe itself: {error}")))?;
-        if !is_driver_name(&name) {
-            return Err(driver.start_error(format!("the driver calls itself {name:?}, which is no valid CSI name")));
+        let (faults, mut deployments) = (Faults::of_scenario(&sim, file.driver_spec(0).name()), Vec::new());
+        for number in 0..=file.drivers.len() {
+            let mock = || DriverChoice::launch_mock(&file.driver_spec(number), backend.objects(), backend.hosts());
+            let driver = &if number == 0 { driver.clone() } else { mock() };
+            let mut deployment = Deployment::start(&faults, number, driver, backend.hosts(), file).await;
+            let name = backend.start_control_plane(&deployment.controller).await;
+            let name =
+                name.map_err(|error| driver.start_error(format!("the driver did not describe itself: {error}")))?;
+            if !is_driver_name(&name) {
+                return Err(driver.start_error(format!("the driver calls itself {name:?}, which is no valid CSI name")));
+            }
+            view.catalog.add_driver(name);
+            deployment.add_plugins(&view, &backend);
+            deployments.push(deployment);
         }
-        view.catalog.name_driver(name);
-        deployment.add_plugins(&view, &backend);
         let sources = [sim.trace().changes(), sim.gates().changes(), backend.objects().changes()];
         sources.into_iter().for_each(|source| changes.follow(source));
         backend.hosts().nodes().for_each(|host| changes.follow(host.changes()));
 
         let (maker, deleted_secrets, open_files) =
-            (Maker::new(&view, driver, &judge, file), Vec::new(), OpenFiles::new());
+            (Maker::new(&view, &deployments, &judge, file), Vec::new(), OpenFiles::new());
         let mut session = Session {
             sim,
             backend,
             view,
-            deployment,
+            drivers: file.drivers(),
+            deployments,
             judge,
             maker,
             changes,
@@ -106,9 +117,11 @@ impl<B: Backend> Session<B> {
     }
 
     async fn populate(&mut self, file: &ScenarioFile) -> Result<(), StepFailure> {
-        let (backend, registers) = (&self.backend, self.deployment.spec.registered.unwrap_or(true));
-        watch_volumes(backend.objects(), &self.view, &self.deployment.driver);
-        self.create_csi_driver(None).await?;
+        let (backend, registers) = (&self.backend, |it: &Deployment| it.spec.registered.unwrap_or(true));
+        self.maker.watch_volumes(backend.objects());
+        for deployment in &self.deployments {
+            self.create_csi_driver(deployment, None).await?;
+        }
         for (name, data) in &file.secrets {
             backend.create(self.maker.secret(name, data)).await?;
         }
@@ -116,20 +129,23 @@ impl<B: Backend> Session<B> {
             backend.create(Maker::attributes_class(name, parameters)).await?;
         }
         // The provisioner learns the topology from the nodes' registrations. The mock can do without.
-        let registers_first = registers && !self.deployment.driver.is_scripted() && has_topology(&self.sim);
+        let registers_first = registers(self.first()) && !self.first().driver.is_scripted() && has_topology(&self.sim);
         if !registers_first {
             self.create_claims(file).await?;
         }
-        for plugin in &self.deployment.plugins {
-            plugin.start();
-            if registers {
-                plugin.register();
+        for (index, node) in self.view.nodes.iter().enumerate() {
+            for deployment in &self.deployments {
+                deployment.plugins[index].start();
+                if registers(deployment) {
+                    deployment.plugins[index].register();
+                }
             }
-            backend.start(plugin.kubelet()).await;
+            backend.start(Component::Kubelet(node)).await;
         }
         self.backend.warm_up().await;
         let silent = || {
-            let plugin = self.deployment.plugins.iter().find(|plugin| registers && !plugin.registrar.is_registered());
+            let mut plugins = self.deployments.iter().filter(|it| registers(it)).flat_map(|it| &it.plugins);
+            let plugin = plugins.find(|plugin| !plugin.registrar.is_registered());
             plugin.map(|plugin| format!("the driver did not register on {}", plugin.node.name()))
         };
         if registers_first {
@@ -154,7 +170,7 @@ impl<B: Backend> Session<B> {
     /// Waits until the set-up has no `problem` left, and fails with one that stays.
     async fn wait_out(&self, problem: impl Fn() -> Option<String>) -> Result<(), StepFailure> {
         if tokio::time::timeout(SET_UP_LIMIT, self.changes.until(|| problem().is_none())).await.is_err() {
-            self.deployment.driver.holds_in_overtime(SET_UP_LIMIT, &self.changes, || problem().is_none()).await;
+            self.first().driver.holds_in_overtime(SET_UP_LIMIT, &self.changes, || problem().is_none()).await;
         }
         // An answer that Kubernetes cannot use is a verdict on the driver, not a failure to start.
         let is_judged = self.judge.as_ref().is_some_and(|judge| judge.with(|it| it.conformance.has_harmful_lapse()));
@@ -162,13 +178,23 @@ impl<B: Backend> Session<B> {
         Err(StepFailure::because(problem + &last_error(&self.sim.trace().entries(0)).unwrap_or_default()))
     }
 
+    /// The only driver that may be real.
+    pub fn first(&self) -> &Deployment {
+        &self.deployments[0]
+    }
+
+    /// Of every driver, on every node.
+    pub fn plugins(&self) -> impl Iterator<Item = &NodePlugin> {
+        self.deployments.iter().flat_map(|deployment| &deployment.plugins)
+    }
+
     pub fn lookout(&self) -> Lookout<'_> {
-        Lookout { view: &self.view, deployment: &self.deployment, backend: &self.backend }
+        Lookout { view: &self.view, drivers: &self.drivers, deployments: &self.deployments, backend: &self.backend }
     }
 
     /// Follows `script`, and fills `judgement` in. A step's failure stands unless the script goes on after it.
     pub async fn play(&mut self, mut judgement: Judgement, script: Script<'_>) -> Judgement {
-        let (sim, driver, mut failed_after) = (self.sim.clone(), self.deployment.driver.clone(), None);
+        let (sim, driver, mut failed_after) = (self.sim.clone(), self.first().driver.clone(), None);
         let (trace, file) = (sim.trace(), &judgement.scenario.file);
         let mut sizes = (file.check.is_some() && !driver.is_scripted()).then(|| Sizes::new(file));
         for index in 0.. {
@@ -201,7 +227,7 @@ impl<B: Backend> Session<B> {
     }
 
     fn conclude(&self, mut judgement: Judgement) -> Judgement {
-        let (sim, trace, driver) = (&self.sim, self.sim.trace(), &self.deployment.driver);
+        let (sim, trace, driver) = (&self.sim, self.sim.trace(), &self.first().driver);
         if let Some(((index, _), flaw)) = judgement.failure.as_ref().zip(judgement.defeated_by) {
             let (excuse, message) = (Excuse::KnownFlaw(flaw).to_string(), flaw.summary().into());
             trace.record(Record::Defeat { index: index + 1, excuse, message });
@@ -230,7 +256,7 @@ impl<B: Backend> Session<B> {
 
     /// Ends `work` early if the driver exits or hangs, or if the run has run away.
     async fn guarded<T>(&mut self, work: impl AsyncFnOnce(&mut Self) -> T) -> Result<T, StepFailure> {
-        let (sim, driver) = (self.sim.clone(), self.deployment.driver.clone());
+        let (sim, driver) = (self.sim.clone(), self.first().driver.clone());
         let most = tokio::select! {
             biased;
             most = sim.trace().exhausted() => most,
@@ -254,7 +280,7 @@ impl<B: Backend> Drop for Session<B> {
 fn has_topology(sim: &Sim) -> bool {
     let wanted = Some(Type::Service(Service { r#type: service::Type::VolumeAccessibilityConstraints.into() }));
     let replies = sim.trace().entries(0).into_iter().filter_map(|entry| match &entry.record {
-        Record::Work(work) if work.call.method == Method::GetPluginCapabilities => {
+        Record::Work(work) if work.call.method == Method::GetPluginCapabilities && work.call.driver.is_none() => {
             work.response.as_ref()?.decode::<GetPluginCapabilitiesResponse>().ok()
         }
         _ => None,

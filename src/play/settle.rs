@@ -5,9 +5,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment, VolumeSnapshot};
+use csilab_cluster::objects::{
+    Node, PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment, VolumeSnapshot,
+};
 use csilab_sim::trace::Record;
 
+use super::backend::Component;
 use super::conditions::DEFAULT_WAIT;
 use super::{Backend, Session};
 use crate::judge::Checker;
@@ -25,14 +28,19 @@ impl<B: Backend> Session<B> {
             judge.with(|checker| checker.report_stuck(pod, &causes));
         };
         let is_unsettled = |pod: &Arc<Pod>| judge.with(|checker| checker.is_unsettled(pod));
-        let unregistered = || self.deployment.plugins.iter().filter(|plugin| !plugin.registrar.is_registered());
+        let unregistered = || self.plugins().filter(|plugin| !plugin.registrar.is_registered());
         if !self.wait_until(|| unregistered().next().is_none() && !pods().iter().any(is_unsettled)).await {
-            unregistered().for_each(|plugin| judge.with(|checker| checker.report_unregistered(plugin.node.name())));
+            for plugin in unregistered() {
+                let driver = self.deployments[plugin.server.driver].further_name();
+                judge.with(|checker| checker.report_unregistered(plugin.node.name(), driver));
+            }
             pods().iter().filter(|pod| is_unsettled(pod)).for_each(report_stuck);
         }
         judge.with(Checker::check_all_data);
 
-        for pod in pods() {
+        self.maker.delete_workloads(backend).await;
+        // Their pods go with them.
+        for pod in pods().iter().filter(|pod| pod.meta.owner.is_none()) {
             backend.delete_pod(&pod.meta.name, false).await;
         }
         // A sidecar can neither detach nor delete without its secret.
@@ -58,7 +66,7 @@ impl<B: Backend> Session<B> {
         }
         // A FUSE mount that is left is a finding of its own, or is excused, and it needs its daemon.
         if !view.nodes.iter().any(|node| node.serves_fuse())
-            && let commands @ [_, ..] = &self.deployment.driver.leaked_helpers()[..]
+            && let commands @ [_, ..] = &self.first().driver.leaked_helpers()[..]
         {
             judge.with(|checker| checker.report_helpers(commands));
         }
@@ -68,14 +76,20 @@ impl<B: Backend> Session<B> {
         self.sim.trace().record(Record::Settle);
         self.clear_faults().await;
         self.sim.gates().release_all();
-        self.open_files.clear();
-        self.create_csi_driver(None).await.ok();
-        self.backend.revive_control_plane().await;
-        for plugin in &self.deployment.plugins {
-            self.set_out_of_service(plugin, false).await;
+        self.stop_tampering();
+        for deployment in &self.deployments {
+            self.create_csi_driver(deployment, None).await.ok();
         }
-        for plugin in &self.deployment.plugins {
-            self.start_all(plugin).await;
+        self.backend.revive_control_plane().await;
+        for node in &self.view.nodes {
+            self.change_node(node, |node| (node.out_of_service, node.unschedulable) = (false, false)).await;
+            // Only a kubelet that starts makes its Node.
+            if self.view.get::<Node>(node.name()).is_err() {
+                self.kill(Component::Kubelet(node)).await;
+            }
+        }
+        for node in &self.view.nodes {
+            self.start_all(node).await;
         }
     }
 
@@ -88,13 +102,13 @@ impl<B: Backend> Session<B> {
             }
             if waited >= registers_at {
                 registers_at = waited * 2;
-                for plugin in &self.deployment.plugins {
-                    self.start_all(plugin).await;
+                for node in &self.view.nodes {
+                    self.start_all(node).await;
                 }
             }
             waited += wait;
             tokio::time::sleep(wait).await;
         }
-        is_done() || self.deployment.driver.holds_in_overtime(DEFAULT_WAIT.0, &self.changes, &is_done).await
+        is_done() || self.first().driver.holds_in_overtime(DEFAULT_WAIT.0, &self.changes, &is_done).await
     }
 }

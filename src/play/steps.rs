@@ -6,16 +6,16 @@ use csilab_sim::RuleCount;
 use csilab_sim::trace::{Actor, Record};
 use serde_json::Value;
 
-use super::backend::Component::ControlPlane;
-use super::backend::{Backend, Component};
+use super::backend::Backend;
+use super::backend::Component::{self, ControllerManager, Kubelet};
 use super::conditions::Probe;
-use super::deployment::NodePlugin;
+use super::deployment::Deployment;
 use super::inspect;
-use super::lookout::{first_mount, join};
-use super::objects::Maker;
+use super::lookout::join;
+use super::maker::Maker;
 use super::session::Session;
 use crate::judge::StepFailure;
-use crate::scenario::{DriverSpec, Step, WriteFile};
+use crate::scenario::{DriverSpec, NodeName, PluginName, PowerCut, Shorthand, SidecarOf, Step, WriteFile};
 
 const KILLED: u8 = 137;
 
@@ -29,15 +29,31 @@ impl<B: Backend> Session<B> {
         self.sim.trace().record(Record::Step { index: index + 1, step: shown });
         let count = RuleCount::default();
         self.rules.extend(step.is_rule().then(|| (index, step.clone(), count.clone())));
-        let (backend, maker, on) =
-            (&self.backend, &self.maker, |node: &Option<String>| self.deployment.on(node.as_deref()));
+        let (backend, maker, lookout) = (&self.backend, &self.maker, self.lookout());
+        let on = |node: &NodeName| &**lookout.node(node.as_deref());
+        let plugin = |name: &PluginName| {
+            let (node, driver) = name.as_ref().map_or((None, None), |it| (it.node.as_deref(), it.driver.as_deref()));
+            lookout.deployment(driver).on(node)
+        };
+        let sidecar = |it: &SidecarOf| Component::Sidecar(self.drivers.number(it.driver.as_deref()), it.name.actor());
+        let cut = |it: &Option<Shorthand<PowerCut>>| it.as_deref().cloned().unwrap_or_default();
+        maker.expect(backend, step);
         let probe = |condition| Probe::new(self.lookout(), &self.changes, &self.tallies, condition);
         match step {
-            Step::CreatePod(pod) => maker.create_pod(backend, pod, on(&pod.node).node.name()).await?,
+            Step::CreatePod(pod) => maker.create_pod(backend, pod, on(&pod.node).name()).await?,
             Step::DeletePod(pod) => backend.delete_pod(&pod.name, pod.force.unwrap_or(false)).await,
             Step::WriteFile(file) => self.write_file(file)?,
-            Step::RestartContainer(pod) => self.exit_container(pod, KILLED).await?,
-            Step::ExitContainer(exit) => self.exit_container(&exit.name, exit.code.unwrap_or(0)).await?,
+            Step::RestartContainer(it) => self.exit_container(&it.name, &it.container, KILLED).await?,
+            Step::ExitContainer(exit) => {
+                self.exit_container(&exit.name, &exit.container, exit.code.unwrap_or(0)).await?
+            }
+            Step::CreateStatefulSet(set) => _ = backend.create(maker.stateful_set(set)).await?,
+            Step::CreateDeployment(deployment) => _ = backend.create(maker.deployment(deployment)).await?,
+            Step::Scale(it) => {
+                maker.change_workload(backend, &it.name, |replicas| replicas.count = it.replicas).await?
+            }
+            Step::RollOut(name) => maker.change_workload(backend, name, |it| it.template.revision += 1).await?,
+            Step::DeleteWorkload(name) => maker.delete_workload(backend, name).await,
             Step::CreateSecret(secret) => _ = backend.create(maker.secret(&secret.name, &secret.data)).await?,
             Step::DeleteSecret(name) => {
                 self.deleted_secrets.extend(self.view.get::<Secret>(name));
@@ -52,35 +68,42 @@ impl<B: Backend> Session<B> {
             }
             Step::CreateSnapshot(snapshot) => maker.create_snapshot(backend, snapshot).await?,
             Step::DeleteSnapshot(name) => backend.delete::<VolumeSnapshot>(name).await,
-            Step::CreateCsiDriver(spec) => self.create_csi_driver(spec.as_ref()).await?,
-            Step::DeleteCsiDriver(()) => backend.delete::<CsiDriver>(&self.view.catalog.driver()).await,
-            Step::StopKubelet(node) => self.kill(on(node).kubelet()).await,
-            Step::StartKubelet(node) => backend.start(on(node).kubelet()).await,
-            Step::RestartKubelet(node) => self.restart(on(node).kubelet()).await,
-            Step::StopDriver(node) => on(node).stop(),
-            Step::StartDriver(node) => on(node).start(),
-            Step::RestartDriver(node) => on(node).restart(),
-            Step::RegisterDriver(node) => on(node).register(),
-            Step::UnregisterDriver(node) => on(node).unregister(),
-            Step::KillRegistrar(node) => on(node).registration.kill(),
-            Step::PowerOff(node) => self.power_off(on(node)).await,
-            Step::Reboot(node) => {
-                self.power_off(on(node)).await;
-                self.start_all(on(node)).await;
+            Step::CreateCsiDriver(spec) => {
+                let deployment = lookout.deployment(spec.as_ref().and_then(|spec| spec.name.as_deref()));
+                self.create_csi_driver(deployment, spec.as_ref().filter(|spec| !spec.is_only_a_name())).await?
             }
-            Step::MarkOutOfService(node) => self.set_out_of_service(on(node), true).await,
-            Step::MarkInService(node) => self.set_out_of_service(on(node), false).await,
-            Step::StopController(()) => self.kill(ControlPlane(Actor::Controller)).await,
-            Step::StartController(()) => backend.start(ControlPlane(Actor::Controller)).await,
-            Step::RestartController(()) => self.restart(ControlPlane(Actor::Controller)).await,
-            Step::StopSidecar(sidecar) => self.kill(ControlPlane(sidecar.actor())).await,
-            Step::StartSidecar(sidecar) => {
-                backend.require(sidecar.actor()).await;
-                backend.start(ControlPlane(sidecar.actor())).await;
+            Step::DeleteCsiDriver(name) => {
+                backend.delete::<CsiDriver>(&self.view.catalog.driver(self.drivers.number(name.as_deref()))).await
             }
-            Step::RestartSidecar(sidecar) => self.restart(ControlPlane(sidecar.actor())).await,
-            Step::Fault(fault) => self.deployment.faults.add_counted(fault.clone(), count),
-            Step::HelperFault(fault) => self.deployment.driver.add_helper_fault(fault, count)?,
+            Step::StopKubelet(node) => self.kill(Kubelet(on(node))).await,
+            Step::StartKubelet(node) => backend.start(Kubelet(on(node))).await,
+            Step::RestartKubelet(node) => self.restart(Kubelet(on(node))).await,
+            Step::StopDriver(it) => plugin(it).stop(),
+            Step::StartDriver(it) => plugin(it).start(),
+            Step::RestartDriver(it) => plugin(it).restart(),
+            Step::RegisterDriver(it) => plugin(it).register(),
+            Step::UnregisterDriver(it) => plugin(it).unregister(),
+            Step::KillRegistrar(it) => plugin(it).registration.kill(),
+            Step::PowerOff(it) => self.power_off(&cut(it)).await,
+            Step::Reboot(it) => self.reboot(&cut(it)).await,
+            Step::ShutDown(node) => self.shut_down(on(node)).await,
+            Step::Cordon(node) => self.change_node(on(node), |node| node.unschedulable = true).await,
+            Step::Uncordon(node) => self.change_node(on(node), |node| node.unschedulable = false).await,
+            Step::Drain(node) => self.drain(on(node)).await,
+            Step::DeleteNode(node) => backend.delete::<Node>(on(node).name()).await,
+            Step::MarkOutOfService(node) => self.change_node(on(node), |node| node.out_of_service = true).await,
+            Step::MarkInService(node) => self.change_node(on(node), |node| node.out_of_service = false).await,
+            Step::StopController(()) => self.kill(ControllerManager).await,
+            Step::StartController(()) => backend.start(ControllerManager).await,
+            Step::RestartController(()) => self.restart(ControllerManager).await,
+            Step::StopSidecar(it) => self.kill(sidecar(it)).await,
+            Step::StartSidecar(it) => {
+                backend.require(self.drivers.number(it.driver.as_deref()), it.name.actor()).await;
+                backend.start(sidecar(it)).await;
+            }
+            Step::RestartSidecar(it) => self.restart(sidecar(it)).await,
+            Step::Fault(fault) => self.first().faults.add_counted(fault.clone(), count),
+            Step::HelperFault(fault) => self.first().driver.add_helper_fault(fault, count)?,
             Step::ClearFaults(()) => self.clear_faults().await,
             Step::Release(gate) => self.sim.gates().release(gate),
             Step::Tamper(tamper) => self.tamper(tamper)?,
@@ -127,69 +150,38 @@ impl<B: Backend> Session<B> {
     }
 
     /// With the scenario's settings, unless others are given.
-    pub async fn create_csi_driver(&self, spec: Option<&DriverSpec>) -> Result<(), ApiError> {
-        let object = spec.unwrap_or(&self.deployment.spec).object(&self.view.catalog.driver());
+    pub async fn create_csi_driver(&self, of: &Deployment, spec: Option<&DriverSpec>) -> Result<(), ApiError> {
+        let object = spec.unwrap_or(&of.spec).object(&self.view.catalog.driver(of.number));
         if object.attach_required {
-            self.backend.require(Actor::Attacher).await;
+            self.backend.require(of.number, Actor::Attacher).await;
         }
         self.backend.create(object).await.map(drop)
     }
 
-    async fn kill(&self, component: Component<'_>) {
-        self.backend.kill(component).await;
-        if let Component::Kubelet(node) = component {
-            self.deployment.on(Some(node.name())).registrar.forget();
-        }
-    }
-
-    async fn restart(&self, component: Component<'_>) {
-        self.kill(component).await;
-        self.backend.start(component).await;
-    }
-
-    async fn power_off(&self, plugin: &NodePlugin) {
-        plugin.stop();
-        self.deployment.driver.power_off(plugin.node.name());
-        self.backend.power_off(&plugin.node).await;
-        plugin.server.host.lose_loop_devices();
-        plugin.unregister();
-    }
-
-    /// Starts whatever is stopped on a node, and registers a driver that is not registered.
-    pub async fn start_all(&self, plugin: &NodePlugin) {
-        self.backend.start(plugin.kubelet()).await;
-        plugin.start();
-        if !plugin.registrar.is_registered() || !plugin.registration.is_running() {
-            plugin.register();
-        }
-    }
-
-    pub async fn set_out_of_service(&self, plugin: &NodePlugin, tainted: bool) {
-        self.backend.update(plugin.node.name(), |node: &mut Node| node.out_of_service = tainted).await.ok();
-    }
-
     pub async fn clear_faults(&self) {
-        self.deployment.faults.clear();
+        self.first().faults.clear();
         self.backend.clear_faults().await;
-        self.deployment.driver.clear_helper_faults();
+        self.first().driver.clear_helper_faults();
     }
 
-    async fn exit_container(&self, pod: &str, code: u8) -> Result<(), StepFailure> {
-        self.lookout().container(pod)?;
-        self.backend.exit_container(&*self.lookout().pod(pod)?, code).await;
+    async fn exit_container(&self, name: &str, container: &Option<String>, code: u8) -> Result<(), StepFailure> {
+        let pod = self.lookout().pod(name)?;
+        let container = container.clone().unwrap_or_else(|| pod.app_containers()[0].name.clone());
+        self.lookout().containers(name, Some(&container))?;
+        self.backend.exit_container(&pod, &container, code).await;
         Ok(())
     }
 
     fn write_file(&self, file: &WriteFile) -> Result<(), StepFailure> {
-        let (container, path) = (self.lookout().container(&file.pod)?, join("", &file.path));
-        let mount = first_mount(&container, &file.volume)?;
-        mount.view.write(&path, file.content.as_bytes())?;
-        let pod = self.lookout().pod(&file.pod)?;
-        let volume = self.view.catalog.volume_of(Some(&pod.meta.uid), &file.volume);
-        if let Some((judge, volume)) = self.judge.as_ref().zip(volume) {
-            let path = join(mount.sub_path.as_deref().unwrap_or_default(), &path);
-            judge.with(|checker| checker.note_write(&volume, &pod, path, file.content.clone()));
-        }
-        Ok(())
+        self.lookout().with_mount((&file.pod, file.container.as_deref()), &file.volume, |mount| {
+            let (pod, path) = (self.lookout().pod(&file.pod)?, join("", &file.path));
+            mount.view.write(&path, file.content.as_bytes())?;
+            let volume = self.view.catalog.volume_of(Some(&pod.meta.uid), &mount.volume);
+            if let Some((judge, volume)) = self.judge.as_ref().zip(volume) {
+                let path = join(mount.sub_path.as_deref().unwrap_or_default(), &path);
+                judge.with(|checker| checker.note_write(&volume, &pod, path, file.content.clone()));
+            }
+            Ok(())
+        })
     }
 }

@@ -7,7 +7,8 @@ use csilab_proto::{Code, Method};
 use csilab_sim::host::is_within;
 use csilab_sim::trace::{Call, Entry, Record};
 
-use crate::judge::ClusterView;
+use super::lookout::Lookout;
+use crate::judge::{ClusterView, Volume};
 use crate::scenario::{Check, Condition};
 
 #[derive(Default)]
@@ -47,7 +48,8 @@ pub(super) fn key(condition: &Condition) -> String {
 
 impl Tallies {
     /// Brings the tally of a condition with this `key` up to date.
-    pub fn of(&mut self, key: &str, view: &ClusterView, condition: &Condition, check: Check<'_>) -> &Tally {
+    pub fn of(&mut self, key: &str, lookout: Lookout<'_>, condition: &Condition, check: Check<'_>) -> &Tally {
+        let view = lookout.view;
         for entry in view.sim().trace().entries(self.records_read) {
             self.records_read += 1;
             for (kind, subject) in subjects(view, &entry.record) {
@@ -62,12 +64,18 @@ impl Tallies {
             Check::Logged(_) => (Kind::Operation, volume.clone()),
             Check::Mounts(_) if pod.is_some() => (Kind::PodMount, pod.clone()),
             Check::Mounts(_) => (Kind::VolumeMount, volume.clone()),
-            _ => (Kind::Call, volume.clone()),
+            // Calls know two claims with one handle by one name.
+            _ => (
+                Kind::Call,
+                volume.as_ref().map(|name| {
+                    view.catalog.spec(name).handle.as_ref().map_or(name.clone(), |id| view.sim().name_of(id))
+                }),
+            ),
         };
         let tally = self.tallies.entry(key.into()).or_default();
         for entry in &self.shelves.get(&shelf).map_or(&[][..], Vec::as_slice)[tally.records_read..] {
             tally.records_read += 1;
-            tally.read(view, condition, check, &entry.record);
+            tally.read(lookout, condition, check, &entry.record);
         }
         tally
     }
@@ -97,17 +105,28 @@ fn subjects(view: &ClusterView, record: &Record) -> Vec<(Kind, Option<String>)> 
 /// Whether a `mounts` condition counts what is mounted at this place.
 pub(super) fn counts_mount(view: &ClusterView, condition: &Condition, node: &str, point: &str) -> bool {
     let (volume, pod) = view.catalog.owners_of(point);
+    let is_called = |volume: &Volume, name: &String| {
+        let in_pod = || pod.as_ref().filter(|_| condition.pod.is_some())?.claim_of(name);
+        // Two claims with one handle share a staging path.
+        let shares_handle = || pod.is_none() && view.catalog.claim(name).is_some_and(|it| it.id == volume.id);
+        volume.name == *name || in_pod() == Some(&volume.name) || shares_handle()
+    };
     view.node(node).is_some_and(|node| is_within(point, node.layout.root()))
         && condition.node.as_ref().is_none_or(|name| name == node)
-        && condition.volume.as_ref().is_none_or(|name| volume.is_some_and(|volume| volume.name == *name))
-        && condition.pod.as_ref().is_none_or(|name| pod.is_some_and(|pod| pod.meta.name == *name))
+        && condition.volume.as_ref().is_none_or(|name| volume.is_some_and(|volume| is_called(&volume, name)))
+        && condition.pod.as_ref().is_none_or(|name| pod.as_ref().is_some_and(|pod| pod.meta.name == *name))
 }
 
 impl Tally {
     /// Takes a record from the condition's own shelf, so its volume is right already.
-    fn read(&mut self, view: &ClusterView, condition: &Condition, check: Check<'_>, record: &Record) {
-        let Condition { node, pod, claim, snapshot, code, contains, .. } = condition;
+    fn read(&mut self, lookout: Lookout<'_>, condition: &Condition, check: Check<'_>, record: &Record) {
+        let (Lookout { view, drivers, .. }, Condition { node, pod, claim, snapshot, code, contains, driver, .. }) =
+            (lookout, condition);
         let is_on = |at: &str| node.as_ref().is_none_or(|node| node == at);
+        let is_meant = |call: &Call| {
+            is_on(&call.node)
+                && (driver.is_none() || drivers.number(driver.as_deref()) == drivers.number(call.driver.as_deref()))
+        };
         // Secrets are masked in the trace, so they must be in what is looked for too.
         let has = |text: &str, part: &str| text.contains(part) || text.contains(&view.sim().trace().mask(part));
         let tells = |filter: &Option<String>, message: &str| {
@@ -115,9 +134,9 @@ impl Tally {
             is_on_it && contains.as_ref().is_none_or(|part| has(message, part))
         };
         let counts = match (check, record) {
-            (Check::Call(method), Record::Call(call)) => code.is_none() && call.method == method && is_on(&call.node),
+            (Check::Call(method), Record::Call(call)) => code.is_none() && call.method == method && is_meant(call),
             (Check::Call(method), Record::Reply(reply)) => {
-                *code == Some(reply.code) && reply.call.method == method && is_on(&reply.call.node)
+                *code == Some(reply.code) && reply.call.method == method && is_meant(&reply.call)
             }
             (Check::Event(wanted), Record::Event(event)) => event.reason == wanted && tells(pod, &event.message),
             (Check::Event(wanted), Record::ClaimEvent { reason, message, .. }) => {
@@ -131,7 +150,7 @@ impl Tally {
             }
             (Check::Calls(wanted), Record::Reply(reply)) => {
                 let call = (reply.call.method, reply.code);
-                let is_listed = wanted.iter().any(|pattern| pattern.call == call.0) && is_on(&reply.call.node);
+                let is_listed = wanted.iter().any(|pattern| pattern.call == call.0) && is_meant(&reply.call);
                 return self.sequence.extend((is_listed && self.sequence.last() != Some(&call)).then_some(call));
             }
             (Check::Mounts(_), Record::Mount { node, path, .. } | Record::Unmount { node, path, .. })

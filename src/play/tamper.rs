@@ -19,7 +19,7 @@ impl<'a> Lookout<'a> {
     /// `path` in a pod's directory for a volume, in the volume's staging directory, or in the kubelet's root.
     pub fn locate(self, [volume, pod, node]: [&Option<String>; 3], path: &str) -> Result<Spot<'a>, StepFailure> {
         let pod = pod.as_ref().map(|name| self.pod(name)).transpose()?;
-        let node = &*self.deployment.on(pod.as_ref().map(|pod| &*pod.node).or(node.as_deref())).node;
+        let node = &**self.node(pod.as_ref().map(|pod| &*pod.node).or(node.as_deref()));
         let (uid, volume) = (pod.as_ref().map(|pod| pod.meta.uid.as_str()), volume.as_deref());
         let unknown = |name| StepFailure::because(format!("volume {name} is not bound, or is inline and needs `pod`"));
         let volume =
@@ -32,7 +32,7 @@ impl<'a> Lookout<'a> {
                 Some(Local::Device) => layout.local_device_mount(&volume.spec_name),
                 Some(Local::Directory) => volume.backing.clone().unwrap_or_default(),
                 None if volume.spec.is_block() => layout.csi_block(&volume.spec_name),
-                None => layout.csi_staging(&self.view.catalog.driver(), &volume.id),
+                None => self.view.catalog.staging(layout, volume),
             },
         };
         let path = join(&base, path);
@@ -66,6 +66,11 @@ impl<B: Backend> Session<B> {
         done
     }
 
+    /// Ends what settling does not leave in place.
+    pub fn stop_tampering(&mut self) {
+        self.open_files.clear();
+    }
+
     fn act(
         &mut self,
         action: TamperAction,
@@ -85,6 +90,7 @@ impl<B: Backend> Session<B> {
             TamperAction::AddReference => host.bind(path, reference, false)?,
             TamperAction::DropReference => host.unmount(reference)?,
             TamperAction::Stale => host.make_stale(path, tamper.errno.unwrap_or(Errno::ESTALE))?,
+            TamperAction::Hang | TamperAction::Resume => return Err(StepFailure::because("not yet")),
             TamperAction::Open => drop(self.open_files.insert(key, host.open(path)?)),
             TamperAction::Close => {
                 drop(self.open_files.remove(&key).ok_or_else(|| StepFailure::because(format!("{path} is not open")))?)

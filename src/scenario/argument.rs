@@ -1,42 +1,53 @@
 //! What the steps are given.
 
-use csilab_cluster::objects::{FsGroupChangePolicy, ReclaimPolicy, RestartPolicy, Strings};
+use csilab_cluster::objects::{ReclaimPolicy, Strings};
 use csilab_mockdriver::When;
 use csilab_proto::{Code, Method};
 use csilab_sim::host::Errno;
 use csilab_sim::trace::Actor;
 use csilab_sim::{Span, Times};
-use serde::{Deserialize, Serialize};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize, de};
 use strum::VariantArray;
 
 use super::shorthand::Named;
 use super::{Quantity, Shorthand, VolumeSpec};
 
 /// A node's name, or nothing for the first node.
-pub(super) type NodeName = Option<String>;
+pub(crate) type NodeName = Option<String>;
 
+/// A node's name, or nothing for the first driver on the first node.
+pub(crate) type PluginName = Option<Shorthand<Plugin>>;
+
+/// A driver's part on one node.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(crate) struct PodSpec {
-    pub name: String,
+#[serde(deny_unknown_fields)]
+pub(crate) struct Plugin {
     pub node: NodeName,
-    pub fs_group: Option<u32>,
-    pub fs_group_change_policy: Option<FsGroupChangePolicy>,
-    pub restart_policy: Option<RestartPolicy>,
-    #[serde(default)]
-    pub volumes: Vec<Shorthand<VolumeUse>>,
+    /// The first driver by default.
+    pub driver: Option<String>,
+}
+
+impl Plugin {
+    /// As a step's argument.
+    pub fn named(node: NodeName, driver: Option<String>) -> PluginName {
+        (node.is_some() || driver.is_some()).then_some(Shorthand(Plugin { node, driver }))
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(crate) struct VolumeUse {
-    pub name: String,
-    pub read_only: Option<bool>,
-    pub sub_path: Option<String>,
-    /// The attributes of an inline volume.
-    pub inline: Option<Strings>,
-    /// Only for an inline volume.
-    pub node_publish_secret: Option<String>,
+pub(crate) struct PowerCut {
+    pub node: NodeName,
+    /// Whether the registration sockets stay on the disk, with nobody listening.
+    pub keep_sockets: Option<bool>,
+}
+
+impl PowerCut {
+    /// As a step's argument.
+    pub fn of(node: NodeName, keep_sockets: Option<bool>) -> Option<Shorthand<PowerCut>> {
+        (node.is_some() || keep_sockets.is_some()).then_some(Shorthand(PowerCut { node, keep_sockets }))
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -50,6 +61,8 @@ pub(crate) struct DeletePod {
 #[serde(deny_unknown_fields)]
 pub(crate) struct WriteFile {
     pub pod: String,
+    /// By default the first that runs and has the volume.
+    pub container: Option<String>,
     pub volume: String,
     pub path: String,
     pub content: String,
@@ -67,7 +80,18 @@ pub(crate) struct SecretSpec {
 pub(crate) struct Exit {
     /// The pod's.
     pub name: String,
+    /// Its first container by default.
+    pub container: Option<String>,
     pub code: Option<u8>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RestartContainer {
+    /// The pod's.
+    pub name: String,
+    /// Its first container by default.
+    pub container: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -92,11 +116,13 @@ pub(crate) struct AttributesClassSpec {
     pub parameters: Strings,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct SnapshotSpec {
     pub name: String,
     pub volume: String,
+    /// One of `snapshotClasses`. The snapshot's own keys go over the class's.
+    pub class: Option<String>,
     pub parameters: Option<Strings>,
     pub deletion_policy: Option<ReclaimPolicy>,
     /// Short for the two parameters that name a secret.
@@ -110,6 +136,14 @@ pub(crate) enum Sidecar {
     Provisioner,
     Resizer,
     Snapshotter,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SidecarOf {
+    pub name: Sidecar,
+    /// The first driver by default.
+    pub driver: Option<String>,
 }
 
 impl Sidecar {
@@ -218,6 +252,8 @@ pub(crate) struct Tamper {
     pub volume: String,
     pub pod: Option<String>,
     pub node: NodeName,
+    /// Whether the path starts at the pod's subPath binds of the volume, where each is `CONTAINER/INDEX`.
+    pub sub_paths: Option<bool>,
     pub write: Option<String>,
     pub content: Option<String>,
     pub mkdir: Option<String>,
@@ -229,6 +265,8 @@ pub(crate) struct Tamper {
     pub close: Option<String>,
     pub stale: Option<String>,
     pub errno: Option<Errno>,
+    pub hang: Option<String>,
+    pub resume: Option<String>,
 }
 
 /// As text, each is its key.
@@ -244,6 +282,8 @@ pub(crate) enum TamperAction {
     Open,
     Close,
     Stale,
+    Hang,
+    Resume,
 }
 
 impl Tamper {
@@ -270,11 +310,27 @@ impl Tamper {
             TamperAction::Open => &mut self.open,
             TamperAction::Close => &mut self.close,
             TamperAction::Stale => &mut self.stale,
+            TamperAction::Hang => &mut self.hang,
+            TamperAction::Resume => &mut self.resume,
         }
     }
 }
 
-impl Named for VolumeUse {}
+impl Named for Plugin {
+    const KEY: &str = "node";
+}
+
+impl Named for PowerCut {
+    const KEY: &str = "node";
+}
+
+impl Named for SidecarOf {
+    fn from_name<E: de::Error>(name: &str) -> Result<SidecarOf, E> {
+        Ok(SidecarOf { name: Sidecar::deserialize(name.into_deserializer())?, driver: None })
+    }
+}
+
+impl Named for RestartContainer {}
 impl Named for DeletePod {}
 impl Named for Exit {}
 impl Named for VolumeSpec {}

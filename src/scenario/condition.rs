@@ -27,14 +27,24 @@ pub(crate) struct Condition {
     pub mounts: Option<usize>,
     pub claim: Option<String>,
     pub snapshot: Option<String>,
+    /// The name of a StatefulSet or a Deployment.
+    pub workload: Option<String>,
+    /// How many of its pods are ready.
+    pub ready: Option<usize>,
+    /// The VolumeAttachment of this claim.
+    pub attachment: Option<String>,
+    /// The PersistentVolume of this claim, which may have gone.
+    pub persistent_volume: Option<String>,
     pub size: Option<Quantity>,
     /// The capacity of the claim's PersistentVolume, which grows before the claim's own.
     pub volume_size: Option<Quantity>,
     pub resize: Option<ResizeStatus>,
     pub attributes_class: Option<String>,
     pub pod: Option<String>,
+    pub container: Option<String>,
     pub volume: Option<String>,
     pub node: Option<String>,
+    pub driver: Option<String>,
     pub is: Option<State>,
     pub code: Option<Code>,
     pub contains: Option<String>,
@@ -69,6 +79,10 @@ pub(crate) enum State {
     Mounted,
     Present,
     Absent,
+    Attached,
+    Available,
+    Released,
+    Stopped,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -112,6 +126,13 @@ pub(crate) enum Check<'a> {
     Snapshot(&'a str, State),
     Pod(&'a str, State),
     Node(&'a str, State),
+    /// The pod, and its container.
+    Container(&'a str, &'a str, State),
+    Workload(&'a str, State),
+    ReadyPods(&'a str, usize),
+    /// By the claim, as is the next.
+    Attachment(&'a str, State),
+    PersistentVolume(&'a str, State),
 }
 
 #[derive(Clone, Copy, strum::Display)]
@@ -177,16 +198,31 @@ impl Condition {
             Condition { claim: Some(claim), .. } => {
                 Check::Claim(claim, state("claim", &[State::Pending, State::Bound, State::Detached, State::Gone])?)
             }
+            Condition { workload: Some(name), ready: Some(count), .. } => Check::ReadyPods(name, *count),
+            Condition { workload: Some(name), .. } => {
+                Check::Workload(name, state("workload", &[State::Ready, State::Gone])?)
+            }
+            Condition { attachment: Some(claim), .. } => {
+                use State::*;
+                Check::Attachment(claim, state("attachment", &[Pending, Attached, Failed, Terminating, Gone])?)
+            }
+            Condition { persistent_volume: Some(claim), .. } => {
+                use State::*;
+                Check::PersistentVolume(claim, state("persistentVolume", &[Available, Bound, Released, Gone])?)
+            }
+            Condition { pod: Some(pod), container: Some(container), .. } => {
+                Check::Container(pod, container, state("container", &[State::Running, State::Stopped])?)
+            }
             Condition { pod: Some(pod), .. } => {
                 use State::*;
                 Check::Pod(pod, state("pod", &[Pending, Running, Ready, Terminating, Succeeded, Failed, Gone])?)
             }
             Condition { node: Some(node), is: Some(_), .. } => {
-                Check::Node(node, state("node", &[State::Ready, State::NotReady])?)
+                Check::Node(node, state("node", &[State::Ready, State::NotReady, State::Gone])?)
             }
             _ => {
-                let keys =
-                    "pod, call, calls, event, logged, held, registered, file, path, mounts, claim, snapshot, node";
+                let keys = "pod, call, calls, event, logged, held, registered, file, path, mounts, claim, snapshot, node, \
+                    workload, attachment, persistentVolume";
                 return Err(format!("a condition needs one of the keys {keys}"));
             }
         })
@@ -197,19 +233,24 @@ impl Check<'_> {
     /// The key that names it, and then those that may go with it.
     pub fn keys(self) -> &'static [&'static str] {
         match self {
-            Check::Call(_) => &["call", "volume", "node", "code", "atLeast", "exactly"],
-            Check::Calls(_) => &["calls", "volume", "node"],
+            Check::Call(_) => &["call", "volume", "node", "driver", "code", "atLeast", "exactly"],
+            Check::Calls(_) => &["calls", "volume", "node", "driver"],
             Check::Event(_) => &["event", "pod", "claim", "snapshot", "contains", "atLeast", "exactly"],
             Check::Logged(_) => &["logged", "volume", "node", "atLeast", "exactly"],
             Check::Held(_) => &["held"],
-            Check::Registered(_) => &["registered"],
-            Check::File(..) => &["file", "pod", "volume", "content", "group"],
+            Check::Registered(_) => &["registered", "driver"],
+            Check::File(..) => &["file", "pod", "container", "volume", "content", "group"],
             Check::Path(..) => &["path", "is", "pod", "volume", "node"],
             Check::Mounts(_) => &["mounts", "pod", "volume", "node"],
             Check::Claim(..) => &["claim", "is"],
             Check::ClaimStatus(_) => &["claim", "size", "volumeSize", "resize", "attributesClass"],
             Check::Snapshot(..) => &["snapshot", "is"],
-            Check::Pod(..) => &["pod", "is"],
+            Check::Pod(..) => &["pod", "is", "node"],
+            Check::Container(..) => &["container", "pod", "is"],
+            Check::Workload(..) => &["workload", "is"],
+            Check::ReadyPods(..) => &["ready", "workload"],
+            Check::Attachment(..) => &["attachment", "is", "node", "contains"],
+            Check::PersistentVolume(..) => &["persistentVolume", "is"],
             Check::Node(..) => &["node", "is"],
         }
     }

@@ -1,6 +1,7 @@
 //! The top level of a scenario file. A key that was left out stays `None`, so that a file is written as it was read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use csilab_cluster::Object;
 use csilab_cluster::objects::{
@@ -8,8 +9,7 @@ use csilab_cluster::objects::{
     VolumeLifecycleMode, VolumeMode,
 };
 use csilab_mockdriver::MockDriver;
-use csilab_sim::trace::Actor;
-use csilab_sim::{Bug, Release};
+use csilab_sim::{Bug, Release, Span};
 use serde::{Deserialize, Serialize};
 
 use super::{HelperFault, Invariant, Quantity, SidecarFlags, Step, VolumeUse};
@@ -39,11 +39,18 @@ pub(crate) struct ScenarioFile {
     pub driver: Option<DriverSpec>,
     #[serde(default, skip_serializing_if = "SidecarFlags::is_empty")]
     pub sidecar_flags: SidecarFlags,
+    /// Further drivers, by name. They are always mocks.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub drivers: BTreeMap<String, Option<DriverSpec>>,
     pub nodes: Option<Vec<String>>,
+    /// How long a kubelet delays a `shutDown`; 30s by default.
+    pub shutdown_grace_period: Option<Span>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<String, Strings>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub classes: BTreeMap<String, Option<ClassSpec>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub snapshot_classes: BTreeMap<String, Option<SnapshotClassSpec>>,
     /// The parameters of each VolumeAttributesClass.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub attributes_classes: BTreeMap<String, Strings>,
@@ -91,19 +98,21 @@ impl ScenarioFile {
         self.nodes.clone().unwrap_or_else(|| vec!["node-1".into()])
     }
 
-    /// All its claims, whether they exist from the start or a step creates them.
-    pub fn claims(&self) -> impl Iterator<Item = &VolumeSpec> {
-        let later =
-            self.steps.iter().filter_map(|step| if let Step::CreateClaim(it) = step { Some(&it.0) } else { None });
-        self.volumes.values().flatten().chain(later)
+    pub fn shutdown_grace_period(&self) -> Duration {
+        self.shutdown_grace_period.map_or(Duration::from_secs(30), |span| span.0)
     }
 
-    /// The claims that the driver serves, whether they exist from the start or a step creates them.
+    /// All its claims, whether they exist from the start or a step creates them, and the templates of claims.
+    pub fn claims(&self) -> impl Iterator<Item = &VolumeSpec> {
+        self.volumes.values().flatten().chain(self.steps.iter().flat_map(Step::claims))
+    }
+
+    /// Those of them that the first driver serves.
     pub fn csi_claims(&mut self) -> impl Iterator<Item = &mut VolumeSpec> {
-        let steps = self.steps.iter_mut();
-        let later =
-            steps.filter_map(|step| if let Step::CreateClaim(claim) = step { Some(&mut claim.0) } else { None });
-        self.volumes.values_mut().map(Option::get_or_insert_default).chain(later).filter(|claim| claim.local.is_none())
+        let drivers = self.drivers();
+        let later = self.steps.iter_mut().flat_map(Step::claims_mut);
+        let all = self.volumes.values_mut().map(Option::get_or_insert_default).chain(later);
+        all.filter(move |claim| claim.local.is_none() && drivers.of_claim(claim) == 0)
     }
 
     /// Gives a claim of the default size `unit`, and keeps all other sizes in proportion. None is below `unit`.
@@ -124,31 +133,17 @@ impl ScenarioFile {
         }
     }
 
-    /// Each volume of each pod.
+    /// Each volume of each pod and template, but for the inline volumes of further drivers.
     pub fn volume_uses(&mut self) -> impl Iterator<Item = &mut VolumeUse> {
-        let pods =
-            self.steps.iter_mut().filter_map(|step| if let Step::CreatePod(pod) = step { Some(pod) } else { None });
-        pods.flat_map(|pod| &mut pod.volumes).map(|usage| &mut usage.0)
+        let (drivers, pods) = (self.drivers(), self.steps.iter_mut().filter_map(Step::pod_mut));
+        let uses = pods.flat_map(|pod| &mut pod.volumes).map(|usage| &mut usage.0);
+        uses.filter(move |usage| drivers.number(usage.driver.as_deref()) == 0)
     }
 
     /// Whether a real driver may fail this step, because CSI leaves the whole scenario or that condition open.
     pub fn only_warns(&self, step: Option<usize>) -> bool {
         let condition = step.and_then(|index| self.steps.get(index)?.condition());
         self.check.as_ref().is_some_and(|check| check.warning) || condition.is_some_and(|it| it.warning == Some(true))
-    }
-
-    /// The sidecars that may have work, or that a step names. A driver that needs no attach is deployed without an
-    /// attacher.
-    pub fn sidecars(&self) -> BTreeSet<Actor> {
-        let attacher = |spec: &DriverSpec| spec.attach_required.unwrap_or(true).then_some(Actor::Attacher);
-        let needed = self.steps.iter().filter_map(|step| match step {
-            Step::ExpandClaim(_) | Step::ModifyClaim(_) => Some(Actor::Resizer),
-            Step::CreateSnapshot(_) => Some(Actor::Snapshotter),
-            Step::CreateCsiDriver(Some(spec)) => attacher(spec),
-            Step::StopSidecar(it) | Step::StartSidecar(it) | Step::RestartSidecar(it) => Some(it.actor()),
-            _ => None,
-        });
-        needed.chain(self.driver.as_ref().map_or(Some(Actor::Attacher), attacher)).chain([Actor::Provisioner]).collect()
     }
 
     pub fn helper_faults(&self) -> impl Iterator<Item = &HelperFault> {
@@ -185,6 +180,8 @@ pub(crate) struct DriverSpec {
     /// The zone of each node.
     pub zones: Option<Strings>,
     pub registrar_restarts: Option<bool>,
+    /// Only under `drivers`. The first driver's are at the top level.
+    pub sidecar_flags: Option<Box<SidecarFlags>>,
 }
 
 /// Which of a driver's services expand volumes.
@@ -208,6 +205,8 @@ impl Expansion {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ClassSpec {
+    /// Its provisioner; the first driver by default.
+    pub driver: Option<String>,
     pub parameters: Option<Strings>,
     pub reclaim_policy: Option<ReclaimPolicy>,
     pub volume_binding_mode: Option<VolumeBindingMode>,
@@ -225,6 +224,16 @@ impl ClassSpec {
         class.allowed_topologies = self.allowed_topologies.clone().unwrap_or_default();
         class
     }
+}
+
+/// A VolumeSnapshotClass.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct SnapshotClassSpec {
+    /// The first driver by default.
+    pub driver: Option<String>,
+    pub parameters: Option<Strings>,
+    pub deletion_policy: Option<ReclaimPolicy>,
 }
 
 impl DriverSpec {
@@ -279,6 +288,12 @@ pub(crate) struct VolumeSpec {
     pub local: Option<Local>,
     /// The ID of a volume that exists already. It is neither provisioned nor deleted.
     pub handle: Option<String>,
+    /// Only with `handle`. The mock keeps the volumes of one share in one directory, as on a file server.
+    pub share: Option<String>,
+    /// Only with `handle`: sets of labels, one of which a node needs to reach it.
+    pub node_affinity: Option<Vec<Strings>>,
+    /// Its class's by default, or else the first driver.
+    pub driver: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -4,15 +4,18 @@ mod argument;
 mod condition;
 mod driver_file;
 mod driver_pod;
+mod drivers;
 mod folder;
 mod format;
 mod invariant;
 pub(crate) mod library;
 pub(crate) mod manifests;
+mod pod;
 mod shorthand;
 mod sidecar_flags;
 mod step;
 mod validate;
+mod workload;
 mod write;
 
 use std::fmt;
@@ -24,12 +27,15 @@ pub(crate) use condition::{Check, Condition, State};
 pub(crate) use csilab_cluster::Quantity;
 pub(crate) use driver_file::{DriverFile, PLACEHOLDERS, Secrets};
 pub(crate) use driver_pod::{Companion, DriverPod, DriverVolume, NetworkMode, Propagation};
+pub(crate) use drivers::Drivers;
 pub(crate) use folder::files_in;
-pub(crate) use format::{ClassSpec, DriverSpec, Expansion, Local, ScenarioFile, VolumeSpec};
+pub(crate) use format::{ClassSpec, DriverSpec, Expansion, Local, ScenarioFile, SnapshotClassSpec, VolumeSpec};
 pub use invariant::Invariant;
 pub(crate) use invariant::rule_and_harm;
+pub(crate) use pod::*;
 pub(crate) use sidecar_flags::SidecarFlags;
 pub(crate) use step::*;
+pub(crate) use workload::*;
 pub(crate) use write::{to_json, to_yaml};
 
 use crate::yaml::{FileError, Place, Source};
@@ -66,7 +72,7 @@ impl Scenario {
     fn parse(name: &str, source: Source) -> Result<Scenario, FileError> {
         let mut file = source.parse_and_check(|source, file| validate::check(file).map_err(|it| it.located(source)))?;
         file.steps.shrink_to_fit();
-        let (argument, unmodelled_flags) = (Some(source.origin.clone()), file.sidecar_flags.unmodelled());
+        let (argument, unmodelled_flags) = (Some(source.origin.clone()), file.unmodelled_flags());
         Ok(Scenario { name: name.into(), file: Arc::new(file), argument, unmodelled_flags, source: Arc::new(source) })
     }
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::argument::*;
 pub(crate) use super::shorthand::Shorthand;
-use super::{Condition, DriverSpec, VolumeSpec};
+use super::{Condition, DeploymentSpec, DriverSpec, PodSpec, Scale, StatefulSetSpec, VolumeSpec};
 
 macro_rules! steps {
     ($($key:literal => $variant:ident($argument:ty),)*) => {
@@ -69,8 +69,13 @@ steps! {
     "createPod" => CreatePod(PodSpec),
     "deletePod" => DeletePod(Shorthand<DeletePod>),
     "writeFile" => WriteFile(WriteFile),
-    "restartContainer" => RestartContainer(String),
+    "restartContainer" => RestartContainer(Shorthand<RestartContainer>),
     "exitContainer" => ExitContainer(Shorthand<Exit>),
+    "createStatefulSet" => CreateStatefulSet(Box<StatefulSetSpec>),
+    "createDeployment" => CreateDeployment(Box<DeploymentSpec>),
+    "scale" => Scale(Scale),
+    "rollOut" => RollOut(String),
+    "deleteWorkload" => DeleteWorkload(String),
     "createSecret" => CreateSecret(SecretSpec),
     "deleteSecret" => DeleteSecret(String),
     "createClaim" => CreateClaim(Shorthand<VolumeSpec>),
@@ -81,26 +86,31 @@ steps! {
     "createSnapshot" => CreateSnapshot(SnapshotSpec),
     "deleteSnapshot" => DeleteSnapshot(String),
     "createCSIDriver" => CreateCsiDriver(Option<DriverSpec>),
-    "deleteCSIDriver" => DeleteCsiDriver(()),
+    "deleteCSIDriver" => DeleteCsiDriver(Option<String>),
     "stopKubelet" => StopKubelet(NodeName),
     "startKubelet" => StartKubelet(NodeName),
     "restartKubelet" => RestartKubelet(NodeName),
-    "stopDriver" => StopDriver(NodeName),
-    "startDriver" => StartDriver(NodeName),
-    "restartDriver" => RestartDriver(NodeName),
-    "registerDriver" => RegisterDriver(NodeName),
-    "unregisterDriver" => UnregisterDriver(NodeName),
-    "killRegistrar" => KillRegistrar(NodeName),
-    "powerOff" => PowerOff(NodeName),
-    "reboot" => Reboot(NodeName),
+    "stopDriver" => StopDriver(PluginName),
+    "startDriver" => StartDriver(PluginName),
+    "restartDriver" => RestartDriver(PluginName),
+    "registerDriver" => RegisterDriver(PluginName),
+    "unregisterDriver" => UnregisterDriver(PluginName),
+    "killRegistrar" => KillRegistrar(PluginName),
+    "powerOff" => PowerOff(Option<Shorthand<PowerCut>>),
+    "reboot" => Reboot(Option<Shorthand<PowerCut>>),
+    "shutDown" => ShutDown(NodeName),
+    "cordon" => Cordon(NodeName),
+    "uncordon" => Uncordon(NodeName),
+    "drain" => Drain(NodeName),
+    "deleteNode" => DeleteNode(NodeName),
     "markOutOfService" => MarkOutOfService(NodeName),
     "markInService" => MarkInService(NodeName),
     "stopController" => StopController(()),
     "startController" => StartController(()),
     "restartController" => RestartController(()),
-    "stopSidecar" => StopSidecar(Sidecar),
-    "startSidecar" => StartSidecar(Sidecar),
-    "restartSidecar" => RestartSidecar(Sidecar),
+    "stopSidecar" => StopSidecar(Shorthand<SidecarOf>),
+    "startSidecar" => StartSidecar(Shorthand<SidecarOf>),
+    "restartSidecar" => RestartSidecar(Shorthand<SidecarOf>),
     "fault" => Fault(Fault),
     "hostFault" => HostFault(HostFault),
     "helperFault" => HelperFault(HelperFault),
@@ -136,6 +146,67 @@ impl Step {
     /// Whether it is about a volume's own filesystem, which the built-in mock's volumes lack.
     pub fn concerns_a_filesystem(&self) -> bool {
         matches!(self, Step::SkipUnless(_) | Step::CrashFilesystem(_))
+    }
+
+    /// The pod that it creates, or a workload's template.
+    pub fn pod(&self) -> Option<&PodSpec> {
+        match self {
+            Step::CreatePod(pod) => Some(pod),
+            Step::CreateStatefulSet(set) => set.template.as_ref(),
+            Step::CreateDeployment(deployment) => Some(&deployment.template),
+            _ => None,
+        }
+    }
+
+    pub fn pod_mut(&mut self) -> Option<&mut PodSpec> {
+        match self {
+            Step::CreatePod(pod) => Some(pod),
+            Step::CreateStatefulSet(set) => set.template.as_mut(),
+            Step::CreateDeployment(deployment) => Some(&mut deployment.template),
+            _ => None,
+        }
+    }
+
+    /// The claim that it creates, or the templates of claims that it has.
+    pub fn claims(&self) -> impl Iterator<Item = &VolumeSpec> {
+        let (own, templates) = match self {
+            Step::CreateClaim(claim) => (Some(&claim.0), None),
+            Step::CreateStatefulSet(set) => (None, Some(set.volume_claim_templates.values())),
+            _ => (None, None),
+        };
+        let ephemeral = self.pod().into_iter().flat_map(|pod| &pod.volumes).filter_map(|it| it.ephemeral.as_deref());
+        own.into_iter().chain(templates.into_iter().flatten()).chain(ephemeral)
+    }
+
+    pub fn claims_mut(&mut self) -> impl Iterator<Item = &mut VolumeSpec> {
+        let (own, templates, pod) = match self {
+            Step::CreateClaim(claim) => (Some(&mut claim.0), None, None),
+            Step::CreateStatefulSet(set) => {
+                (None, Some(set.volume_claim_templates.values_mut()), set.template.as_mut())
+            }
+            other => (None, None, other.pod_mut()),
+        };
+        let ephemeral = pod.into_iter().flat_map(|pod| &mut pod.volumes).filter_map(|it| it.0.ephemeral.as_deref_mut());
+        own.into_iter().chain(templates.into_iter().flatten()).chain(ephemeral)
+    }
+
+    /// Whether it makes a pod whose node the scheduler chooses.
+    pub fn needs_scheduler(&self) -> bool {
+        self.workload().is_some() || self.pod().is_some_and(|pod| pod.scheduled == Some(true))
+    }
+
+    /// Whether controllers are to make pods or claims for it.
+    pub fn needs_controllers(&self) -> bool {
+        self.workload().is_some() || (self.pod().is_some() && self.claims().next().is_some())
+    }
+
+    /// The name of the workload that it creates.
+    pub fn workload(&self) -> Option<&str> {
+        match self {
+            Step::CreateStatefulSet(set) => Some(&set.name),
+            Step::CreateDeployment(deployment) => Some(&deployment.name),
+            _ => None,
+        }
     }
 
     pub fn secret(&self) -> Option<&Strings> {

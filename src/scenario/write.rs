@@ -10,6 +10,9 @@ pub(crate) fn to_json(file: &ScenarioFile) -> Value {
     let mut file = file.clone();
     // Otherwise a volume with nothing to say would go with the nulls.
     file.volumes.values_mut().for_each(|volume| *volume = Some(volume.take().unwrap_or_default()));
+    file.drivers.values_mut().for_each(|driver| _ = driver.get_or_insert_default());
+    file.classes.values_mut().for_each(|class| _ = class.get_or_insert_default());
+    file.snapshot_classes.values_mut().for_each(|class| _ = class.get_or_insert_default());
     without_nulls(serde_json::to_value(file).unwrap_or_default())
 }
 

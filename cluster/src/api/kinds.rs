@@ -88,4 +88,6 @@ kinds! {
     VolumeAttributesClass, attributes_classes, "VolumeAttributesClass", "volumeattributesclasses.storage.k8s.io";
     VolumeSnapshot, snapshots, "VolumeSnapshot", "volumesnapshots.snapshot.storage.k8s.io";
     Lease, leases, "Lease", "leases.coordination.k8s.io";
+    StatefulSet, stateful_sets, "StatefulSet", "statefulsets.apps";
+    Deployment, deployments, "Deployment", "deployments.apps";
 }

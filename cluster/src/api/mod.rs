@@ -16,6 +16,7 @@ pub use kinds::{Kind, Object};
 use parking_lot::Mutex;
 
 use self::kinds::{Table, Tables};
+use crate::objects::Pod;
 
 /// A failed request. It prints as client-go's error does.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -181,6 +182,14 @@ impl Client {
     /// Deletes an object or, if it has finalizers, marks it as being deleted.
     pub fn delete<T: Object>(&self, name: &str) -> Result<(), ApiError> {
         self.update(name, |object: &mut T| object.meta_mut().deleting = true)
+    }
+
+    /// Deletes a pod. With `force`, or if it has nothing left to stop, it gets no grace.
+    pub fn delete_pod(&self, name: &str, force: bool) -> Result<(), ApiError> {
+        let is_idle = |pod: Arc<Pod>| !pod.meta.deleting && (pod.has_ended() || pod.awaits_scheduler);
+        let force = force || self.find(name).is_ok_and(is_idle);
+        self.delete::<Pod>(name)?;
+        if force { self.finalize::<Pod>(name, Pod::GRACE) } else { Ok(()) }
     }
 
     /// Takes a finalizer off an object.

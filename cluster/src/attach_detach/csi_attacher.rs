@@ -42,8 +42,9 @@ impl CsiAttacher {
     pub async fn attach(&self, volume: &PersistentVolume, node: &str) -> Result<String, AttachError> {
         let name = attachment_name(volume, node);
         if self.attachments.get(&name).is_none() {
+            let attacher = volume.csi().map(|source| source.driver.clone()).unwrap_or_default();
             let (volume, node) = (volume.meta.name.clone(), node.into());
-            match self.client.create(VolumeAttachment { volume, node, ..VolumeAttachment::named(&name) }) {
+            match self.client.create(VolumeAttachment { volume, node, attacher, ..VolumeAttachment::named(&name) }) {
                 Ok(_) | Err(ApiError::AlreadyExists(..)) => {}
                 Err(error) => return Err(AttachError::Api("attacher.Attach", error)),
             }

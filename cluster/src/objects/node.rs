@@ -99,12 +99,18 @@ pub struct Node {
     pub not_ready: bool,
     /// Whether it has the taint `node.kubernetes.io/out-of-service`, with the effect `NoExecute`.
     pub out_of_service: bool,
+    /// Whether it is cordoned.
+    pub unschedulable: bool,
 }
 
 impl Node {
+    /// The label that every node has, with its name.
+    pub const HOSTNAME: &str = "kubernetes.io/hostname";
+
     /// Whether it has all the labels of one of the terms, or there are no terms.
     pub fn satisfies(&self, affinity: &[Strings]) -> bool {
-        let has = |term: &Strings| term.iter().all(|(key, value)| self.labels.get(key) == Some(value));
+        let label = |key: &String| if key == Node::HOSTNAME { Some(&self.meta.name) } else { self.labels.get(key) };
+        let has = |term: &Strings| term.iter().all(|(key, value)| label(key) == Some(value));
         affinity.is_empty() || affinity.iter().any(has)
     }
 }

@@ -28,6 +28,8 @@ pub struct VolumeSnapshot {
     pub content_deleted: bool,
     /// The node whose snapshotter takes it, if each node has one.
     pub(crate) managed_by: Option<String>,
+    /// Its class's driver. If it is empty, any snapshotter takes it.
+    pub driver: String,
 }
 
 impl VolumeSnapshot {

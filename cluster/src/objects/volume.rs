@@ -186,6 +186,8 @@ pub struct VolumeAttachment {
     pub volume: String,
     /// The node's name.
     pub node: String,
+    /// The driver's name. If it is empty, any attacher takes it.
+    pub attacher: String,
     /// The node ID of the attach, kept for a detach after the driver has left the node.
     pub node_id: Option<String>,
     /// Whether the driver has attached it.

@@ -31,7 +31,7 @@ pub(crate) fn start(client: Client, driver: Driver) {
 
 impl Attacher {
     async fn sync(self: Arc<Self>, name: String) -> Result<(), SyncError> {
-        let Some(attachment) = self.attachments.get(&name) else { return Ok(()) };
+        let Some(attachment) = self.attachments.get(&name).filter(|it| self.is_ours(it)) else { return Ok(()) };
         let outcome = match (attachment.meta.deleting, attachment.attached) {
             (true, _) => self.detach(&attachment).await,
             (false, false) => self.attach(&attachment).await,
@@ -45,6 +45,10 @@ impl Attacher {
             })?;
         }
         outcome
+    }
+
+    fn is_ours(&self, attachment: &VolumeAttachment) -> bool {
+        attachment.attacher.is_empty() || attachment.attacher == self.driver.name
     }
 
     async fn attach(&self, attachment: &VolumeAttachment) -> Result<(), SyncError> {

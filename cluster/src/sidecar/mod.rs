@@ -30,8 +30,7 @@ pub use settings::SidecarSettings;
 pub(crate) use snapshotter::start as start_snapshotter;
 use tonic::{Response, Status};
 
-use crate::names::NAMESPACE;
-use crate::objects::{Secret, Strings, Usage};
+use crate::objects::{CsiSource, Secret, Strings, Usage};
 use crate::{ApiError, Client};
 
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
@@ -76,7 +75,8 @@ fn credentials(client: &Client, secret: Option<&String>) -> Result<Strings, Sync
 
 /// The parameters that tell a driver which claim and PV a call is for.
 fn claim_metadata(claim: &str, volume: &str) -> [(String, String); 3] {
-    let names = [("pvc/name", claim), ("pvc/namespace", NAMESPACE), ("pv/name", volume)];
+    let (namespace, claim) = crate::names::split(claim);
+    let names = [("pvc/name", claim), ("pvc/namespace", namespace), ("pv/name", volume)];
     names.map(|(key, name)| (format!("{}{key}", parameters::PREFIX), name.into()))
 }
 
@@ -162,6 +162,11 @@ impl Driver {
     /// The node that the sidecar serves, if it is one of those on each node.
     fn node(&self) -> Option<&str> {
         self.site.is_node.then(|| self.site.host.name())
+    }
+
+    /// Whether a volume, or what a claim asks for, is this driver's.
+    fn serves(&self, source: Option<&CsiSource>) -> bool {
+        source.is_some_and(|source| source.driver == self.name || source.driver.is_empty())
     }
 
     fn has_topology(&self) -> bool {

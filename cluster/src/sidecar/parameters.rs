@@ -1,7 +1,6 @@
 //! The keys of a class's parameters that are meant for the sidecar, and the secret templates in them.
 
 use super::{SyncError, refuse};
-use crate::names::NAMESPACE;
 use crate::objects::Strings;
 
 pub(super) const PREFIX: &str = "csi.storage.k8s.io/";
@@ -34,7 +33,7 @@ pub(super) fn secret(parameters: &Strings, stem: &str, tokens: &Tokens) -> Resul
     };
     let namespace = resolve(namespace, "namespace", |key| tokens.namespace.get(key))?;
     let name = resolve(name, "secret", |key| tokens.name.get(key).or(tokens.namespace.get(key)))?;
-    Ok(Some(if namespace == NAMESPACE { name } else { format!("{namespace}/{name}") }))
+    Ok(Some(crate::names::join(&namespace, &name)))
 }
 
 fn resolve<'a>(template: &str, kind: &str, value: impl Fn(&str) -> Option<&'a String>) -> Result<String, SyncError> {

@@ -9,7 +9,7 @@ use csilab_proto::csi::{CreateSnapshotRequest, DeleteSnapshotRequest, Snapshot};
 use super::parameters::{self, PREFIX, Tokens};
 use super::queue::Queue;
 use super::{Driver, SyncError, credentials, plugin_name, refuse};
-use crate::names::NAMESPACE;
+use crate::names;
 use crate::objects::{
     DataSource, Node, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeSnapshot,
 };
@@ -49,6 +49,7 @@ impl Snapshotter {
                 self.events.on_snapshot(&snapshot, true, reason, format!("{prefix}{error}"))
             };
             match &snapshot.source {
+                _ if !snapshot.driver.is_empty() && snapshot.driver != self.driver.name => return Ok(()),
                 _ if snapshot.managed_by.as_deref() != self.driver.node() => return Ok(()),
                 _ if snapshot.meta.deleting && !snapshot.being_created => return self.delete(&snapshot).await,
                 _ if snapshot.ready => return Ok(()),
@@ -105,8 +106,10 @@ impl Snapshotter {
             stored.source = Some((source.handle.clone(), volume.usage.volume_mode));
             stored.managed_by = manager.map(|node| node.meta.name.clone());
         })?;
-        let message =
-            format!("Waiting for a snapshot {NAMESPACE}/{} to be created by the CSI driver.", snapshot.meta.name);
+        let message = format!(
+            "Waiting for a snapshot {} to be created by the CSI driver.",
+            names::qualified(&snapshot.meta.name)
+        );
         self.events.on_snapshot(snapshot, false, "CreatingSnapshot", message);
         Ok(())
     }
@@ -120,9 +123,10 @@ impl Snapshotter {
             parameters: parameters::strip(&snapshot.parameters, &["snapshotter", "snapshotter-list"], &[])?,
         };
         if self.driver.settings.extra_metadata {
+            let (namespace, name) = names::split(&snapshot.meta.name);
             let names = [
-                ("volumesnapshot/name", snapshot.meta.name.clone()),
-                ("volumesnapshot/namespace", NAMESPACE.into()),
+                ("volumesnapshot/name", name.into()),
+                ("volumesnapshot/namespace", namespace.into()),
                 ("volumesnapshotcontent/name", content_name(snapshot)),
             ];
             request.parameters.extend(names.map(|(key, name)| (format!("{PREFIX}{key}"), name)));
@@ -150,7 +154,7 @@ impl Snapshotter {
                 snapshot,
                 false,
                 reason,
-                format!("Snapshot {NAMESPACE}/{} {what}.", snapshot.meta.name),
+                format!("Snapshot {} {what}.", names::qualified(&snapshot.meta.name)),
             );
         };
         if snapshot.handle.is_none() {
@@ -191,9 +195,10 @@ impl Snapshotter {
 
     fn secret(&self, snapshot: &VolumeSnapshot) -> Result<Option<String>, SyncError> {
         let content = ("volumesnapshotcontent.name".into(), content_name(snapshot));
+        let (namespace, name) = names::split(&snapshot.meta.name);
         let tokens = Tokens {
-            namespace: [content, ("volumesnapshot.namespace".into(), NAMESPACE.into())].into(),
-            name: [("volumesnapshot.name".into(), snapshot.meta.name.clone())].into(),
+            namespace: [content, ("volumesnapshot.namespace".into(), namespace.into())].into(),
+            name: [("volumesnapshot.name".into(), name.into())].into(),
         };
         parameters::secret(&snapshot.parameters, "snapshotter-secret", &tokens)
     }

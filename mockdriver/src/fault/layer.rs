@@ -33,6 +33,7 @@ pub struct FaultLayer(Arc<Process>);
 
 struct Process {
     faults: Faults,
+    driver: Option<Arc<str>>,
     node: String,
     /// What a crash takes away.
     memory: Mutex<(Tasks, Locks)>,
@@ -47,9 +48,9 @@ pub struct FaultService<S> {
 }
 
 impl FaultLayer {
-    pub(super) fn new(faults: Faults, node: &str) -> FaultLayer {
+    pub(super) fn new(faults: Faults, driver: Option<Arc<str>>, node: &str) -> FaultLayer {
         let (memory, on_crash) = Default::default();
-        FaultLayer(Arc::new(Process { faults, node: node.into(), memory, on_crash }))
+        FaultLayer(Arc::new(Process { faults, driver, node: node.into(), memory, on_crash }))
     }
 
     /// Kills the process: its calls stop where they stand, and their callers lose the connection.
@@ -97,7 +98,7 @@ where
         let (tasks, locks) = self.layer.0.memory.lock().clone();
         // Weak, or a held call would keep alive the process that owns it.
         let (process, faults) = (Arc::downgrade(&self.layer.0), self.layer.0.faults.clone());
-        let (node, presence) = (self.layer.0.node.clone(), Arc::new(()));
+        let (driver, node, presence) = (self.layer.0.driver.clone(), self.layer.0.node.clone(), Arc::new(()));
         let is_present = Arc::downgrade(&presence);
         tasks.spawn(async move {
             let (mut head, body) = request.into_parts();
@@ -105,7 +106,7 @@ where
                 Ok(frames) => frames,
                 Err(status) => return drop(caller.send(status.into_http())),
             };
-            let call = receive(&faults.0.sim, node, method, wire::first_message(&frames).unwrap_or_default());
+            let call = receive(&faults.0.sim, driver, node, method, wire::first_message(&frames).unwrap_or_default());
             let arrival = Instant::now();
             let work = |has_waited| {
                 if has_waited {
@@ -147,7 +148,7 @@ fn is_stream(method: Method) -> bool {
     matches!(method, Method::GetMetadataAllocated | Method::GetMetadataDelta)
 }
 
-fn receive(sim: &Sim, node: String, method: Method, message: Bytes) -> Arc<Call> {
+fn receive(sim: &Sim, driver: Option<Arc<str>>, node: String, method: Method, message: Bytes) -> Arc<Call> {
     let node_id = match method {
         Method::ControllerPublishVolume => {
             csi::ControllerPublishVolumeRequest::decode(&*message).map(|r| r.node_id).ok()
@@ -158,7 +159,9 @@ fn receive(sim: &Sim, node: String, method: Method, message: Bytes) -> Arc<Call>
         _ => None,
     };
     let node = node_id.map_or(node, |id| sim.name_of(&id));
-    let call = Arc::new(Call::new(sim.trace().next_call_id(), node, method, message));
+    let mut call = Call::new(sim.trace().next_call_id(), node, method, message);
+    call.driver = driver;
+    let call = Arc::new(call);
     tracing::debug!(id = call.id, node = call.node, request = ?call.request, "{method}");
     sim.trace().record(Record::Call(call.clone()));
     call

@@ -7,7 +7,7 @@ mod wire;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::Bytes;
 use csilab_proto::{Fields, Rpc};
@@ -34,6 +34,8 @@ struct Shared {
     rules_added: AtomicU64,
     interceptors: Mutex<Vec<Interceptor>>,
     names: Names,
+    /// What rules call the driver whose calls name none. Only a scenario has such a name.
+    first_driver: OnceLock<String>,
     /// The gates that rules have named, even rules that are used up.
     gates: Mutex<BTreeSet<String>>,
     /// By the ID of each call under way: something that lives while its caller waits.
@@ -56,6 +58,14 @@ impl Faults {
         Faults::with_names(sim, |_| None)
     }
 
+    /// The rules of all a scenario's drivers. [`Faults::layer`] is for the first, which has this name.
+    #[doc(hidden)]
+    pub fn of_scenario(sim: &Sim, first_driver: &str) -> Faults {
+        let faults = Faults::new(sim);
+        faults.0.first_driver.get_or_init(|| first_driver.into());
+        faults
+    }
+
     /// `names` gives the name under which a volume was created, so that rules can use it in place of the ID.
     pub(crate) fn with_names(sim: &Sim, names: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Faults {
         Faults(Arc::new(Shared {
@@ -64,6 +74,7 @@ impl Faults {
             rules_added: AtomicU64::new(0),
             interceptors: Mutex::default(),
             names: Box::new(names),
+            first_driver: OnceLock::new(),
             gates: Mutex::default(),
             callers: Mutex::default(),
         }))
@@ -93,7 +104,7 @@ impl Faults {
     }
 
     fn arm(&self, fault: Fault, count: RuleCount) -> Result<u64, RuleError> {
-        fault.check()?;
+        if self.0.first_driver.get().is_some() { fault.check_in_scenario() } else { fault.check() }?;
         // A stream named after the rule itself, so that adding or removing another does not change its draws.
         let stream = || self.0.sim.rng(&format!("fault {}", serde_json::json!(fault)));
         let chance = fault.probability.map(|probability| (probability, Mutex::new(stream())));
@@ -152,7 +163,13 @@ impl Faults {
 
     /// The layer for one process of the driver, on `node`.
     pub fn layer(&self, node: &str) -> FaultLayer {
-        FaultLayer::new(self.clone(), node)
+        self.layer_of(None, node)
+    }
+
+    /// The same for a scenario's further driver, whose name its calls carry.
+    #[doc(hidden)]
+    pub fn layer_of(&self, driver: Option<Arc<str>>, node: &str) -> FaultLayer {
+        FaultLayer::new(self.clone(), driver, node)
     }
 
     /// The name of the volume with this ID, as far as it is known.
@@ -173,8 +190,10 @@ impl Faults {
 
     fn take(&self, call: &Call) -> Option<Arc<Rule>> {
         const STEPS: u64 = 1 << 53;
+        let driver = call.driver.as_deref().or(self.0.first_driver.get().map(String::as_str));
         self.0.rules.take(|rule| {
             rule.fault.call == call.method
+                && rule.fault.driver.as_deref().is_none_or(|wanted| driver == Some(wanted))
                 && self.0.sim.admits(rule.fault.node.as_deref(), Some(&call.node))
                 && rule.fault.volume.as_ref().is_none_or(|volume| self.names(volume, call.volume.as_deref()))
                 && rule.pattern.as_ref().is_none_or(|pattern| pattern.are_in(&call.request))

@@ -35,6 +35,9 @@ pub struct Fault {
     /// Only calls to this node or, for an attach or detach, about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    /// Only calls to this one of a scenario's drivers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<String>,
     /// Only requests that have these [fields](Fields::are_in). Files call it `match`.
     #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
     pub matching: Option<Value>,
@@ -113,6 +116,9 @@ pub enum RuleError {
     /// Its `error` is `OK`.
     #[error("`OK` is no error")]
     OkAsError,
+    /// It has a `driver`, outside a scenario.
+    #[error("`driver` chooses among a scenario's drivers, and here there is only one")]
+    OneDriver,
 }
 
 impl RuleError {
@@ -123,6 +129,7 @@ impl RuleError {
             RuleError::Probability(_) => "probability",
             RuleError::NoVolume(_) => "volume",
             RuleError::OkAsError => "error",
+            RuleError::OneDriver => "driver",
         }
     }
 }
@@ -144,6 +151,7 @@ impl Fault {
             call: method,
             volume: None,
             node: None,
+            driver: None,
             matching: None,
             probability: None,
             skip: None,
@@ -174,6 +182,11 @@ impl Fault {
     /// Applies only to calls to this node, or about it.
     pub fn node(self, node: impl Into<String>) -> Fault {
         Fault { node: Some(node.into()), ..self }
+    }
+
+    /// Applies only to calls to this one of a scenario's drivers.
+    pub fn driver(self, driver: impl Into<String>) -> Fault {
+        Fault { driver: Some(driver.into()), ..self }
     }
 
     /// Applies only to requests that have these fields.
@@ -253,6 +266,13 @@ impl Fault {
 
     /// Finds what is wrong with the rule.
     pub fn check(&self) -> Result<(), RuleError> {
+        self.check_in_scenario()?;
+        if self.driver.is_some() { Err(RuleError::OneDriver) } else { Ok(()) }
+    }
+
+    /// The same where it may name a driver.
+    #[doc(hidden)]
+    pub fn check_in_scenario(&self) -> Result<(), RuleError> {
         self.pattern().and(self.ending())?;
         match self.probability {
             Some(probability) if !(0.0..=1.0).contains(&probability) => Err(RuleError::Probability(probability)),

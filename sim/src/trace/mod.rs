@@ -76,10 +76,20 @@ impl Trace {
 
     /// [Records](Trace::record) a [`Record::Fault`] whose entry knows its [effect](Entry::effect).
     pub fn record_fault(&self, node: Option<String>, by: Actor, subject: String, effect: Effect) {
-        self.append(Record::Fault { node, by, subject, effect: effect.to_string() }, Some(effect));
+        self.append(Record::Fault { node, by, subject, effect: effect.to_string() }, Some(Detail::Effect(effect)));
     }
 
-    fn append(&self, mut record: Record, effect: Option<Effect>) {
+    /// Records something about a plugin or a sidecar, whose entry knows its [driver](Entry::driver).
+    pub fn record_of_driver(&self, driver: Option<&str>, record: Record) {
+        self.append(record, driver.map(|name| Detail::Driver(name.into())));
+    }
+
+    /// Records a [`Record::Container`] whose entry knows its [container](Entry::container).
+    pub fn record_of_container(&self, container: &str, record: Record) {
+        self.append(record, (container != "main").then(|| Detail::Container(container.into())));
+    }
+
+    fn append(&self, mut record: Record, detail: Option<Detail>) {
         let t = self.now();
         let (entry, observer) = {
             let mut state = self.state.lock();
@@ -97,7 +107,7 @@ impl Trace {
                 }
                 _ => {}
             }
-            let entry = Arc::new(Entry::new(t, record, effect));
+            let entry = Arc::new(Entry::new(t, record, detail));
             if !state.observed_only {
                 state.entries.push(entry.clone());
             }

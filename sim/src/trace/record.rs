@@ -21,18 +21,42 @@ pub struct Entry {
     #[serde(flatten)]
     pub record: Record,
     /// Boxed, because few entries have one.
+    #[serde(flatten, skip_serializing_if = "is_unwritten")]
+    detail: Option<Box<Detail>>,
+}
+
+/// What an entry knows beyond its record.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Detail {
     #[serde(skip)]
-    effect: Option<Box<Effect>>,
+    Effect(Effect),
+    Driver(String),
+    Container(String),
+}
+
+fn is_unwritten(detail: &Option<Box<Detail>>) -> bool {
+    matches!(detail.as_deref(), None | Some(Detail::Effect(_)))
 }
 
 impl Entry {
-    pub(super) fn new(t: Duration, record: Record, effect: Option<Effect>) -> Entry {
-        Entry { t, record, effect: effect.map(Box::new) }
+    pub(super) fn new(t: Duration, record: Record, detail: Option<Detail>) -> Entry {
+        Entry { t, record, detail: detail.map(Box::new) }
     }
 
     /// What a [`Record::Fault`] did, as a value.
     pub fn effect(&self) -> Option<Effect> {
-        self.effect.as_deref().copied()
+        if let Detail::Effect(effect) = self.detail.as_deref()? { Some(*effect) } else { None }
+    }
+
+    /// Whose plugin or sidecar a [`Record::Process`] or a [`Record::Component`] is about, unless it is the first driver's.
+    pub fn driver(&self) -> Option<&str> {
+        if let Detail::Driver(name) = self.detail.as_deref()? { Some(name) } else { None }
+    }
+
+    /// Which container a [`Record::Container`] is about, unless it is called `main`.
+    pub fn container(&self) -> Option<&str> {
+        if let Detail::Container(name) = self.detail.as_deref()? { Some(name) } else { None }
     }
 }
 
@@ -51,7 +75,7 @@ pub enum Record {
         #[serde(skip_serializing_if = "Option::is_none")]
         handle: Option<String>,
     },
-    /// A pod was created.
+    /// A pod was created or, if the scheduler chooses its node, was given that.
     Pod { name: String, uid: String, node: String },
     /// A step of the scenario begins; `index` counts from 1.
     Step { index: usize, step: serde_json::Value },
@@ -136,13 +160,16 @@ pub struct Call {
     /// The ID of the volume that the request is about or, for `CreateVolume`, its name.
     #[serde(skip)]
     pub volume: Option<String>,
+    /// The driver that it went to, unless that is the run's first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<Arc<str>>,
 }
 
 impl Call {
     /// A call with this encoded request.
     pub fn new(id: u64, node: String, method: Method, request: bytes::Bytes) -> Call {
         let volume = method.volume_in(&request).map(String::from);
-        Call { id, node, method, request: Payload::request(method, request), volume }
+        Call { id, node, method, request: Payload::request(method, request), volume, driver: None }
     }
 }
 

@@ -13,7 +13,7 @@ use csilab_sim::trace::Actor::{self, Attacher, Controller, Driver, Kubelet, Prov
 use tonic::Code::{self, Aborted, DeadlineExceeded, Internal, NotFound, Unavailable};
 
 use super::{Action, Generator, SECRET, seconds, secret_data};
-use crate::scenario::{Condition, SecretSpec, Step, Tamper, TamperAction};
+use crate::scenario::{Condition, Plugin, PowerCut, SecretSpec, Step, Tamper, TamperAction};
 
 /// Half of them final, and half not.
 const CODES: &[Code] = &[Internal, Internal, NotFound, DeadlineExceeded, Unavailable, Aborted];
@@ -122,7 +122,7 @@ impl Generator {
     }
 
     fn stop_driver(&mut self) {
-        match (self.node(), self.dice.chance(30)) {
+        match (self.plugin(), self.dice.chance(30)) {
             (node, true) => self.steps.push(Step::RestartDriver(node)),
             (node, false) => self.disturb(Step::StopDriver(node.clone()), vec![Step::StartDriver(node)]),
         }
@@ -130,17 +130,18 @@ impl Generator {
 
     fn unregister_driver(&mut self) {
         let (node, how) =
-            (self.node(), self.dice.pick(&[Step::UnregisterDriver, Step::UnregisterDriver, Step::KillRegistrar]));
+            (self.plugin(), self.dice.pick(&[Step::UnregisterDriver, Step::UnregisterDriver, Step::KillRegistrar]));
         self.disturb(how(node.clone()), vec![Step::RegisterDriver(node)]);
     }
 
     fn cut_power(&mut self) {
         let node = self.node();
         if self.dice.chance(30) {
-            return self.steps.push(Step::Reboot(node));
+            return self.steps.push(Step::Reboot(PowerCut::of(node, None)));
         }
-        self.disturb(Step::PowerOff(node.clone()), vec![Step::StartKubelet(node.clone())]);
-        self.recoveries.push(vec![Step::StartDriver(node.clone()), Step::RegisterDriver(node)]);
+        self.disturb(Step::PowerOff(PowerCut::of(node.clone(), None)), vec![Step::StartKubelet(node.clone())]);
+        let plugin = Plugin::named(node, None);
+        self.recoveries.push(vec![Step::StartDriver(plugin.clone()), Step::RegisterDriver(plugin)]);
     }
 
     fn fail_system_call(&mut self) {

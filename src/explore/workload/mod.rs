@@ -17,7 +17,8 @@ use csilab_sim::{Rng, Span};
 
 use self::dice::Dice;
 use crate::scenario::{
-    Condition, DriverSpec, Local, PodSpec, ScenarioFile, Shorthand, State, Step, VolumeSpec, VolumeUse, WriteFile,
+    Condition, DriverSpec, Local, Plugin, PluginName, PodSpec, RestartContainer, ScenarioFile, Shorthand, State, Step,
+    VolumeSpec, VolumeUse, WriteFile,
 };
 
 const SECRET: &str = "creds";
@@ -130,6 +131,10 @@ impl Generator {
         self.dice.maybe(40, &self.nodes[1..])
     }
 
+    fn plugin(&mut self) -> PluginName {
+        Plugin::named(self.node(), None)
+    }
+
     fn cluster(&mut self) -> ScenarioFile {
         use VolumeLifecycleMode::{Ephemeral, Persistent};
         let driver = DriverSpec {
@@ -145,7 +150,9 @@ impl Generator {
             ..DriverSpec::default()
         };
         if driver.registered == Some(false) {
-            self.recoveries.push(self.nodes.iter().cloned().map(Some).map(Step::RegisterDriver).collect());
+            self.recoveries.push(
+                self.nodes.iter().cloned().map(|node| Step::RegisterDriver(Plugin::named(Some(node), None))).collect(),
+            );
         }
         let claims = (0..self.dice.pick(&[1, 1, 1, 2, 2, 3])).filter_map(|_| self.claim());
         let volumes = claims.map(|(name, claim)| (name, Some(claim))).collect();
@@ -191,12 +198,20 @@ impl Generator {
             let read_only = self.dice.maybe(10, &[true]);
             let sub_path = self.dice.maybe(if has_files { 15 } else { 0 }, &["dir".into()]);
             let inline = (kind == VolumeKind::Inline).then(Strings::new);
-            volumes.push(Shorthand(VolumeUse { name, read_only, sub_path, inline, node_publish_secret: None }));
+            volumes.push(Shorthand(VolumeUse { name, read_only, sub_path, inline, ..VolumeUse::default() }));
         }
         let (node, fs_group) = (self.node(), self.dice.maybe(15, &[1000, 2000]));
         let policies: &[_] = if self.has_jobs { &[RestartPolicy::OnFailure, RestartPolicy::Never] } else { &[] };
         let (restart_policy, fs_group_change_policy) = (self.dice.maybe(70, policies), None);
-        let pod = PodSpec { name: name.clone(), node, fs_group, fs_group_change_policy, restart_policy, volumes };
+        let pod = PodSpec {
+            name: name.clone(),
+            node,
+            fs_group,
+            fs_group_change_policy,
+            restart_policy,
+            volumes,
+            ..PodSpec::default()
+        };
         self.steps.push(Step::CreatePod(pod));
         self.maybe_await(60, 30, Condition { pod: Some(name.clone()), is: Some(State::Running), ..Default::default() });
         self.pods.push(Pod { name, files });
@@ -230,8 +245,14 @@ impl Generator {
     fn use_pod(&mut self) {
         let Some((pod, volume)) = self.pod_with_files() else { return };
         let step = match self.dice.chance(75) {
-            true => Step::WriteFile(WriteFile { pod, volume, path: "notes".into(), content: self.name("text") }),
-            false => Step::RestartContainer(pod),
+            true => Step::WriteFile(WriteFile {
+                pod,
+                container: None,
+                volume,
+                path: "notes".into(),
+                content: self.name("text"),
+            }),
+            false => Step::RestartContainer(Shorthand(RestartContainer { name: pod, container: None })),
         };
         self.steps.push(step);
     }

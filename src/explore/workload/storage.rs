@@ -6,8 +6,8 @@ use csilab_sim::Rng;
 
 use super::{Action, Generator, SECRET, VolumeKind, seconds, strings};
 use crate::scenario::{
-    self, ClassSpec, Condition, Exit, Expansion, Quantity, ScenarioFile, Shorthand, Sidecar, SnapshotSpec, Step,
-    VolumeSpec,
+    self, ClassSpec, Condition, Exit, Expansion, Quantity, ScenarioFile, Shorthand, Sidecar, SidecarOf, SnapshotSpec,
+    Step, VolumeSpec,
 };
 
 const GI: u64 = 1 << 30;
@@ -106,7 +106,7 @@ impl Generator {
                 let Some((volume, kind)) = self.csi_claim() else { return };
                 let (name, deletion_policy) = (self.name("snap"), self.dice.maybe(10, &[ReclaimPolicy::Retain]));
                 self.snapshots.push((name.clone(), kind));
-                let snapshot = SnapshotSpec { name, volume, deletion_policy, parameters: None, secret: None };
+                let snapshot = SnapshotSpec { name, volume, deletion_policy, ..SnapshotSpec::default() };
                 self.steps.push(Step::CreateSnapshot(snapshot));
             }
         }
@@ -129,7 +129,11 @@ impl Generator {
 
     fn exit_container(&mut self) {
         let Some(pod) = self.dice.index(self.pods.len()).map(|index| self.pods[index].name.clone()) else { return };
-        self.steps.push(Step::ExitContainer(Shorthand(Exit { name: pod, code: self.dice.maybe(40, &[1]) })));
+        self.steps.push(Step::ExitContainer(Shorthand(Exit {
+            name: pod,
+            container: None,
+            code: self.dice.maybe(40, &[1]),
+        })));
     }
 
     fn stop_controller(&mut self) {
@@ -142,9 +146,10 @@ impl Generator {
     fn stop_sidecar(&mut self) {
         use Sidecar::*;
         let name = self.dice.pick(&[Attacher, Attacher, Provisioner, Provisioner, Resizer, Snapshotter]);
+        let name = Shorthand(SidecarOf { name, driver: None });
         match self.dice.chance(40) {
             true => self.steps.push(Step::RestartSidecar(name)),
-            false => self.disturb(Step::StopSidecar(name), vec![Step::StartSidecar(name)]),
+            false => self.disturb(Step::StopSidecar(name.clone()), vec![Step::StartSidecar(name)]),
         }
     }
 

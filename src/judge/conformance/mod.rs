@@ -79,6 +79,9 @@ impl Checker {
     /// This must come before the ledgers learn of the entry, since a deletion clears them.
     pub(super) fn check_conformance(&mut self, entry: &Entry) {
         match &entry.record {
+            // A further driver is always the mock.
+            Record::Call(call) | Record::Work(Work { call, .. }) | Record::Reply(Reply { call, .. })
+                if call.driver.is_some() => {}
             Record::Call(call) => self.conformance.on_call(call),
             Record::Work(work) if work.code == Code::OK => self.check_answer(work),
             // gRPC itself can end a call with a code that is not final.

@@ -9,7 +9,7 @@ use csilab_sim::{Channel, Host, Sim};
 
 use super::Driver;
 use crate::judge::StepFailure;
-use crate::scenario::DriverSpec;
+use crate::scenario::{DriverSpec, VolumeSpec};
 
 pub(super) fn build(spec: &DriverSpec, sim: &Sim, hosts: &Hosts) -> MockDriver {
     let (controller_expands, node_expands) = spec.expansion.unwrap_or_default().sides();
@@ -54,8 +54,8 @@ impl Driver for MockDriver {
         Some(MockDriver::backing_path(id))
     }
 
-    fn add_volume(&self, handle: &str, is_block: bool) -> Result<(), StepFailure> {
-        Ok(MockDriver::add_volume(self, handle, is_block)?)
+    fn add_volume(&self, handle: &str, spec: &VolumeSpec) -> Result<(), StepFailure> {
+        Ok(MockDriver::add_volume(self, handle, spec.is_block())?)
     }
 
     fn output(&self) -> Option<Strings> {

@@ -21,7 +21,7 @@ use tower::ServiceExt;
 
 use super::StartError;
 use crate::judge::{DriverFailure, StepFailure};
-use crate::scenario::{HelperFault, ScenarioFile};
+use crate::scenario::{DriverSpec, HelperFault, ScenarioFile, VolumeSpec};
 
 /// A driver that fails and recovers by turns must not prolong a wait for ever.
 const MOST_OVERTIMES: usize = 100;
@@ -85,7 +85,7 @@ pub(super) trait Driver: Send + Sync {
     }
 
     /// Makes a volume that a scenario says exists already, if it can be told to.
-    fn add_volume(&self, _handle: &str, _is_block: bool) -> Result<(), StepFailure> {
+    fn add_volume(&self, _handle: &str, _: &VolumeSpec) -> Result<(), StepFailure> {
         Ok(())
     }
 
@@ -163,6 +163,11 @@ pub(crate) enum DriverChoice {
 impl DriverChoice {
     pub fn process(&self) -> Option<&ExternalDriver> {
         if let DriverChoice::Process(driver) = self { Some(driver) } else { None }
+    }
+
+    /// A scenario's further driver.
+    pub(super) fn launch_mock(spec: &DriverSpec, objects: &Client, hosts: &Hosts) -> Arc<dyn Driver> {
+        Arc::new(mock::build(spec, objects.sim(), hosts))
     }
 
     pub(super) fn launch(

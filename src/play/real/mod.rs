@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::objects::{PersistentVolumeClaim, Pod};
+use csilab_cluster::objects::Pod;
 use csilab_cluster::{ApiError, Client, Object, Registrar};
 use csilab_proto::RpcError;
 use csilab_realcluster::{Cluster, Installation, Plan};
@@ -123,7 +123,7 @@ impl Backend for Real {
             socket_name: super::deployment::socket_name(
                 player.driver.process().is_some_and(|it| it.file.pod.is_some()),
             ),
-            sidecars: file.sidecars().into_iter().collect(),
+            sidecars: file.sidecars_of(0).into_iter().collect(),
             registrar_flags: file.sidecar_flags.for_real(None),
             has_host_faults: file
                 .steps
@@ -170,7 +170,11 @@ impl Backend for Real {
 
     fn views(&self) -> Vec<Arc<NodeView>> {
         let nodes = self.hosts().nodes().map(|host| (self.cluster.view(host.name()), host));
-        nodes.map(|((layout, containers), host)| NodeView::new(&host, &layout, Box::new(containers))).collect()
+        nodes
+            .map(|((layout, containers), host)| {
+                NodeView::new(&host, &layout, Box::new(move |uid| Vec::from_iter(containers(uid))))
+            })
+            .collect()
     }
 
     async fn create<T: Object>(&self, object: T) -> Result<Arc<T>, ApiError> {
@@ -191,10 +195,7 @@ impl Backend for Real {
     }
 
     async fn create_pod(&self, mut pod: Pod) -> Result<Arc<Pod>, ApiError> {
-        let waits =
-            |name: &String| self.objects().get(name).is_ok_and(|it| PersistentVolumeClaim::waits_for_consumer(&it));
-        let awaits_scheduler = pod.claims().any(waits);
-        pod.awaits_scheduler = awaits_scheduler;
+        pod.awaits_scheduler |= pod.needs_claims_provisioned(self.objects());
         self.create(pod).await.inspect(|pod| self.cluster.follow_pod(pod))
     }
 
@@ -209,19 +210,21 @@ impl Backend for Real {
     async fn start(&self, component: Component<'_>) {
         match component {
             Component::Kubelet(node) => self.cluster.start_kubelet(node.name()).await,
-            Component::ControlPlane(actor) => self.cluster.start(actor),
+            Component::ControllerManager => self.cluster.start(Actor::Controller),
+            Component::Sidecar(_, actor) => self.cluster.start(actor),
         }
     }
 
     async fn kill(&self, component: Component<'_>) {
         match component {
             Component::Kubelet(node) => self.cluster.kill_kubelet(node.name()),
-            Component::ControlPlane(actor) => self.cluster.kill(actor),
+            Component::ControllerManager => self.cluster.kill(Actor::Controller),
+            Component::Sidecar(_, actor) => self.cluster.kill(actor),
         }
     }
 
     /// Each that a step can need has run from the start.
-    async fn require(&self, _: Actor) {}
+    async fn require(&self, _: usize, _: Actor) {}
 
     async fn revive_control_plane(&self) {
         self.cluster.start_all();
@@ -231,7 +234,9 @@ impl Backend for Real {
         self.cluster.power_off(node.name());
     }
 
-    async fn exit_container(&self, pod: &Pod, code: u8) {
+    async fn prepare_for_shutdown(&self, _: &NodeView) {}
+
+    async fn exit_container(&self, pod: &Pod, _container: &str, code: u8) {
         self.cluster.exit_container(pod, code).await;
     }
 

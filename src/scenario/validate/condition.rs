@@ -7,6 +7,7 @@ use crate::yaml::Place;
 
 /// Every reason that the emulator gives for an event on a pod. A condition on any other could never be met.
 const POD_REASONS: &str = "AlreadyMountedVolume BackOff Created Failed FailedAttachVolume FailedMapVolume FailedMount
+    FailedBinding FailedScheduling Scheduled TaintManagerEviction
     FailedToMakePodDataDirectories FileSystemResizeFailed FileSystemResizeSuccessful Killing Pulled SandboxChanged
     Started SuccessfulAttachVolume SuccessfulMountVolume VolumeAttachmentLimitExceeded VolumeResizeFailed";
 const CLAIM_REASONS: &str = "FileSystemResizeFailed FileSystemResizeRequired FileSystemResizeSuccessful Provisioning
@@ -33,7 +34,13 @@ impl Names<'_> {
         require(has_one_count, &at.join("exactly"), "give `atLeast` or `exactly`, not both")?;
         self.pod(condition.pod.as_ref(), &at.join("pod"))?;
         self.claim(condition.claim.as_ref(), &at.join("claim"))?;
-        self.filters(condition.volume.as_ref(), condition.node.as_ref(), at)?;
+        let is_the_pods = |volume: &&String| condition.pod.iter().any(|pod| self.pod_volume(pod, volume, at).is_ok());
+        self.filters(condition.volume.as_ref().filter(|volume| !is_the_pods(volume)), condition.node.as_ref(), at)?;
+        condition.pod.iter().try_for_each(|pod| self.container(pod, condition.container.as_ref(), at))?;
+        condition.attachment.iter().try_for_each(|claim| self.csi_claim(claim, &at.join("attachment")))?;
+        self.claim(condition.persistent_volume.as_ref(), &at.join("persistentVolume"))?;
+        member("workload", condition.workload.as_ref(), &self.templates.workloads().collect(), &at.join("workload"))?;
+        self.driver(condition.driver.as_ref(), &at.join("driver"))?;
         member("snapshot", condition.snapshot.as_ref(), &self.snapshots, &at.join("snapshot"))?;
         self.attributes_class(condition.attributes_class.as_ref(), at)?;
         member("gate", condition.held.as_ref(), &self.gates, &at.join("held"))?;

@@ -1,6 +1,7 @@
 //! What the types cannot check: that names refer to something, paths stay inside, and keys go together.
 
 mod condition;
+mod pod;
 mod step;
 mod storage;
 
@@ -8,11 +9,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_cluster::names;
 use csilab_cluster::objects::Strings;
+use csilab_mockdriver::MockDriver;
 
-use super::{ScenarioFile, Step, VolumeSpec};
+use super::{Drivers, PodSpec, ScenarioFile, Step, Templates, VolumeSpec};
 use crate::yaml::{FileError, Place, Source, suggest};
 
 const MOST_NODES: usize = 100;
+const MOST_DRIVERS: usize = 20;
 const MOST_STEPS: usize = 100_000;
 const MOST_VOLUMES: usize = 20_000;
 
@@ -41,8 +44,13 @@ struct Names<'a> {
     claims: BTreeMap<&'a str, Option<&'a VolumeSpec>>,
     /// Claims and inline volumes.
     volumes: BTreeSet<&'a str>,
-    /// With the volumes that a pod of that name uses.
-    pods: BTreeMap<&'a str, BTreeSet<&'a str>>,
+    /// Every pod that has that name at some time.
+    pods: BTreeMap<&'a str, Vec<&'a PodSpec>>,
+    templates: Templates,
+    drivers: Drivers,
+    driver_names: BTreeSet<&'a str>,
+    /// With their drivers.
+    snapshot_classes: BTreeMap<&'a str, Option<&'a str>>,
     secrets: BTreeSet<&'a str>,
     classes: BTreeSet<&'a str>,
     attributes_classes: BTreeSet<&'a str>,
@@ -50,6 +58,8 @@ struct Names<'a> {
     gates: BTreeSet<&'a str>,
     /// Pods that an earlier step creates.
     created: BTreeSet<&'a str>,
+    /// Likewise workloads, with the key of that step.
+    workloads: BTreeMap<&'a str, &'static str>,
 }
 
 pub(super) fn check(file: &ScenarioFile) -> Checked {
@@ -57,6 +67,8 @@ pub(super) fn check(file: &ScenarioFile) -> Checked {
     let rule = format!("a scenario has 1 to {MOST_NODES} nodes");
     require((1..=MOST_NODES).contains(&nodes.len()), &root.join("nodes"), rule)?;
     require(file.steps.len() <= MOST_STEPS, &root.join("steps"), format!("a scenario has at most {MOST_STEPS} steps"))?;
+    let rule = format!("a scenario has at most {MOST_DRIVERS} further drivers");
+    require(file.drivers.len() <= MOST_DRIVERS, &root.join("drivers"), rule)?;
     let mut names = Names::of(file);
     let rule = format!("a scenario has at most {MOST_VOLUMES} volumes");
     require(names.volumes.len() <= MOST_VOLUMES, &root.join("volumes"), rule)?;
@@ -83,6 +95,9 @@ pub(super) fn check_last_step(file: &ScenarioFile) -> Checked {
     let (mut names, nodes) = (Names::of(file), file.nodes());
     names.nodes.extend(nodes.iter().map(String::as_str));
     names.created.extend(names.pods.keys());
+    for step in file.steps.iter().rev().skip(1) {
+        names.workloads.extend(step.workload().map(|name| (name, step.key())));
+    }
     file.steps.last().map_or(Ok(()), |step| names.step(step, &Place::default()))
 }
 
@@ -99,11 +114,16 @@ fn relative_path(path: &str, place: &Place) -> Checked {
     require(path.len() <= 1024, place, "a path has at most 1024 bytes")
 }
 
-fn secret(name: &str, data: &Strings, place: &Place) -> Checked {
+/// `namespace/name`, or the bare name in the default namespace.
+fn namespaced_name(name: &str, place: &Place) -> Checked {
     let (namespace, bare) = names::split(name);
     object_name(namespace, place).and(object_name(bare, place))?;
     let is_plain = namespace != names::NAMESPACE || bare == name;
-    require(is_plain, place, format!("in the default namespace write just `{bare}`"))?;
+    require(is_plain, place, format!("in the default namespace write just `{bare}`"))
+}
+
+fn secret(name: &str, data: &Strings, place: &Place) -> Checked {
+    namespaced_name(name, place)?;
     require(!data.contains_key(""), place, "a secret's key cannot be empty")
 }
 
@@ -126,60 +146,48 @@ impl<'a> Names<'a> {
         names.secrets.extend(file.secrets.keys().map(String::as_str));
         names.classes.extend(file.classes.keys().map(String::as_str));
         names.attributes_classes.extend(file.attributes_classes.keys().map(String::as_str));
+        names.drivers = file.drivers();
+        names.driver_names.insert(file.driver.as_ref().map_or(MockDriver::DEFAULT_NAME, |driver| driver.name()));
+        names.driver_names.extend(file.drivers.keys().map(String::as_str));
+        for (name, class) in &file.snapshot_classes {
+            names.snapshot_classes.insert(name, class.as_ref().and_then(|class| class.driver.as_deref()));
+        }
         for step in &file.steps {
             match step {
                 Step::CreateAttributesClass(class) => drop(names.attributes_classes.insert(&class.name)),
                 Step::CreateSnapshot(snapshot) => drop(names.snapshots.insert(&snapshot.name)),
                 Step::CreateClaim(claim) => drop(names.claims.insert(claim.name(), Some(claim))),
                 Step::CreateSecret(secret) => drop(names.secrets.insert(&secret.name)),
-                Step::CreatePod(pod) => {
-                    names
-                        .pods
-                        .entry(&pod.name)
-                        .or_default()
-                        .extend(pod.volumes.iter().map(|volume| volume.name.as_str()));
-                    names.volumes.extend(
-                        pod.volumes.iter().filter(|volume| volume.inline.is_some()).map(|volume| volume.name.as_str()),
-                    );
-                }
+                Step::CreatePod(pod) => names.pods.entry(&pod.name).or_default().push(pod),
                 _ => names.gates.extend(step.gate()),
             }
+            let inline = step.pod().into_iter().flat_map(|pod| &pod.volumes).filter(|volume| volume.inline.is_some());
+            names.volumes.extend(inline.map(|volume| volume.name.as_str()));
+            names.templates.add(step);
         }
         names.volumes.extend(names.claims.keys());
         names
     }
 
     fn filters(&self, volume: Option<&String>, node: Option<&String>, at: &Place) -> Checked {
+        let volume = volume.filter(|name| self.templates.claim(name).is_none());
         member("volume", volume, &self.volumes, &at.join("volume"))?;
         member("node", node, &self.nodes, &at.join("node"))
     }
 
+    fn driver(&self, name: Option<&String>, place: &Place) -> Checked {
+        member("driver", name, &self.driver_names, place)
+    }
+
     fn claim(&self, name: Option<&String>, place: &Place) -> Checked {
-        key("volume", name, &self.claims, place)
+        key("volume", name.filter(|name| self.templates.claim(name).is_none()), &self.claims, place)
     }
 
-    fn pod(&self, name: Option<&String>, place: &Place) -> Checked {
-        key("pod", name, &self.pods, place)
+    fn spec(&self, claim: &str) -> Option<&VolumeSpec> {
+        self.claims.get(claim).map_or_else(|| self.templates.claim(claim), |spec| *spec)
     }
 
-    fn earlier_pod(&self, name: &String, place: &Place) -> Checked {
-        self.pod(Some(name), place)?;
-        let is_created = self.created.contains(name.as_str());
-        require(is_created, place, format!("the pod `{name}` is created only by a later step"))
-    }
-
-    fn pod_volume(&self, pod: &str, volume: &String, at: &Place) -> Checked {
-        let used = self.pods.get(pod).cloned().unwrap_or_default();
-        member(&format!("volume in the pod `{pod}` named"), Some(volume), &used, &at.join("volume"))
-    }
-
-    fn pod_file(&self, pod: &str, volume: &String, at: &Place) -> Checked {
-        self.pod_volume(pod, volume, at)?;
-        let rule = format!("`{volume}` is a raw block volume, and has no files");
-        require(!self.is_block(volume), &at.join("volume"), rule)
-    }
-
-    fn is_block(&self, volume: &str) -> bool {
-        self.claims.get(volume).copied().flatten().is_some_and(VolumeSpec::is_block)
+    fn is_block(&self, claim: &str) -> bool {
+        self.spec(claim).is_some_and(VolumeSpec::is_block)
     }
 }

@@ -1,12 +1,12 @@
 //! Checks steps.
 
-use csilab_cluster::Kind;
+use csilab_cluster::{Kind, names};
 use csilab_mockdriver::{Fault, When};
 use csilab_proto::{Code, Method};
 use csilab_sim::trace::Actor;
 
-use super::{Checked, Names, member, object_name, relative_path, require, secret};
-use crate::scenario::{CallDriver, PodSpec, Query, Step, Tamper};
+use super::{Checked, Names, key, member, namespaced_name, relative_path, require, secret};
+use crate::scenario::{CallDriver, DriverSpec, Query, SnapshotSpec, Step, Tamper};
 use crate::yaml::Place;
 
 impl<'a> Names<'a> {
@@ -16,10 +16,19 @@ impl<'a> Names<'a> {
         match step {
             CreatePod(pod) => self.create_pod(pod, at),
             DeletePod(pod) => self.earlier_pod(&pod.name, &at.join("name")),
-            RestartContainer(pod) => self.earlier_pod(pod, at),
+            RestartContainer(it) => {
+                self.earlier_pod(&it.name, &at.join("name")).and(self.container(&it.name, it.container.as_ref(), at))
+            }
+            CreateStatefulSet(set) => self.stateful_set(set, at),
+            CreateDeployment(deployment) => self.deployment(deployment, at),
+            Scale(it) => {
+                self.earlier_workload(&it.name, &at.join("name")).and(super::pod::replicas(Some(it.replicas), at))
+            }
+            RollOut(name) | DeleteWorkload(name) => self.earlier_workload(name, at),
             WriteFile(file) => {
                 self.earlier_pod(&file.pod, &at.join("pod"))?;
                 self.pod_file(&file.pod, &file.volume, at)?;
+                self.container(&file.pod, file.container.as_ref(), at)?;
                 relative_path(&file.path, &at.join("path"))
             }
             CreateSecret(spec) => secret(&spec.name, &spec.data, &at.join("name")),
@@ -28,20 +37,37 @@ impl<'a> Names<'a> {
                 require(spec.name.is_some(), at, "the key `name` is missing").and(self.volume(spec.name(), spec, at))
             }
             DeleteClaim(name) => self.claim(Some(name), at),
-            ExitContainer(exit) => self.earlier_pod(&exit.name, &at.join("name")),
+            ExitContainer(it) => {
+                self.earlier_pod(&it.name, &at.join("name")).and(self.container(&it.name, it.container.as_ref(), at))
+            }
             ExpandClaim(claim) => self.csi_claim(&claim.name, &at.join("name")),
             ModifyClaim(claim) => self
                 .csi_claim(&claim.name, &at.join("name"))
                 .and(self.attributes_class(claim.attributes_class.as_ref(), at)),
             CreateAttributesClass(class) => super::storage::attributes_class(&class.name, &class.parameters, at),
-            CreateSnapshot(snapshot) => {
-                object_name(&snapshot.name, &at.join("name")).and(self.csi_claim(&snapshot.volume, &at.join("volume")))
-            }
+            CreateSnapshot(snapshot) => self.snapshot(snapshot, at),
             DeleteSnapshot(name) => member("snapshot", Some(name), &self.snapshots, at),
-            CreateCsiDriver(Some(spec)) => spec.check_is_object(at),
-            StopKubelet(node) | StartKubelet(node) | RestartKubelet(node) | PowerOff(node) | Reboot(node) => on(node),
-            StopDriver(node) | StartDriver(node) | RestartDriver(node) | RegisterDriver(node) => on(node),
-            UnregisterDriver(node) | KillRegistrar(node) | MarkOutOfService(node) | MarkInService(node) => on(node),
+            CreateCsiDriver(Some(spec)) => {
+                self.driver(spec.name.as_ref(), &at.join("name"))?;
+                DriverSpec { name: None, ..spec.clone() }.check_is_object(at)
+            }
+            DeleteCsiDriver(name) => self.driver(name.as_ref(), at),
+            StopKubelet(node) | StartKubelet(node) | RestartKubelet(node) | ShutDown(node) | DeleteNode(node) => {
+                on(node)
+            }
+            Cordon(node) | Uncordon(node) | Drain(node) | MarkOutOfService(node) | MarkInService(node) => on(node),
+            PowerOff(Some(cut)) | Reboot(Some(cut)) => self.filters(None, cut.node.as_ref(), at),
+            StopDriver(Some(it))
+            | StartDriver(Some(it))
+            | RestartDriver(Some(it))
+            | RegisterDriver(Some(it))
+            | UnregisterDriver(Some(it))
+            | KillRegistrar(Some(it)) => {
+                self.filters(None, it.node.as_ref(), at).and(self.driver(it.driver.as_ref(), &at.join("driver")))
+            }
+            StopSidecar(it) | StartSidecar(it) | RestartSidecar(it) => {
+                self.driver(it.driver.as_ref(), &at.join("driver"))
+            }
             Fault(fault) => self.fault(fault, at),
             HostFault(fault) => {
                 let on_a_node = matches!(fault.by, None | Some(Actor::Kubelet | Actor::Driver));
@@ -84,7 +110,7 @@ impl<'a> Names<'a> {
                 self.condition(condition, Some("for"), at)
             }
             CallDriver(call) => self.call_driver(call, at),
-            UseDeletedVolume(name) => self.csi_claim(name, at),
+            UseDeletedVolume(name) => self.first_drivers_claim(name, at),
             AllowRefusal(refusal) => {
                 require(refusal.code != Code::OK, &at.join("code"), "OK is no refusal")?;
                 method_fits(refusal.call, Some(&refusal.volume), at)?;
@@ -119,53 +145,44 @@ impl<'a> Names<'a> {
             let fits = !is_given || is_needed || optional.contains(&key);
             require(fits, &at.join(key), format!("`{key}` does not go with {method}"))?;
         }
-        step.volume.iter().try_for_each(|name| self.csi_claim(name, &at.join("volume")))?;
+        step.volume.iter().try_for_each(|name| self.first_drivers_claim(name, &at.join("volume")))?;
         member("snapshot", step.snapshot.as_ref(), &self.snapshots, &at.join("snapshot"))
     }
 
-    fn create_pod(&mut self, pod: &'a PodSpec, at: &Place) -> Checked {
-        object_name(&pod.name, &at.join("name"))?;
-        self.filters(None, pod.node.as_ref(), at)?;
-        for (index, volume) in pod.volumes.iter().enumerate() {
-            let at = at.join("volumes").join(index);
-            match volume.inline {
-                Some(_) => object_name(&volume.name, &at.join("name"))?,
-                None => self.claim(Some(&volume.name), &at.join("name"))?,
-            }
-            let is_inline = volume.inline.is_some() || volume.node_publish_secret.is_none();
-            let rule = "this goes with `inline`; a claim names its secrets under `volumes`";
-            require(is_inline, &at.join("nodePublishSecret"), rule)?;
-            if let Some(sub_path) = volume.sub_path.as_deref().filter(|path| !path.is_empty()) {
-                relative_path(sub_path, &at.join("subPath"))?;
-                let has_files = volume.inline.is_some() || !self.is_block(&volume.name);
-                require(has_files, &at.join("subPath"), "a raw block volume has no subPath")?;
-            }
-        }
-        self.created.insert(&pod.name);
-        Ok(())
+    fn snapshot(&self, snapshot: &SnapshotSpec, at: &Place) -> Checked {
+        let SnapshotSpec { name, volume, class, .. } = snapshot;
+        namespaced_name(name, &at.join("name")).and(self.csi_claim(volume, &at.join("volume")))?;
+        let is_beside = names::split(name).0 == names::split(volume).0;
+        require(is_beside, &at.join("volume"), "a snapshot is in the namespace of its claim")?;
+        key("snapshot class", class.as_ref(), &self.snapshot_classes, &at.join("class"))?;
+        let driver = class.as_ref().map(|class| self.drivers.number(self.snapshot_classes[class.as_str()]));
+        let rule = format!("this class is for another driver than that of `{volume}`");
+        require(driver.is_none_or(|driver| driver == self.driver_of(volume)), &at.join("class"), rule)
     }
 
     fn fault(&self, fault: &Fault, at: &Place) -> Checked {
         method_fits(fault.call, fault.volume.as_ref(), at)?;
-        fault.check().or_else(|error| require(false, &at.join(error.key()), error.to_string()))?;
+        self.driver(fault.driver.as_ref(), &at.join("driver"))?;
+        fault.check_in_scenario().or_else(|error| require(false, &at.join(error.key()), error.to_string()))?;
         self.filters(fault.volume.as_ref(), fault.node.as_ref(), at)
     }
 
     fn tamper(&self, tamper: &Tamper, at: &Place) -> Checked {
         let actions: Vec<_> = tamper.actions().collect();
-        let keys = "write, mkdir, remove, unmount, addReference, dropReference, open, close and stale";
+        let keys = "write, mkdir, remove, unmount, addReference, dropReference, open, close, stale, hang and resume";
         require(actions.len() == 1, at, format!("`tamper` takes exactly one of {keys}"))?;
         actions.iter().try_for_each(|(key, path)| relative_path(path, &at.join(key)))?;
         let fits = tamper.content.is_none() || tamper.write.is_some();
         require(fits, &at.join("content"), "`content` goes with `write`")?;
         require(tamper.errno.is_none() || tamper.stale.is_some(), &at.join("errno"), "`errno` goes with `stale`")?;
+        require(tamper.sub_paths.is_none() || tamper.pod.is_some(), &at.join("subPaths"), "`subPaths` needs `pod`")?;
         self.mounted_volume(&tamper.volume, &tamper.pod, &tamper.node, at)
     }
 
     fn mounted_volume(&self, volume: &String, pod: &Option<String>, node: &Option<String>, at: &Place) -> Checked {
-        self.filters(Some(volume), node.as_ref(), at)?;
+        self.filters(Some(volume).filter(|_| pod.is_none()), node.as_ref(), at)?;
         let Some(pod) = pod else { return Ok(()) };
-        self.earlier_pod(pod, &at.join("pod")).and(self.pod_volume(pod, volume, at))
+        self.earlier_pod(pod, &at.join("pod")).and(self.pod_volume(pod, volume, at).map(drop))
     }
 }
 

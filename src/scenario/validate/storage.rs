@@ -1,11 +1,12 @@
 //! Checks the driver, the classes and the claims.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use csilab_cluster::names;
 use csilab_cluster::objects::Strings;
 
-use super::{Checked, Names, member, object_name, require};
-use crate::scenario::{DriverSpec, Local, ScenarioFile, VolumeSpec};
+use super::{Checked, Names, member, namespaced_name, object_name, require};
+use crate::scenario::{DriverSpec, Local, ScenarioFile, Step, VolumeSpec};
 use crate::yaml::Place;
 
 pub(super) fn attributes_class(name: &str, parameters: &Strings, place: &Place) -> Checked {
@@ -14,16 +15,31 @@ pub(super) fn attributes_class(name: &str, parameters: &Strings, place: &Place) 
 
 impl Names<'_> {
     pub(super) fn storage(&self, file: &ScenarioFile) -> Checked {
-        let (root, mut handles) = (Place::default(), BTreeSet::new());
+        let root = Place::default();
         if let Some(driver) = &file.driver {
             let at = root.join("driver");
             object_name(&driver.name().to_lowercase(), &at.join("name"))?;
-            driver.check_object_values(&at)?;
-            for node in driver.zones.iter().flat_map(Strings::keys) {
-                member("node", Some(node), &self.nodes, &at.join("zones").join(node))?;
-            }
+            let rule = "the first driver's `sidecarFlags` are at the top level";
+            require(driver.sidecar_flags.is_none(), &at.join("sidecarFlags"), rule)?;
+            self.driver_spec(driver, &at)?;
         }
-        file.classes.keys().try_for_each(|name| object_name(name, &root.join("classes").join(name)))?;
+        for (name, driver) in &file.drivers {
+            let (at, driver) = (root.join("drivers").join(name), driver.clone().unwrap_or_default());
+            object_name(&name.to_lowercase(), &at)?;
+            require(name != file.driver_spec(0).name(), &at, "this is the first driver, whose key is `driver`")?;
+            require(driver.name.is_none(), &at.join("name"), "under `drivers` the key is the name")?;
+            driver.sidecar_flags.iter().try_for_each(|flags| flags.check(&at.join("sidecarFlags")))?;
+            self.driver_spec(&driver, &at)?;
+        }
+        for (name, class) in &file.classes {
+            let (at, driver) = (root.join("classes").join(name), class.as_ref().and_then(|it| it.driver.as_ref()));
+            object_name(name, &at).and(self.driver(driver, &at.join("driver")))?;
+        }
+        for (name, class) in &file.snapshot_classes {
+            let (at, driver) =
+                (root.join("snapshotClasses").join(name), class.as_ref().and_then(|it| it.driver.as_ref()));
+            object_name(name, &at).and(self.driver(driver, &at.join("driver")))?;
+        }
         for (name, parameters) in &file.attributes_classes {
             attributes_class(name, parameters, &root.join("attributesClasses").join(name))?;
         }
@@ -33,15 +49,63 @@ impl Names<'_> {
             let too_early = "no snapshot exists before the first step; restore one with `createClaim`";
             require(volume.from_snapshot.is_none(), &place.join("fromSnapshot"), too_early)?;
             self.volume(name, &volume, &place)?;
-            let is_new = volume.handle.is_none_or(|handle| handles.insert(handle));
-            require(is_new, &place.join("handle"), "another volume has this handle")?;
+        }
+        self.handles(file)
+    }
+
+    fn driver_spec(&self, driver: &DriverSpec, at: &Place) -> Checked {
+        driver.check_object_values(at)?;
+        let mut nodes = driver.zones.iter().flat_map(Strings::keys);
+        nodes.try_for_each(|node| member("node", Some(node), &self.nodes, &at.join("zones").join(node)))
+    }
+
+    /// Two PVs may have one handle, if they agree on what it is.
+    fn handles(&self, file: &ScenarioFile) -> Checked {
+        let root = Place::default();
+        let first = file.volumes.iter().filter_map(|(name, claim)| {
+            Some((claim.as_ref().filter(|it| it.handle.is_some())?, root.join("volumes").join(name)))
+        });
+        let later = file.steps.iter().enumerate().filter_map(|(index, step)| match step {
+            Step::CreateClaim(claim) if claim.handle.is_some() => {
+                Some((&claim.0, root.join("steps").join(index).join(step.key())))
+            }
+            _ => None,
+        });
+        let mut known = BTreeMap::new();
+        for (claim, at) in first.chain(later) {
+            let own = (self.drivers.of_claim(claim), &claim.share);
+            let rule = "another volume has this handle, with another driver or share";
+            require(*known.entry(&claim.handle).or_insert(own) == own, &at.join("handle"), rule)?;
         }
         Ok(())
     }
 
     pub(super) fn volume(&self, name: &str, volume: &VolumeSpec, at: &Place) -> Checked {
+        namespaced_name(name, at)?;
+        require(volume.clone_of.as_deref() != Some(name), &at.join("cloneOf"), "a claim cannot be its own clone")?;
+        self.claim_spec(name, volume, at)
+    }
+
+    /// `name` gives its namespace.
+    pub(super) fn claim_spec(&self, name: &str, volume: &VolumeSpec, at: &Place) -> Checked {
         let VolumeSpec { handle, class, from_snapshot, clone_of, attributes_class, local, .. } = volume;
-        object_name(name, at)?;
+        for (key, is_given) in [("share", volume.share.is_some()), ("nodeAffinity", volume.node_affinity.is_some())] {
+            require(!is_given || handle.is_some(), &at.join(key), format!("`{key}` goes with `handle`"))?;
+        }
+        volume.share.iter().try_for_each(|share| object_name(share, &at.join("share")))?;
+        require(volume.share.is_none() || !volume.is_block(), &at.join("share"), "a share is a filesystem")?;
+        self.driver(volume.driver.as_ref(), &at.join("driver"))?;
+        require(volume.driver.is_none() || local.is_none(), &at.join("driver"), "a local volume has no driver")?;
+        let (driver, of_class) =
+            (self.drivers.of_claim(volume), VolumeSpec { class: class.clone(), ..Default::default() });
+        let agrees = class.is_none() || driver == self.drivers.of_claim(&of_class);
+        require(agrees, &at.join("driver"), "its class has another driver")?;
+        for (key, source) in [("fromSnapshot", from_snapshot), ("cloneOf", clone_of)] {
+            let is_beside = source.as_ref().is_none_or(|source| names::split(source).0 == names::split(name).0);
+            require(is_beside, &at.join(key), "a claim is in the namespace of its source")?;
+        }
+        let rule = "a clone has the driver of its source";
+        require(clone_of.as_ref().is_none_or(|source| self.driver_of(source) == driver), &at.join("cloneOf"), rule)?;
         require(handle.as_deref() != Some(""), &at.join("handle"), "a handle cannot be empty")?;
         let is_block_directory = volume.is_block() && *local == Some(Local::Directory);
         require(!is_block_directory, &at.join("local"), "a directory cannot be a Block volume")?;
@@ -59,7 +123,6 @@ impl Names<'_> {
         }
         let has_one_source = from_snapshot.is_none() || clone_of.is_none();
         require(has_one_source, &at.join("cloneOf"), "give `fromSnapshot` or `cloneOf`, not both")?;
-        require(clone_of.as_deref() != Some(name), &at.join("cloneOf"), "a claim cannot be its own clone")?;
         member("class", class.as_ref(), &self.classes, &at.join("class"))?;
         member("snapshot", from_snapshot.as_ref(), &self.snapshots, &at.join("fromSnapshot"))?;
         clone_of.iter().try_for_each(|source| self.csi_claim(source, &at.join("cloneOf")))?;
@@ -72,8 +135,17 @@ impl Names<'_> {
 
     pub(super) fn csi_claim(&self, name: &String, place: &Place) -> Checked {
         self.claim(Some(name), place)?;
-        let is_local = self.claims.get(name.as_str()).copied().flatten().is_some_and(|claim| claim.local.is_some());
+        let is_local = self.spec(name).is_some_and(|claim| claim.local.is_some());
         require(!is_local, place, format!("`{name}` is a local volume, and has no driver to do this"))
+    }
+
+    pub(super) fn first_drivers_claim(&self, name: &String, place: &Place) -> Checked {
+        self.csi_claim(name, place)?;
+        require(self.driver_of(name) == 0, place, format!("this step calls the first driver, and `{name}` has another"))
+    }
+
+    pub(super) fn driver_of(&self, claim: &str) -> usize {
+        self.spec(claim).map_or(0, |claim| self.drivers.of_claim(claim))
     }
 }
 

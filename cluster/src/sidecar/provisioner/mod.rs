@@ -18,7 +18,7 @@ use self::plan::Plan;
 pub(crate) use self::plan::plan;
 use super::queue::Queue;
 use super::{Driver, SyncError, credentials, refuse};
-use crate::names::NAMESPACE;
+use crate::names;
 use crate::objects::{
     CsiSource, DataSource, Node, PersistentVolume, PersistentVolumeClaim, ReclaimPolicy, Strings, VolumeAttachment,
     VolumeSnapshot, VolumeSource,
@@ -85,12 +85,14 @@ pub(crate) fn start(client: Client, driver: Driver) {
         loop {
             let watch = work.watch();
             let claims = this.claims.take_changed().into_iter().filter_map(|name| this.claims.get(&name));
-            for claim in claims.filter(|claim| claim.volume.is_none() && claim.class.is_some()) {
+            for claim in claims.filter(|claim| claim.volume.is_none() && this.driver.serves(claim.class.as_ref())) {
                 let this = this.clone();
                 queue.add(&claim.meta.uid.clone(), move |_| this.clone().provision(claim.clone()));
             }
             let volumes = this.volumes.take_changed().into_iter().filter_map(|name| this.volumes.get(&name));
-            for volume in volumes.filter(|volume| volume.released && volume.delete_on_release) {
+            for volume in
+                volumes.filter(|volume| volume.released && volume.delete_on_release && this.driver.serves(volume.csi()))
+            {
                 let this = this.clone();
                 queue.add(&volume.meta.name, move |name| this.clone().delete(name));
             }
@@ -144,7 +146,7 @@ impl Provisioner {
             _ => {}
         }
         let message =
-            format!("External provisioner is provisioning volume for claim \"{NAMESPACE}/{}\"", claim.meta.name);
+            format!("External provisioner is provisioning volume for claim {:?}", names::qualified(&claim.meta.name));
         self.events.on_claim(claim, false, "Provisioning", message);
         match self.attempt(claim).await {
             Ok(volume) => {

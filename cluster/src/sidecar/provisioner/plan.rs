@@ -6,7 +6,7 @@ use csilab_proto::csi::{CapacityRange, CreateVolumeRequest, VolumeContentSource}
 
 use super::topology;
 use crate::Client;
-use crate::names::NAMESPACE;
+use crate::names;
 use crate::objects::{
     CsiSource, DataSource, PersistentVolume, PersistentVolumeClaim, Strings, Usage, VolumeAttributesClass,
     VolumeSnapshot,
@@ -65,9 +65,10 @@ pub(crate) fn plan(client: &Client, driver: &Driver, claim: &PersistentVolumeCla
 
 fn tokens(claim: &PersistentVolumeClaim, volume: &str) -> Tokens {
     let annotations = claim.annotations.iter().map(|(key, value)| (format!("pvc.annotations['{key}']"), value.clone()));
+    let (namespace, name) = names::split(&claim.meta.name);
     Tokens {
-        namespace: [("pv.name".into(), volume.into()), ("pvc.namespace".into(), NAMESPACE.into())].into(),
-        name: annotations.chain([("pvc.name".into(), claim.meta.name.clone())]).collect(),
+        namespace: [("pv.name".into(), volume.into()), ("pvc.namespace".into(), namespace.into())].into(),
+        name: annotations.chain([("pvc.name".into(), name.into())]).collect(),
     }
 }
 
@@ -119,8 +120,8 @@ fn snapshot_source(client: &Client, claim: &PersistentVolumeClaim, name: &str) -
             snapshot.restore_size
         )),
         (_, Some((_, mode))) if *mode != claim.usage.volume_mode => refuse(format!(
-            "requested volume {NAMESPACE}/{} modifies the mode of the source volume but does not have permission to do so",
-            claim.meta.name
+            "requested volume {} modifies the mode of the source volume but does not have permission to do so",
+            names::qualified(&claim.meta.name)
         )),
         (Some(handle), _) if snapshot.ready => Ok(Type::Snapshot(SnapshotSource { snapshot_id: handle.clone() })),
         _ => refuse(format!("snapshot {name} is not Ready")),

@@ -31,7 +31,7 @@ pub(super) fn requirement(
         // As with `--immediate-topology=false`, so that a scenario can have volumes before its driver registers.
         _ if requisite.is_empty() && claim.storage_class.is_none() => return Ok(None),
         _ if requisite.is_empty() => return fail("no available topology found".into()),
-        None => rotation(&claim.meta.name) as usize % requisite.len(),
+        None => rotation(crate::names::split(&claim.meta.name).1) as usize % requisite.len(),
         Some((name, Some(own))) => {
             let admits = |term: &Strings| term.iter().all(|(key, value)| own.get(key) == Some(value));
             match requisite.iter().position(admits) {

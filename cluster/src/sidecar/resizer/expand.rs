@@ -16,7 +16,7 @@ use csilab_sim::Behaviour;
 use tonic::Code;
 
 use super::{Bound, Resizer};
-use crate::names::NAMESPACE;
+use crate::names;
 use crate::objects::ResizeStatus::*;
 use crate::objects::{PersistentVolume, PersistentVolumeClaim, Pod};
 use crate::sidecar::{SyncError, credentials, refuse};
@@ -64,7 +64,8 @@ impl Resizer {
         let waits = failure == Some(LastFailure::InUse) && self.driver.settings.waits_until_unused;
         let outcome = if waits && self.is_in_use(claim)? {
             refuse(format!(
-                "Unable to expand {NAMESPACE}/{name} because CSI driver {} only supports offline expansion and volume is currently in-use",
+                "Unable to expand {} because CSI driver {} only supports offline expansion and volume is currently in-use",
+                names::qualified(&name),
                 self.driver.name
             ))
         } else {

@@ -75,7 +75,11 @@ impl Resizer {
         };
         let Some(volume) = claim.volume.as_ref().filter(|_| needs_work(&claim)) else { return Ok(None) };
         let volume = self.client.get::<PersistentVolume>(volume)?;
-        Ok(volume.csi().cloned().map(|source| Bound { claim, volume, source }))
+        Ok(volume.csi().filter(|source| self.driver.serves(Some(source))).cloned().map(|source| Bound {
+            claim,
+            volume,
+            source,
+        }))
     }
 
     fn set_status(&self, claim: &PersistentVolumeClaim, change: impl FnOnce(&mut ClaimStatus)) -> Result<(), ApiError> {

@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::error::Problem;
 pub use self::error::ReadError;
 use self::names::Names;
-use super::{Actor, Call, Entry, Event, Operation, Record, Reply, Work};
+use super::{Actor, Call, Detail, Entry, Event, Operation, Record, Reply, Work};
 
 /// Reads JSON Lines, leaving out blank lines and records of an unknown type. An error names its line.
 ///
@@ -63,11 +63,15 @@ impl Reader {
 
     fn entry(&mut self, line: Line) -> Result<Option<Entry>, Problem> {
         let Some(record) = self.record(line)? else { return Ok(None) };
-        let effect = match &record {
-            Record::Fault { effect, .. } => facts::effect(effect, &mut self.names)?,
+        let detail = match &record {
+            Record::Fault { effect, .. } => facts::effect(effect, &mut self.names)?.map(Detail::Effect),
+            Record::Process { .. } | Record::Component { .. } => {
+                line.or_default::<Option<_>>("driver")?.map(Detail::Driver)
+            }
+            Record::Container { .. } => line.or_default::<Option<_>>("container")?.map(Detail::Container),
             _ => None,
         };
-        Ok(Some(Entry::new(line.time()?, record, effect)))
+        Ok(Some(Entry::new(line.time()?, record, detail)))
     }
 
     fn record(&mut self, line: Line) -> Result<Option<Record>, Problem> {
@@ -169,7 +173,8 @@ impl Reader {
     fn new_call(&mut self, line: Line) -> Result<Arc<Call>, Problem> {
         let (id, method) = (line.get("id")?, line.get("method")?);
         let request = Payload::request_from_json(method, line.field("request")?).map_err(Problem::Request)?;
-        let call = Arc::new(Call::new(id, line.get("node")?, method, request.bytes().clone()));
+        let call = Call::new(id, line.get("node")?, method, request.bytes().clone());
+        let call = Arc::new(Call { driver: line.or_default("driver")?, ..call });
         self.calls.insert(id, call.clone());
         Ok(call)
     }

@@ -12,6 +12,12 @@ use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Secrets, State, Step
 /// The error is the reason to skip the scenario.
 pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Profile) -> Result<ScenarioFile, String> {
     let (file, mut scenario) = (&*driver.file, given.clone());
+    if scenario.drivers.contains_key(&profile.name) {
+        return Err(format!(
+            "it has a mock called {} under `drivers`; a real driver stands for `driver`",
+            profile.name
+        ));
+    }
     if driver.only_declared {
         check_declared(&scenario, file)?;
     }
