@@ -30,6 +30,8 @@ mod docs;
 mod explore;
 #[doc(hidden)]
 pub mod harness;
+#[cfg(feature = "cli")]
+mod import;
 mod judge;
 mod lab;
 mod outcome;

@@ -14,6 +14,8 @@ mod docs;
 mod explore;
 mod explore_timeline;
 mod fuzz;
+mod import_logs;
+mod import_manifests;
 mod input;
 mod invariants;
 mod lab;

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::support;
 
 /// Each may use only those before it. `lab`, `harness` and `cli` stand on all of them.
-const LAYERS: [&str; 9] = ["text", "yaml", "scenario", "judge", "play", "explore", "report", "outcome", "runner"];
+const LAYERS: [&str; 10] =
+    ["text", "yaml", "scenario", "import", "judge", "play", "explore", "report", "outcome", "runner"];
 
 /// What a part of the crate must not even name.
 const BLIND_SPOTS: [(&str, &[&str]); 4] = [

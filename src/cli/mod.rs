@@ -14,6 +14,7 @@ mod doctor;
 mod driver;
 mod explore;
 mod files;
+mod import;
 mod init;
 mod manifests;
 mod output;
@@ -65,6 +66,8 @@ enum Command {
     Serve(Box<serve::Arguments>),
     /// Put fault rules, a call log and the control API in front of any driver
     Proxy(Box<proxy::Arguments>),
+    /// Print a scenario that is made of manifests, events and kubelet logs
+    Import(import::Arguments),
     /// Search for failures, and shrink each to a short scenario
     Explore(explore::Arguments),
     /// Play scenarios on every emulated release, or list what differs between the releases
@@ -154,6 +157,7 @@ pub fn main() -> ExitCode {
         Command::Serve(arguments) => arguments.run().map(|()| true),
         Command::Proxy(arguments) => arguments.run().map(|()| true),
         Command::Check(arguments) => check::check(arguments),
+        Command::Import(arguments) => import::import(arguments).map(|()| true),
         Command::Explore(arguments) => explore::explore(arguments),
         Command::Releases(arguments) => releases::releases(arguments),
         #[cfg(real_cluster)]

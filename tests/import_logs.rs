@@ -1,0 +1,1 @@
+//! `csilab import` on logs and events.
