@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::objects::PersistentVolumeClaim;
 use crate::program::{Life, Program, Start};
 use crate::sidecar::{self, Driver, SidecarSettings, Site};
-use crate::workloads::Demand;
+use crate::workloads::Workloads;
 use crate::{ApiServer, Client, binder, scheduler};
 
 /// The running controllers and sidecars. Dropping it stops them.
@@ -21,7 +21,7 @@ pub struct ControlPlane {
     admin: Client,
     driver: Driver,
     is_further: bool,
-    workloads: Demand,
+    workloads: Workloads,
     settings: BTreeMap<Actor, Arc<SidecarSettings>>,
     /// The tasks of each process that has ever run; none while it is stopped.
     processes: Mutex<BTreeMap<Actor, Option<Tasks>>>,
@@ -63,7 +63,7 @@ impl ControlPlane {
             admin,
             driver,
             is_further: false,
-            workloads: Demand::default(),
+            workloads: Workloads::default(),
             settings,
             processes,
             plugins,

@@ -7,7 +7,7 @@ use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Tasks, Watch};
 
 use crate::sidecar::{self, Driver, SidecarSettings, Site};
-use crate::workloads::{self, Demand};
+use crate::workloads::Workloads;
 use crate::{ApiServer, attach_detach, binder, node_lifecycle};
 
 /// The waits of a container that keeps exiting.
@@ -52,7 +52,7 @@ pub(crate) struct Program {
     pub settings: Arc<SidecarSettings>,
     /// Its driver's name, unless that is the cluster's first.
     pub further_name: Option<String>,
-    pub workloads: Demand,
+    pub workloads: Workloads,
 }
 
 impl Program {
@@ -91,7 +91,7 @@ fn run(Program { api, actor, workloads, .. }: &Program, tasks: &Tasks, driver: D
             binder::start(api.admin(tasks), None);
             node_lifecycle::start(api.admin(tasks));
             attach_detach::start(client, api.admin(tasks));
-            workloads::start(api.admin(tasks), workloads.clone());
+            workloads.clone().start(api.admin(tasks));
         }
         Actor::Attacher => sidecar::start_attacher(client, driver),
         Actor::Provisioner => sidecar::start_provisioner(client, driver),

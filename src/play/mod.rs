@@ -166,6 +166,11 @@ impl Player {
         if file.steps.iter().any(is_by_driver) && !self.driver.process().is_some_and(|it| it.file.has_api_server()) {
             return Some("it needs a real driver, with `apiServer: true`".into());
         }
+        let hangs =
+            |step: &Step| matches!(step, Step::Tamper(it) if it.hang.is_some() && file.is_first_drivers(&it.volume));
+        if self.driver.process().is_some() && file.steps.iter().any(hangs) {
+            return Some("it needs the mock, whose own calls hang with a mount".into());
+        }
         if self.driver.process().is_some()
             && file.claims().any(|it| it.share.is_some() && file.drivers().of_claim(it) == 0)
         {

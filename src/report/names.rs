@@ -4,16 +4,21 @@ use std::collections::BTreeMap;
 
 use csilab_cluster::names;
 use csilab_sim::trace::{Entry, Record};
-use serde_json::Value;
 
 /// By PV name, by handle, and by the hash in a staging path.
 pub(super) fn of_volumes<'a>(entries: impl Iterator<Item = &'a Entry>) -> BTreeMap<String, String> {
-    let (mut volumes, mut uses) = (BTreeMap::new(), &Value::Null);
+    let (mut volumes, mut specs) = (BTreeMap::new(), BTreeMap::new());
     for entry in entries {
         match &entry.record {
-            Record::Step { step, .. } => uses = &step["createPod"]["volumes"],
-            Record::Pod { uid, .. } => {
-                let inline = uses.as_array().into_iter().flatten().filter(|usage| usage["inline"].is_object());
+            Record::Step { step, .. } => {
+                let (pod, workloads) = (&step["createPod"], [&step["createStatefulSet"], &step["createDeployment"]]);
+                let all = workloads.map(|it| (it, &it["template"])).into_iter().chain([(pod, pod)]);
+                specs.extend(all.filter_map(|(named, spec)| Some((named["name"].as_str()?, spec))));
+            }
+            Record::Pod { name, uid, .. } => {
+                let spec = specs.get(name.as_str()).or_else(|| specs.get(names::numbered(name)?.0));
+                let uses = spec.and_then(|spec| spec["volumes"].as_array());
+                let inline = uses.into_iter().flatten().filter(|usage| usage["inline"].is_object());
                 let inline = inline.filter_map(|usage| usage["name"].as_str());
                 volumes.extend(inline.map(|name| (names::inline_handle(uid, name), name.to_owned())));
             }

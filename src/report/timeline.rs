@@ -76,7 +76,9 @@ impl<'a> Narrator<'a> {
 
     /// Nothing for a record that would only be noise.
     pub fn line(&self, entry: &Entry) -> Option<Line> {
-        let change = |name, running| format!("{name} {}", if running { "starts" } else { "stops" });
+        let change = |name: &dyn fmt::Display, running| {
+            format!("{name}{} {}", of_driver(entry.driver()), if running { "starts" } else { "stops" })
+        };
         let (who, what) = match &entry.record {
             Record::Step { index, step } => (format!("step {index}"), printable(&flow(step, true))),
             Record::Call(call) => return self.call(entry.t, call),
@@ -99,6 +101,13 @@ impl<'a> Narrator<'a> {
                 (format!("claim {name}"), format!("state at {}: {capacity} {resize}", printable(label)))
             }
             Record::Component { name, running } => ("cluster".into(), change(name, *running)),
+            // An event tells of each start, but none of an exit.
+            Record::Container { pod, running: false, .. } if let Some(name) = entry.container() => {
+                (format!("pod {pod}"), change(&format_args!("container {}", printable(name)), false))
+            }
+            Record::PodDeletion { name, gone, .. } => {
+                (format!("pod {name}"), if *gone { "is gone" } else { "is deleted" }.into())
+            }
             Record::Readiness { node, ready } => {
                 (node.clone(), if *ready { "is ready" } else { "is not ready" }.into())
             }
@@ -143,7 +152,11 @@ impl<'a> Narrator<'a> {
 
     fn subject(&self, call: &Call) -> String {
         let volume = call.volume.as_ref().map(|id| self.names.get(id).map_or_else(|| printable(id), String::clone));
-        [call.method.name().to_owned()].into_iter().chain(volume).collect::<Vec<_>>().join(" ")
+        format!(
+            "{}{}",
+            call.method,
+            volume.map_or_else(|| of_driver(call.driver.as_deref()), |name| format!(" {name}"))
+        )
     }
 
     fn call(&self, t: Duration, call: &Call) -> Option<Line> {
@@ -168,4 +181,8 @@ impl<'a> Narrator<'a> {
         }
         line(text, *end - t)
     }
+}
+
+fn of_driver(name: Option<&str>) -> String {
+    name.map(|name| format!(" of {}", printable(name))).unwrap_or_default()
 }

@@ -45,6 +45,11 @@ impl ScenarioFile {
         }
     }
 
+    /// False only for a claim under `volumes` that has a further driver.
+    pub fn is_first_drivers(&self, claim: &str) -> bool {
+        self.volumes.get(claim).and_then(Option::as_ref).is_none_or(|claim| self.drivers().of_claim(claim) == 0)
+    }
+
     pub fn flags_of(&self, driver: usize) -> SidecarFlags {
         match driver {
             0 => self.sidecar_flags.clone(),

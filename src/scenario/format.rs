@@ -180,6 +180,8 @@ pub(crate) struct DriverSpec {
     /// The zone of each node.
     pub zones: Option<Strings>,
     pub registrar_restarts: Option<bool>,
+    /// The keys of attributes classes that the mock takes, besides `tier` and `iops`.
+    pub mutable_parameters: Option<Vec<String>>,
     /// Only under `drivers`. The first driver's are at the top level.
     pub sidecar_flags: Option<Box<SidecarFlags>>,
 }

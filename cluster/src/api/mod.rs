@@ -186,7 +186,9 @@ impl Client {
 
     /// Deletes a pod. With `force`, or if it has nothing left to stop, it gets no grace.
     pub fn delete_pod(&self, name: &str, force: bool) -> Result<(), ApiError> {
-        let is_idle = |pod: Arc<Pod>| !pod.meta.deleting && (pod.has_ended() || pod.awaits_scheduler);
+        let has_no_grace =
+            |pod: &Pod| pod.has_ended() || pod.awaits_scheduler || pod.termination_grace_period_seconds == Some(0);
+        let is_idle = |pod: Arc<Pod>| !pod.meta.deleting && has_no_grace(&pod);
         let force = force || self.find(name).is_ok_and(is_idle);
         self.delete::<Pod>(name)?;
         if force { self.finalize::<Pod>(name, Pod::GRACE) } else { Ok(()) }

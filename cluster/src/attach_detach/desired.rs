@@ -1,6 +1,6 @@
 //! Which volumes should be attached where: the attachable volumes of pods that still count.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +13,8 @@ use crate::{Client, Informer, names};
 pub(super) struct Desired {
     pub volumes: BTreeMap<Key, Wanted>,
     keys_by_pod: BTreeMap<String, Vec<Key>>,
+    /// Deleted Nodes, whose pods it passes over.
+    unmanaged: BTreeSet<String>,
     pods: Informer<Pod>,
     claims: Informer<PersistentVolumeClaim>,
     persistent_volumes: Informer<PersistentVolume>,
@@ -35,6 +37,7 @@ impl Desired {
         let desired = Desired {
             volumes: BTreeMap::new(),
             keys_by_pod: BTreeMap::new(),
+            unmanaged: BTreeSet::new(),
             pods: client.informer(Duration::ZERO),
             claims: client.informer(Duration::ZERO),
             persistent_volumes: client.informer(Duration::ZERO),
@@ -67,6 +70,20 @@ impl Desired {
 
     pub fn all_volumes(&self) -> Vec<Arc<PersistentVolume>> {
         self.persistent_volumes.list()
+    }
+
+    /// It cannot let go of a deleted Node that still has volumes to attach.
+    pub fn lose_node(&mut self, node: &str) {
+        if !self.volumes.keys().any(|key| key.node == node) {
+            self.unmanaged.insert(node.into());
+        }
+    }
+
+    /// Only the populator finds the pods that came meanwhile.
+    pub fn regain_node(&mut self, node: &str, now: Duration) {
+        if self.unmanaged.remove(node) {
+            self.relist.1.get_or_insert(self.relist.0.after(now));
+        }
     }
 
     /// Takes in what the caches have learnt. Returns when the populator next has work.
@@ -103,7 +120,10 @@ impl Desired {
     }
 
     fn process(&mut self, name: &str) {
-        let pod = self.pods.get(name).filter(|pod| !is_terminated(pod) && !pod.awaits_scheduler);
+        let pod = self
+            .pods
+            .get(name)
+            .filter(|pod| !is_terminated(pod) && !pod.awaits_scheduler && !self.unmanaged.contains(&pod.node));
         let mut keys = self.keys_by_pod.remove(name).unwrap_or_default();
         keys.retain(|key| {
             let Some(wanted) = self.volumes.get_mut(key) else { return false };

@@ -8,7 +8,7 @@ use csilab_sim::Bug;
 use csilab_sim::trace::{Operation, Phase, Record};
 
 use super::csi_attacher::AttachError;
-use super::{Attachment, Controller, Key, State, part};
+use super::{Attachment, Controller, Key, State, part, unless_deleted};
 use crate::objects::Node;
 
 /// How long an unwanted volume is left to its kubelet before the safety checks give way.
@@ -47,7 +47,7 @@ impl Controller {
         }
         // The node must stop offering the volume to its kubelet before the detach begins.
         if let Some(attachment) = state.actual.get_mut(&key).filter(|attachment| attachment.reported) {
-            if self.client.touch::<Node>(&key.node).is_err() {
+            if unless_deleted(self.client.touch::<Node>(&key.node)).is_err() {
                 return state.wake(now);
             }
             attachment.reported = false;
@@ -78,7 +78,10 @@ impl Controller {
             if self.admin.get(&key.node).is_ok_and(in_use) {
                 trace.record(Record::ForcedDetach { node: key.node.clone(), volume: pv.into() });
             }
-        } else if in_use(self.client.get(&key.node).map_err(|error| AttachError::Api("fetching the node", error))?) {
+        } else if unless_deleted(self.client.get(&key.node))
+            .map_err(|error| AttachError::Api("fetching the node", error))?
+            .is_some_and(in_use)
+        {
             let refusal =
                 Operation::in_phase(key.node.clone(), pv.into(), Phase::Detach, AttachError::InUse.to_string());
             trace.record(Record::Operation(refusal));

@@ -41,6 +41,8 @@ struct State {
     desired: Desired,
     actual: BTreeMap<Key, Attachment>,
     in_use: BTreeMap<String, BTreeSet<String>>,
+    /// The UID of each Node.
+    known_nodes: BTreeMap<String, String>,
     /// Since when each attachment has been unwanted.
     detach_requested: BTreeMap<Key, Duration>,
     /// Nodes whose `volumesAttached` is out of date.
@@ -73,6 +75,7 @@ pub(crate) fn start(client: Client, admin: Client) {
         desired: Desired::new(&client, &work),
         actual: BTreeMap::new(),
         in_use: BTreeMap::new(),
+        known_nodes: BTreeMap::new(),
         detach_requested: BTreeMap::new(),
         unreported: BTreeSet::new(),
         operations: Operations::default(),
@@ -131,6 +134,25 @@ fn part<'a>(key: &'a Key, volume: &PersistentVolume) -> Option<&'a str> {
     volume.usage.access_mode.allows_multi_attach().then_some(&key.node)
 }
 
+/// A Node that has gone needs no telling, and objects to nothing.
+fn unless_deleted<T>(outcome: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    if matches!(outcome, Err(ApiError::NotFound(..))) { Ok(None) } else { outcome.map(Some) }
+}
+
+/// What a pod is told of the pods that have its volume. It learns no names from other namespaces.
+fn multi_attach_cause(pod: &Pod, users: &[String]) -> String {
+    let namespace = names::split(&pod.meta.name).0;
+    let near: Vec<&str> =
+        users.iter().map(|name| names::split(name)).filter(|it| it.0 == namespace).map(|it| it.1).collect();
+    let far = format!("{} pod(s) in different namespaces", users.len() - near.len());
+    match (near.is_empty(), near.len() == users.len()) {
+        (true, true) => "Volume is already exclusively attached to one node and can't be attached to another".into(),
+        (true, false) => format!("Volume is already used by {far}"),
+        (false, true) => format!("Volume is already used by pod(s) {}", near.join(", ")),
+        (false, false) => format!("Volume is already used by pod(s) {} and {far}", near.join(", ")),
+    }
+}
+
 impl Controller {
     fn has_synced(&self) -> bool {
         self.nodes.has_synced() && self.attacher.attachments.has_synced() && self.state.lock().desired.has_synced()
@@ -157,16 +179,25 @@ impl Controller {
         }
     }
 
+    /// What a deleted Node last had in use still counts.
     fn read_nodes(&self, state: &mut State) {
-        for node in self.nodes.take_changed().iter().filter_map(|name| self.nodes.get(name)) {
-            state.in_use.insert(node.meta.name.clone(), node.volumes_in_use.clone());
+        for name in self.nodes.take_changed() {
+            let Some(node) = self.nodes.get(&name) else {
+                state.desired.lose_node(&name);
+                continue;
+            };
+            state.in_use.insert(name.clone(), node.volumes_in_use.clone());
+            if state.known_nodes.insert(name.clone(), node.meta.uid.clone()).is_some_and(|uid| uid != node.meta.uid) {
+                state.desired.regain_node(&name, self.client.sim().clock().now());
+                state.unreported.insert(name);
+            }
         }
     }
 
     fn reconcile(self: &Arc<Self>, now: Duration) -> Option<Duration> {
         let state = &mut *self.state.lock();
-        state.wake_at = state.desired.update(now);
         self.read_nodes(state);
+        state.wake_at = state.desired.update(now);
         self.verify(state, now);
 
         let State { detach_requested, actual, desired, .. } = state;
@@ -210,9 +241,10 @@ impl Controller {
 
     fn report(&self, state: &mut State, node: &str) -> Result<(), ApiError> {
         let reported = state.actual.iter().filter(|(key, attachment)| key.node == node && attachment.reported);
-        self.client.update(node, |node: &mut Node| {
+        let written = self.client.update(node, |node: &mut Node| {
             node.volumes_attached = reported.map(|(key, _)| key.volume.clone()).collect()
-        })?;
+        });
+        unless_deleted(written)?;
         state.unreported.remove(node);
         Ok(())
     }
@@ -280,12 +312,14 @@ impl Controller {
             return false;
         }
         if !std::mem::replace(&mut wanted.multi_attach_reported, true) {
-            let cause = match users.as_slice() {
-                [] => "Volume is already exclusively attached to one node and can't be attached to another".into(),
-                users => format!("Volume is already used by pod(s) {}", users.join(", ")),
-            };
-            let message = format!("Multi-Attach error for volume {:?} {cause}", wanted.volume.meta.name);
-            wanted.pods.values().for_each(|pod| self.events.warning(pod, "FailedAttachVolume", &message));
+            for pod in wanted.pods.values() {
+                let (volume, cause) = (&wanted.volume.meta.name, multi_attach_cause(pod, &users));
+                self.events.warning(
+                    pod,
+                    "FailedAttachVolume",
+                    &format!("Multi-Attach error for volume {volume:?} {cause}"),
+                );
+            }
         }
         true
     }

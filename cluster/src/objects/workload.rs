@@ -116,6 +116,10 @@ pub struct Deployment {
     pub max_surge: Option<u32>,
     /// How many it may lack; a quarter, rounded down, if none is given.
     pub max_unavailable: Option<u32>,
+    /// The size of the ReplicaSet of each revision.
+    pub(crate) replica_sets: BTreeMap<u32, u32>,
+    /// The number of replicas that those were last sized for.
+    pub(crate) scaled_for: u32,
 }
 
 impl Workload for Deployment {

@@ -143,6 +143,8 @@ pub enum Record {
     Defeat { index: usize, excuse: String, message: String },
     /// The release that plays, such as `1.34.3`. It is a run's first record.
     Kubernetes { release: String, emulated: bool },
+    /// A pod that the scheduler placed was marked for deletion or, if `gone`, its object was removed.
+    PodDeletion { name: String, uid: String, gone: bool },
 }
 
 /// A gRPC call, as the driver's side saw it.

@@ -14,8 +14,10 @@ use crate::scenario::{DriverSpec, VolumeSpec};
 pub(super) fn build(spec: &DriverSpec, sim: &Sim, hosts: &Hosts) -> MockDriver {
     let (controller_expands, node_expands) = spec.expansion.unwrap_or_default().sides();
     let zones = spec.zones.iter().flatten();
+    let builder =
+        spec.mutable_parameters.iter().flatten().fold(MockDriver::builder(), |it, key| it.mutable_parameter(key));
     zones
-        .fold(MockDriver::builder(), |builder, (node, zone)| builder.node(node, zone))
+        .fold(builder, |builder, (node, zone)| builder.node(node, zone))
         .capability(Capability::VolumeAccessibilityConstraints, spec.zones.is_some())
         .capability(Capability::ControllerExpandVolume, controller_expands)
         .capability(Capability::NodeExpandVolume, node_expands)

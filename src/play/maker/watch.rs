@@ -1,9 +1,10 @@
 //! Enters in the catalog and the trace what Kubernetes makes by itself.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, VolumeSource};
+use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, VolumeSource};
 use csilab_cluster::{Client, Object};
 use csilab_sim::trace::Record;
 
@@ -36,6 +37,7 @@ impl Maker {
             }
         });
         self.watch(objects, Maker::note_pod);
+        record_deletions(objects);
     }
 
     fn note_volume(&self, volume: &Arc<PersistentVolume>) {
@@ -63,4 +65,27 @@ impl Maker {
         });
         self.view.sim().trace().record(Record::Volume { name, pv, handle });
     }
+}
+
+/// No step tells when a controller deletes a pod.
+fn record_deletions(objects: &Client) {
+    let (sim, pods) = (objects.sim().clone(), objects.informer::<Pod>(Duration::ZERO));
+    objects.tasks().spawn(async move {
+        let mut known = BTreeMap::<String, Arc<Pod>>::new();
+        loop {
+            let watch = pods.changes().watch();
+            for name in pods.take_changed() {
+                let now = pods.get(&name).filter(|pod| pod.is_scheduled && !pod.node.is_empty());
+                if let Some(before) = known.remove(&name) {
+                    let same = now.as_ref().filter(|pod| pod.meta.uid == before.meta.uid);
+                    if same.is_none_or(|pod| pod.meta.deleting && !before.meta.deleting) {
+                        let (name, uid) = (name.clone(), before.meta.uid.clone());
+                        sim.trace().record(Record::PodDeletion { name, uid, gone: same.is_none() });
+                    }
+                }
+                known.extend(now.map(|pod| (name, pod)));
+            }
+            watch.changed().await;
+        }
+    });
 }

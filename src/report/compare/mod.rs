@@ -106,6 +106,11 @@ impl Facts {
         facts.add_inspections(trace, &names);
         facts.add_calls(trace, &names, in_full);
         of_type(trace, "end").for_each(|end| facts.add("whether it passed".into(), end, end["passed"].to_string()));
+        // Only what a scheduler chose: the oldest recordings do not have a pod's node.
+        let has_scheduler = of_type(trace, "step").any(|it| needs_scheduler(&it["step"]));
+        for pod in of_type(trace, "pod").filter(|_| has_scheduler) {
+            facts.add(format!("the node of pod {}", text(pod, "name")), pod, text(pod, "node").into());
+        }
         // The kubelet asks at random intervals, and events are merged, so only their sets can agree.
         for call in of_type(trace, "call").filter(|call| call["method"] == "NodeGetVolumeStats") {
             facts.add_once(format!("the stats request {}", names.apply(&gist(call, in_full).to_string())), call);
@@ -160,7 +165,10 @@ impl Facts {
             let (method, request) = (text(call, "method"), &call["request"]);
             let is_the_sidecars = in_full && SIDECAR_CALLS.contains(&method);
             let subject = match ["volume_id", "name", "snapshot_id"].into_iter().find_map(|key| request[key].as_str()) {
-                _ if REGISTRATION_CALLS.contains(&method) => format!("the registration on {}", text(call, "node")),
+                _ if REGISTRATION_CALLS.contains(&method) => {
+                    let of = call["driver"].as_str().map(|name| format!(" of {name}")).unwrap_or_default();
+                    format!("the registration{of} on {}", text(call, "node"))
+                }
                 subject if is_the_sidecars || NODE_CALLS.contains(&method) || BASIC_CALLS.contains(&method) => {
                     names.apply(subject.unwrap_or_default())
                 }
@@ -189,6 +197,12 @@ impl Facts {
             self.0.entry(format!("calls for {subject}")).or_default().push(Fact { t: time(call), text, gap });
         }
     }
+}
+
+fn needs_scheduler(step: &Value) -> bool {
+    step["createPod"]["scheduled"] == true
+        || step["createStatefulSet"].is_object()
+        || step["createDeployment"].is_object()
 }
 
 /// The part of a request that must agree.

@@ -29,6 +29,7 @@ impl Names {
         handles.remove("");
         let mut drivers = BTreeSet::from([DriverSpec::default().name().to_owned()]);
         for call in of_type(trace, "call") {
+            drivers.extend(call["driver"].as_str().map(String::from));
             let elements = |key| text(&call["request"], key).split('/').collect::<Vec<_>>();
             if let [.., "pods", uid, "volumes", _, name, "mount"] = elements("target_path")[..] {
                 handles.entry(inline_handle(uid, name)).or_insert(format!("inline {name}"));

@@ -1,9 +1,9 @@
 // Turns a trace into lanes of marks (things that happen) and bars (states that last). Both refer to records by index.
 
 const LANE_ORDER = ["steps", "invariants", "pod", "node", "volume"];
-const ROUTINE_EVENTS = ["Pulled", "Created", "Started", "Killing", "SuccessfulMountVolume"];
+const ROUTINE_EVENTS = ["Pulled", "Created", "Started", "Killing", "Scheduled", "SuccessfulMountVolume"];
 const SHORT_NAMES = new Map([["ControllerPublishVolume", "Attach"], ["ControllerUnpublishVolume", "Detach"]]);
-const DISRUPTION = /fault|^(stop|restart|kill|unregister|power|reboot|tamper|pause)/i;
+const DISRUPTION = /fault|^(stop|restart|kill|unregister|power|reboot|shutDown|drain|deleteNode|tamper|pause)/i;
 /** Enough to show a back-off. Further repeats join the last one shown. */
 const REPEATS_SHOWN = 3;
 
@@ -22,6 +22,8 @@ class Model {
     this.pods = new Map(this.all("pod").map((pod) => [pod.uid, pod.name]));
     this.roots = this.all("node").map((node) => `${node.root}/`);
     this.replies = new Map(this.records.flatMap((record, at) => (record.type === "reply" ? [[record.id, at]] : [])));
+    this.hasContainers = this.all("container").length > 0;
+    this.placed = new Set(this.all("event").filter((event) => event.reason === "Scheduled").map((event) => event.pod));
     this.lanes = new Map();
     this.marks = [];
     /** Bars that have begun and not ended, as a stack for each key. */
@@ -84,6 +86,7 @@ class Model {
 
   read(record, at) {
     const kubelet = () => this.lane("node", record.node ?? "control plane", record.node ? "kubelet" : "");
+    const part = record.driver ? `${record.name} of ${record.driver}` : record.name;
     switch (record.type) {
       case "step":
         return this.step(record, at);
@@ -92,25 +95,29 @@ class Model {
       case "node":
         return this.lane("node", record.name, "kubelet");
       case "pod":
-        return this.mark(this.lane("pod", record.name), at, "created", "plain");
-      case "container":
-        if (!record.running) return this.finish(record.uid, at);
-        return this.begin(this.lane("pod", record.pod), record.uid, at, "running", "ok");
+        return this.mark(this.lane("pod", record.name), at, this.placed.has(record.name) ? `scheduled to ${record.node}` : "created", "plain");
+      case "podDeletion":
+        return this.mark(this.lane("pod", record.name), at, record.gone ? "gone" : "deleted", "plain");
+      case "container": {
+        const key = `${record.uid} ${record.container}`;
+        if (!record.running) return this.finish(key, at);
+        return this.begin(this.lane("pod", record.pod, record.container), key, at, "running", "ok");
+      }
       case "event":
-        if (ROUTINE_EVENTS.includes(record.reason) && (record.reason !== "Started" || this.lane("pod", record.pod).bars.length)) return;
+        if (ROUTINE_EVENTS.includes(record.reason) && (record.reason !== "Started" || this.hasContainers)) return;
         return this.mark(this.lane("pod", record.pod), at, record.reason, /^Success|^Started/.test(record.reason) ? "ok" : "error", record.message);
       case "process": {
-        const key = `${record.name} ${record.node}`;
+        const key = `${part} ${record.node}`;
         if (record.running) return this.finish(key, at);
-        return this.begin(this.lane("node", record.node, record.name), key, at, "down", "fault");
+        return this.begin(this.lane("node", record.node, part), key, at, "down", "fault");
       }
       case "claimEvent":
       case "snapshotEvent":
         if (["Provisioning", "ProvisioningSucceeded"].includes(record.reason)) return;
         return this.mark(kubelet(), at, `${record.claim ?? record.snapshot}: ${record.reason}`, /Failed|Error/.test(record.reason) ? "error" : "ok", record.message);
       case "component":
-        if (record.running) return this.finish(record.name, at);
-        return this.begin(this.lane("node", "control plane", record.name), record.name, at, "down", "fault");
+        if (record.running) return this.finish(part, at);
+        return this.begin(this.lane("node", "control plane", part), part, at, "down", "fault");
       case "readiness":
         return this.mark(kubelet(), at, record.ready ? "ready" : "not ready", record.ready ? "ok" : "error");
       case "forcedDetach":
@@ -140,7 +147,7 @@ class Model {
 
   step(record, at) {
     const [key, argument] = typeof record.step === "object" ? Object.entries(record.step ?? {})[0] ?? [] : [record.step];
-    const gist = typeof argument === "object" ? argument?.name ?? argument?.is ?? "" : argument ?? "";
+    const gist = typeof argument === "object" ? argument?.name ?? argument?.is ?? (/Driver$|Registrar$/.test(key) ? argument?.driver : undefined) ?? "" : argument ?? "";
     this.mark(this.lane("steps"), at, `${record.index} ${key} ${gist}`.trim(), DISRUPTION.test(key) && key !== "clearFaults" ? "fault" : "plain");
   }
 
@@ -153,8 +160,9 @@ class Model {
     const lane = id === undefined ? this.lane("node", record.node, "kubelet") : this.lane("volume", this.volumes.get(id) ?? id, "calls");
     let name = SHORT_NAMES.get(method) ?? (id === undefined ? method : method.replace(/^Node|Volume$/g, ""));
     if (method === "NotifyRegistrationStatus") name = record.request?.plugin_registered ? "registered" : "not registered";
+    const whose = id === undefined && record.driver ? ` ${record.driver}` : "";
     const place = id !== undefined && this.roots.length > 1 && !/^(Create|Delete)/.test(method) ? ` ${record.node}` : "";
-    const text = `${reply?.injected ? "⚡ " : ""}${name}${place}${isOk ? "" : `: ${reply?.code ?? "no answer"}`}`;
+    const text = `${reply?.injected ? "⚡ " : ""}${name}${whose}${place}${isOk ? "" : `: ${reply?.code ?? "no answer"}`}`;
     this.mark(lane, at, text, reply?.injected ? "fault" : isOk && name !== "not registered" ? "ok" : "error", JSON.stringify(record.request));
   }
 

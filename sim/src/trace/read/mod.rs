@@ -82,6 +82,9 @@ impl Reader {
                 Record::Volume { name: line.get("name")?, pv: line.get("pv")?, handle: line.or_default("handle")? }
             }
             "pod" => Record::Pod { name: line.get("name")?, uid: line.get("uid")?, node: line.or_default("node")? },
+            "podDeletion" => {
+                Record::PodDeletion { name: line.get("name")?, uid: line.get("uid")?, gone: line.get("gone")? }
+            }
             "step" => Record::Step { index: line.get("index")?, step: line.get("step")? },
             "call" => Record::Call(self.new_call(line)?),
             "work" => Record::Work(Work::new(self.call(line)?, line.get("code")?, None, line.or_default("abandoned")?)),

@@ -1,4 +1,4 @@
-//! Stands in for the scheduler's volume binding. The pod's node is given, so there is nothing to choose.
+//! The scheduler's volume binding alone, for a pod whose node is given.
 
 use std::time::Duration;
 
@@ -27,5 +27,3 @@ pub(crate) async fn schedule(client: Client, name: String) {
         tokio::time::sleep(RETRY).await;
     }
 }
-
-pub(crate) fn start(_client: Client) {}
