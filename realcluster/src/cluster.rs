@@ -1,30 +1,28 @@
 //! Starts the parts, and is the one handle to them.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+mod components;
 
-use csilab_cluster::names::NAMESPACE;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
 use csilab_cluster::objects::{Node as NodeObject, Pod};
-use csilab_cluster::{ApiError, ApiServer, Client, ControlPlane, Object, Registrar, SidecarSettings};
-use csilab_mockdriver::{Endpoint, dial};
+use csilab_cluster::{ApiError, ApiServer, Client, ControlPlane, Object};
 use csilab_nodeemu::{Container, Layout};
-use csilab_proto::RpcError;
 use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::Actor;
-use csilab_sim::{Behaviour, Host, Sim, Tasks, sandbox};
+use csilab_sim::{Sim, Tasks, sandbox};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::api::{Api, Context, Mirror, Proxy, Resource, define_snapshots};
+use crate::api::{ACCOUNTS, Api, Context, Mirror, Proxy, define_snapshots};
 use crate::error::During;
 use crate::events::Events;
-use crate::install::SIDECARS;
 use crate::node::{Node, image};
 use crate::program::{Launcher, POLL, until};
 use crate::sidecars::Component;
-use crate::sockets::{Sockets, registrar_socket};
+use crate::sockets::Sockets;
 use crate::witness::{CONTROLLER_MANAGER, Witness};
-use crate::{Error, Installation, control_plane, devices};
+use crate::{Error, Extras, Installation, control_plane, devices};
 
 /// What a run needs of its cluster.
 pub struct Plan<'a> {
@@ -34,8 +32,10 @@ pub struct Plan<'a> {
     pub kubelet_root: Option<&'a str>,
     /// The file name of each node plugin's socket.
     pub socket_name: &'static str,
-    /// The sidecars that may have work. The others are not started.
-    pub sidecars: Vec<Actor>,
+    /// Each driver's sidecars that may have work. The others are not started.
+    pub sidecars: Vec<Vec<Actor>>,
+    /// What else the control plane must have.
+    pub extras: Extras,
     /// What a real registrar is given besides its paths.
     pub registrar_flags: Vec<String>,
     /// Whether rules may fail a kubelet's system calls.
@@ -53,14 +53,18 @@ pub struct Cluster {
     store: ApiServer,
     admin: Client,
     mirror: Mirror,
+    /// The first one's name.
     driver: Arc<OnceLock<String>>,
     nodes: Vec<Arc<Node>>,
     sockets: Vec<Arc<Sockets>>,
     witness: Arc<Witness>,
-    wanted: Vec<Actor>,
+    wanted: Vec<Vec<Actor>>,
+    extras: Extras,
+    /// Its way to the API server, if it runs.
+    scheduler: Option<Proxy>,
     components: Vec<Arc<Component>>,
-    /// The sidecars that are not real programs.
-    emulated: Option<Arc<ControlPlane>>,
+    /// Each driver's sidecars that are not real programs.
+    emulated: Vec<Arc<ControlPlane>>,
 }
 
 impl Cluster {
@@ -85,11 +89,16 @@ impl Cluster {
             nodes.push(Arc::new(Node::new(&launcher, &admin, host, proxy, plan.has_host_faults)?));
         }
         let is_real = |sidecar| installation.has_sidecar(sidecar);
-        let has_snapshots =
-            plan.sidecars.contains(&Actor::Snapshotter) && (is_real(Actor::Provisioner) || is_real(Actor::Snapshotter));
+        let has_snapshots = plan.sidecars[0].contains(&Actor::Snapshotter)
+            && (is_real(Actor::Provisioner) || is_real(Actor::Snapshotter));
         let (driver, has_attributes_classes) = (Arc::default(), installation.control_plane.minor >= 34);
-        let context =
-            Context { store: admin.clone(), driver: Arc::clone(&driver), has_attributes_classes, has_snapshots };
+        let context = Context {
+            store: admin.clone(),
+            driver: Arc::clone(&driver),
+            has_attributes_classes,
+            has_snapshots,
+            templates: Mutex::default(),
+        };
         let (mirror, events) = (Mirror::start(&api, &admin, context, &launcher), Events::new(sim));
         admin.tasks().spawn(events.clone().follow(api.clone()));
         let witness = Witness::new(&admin, &events, &nodes);
@@ -99,7 +108,7 @@ impl Cluster {
             let registrar_flags = plan.registrar_flags.clone();
             Arc::new(Sockets { launcher, witness, host, layout, driver, registrar_flags, servers: Mutex::default() })
         });
-        let (sockets, wanted, components, emulated) = (sockets.collect(), plan.sidecars, Vec::new(), None);
+        let (sockets, wanted, components, emulated) = (sockets.collect(), plan.sidecars, Vec::new(), Vec::new());
         let mut cluster = Cluster {
             launcher,
             hosts,
@@ -112,11 +121,14 @@ impl Cluster {
             sockets,
             witness,
             wanted,
+            extras: plan.extras,
+            scheduler: None,
             components,
             emulated,
         };
         cluster.sockets.iter().for_each(Sockets::follow);
         cluster.keep_looking();
+        cluster.follow_pods();
         let launcher = cluster.launcher.clone();
         tokio::select! {
             biased;
@@ -137,131 +149,36 @@ impl Cluster {
         });
     }
 
+    /// Tells each node of its pods, whoever has made them, so that it looks for their containers.
+    fn follow_pods(&self) {
+        let (pods, nodes) = (self.admin.informer::<Pod>(Duration::ZERO), self.nodes.clone());
+        self.admin.tasks().spawn(async move {
+            loop {
+                let watch = pods.changes().watch();
+                for pod in pods.take_changed().iter().filter_map(|name| pods.get(name)) {
+                    nodes.iter().filter(|node| node.host.name() == pod.node).for_each(|node| node.expect_pod(&pod));
+                }
+                watch.changed().await;
+            }
+        });
+    }
+
     async fn finish_boot(&mut self, has_snapshots: bool) -> Result<(), Error> {
         for node in &self.nodes {
             node.import_image().await?;
         }
-        let (api, accounts) = (&self.api, Resource::namespaced("v1", "ServiceAccount", "serviceaccounts"));
-        until("the API server did not answer", || async { api.provide(accounts, "default", json!({})).await.is_ok() })
+        let api = &self.api;
+        until("the API server did not answer", || async { api.provide(ACCOUNTS, "default", json!({})).await.is_ok() })
             .await?;
         if has_snapshots {
             define_snapshots(api).await?;
         }
-        let flags = control_plane::controller_manager_flags(self.launcher.installation.control_plane);
+        if self.extras.scheduler {
+            let host = &self.nodes[0].host;
+            self.scheduler = Some(control_plane::start_scheduler(&self.launcher, host, api, &self.admin).await?);
+        }
+        let flags = control_plane::controller_manager_flags(self.launcher.installation.control_plane, self.extras);
         self.add_component(Actor::Controller, CONTROLLER_MANAGER, flags, None).await
-    }
-
-    /// With `node` it runs there, beside that node's plugin.
-    async fn add_component(
-        &mut self,
-        actor: Actor,
-        program: &'static str,
-        arguments: Vec<String>,
-        node: Option<&Node>,
-    ) -> Result<(), Error> {
-        let name = node.map_or(program.into(), |node| format!("{program}-{}", node.host.name()));
-        let proxy = Proxy::start(&self.api, self.store.client(actor, None, self.admin.tasks()), &name).await?;
-        let mut environment = Vec::from_iter(node.map(|node| format!("NODE_NAME={}", node.host.name())));
-        // The provisioner needs it to publish capacity.
-        environment.extend((actor == Actor::Provisioner).then(|| format!("NAMESPACE={NAMESPACE}")));
-        let component = Arc::new(Component {
-            actor,
-            program,
-            name,
-            host: node.unwrap_or(&self.nodes[0]).host.clone(),
-            environment,
-            arguments,
-            proxy,
-            speaks_for_actor: self.programs_of(actor).next().is_none_or(|first| first.program == program),
-            life: Mutex::default(),
-            is_stopped: AtomicBool::default(),
-            has_plugin: node.map(|_| AtomicBool::default()),
-        });
-        component.start(&self.launcher, self.admin.sim(), false)?;
-        self.components.push(component);
-        Ok(())
-    }
-
-    /// Starts the sidecars for the Controller service at `socket`, and gives the name that the driver gave itself.
-    ///
-    /// `flags` gives a real sidecar's arguments, and `settings` what they mean.
-    pub async fn start_sidecars(
-        &mut self,
-        host: &Host,
-        socket: &str,
-        flags: impl Fn(Actor) -> Vec<String>,
-        settings: impl Fn(Actor) -> SidecarSettings,
-    ) -> Result<String, RpcError> {
-        let emulated = ControlPlane::idle(&self.store, host, socket, &settings).await?;
-        let name = self.driver.get_or_init(|| emulated.driver_name().into()).clone();
-        for (actor, programs) in SIDECARS {
-            if !self.wanted.contains(&actor) {
-                continue;
-            } else if !self.launcher.installation.has_sidecar(actor) {
-                emulated.require_beside_a_real_cluster(actor);
-                continue;
-            }
-            let added = self.add_sidecar(actor, programs, socket, flags(actor), settings(actor).on_each_node).await;
-            self.note(added);
-        }
-        self.emulated = Some(Arc::new(emulated));
-        Ok(name)
-    }
-
-    /// The first of the `programs` calls the driver. A second is the snapshot controller.
-    async fn add_sidecar(
-        &mut self,
-        actor: Actor,
-        programs: &[&'static str],
-        socket: &str,
-        mut flags: Vec<String>,
-        on_each_node: bool,
-    ) -> Result<(), Error> {
-        if actor == Actor::Resizer && !self.admin.sim().behaves(Behaviour::ExpansionRecovery) {
-            flags.insert(0, "--feature-gates=RecoverVolumeExpansionFailure=false".into());
-        } else if actor == Actor::Provisioner && flags.iter().any(|flag| flag.starts_with("--enable-capacity")) {
-            // It runs in no pod that could own what it publishes.
-            flags.push("--capacity-ownerref-level=-1".into());
-        }
-        let driver = self.driver.get().cloned().unwrap_or_default();
-        for node in if on_each_node { self.nodes.iter().cloned().map(Some).collect() } else { vec![None] } {
-            let socket = node.as_ref().map_or(socket.into(), |node| self.launcher.plugin_socket(&node.layout, &driver));
-            let arguments = [&[format!("--csi-address={socket}")], &flags[..]].concat();
-            self.add_component(actor, programs[0], arguments, node.as_deref()).await?;
-        }
-        for program in &programs[1..] {
-            let arguments = Vec::from_iter(on_each_node.then(|| "--enable-distributed-snapshotting".into()));
-            self.add_component(actor, program, arguments, None).await?;
-        }
-        Ok(())
-    }
-
-    /// What to call when the node plugin at `socket` starts or stops. The sidecars on its node do so with it.
-    pub fn on_plugin_change(&self, host: &Host, socket: &str) -> impl Fn(bool) + Send + Sync + use<> {
-        let (emulated, host, socket) = (self.emulated.as_ref().map(Arc::downgrade), host.clone(), socket.to_owned());
-        let is_beside_it = |it: &&Arc<Component>| it.has_plugin.is_some() && it.host.name() == host.name();
-        let real: Vec<_> = self.components.iter().filter(is_beside_it).cloned().collect();
-        let (launcher, sim, has_run) = (self.launcher.clone(), self.admin.sim().clone(), AtomicBool::default());
-        move |runs| {
-            emulated.as_ref().and_then(|it| it.upgrade()).inspect(|plane| plane.follow_plugin(&host, &socket, runs));
-            let is_news = has_run.swap(true, Ordering::Relaxed);
-            real.iter().for_each(|component| component.follow_plugin(&launcher, &sim, runs, is_news));
-        }
-    }
-
-    /// What to call when the Controller service has crashed. Every sidecar loses its connection, and exits.
-    pub fn on_controller_crash(&self, host: &Host, socket: &str) -> impl Fn() + Send + Sync + use<> {
-        let (emulated, host, socket) = (self.emulated.as_ref().map(Arc::downgrade), host.clone(), socket.to_owned());
-        move || {
-            emulated.as_ref().and_then(|it| it.upgrade()).inspect(|sidecars| sidecars.lose_driver());
-            host.sockets().dial(&socket).into_iter().for_each(|service| host.sockets().listen(&socket, service));
-        }
-    }
-
-    /// Has a real registrar, if there is one, answer in place of this one.
-    pub fn adopt_registrar(&self, node: &str, registrar: Registrar) -> Option<Registrar> {
-        let socket = registrar_socket(node, self.driver.get().filter(|_| self.launcher.installation.has_registrar())?);
-        Some(registrar.forwarding_to(dial(Endpoint::Unix(socket.into()))))
     }
 
     /// Waits until the nodes are ready and each real program is at work.
@@ -271,6 +188,11 @@ impl Cluster {
         // A sidecar that the driver is no use to exits instead, as it would in any cluster.
         let is_up = |it: &Arc<Component>| it.proxy.is_watching() || it.has_exited();
         self.note(until("a controller did not start", || async { self.components.iter().all(is_up) }).await);
+        self.note(
+            until("the scheduler did not start", || async { self.scheduler.iter().all(Proxy::is_watching) }).await,
+        );
+        let collects = || async { !self.extras.collector || control_plane::collects_garbage() };
+        self.note(until("the garbage collector did not start", collects).await);
     }
 
     /// Waits until every kubelet has made its Node, which is when its status loop begins.
@@ -321,10 +243,9 @@ impl Cluster {
         }
     }
 
-    /// Says that a pod has been made, so that its container is looked for and, if it waits for that, it is scheduled.
-    pub fn follow_pod(&self, pod: &Arc<Pod>) {
-        self.node(&pod.node).expect_pod(pod);
-        self.emulated.iter().filter(|_| pod.awaits_scheduler).for_each(|plane| plane.schedule(&pod.meta.name));
+    /// Has the claims of a pod that was given its node provisioned there, as a scheduler would, and then binds it.
+    pub fn stand_in_for_the_scheduler(&self, pod: &str) {
+        self.emulated.first().inspect(|plane| plane.schedule(pod));
     }
 
     /// Makes a pod's container exit with this code.
@@ -351,33 +272,6 @@ impl Cluster {
     pub fn power_off(&self, node: &str) {
         self.kill_kubelet(node);
         self.note(self.node(node).power_off());
-    }
-
-    fn programs_of(&self, actor: Actor) -> impl Iterator<Item = &Arc<Component>> {
-        self.components.iter().filter(move |component| component.actor == actor)
-    }
-
-    fn emulating(&self, actor: Actor) -> Option<&ControlPlane> {
-        self.emulated.as_deref().filter(|_| self.programs_of(actor).next().is_none())
-    }
-
-    /// Starts the controller manager or a sidecar, unless it runs.
-    pub fn start(&self, actor: Actor) {
-        self.emulating(actor).inspect(|plane| plane.start_process(actor));
-        for component in self.programs_of(actor) {
-            self.note(component.start(&self.launcher, self.admin.sim(), true));
-        }
-    }
-
-    /// Starts all of them.
-    pub fn start_all(&self) {
-        self.wanted.iter().chain([&Actor::Controller]).for_each(|actor| self.start(*actor));
-    }
-
-    /// Kills the controller manager or a sidecar.
-    pub fn kill(&self, actor: Actor) {
-        self.emulating(actor).inspect(|plane| plane.stop_process(actor));
-        self.programs_of(actor).for_each(|component| component.kill(self.admin.sim()));
     }
 
     fn note(&self, outcome: Result<(), Error>) {

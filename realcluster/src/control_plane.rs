@@ -1,16 +1,19 @@
-//! etcd and the API server, with their certificates, and the controller manager's flags.
+//! etcd and the API server, with their certificates, the scheduler, and the controller manager's flags.
 
 use std::fs;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
+use csilab_cluster::Client;
 use csilab_sim::sandbox::Process;
 use csilab_sim::{Host, Tasks};
 use rcgen::{CertifiedKey, KeyPair};
 
-use crate::api::Api;
+use crate::api::{Api, Proxy};
 use crate::error::During;
-use crate::program::{HOME, Launcher, POLL};
+use crate::install::SCHEDULER;
+use crate::program::{HOME, Launcher, POLL, log_path};
+use crate::witness::CONTROLLER_MANAGER;
 use crate::{Error, Version};
 
 /// The kubelet and the API server refuse 127.0.0.1 as their own address. This one is reserved for examples.
@@ -97,15 +100,55 @@ fn keep(launcher: &Arc<Launcher>, log: &'static str, mut process: Process, tasks
     });
 }
 
+/// Gives its way to the API server. No rule and no step reaches it.
+pub(crate) async fn start_scheduler(
+    launcher: &Arc<Launcher>,
+    host: &Host,
+    api: &Api,
+    admin: &Client,
+) -> Result<Proxy, Error> {
+    let proxy = Proxy::start(api, admin.clone(), SCHEDULER).await?;
+    let flags = [&format!("--kubeconfig={}", proxy.kubeconfig), "--leader-elect=false", "--secure-port=0", "-v=4"];
+    keep(launcher, SCHEDULER, launcher.run(host, SCHEDULER, SCHEDULER, &flags.map(String::from))?, admin.tasks());
+    Ok(proxy)
+}
+
+/// The parts of the control plane that run only for a scenario that needs them, since each slows the start.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    /// `kube-scheduler`.
+    pub scheduler: bool,
+    /// The controllers of StatefulSets, Deployments and ReplicaSets.
+    pub workloads: bool,
+    /// The controller of generic ephemeral volumes.
+    pub ephemeral_volumes: bool,
+    /// The garbage collector, which deletes what has lost its owner.
+    pub collector: bool,
+}
+
 /// It runs the controllers that bear on volumes.
-pub(crate) fn controller_manager_flags(version: Version) -> Vec<String> {
-    let controllers = "attachdetach,persistentvolume-binder,pvc-protection,pv-protection,nodelifecycle,podgc";
-    // Before that it is a part of the node lifecycle controller.
-    let eviction = if version.minor >= 29 { ",taint-eviction-controller" } else { "" };
-    vec![
+pub(crate) fn controller_manager_flags(version: Version, extras: Extras) -> Vec<String> {
+    let controllers = [
+        (true, "attachdetach,persistentvolume-binder,pvc-protection,pv-protection,nodelifecycle,podgc"),
+        // Before that it is a part of the node lifecycle controller.
+        (version.minor >= 29, "taint-eviction-controller"),
+        (extras.workloads, "statefulset,deployment,replicaset"),
+        (extras.ephemeral_volumes, "ephemeral-volume"),
+        (extras.collector, "garbagecollector"),
+    ];
+    let controllers: Vec<_> = controllers.into_iter().filter_map(|(runs, names)| runs.then_some(names)).collect();
+    let mut flags = vec![
         "--leader-elect=false".into(),
         "--secure-port=0".into(),
-        format!("--controllers={controllers}{eviction}"),
+        format!("--controllers={}", controllers.join(",")),
         format!("--flex-volume-plugin-dir={HOME}/flex"),
-    ]
+    ];
+    // Its proxy must be able to read the pods that it makes, to name them.
+    flags.extend(extras.workloads.then(|| "--kube-api-content-type=application/json".into()));
+    flags
+}
+
+/// Whether the garbage collector has listed every kind of object. Only its log tells.
+pub(crate) fn collects_garbage() -> bool {
+    fs::read_to_string(log_path(CONTROLLER_MANAGER)).is_ok_and(|log| log.contains("Proceeding to collect garbage"))
 }

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use csilab_cluster::names;
 use csilab_sim::Sim;
 use csilab_sim::trace::Reader;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::api::{Api, Resource, text};
+use crate::api::{Api, Resource, name_of, text};
 use crate::klog::field;
 
 /// An event that a kubelet has logged, and the API server does not have after this long, fell to the rate limit.
@@ -52,10 +53,10 @@ impl Events {
     fn see(&self, event: &Value) {
         let (subject, reason) = (&event["involvedObject"], text(&event["reason"]));
         let (kind, key, name) = match (text(&subject["kind"]), text(&subject["name"])) {
-            ("Pod", name) => ("event", "pod", name.into()),
-            ("PersistentVolumeClaim", name) => ("claimEvent", "claim", name.into()),
+            ("Pod", _) => ("event", "pod", name_of(subject)),
+            ("PersistentVolumeClaim", _) => ("claimEvent", "claim", name_of(subject)),
             ("PersistentVolume", name) => ("claimEvent", "claim", self.sim.name_of(name)),
-            ("VolumeSnapshot", name) => ("snapshotEvent", "snapshot", name.into()),
+            ("VolumeSnapshot", _) => ("snapshotEvent", "snapshot", name_of(subject)),
             ("VolumeSnapshotContent", name) => {
                 ("snapshotEvent", "snapshot", self.sim.name_of(&name.replacen("snapcontent-", "snapshot-", 1)))
             }
@@ -70,7 +71,9 @@ impl Events {
     /// Takes a line of a kubelet's log.
     pub fn read(&self, line: &str) -> Option<()> {
         line.contains("] \"Event occurred\" ").then(|| field(line, "kind")).flatten().filter(|kind| kind == "Pod")?;
-        let key = (field(line, "object")?.rsplit('/').next()?.into(), field(line, "reason")?);
+        let object = field(line, "object")?;
+        let (namespace, pod) = names::split(&object);
+        let key = (names::join(namespace, pod), field(line, "reason")?);
         *self.balances.lock().entry(key.clone()).or_default() += 1;
         self.logged.lock().push_back((self.sim.clock().now(), key, field(line, "message").unwrap_or_default()));
         Some(())

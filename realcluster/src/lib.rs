@@ -24,6 +24,7 @@ mod sockets;
 mod witness;
 
 pub use cluster::{Cluster, Plan};
+pub use control_plane::Extras;
 pub use error::Error;
 pub use install::{ApiPrograms, Installation, Lack, Progress, Version, lacks};
 pub use program::logs;

@@ -25,6 +25,7 @@ pub(crate) struct Sockets {
     pub witness: Weak<Witness>,
     pub host: Host,
     pub layout: Layout,
+    /// The first, which alone can have a real registrar.
     pub driver: Arc<OnceLock<String>>,
     pub registrar_flags: Vec<String>,
     /// What serves each path.
@@ -81,7 +82,9 @@ impl Sockets {
     }
 
     async fn serve(&self, path: &str, service: Channel) -> Result<std::convert::Infallible, Error> {
-        let is_real_registrar = self.launcher.installation.has_registrar() && is_within(path, &self.layout.registry());
+        let is_the_firsts = |driver| path == format!("{}/{driver}-reg.sock", self.layout.registry());
+        let is_real_registrar =
+            self.launcher.installation.has_registrar() && self.driver.get().is_some_and(is_the_firsts);
         let _registrar = if is_real_registrar { Some(self.start_registrar().await?) } else { None };
         // A sidecar exits when it loses its connection. A kubelet dials for each call, and only reports the error, whose
         // text would be its gRPC library's. So it is told the emulator's instead.

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::names::NAMESPACE;
 use csilab_cluster::objects::*;
 use csilab_cluster::{Client, Informer, Object};
 use csilab_sim::Signal;
@@ -19,7 +18,7 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
 use super::objects::{Context, Mirrored, finalizers_after, read_meta};
-use super::{Api, text, version_of};
+use super::{Api, name_of, version_of};
 use crate::Error;
 use crate::program::Launcher;
 
@@ -77,6 +76,8 @@ impl Mirror {
             Table::<CsiNode>::start(api, store, context),
             Table::<CsiDriver>::start(api, store, context),
             Table::<Secret>::start(api, store, context),
+            Table::<StatefulSet>::start(api, store, context),
+            Table::<Deployment>::start(api, store, context),
         ];
         tables
             .extend(context.has_attributes_classes.then(|| Table::<VolumeAttributesClass>::start(api, store, context)));
@@ -139,10 +140,7 @@ impl<T: Mirrored> Table<T> {
         if let Some(url) = T::partner(&real).filter(|_| !is_gone) {
             real["partner"] = self.api.get(&url).await.ok().flatten().unwrap_or_default();
         }
-        let name = match [&real["metadata"]["namespace"], &real["metadata"]["name"]].map(text) {
-            ["" | NAMESPACE, name] => name.to_owned(),
-            [namespace, name] => format!("{namespace}/{name}"),
-        };
+        let name = name_of(&real["metadata"]);
         let version = version_of(&real).max(*self.version.lock());
         self.slots.lock().entry(name.clone()).or_default().real = (!is_gone).then_some(real);
         self.show(&name);
@@ -159,7 +157,9 @@ impl<T: Mirrored> Table<T> {
         };
         let shown = slot.real.as_ref().map(|real| {
             let same = slot.shown.as_deref().filter(|shown| shown.meta().uid == real["metadata"]["uid"]);
-            let mut object = same.cloned().or_else(|| slot.origin.take()).unwrap_or_else(|| T::named(name));
+            let known = same.cloned().or_else(|| slot.origin.take());
+            let known = known.or_else(|| T::made_by_a_controller(name, &self.context));
+            let mut object = known.unwrap_or_else(|| T::named(name));
             read_meta(object.meta_mut(), real);
             object.read(real);
             Arc::new(object)
@@ -199,9 +199,9 @@ impl<T: Mirrored> Table<T> {
         match old {
             None => {
                 self.slots.lock().entry(name.clone()).or_default().origin = Some(new.clone());
+                new.announce(context);
                 let mut object = new.write(context);
-                object["metadata"]["finalizers"] =
-                    finalizers_after(&Value::Null, &Meta::default(), new.meta(), context);
+                object["metadata"]["finalizers"] = finalizers_after(&Value::Null, &Meta::default(), new, context);
                 let made = version_of(&self.api.create(T::RESOURCE, name, object).await?);
                 self.news.until(|| *self.version.lock() >= made).await;
                 return Ok(());
@@ -234,7 +234,7 @@ impl<T: Mirrored> Table<T> {
         {
             let mut patch = Value::Object(patch.clone());
             patch["metadata"]["resourceVersion"] = real["metadata"]["resourceVersion"].clone();
-            patch["metadata"]["finalizers"] = finalizers_after(&real, old.meta(), new.meta(), &self.context);
+            patch["metadata"]["finalizers"] = finalizers_after(&real, old.meta(), new, &self.context);
             let (method, url, body) = new.request(url, patch, &real);
             match self.api.send(method, &url, Some(&body)).await {
                 Err(Error::Refused { code: 409, .. }) => {}

@@ -2,6 +2,7 @@
 
 pub(crate) mod intercept;
 mod mirror;
+mod numbering;
 pub(crate) mod objects;
 mod proxy;
 
@@ -16,7 +17,9 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 pub(crate) use mirror::{Mirror, difference};
-pub(crate) use objects::{Context, IMAGE, POD_VARIABLE, define_snapshots, text};
+pub(crate) use objects::{
+    ACCOUNTS, Context, IGNORES_SIGTERM_VARIABLE, IMAGE, POD_VARIABLE, define_snapshots, name_of, text,
+};
 pub(crate) use proxy::Proxy;
 use rustls::pki_types::CertificateDer;
 use serde_json::Value;

@@ -14,6 +14,7 @@ use tokio::net::TcpListener;
 
 use super::Api;
 use super::intercept::{Body, Reach, intercept, is_watch};
+use super::numbering::Numbering;
 use crate::Error;
 use crate::error::During;
 use crate::program::HOME;
@@ -30,6 +31,7 @@ pub(crate) struct Proxy {
     /// The path of the file that leads the component here.
     pub kubeconfig: Arc<str>,
     has_watched: Arc<AtomicBool>,
+    numbering: Arc<Numbering>,
 }
 
 impl Proxy {
@@ -46,7 +48,8 @@ impl Proxy {
         });
         let kubeconfig = format!("{HOME}/{name}.kubeconfig");
         std::fs::write(&kubeconfig, config.to_string()).during(format!("write {kubeconfig}"))?;
-        let proxy = Proxy { api: api.clone(), rules, kubeconfig: kubeconfig.into(), has_watched: Arc::default() };
+        let (has_watched, numbering) = Default::default();
+        let proxy = Proxy { api: api.clone(), rules, kubeconfig: kubeconfig.into(), has_watched, numbering };
         let this = proxy.clone();
         proxy.rules.tasks().spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
@@ -69,7 +72,8 @@ impl Proxy {
     async fn serve(self, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
         let agent = request.headers().get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
         let is_exempt = agent.starts_with(CONTROLLER_MANAGER) && !agent.ends_with(ATTACH_DETACH);
-        let send = |request: Request<bytes::Bytes>| async {
+        let send = |mut request: Request<bytes::Bytes>| async {
+            self.numbering.apply(&mut request);
             self.has_watched.fetch_or(is_watch(&request), Ordering::Relaxed);
             Ok(self.api.request(request).await?.map(|body| body.map_err(Into::into).boxed_unsync()))
         };

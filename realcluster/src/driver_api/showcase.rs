@@ -34,6 +34,7 @@ impl Showcase {
             driver: Default::default(),
             has_attributes_classes: true,
             has_snapshots: true,
+            templates: Default::default(),
         };
         let tables = vec![
             table::<CsiDriver>(store),
@@ -116,7 +117,7 @@ fn table<T: Mirrored>(store: &Client) -> Table {
 fn show<T: Mirrored>(object: &T, context: &Context) -> Changes {
     let (meta, mut json) = (object.meta(), object.write(context));
     merge(&mut json, object.rest(context));
-    let finalizers = finalizers_after(&Value::Null, &Meta::default(), meta, context);
+    let finalizers = finalizers_after(&Value::Null, &Meta::default(), object, context);
     // The time is filled in when it is first written.
     let deletion = meta.deleting.then_some(true);
     // A node keeps the UID that it had before its kubelet started.

@@ -97,18 +97,29 @@ impl<'a> Channel<'a> {
     }
 
     /// The directory that holds these programs of a package. A version such as `1.34` means its newest patch.
+    ///
+    /// An older csilab took fewer programs. If the rest cannot be fetched now, what it took has to do.
     pub fn provide(&mut self, package: &'static str, wanted: &str, programs: &[&str]) -> Result<PathBuf, Error> {
         let directory = self.cache.join(format!("{package}-{wanted}"));
-        if directory.is_dir() {
-            return Ok(directory);
+        match self.fill(&directory, package, wanted, programs) {
+            Err(error) if !directory.is_dir() => Err(error),
+            _ => Ok(directory),
+        }
+    }
+
+    fn fill(&mut self, directory: &Path, package: &'static str, wanted: &str, programs: &[&str]) -> Result<(), Error> {
+        let missing = || Vec::from_iter(programs.iter().copied().filter(|program| !directory.join(program).is_file()));
+        if missing().is_empty() {
+            return Ok(());
         }
         let in_cache = format!("write to {}", self.cache.display());
         fs::create_dir_all(&self.cache).during(&in_cache)?;
         // Whoever comes second waits, and then finds it there.
         let lock = File::create(self.cache.join("lock")).during(&in_cache)?;
         lock.lock().during(&in_cache)?;
-        if directory.is_dir() {
-            return Ok(directory);
+        let missing = missing();
+        if missing.is_empty() {
+            return Ok(());
         }
         let (name, build) = self.choose(package, wanted)?;
         let (archive, digest) = self.download(&name)?;
@@ -119,10 +130,12 @@ impl<'a> Channel<'a> {
         let partial = self.cache.join("partial");
         fs::remove_dir_all(&partial).ok();
         fs::create_dir(&partial).during(&in_cache)?;
-        unpack(&name, archive, programs, &partial).during(format!("unpack {name}"))?;
-        programs.iter().try_for_each(|program| super::program_in(&partial, program).map(drop))?;
-        fs::rename(partial, &directory).during(in_cache)?;
-        Ok(directory)
+        unpack(&name, archive, &missing, &partial).during(format!("unpack {name}"))?;
+        missing.iter().try_for_each(|program| super::program_in(&partial, program).map(drop))?;
+        if !directory.is_dir() {
+            return fs::rename(partial, directory).during(in_cache);
+        }
+        missing.iter().try_for_each(|it| fs::rename(partial.join(it), directory.join(it))).during(in_cache)
     }
 
     fn choose(&mut self, package: &'static str, wanted: &str) -> Result<(String, Build), Error> {
@@ -275,5 +288,9 @@ mod tests {
         let mut offline = channel("no-such-scheme:".into());
         assert_eq!(kubelet(&mut offline, "1.34.9"), "old");
         assert!(kubelet(&mut offline, "1.30.0").starts_with("cannot fetch"));
+
+        fs::remove_file(cache.path().join("kubernetes-node-1.34.9/kubelet")).unwrap();
+        assert!(offline.provide("kubernetes-node", "1.34.9", &["kubelet"]).is_ok());
+        assert_eq!(kubelet(&mut online, "1.34.9"), "old");
     }
 }

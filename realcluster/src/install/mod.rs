@@ -17,11 +17,15 @@ use crate::Error;
 use crate::error::During;
 
 const OLDEST: Version = Version { minor: 22, patch: 0 };
-const PACKAGES: [(&str, &[&str]); 2] =
-    [("kubernetes-node", &["kubelet"]), ("kubernetes-server", &["kube-apiserver", "kube-controller-manager"])];
+const PACKAGES: [(&str, &[&str]); 2] = [
+    ("kubernetes-node", &["kubelet"]),
+    ("kubernetes-server", &["kube-apiserver", "kube-controller-manager", SCHEDULER]),
+];
 /// The newest that conda-forge has, and old enough for every release.
 const ETCD: &str = "3.4.16";
 
+/// Only some scenarios need it.
+pub(crate) const SCHEDULER: &str = "kube-scheduler";
 pub(crate) const REGISTRAR: &str = "csi-node-driver-registrar";
 /// The programs that stand for each sidecar. The first is the one that talks to the driver.
 pub(crate) const SIDECARS: [(Actor, &[&str]); 4] = [
@@ -87,7 +91,10 @@ impl Installation {
         for (package, names) in PACKAGES {
             let directory = own.map_or_else(|| channel.provide(package, wanted, names), |own| Ok(own.into()))?;
             for name in names {
-                programs.insert(name, program_in(&directory, name)?);
+                match program_in(&directory, name) {
+                    Err(_) if *name == SCHEDULER => {}
+                    found => drop(programs.insert(name, found?)),
+                }
             }
         }
         let etcd = own.and_then(|own| program_in(own, "etcd").ok().or_else(|| find("etcd")));
@@ -101,6 +108,11 @@ impl Installation {
     /// Whether this sidecar is the real program.
     pub fn has_sidecar(&self, sidecar: Actor) -> bool {
         SIDECARS.iter().any(|(actor, names)| *actor == sidecar && names.iter().all(|name| self.path(name).is_some()))
+    }
+
+    /// Whether there is a `kube-scheduler`.
+    pub fn has_scheduler(&self) -> bool {
+        self.path(SCHEDULER).is_some()
     }
 
     /// Whether the registrar is the real program.

@@ -80,7 +80,8 @@ impl RealCluster {
 
 pub(super) struct Real {
     cluster: Cluster,
-    flags: SidecarFlags,
+    /// Each driver's.
+    flags: Vec<SidecarFlags>,
     kubelet_minor: u32,
     was_cut_short: Cell<bool>,
 }
@@ -102,7 +103,8 @@ impl Explain for Real {
             }
             _ => None,
         });
-        let stopped = (!self.cluster.has_kubelet(&pod.node)).then(|| format!("the kubelet of {} is stopped", pod.node));
+        let is_stopped = !pod.node.is_empty() && !self.cluster.has_kubelet(&pod.node);
+        let stopped = is_stopped.then(|| format!("the kubelet of {} is stopped", pod.node));
         Vec::from_iter(stopped.or(last_failure))
     }
 }
@@ -117,13 +119,15 @@ impl Backend for Real {
 
     async fn boot(sim: &Sim, player: &Player, _: HostKind, file: &ScenarioFile) -> Result<Real, StartError> {
         let chosen = player.cluster.as_ref().expect("the player has chosen this back end");
+        let drivers = 0..=file.drivers.len();
         let plan = Plan {
             nodes: &file.nodes(),
             kubelet_root: player.kubelet_root(),
             socket_name: super::deployment::socket_name(
                 player.driver.process().is_some_and(|it| it.file.pod.is_some()),
             ),
-            sidecars: file.sidecars_of(0).into_iter().collect(),
+            sidecars: drivers.clone().map(|driver| file.sidecars_of(driver).into_iter().collect()).collect(),
+            extras: limits::extras(file),
             registrar_flags: file.sidecar_flags.for_real(None),
             has_host_faults: file
                 .steps
@@ -134,7 +138,7 @@ impl Backend for Real {
         let cluster = Cluster::boot(sim, &chosen.installation, plan).await.map_err(StartError::set_up)?;
         Ok(Real {
             cluster,
-            flags: file.sidecar_flags.clone(),
+            flags: drivers.map(|driver| file.flags_of(driver)).collect(),
             kubelet_minor: chosen.installation.kubelet.minor,
             was_cut_short: Cell::default(),
         })
@@ -146,14 +150,15 @@ impl Backend for Real {
     }
 
     async fn start_control_plane(&mut self, controller: &Server) -> Result<String, RpcError> {
-        let (flags, settings) = (|it| self.flags.for_real(Some(it)), |it| self.flags.settings(it));
-        let name = self.cluster.start_sidecars(&controller.host, &controller.socket, flags, settings).await?;
-        controller.after_a_crash(self.cluster.on_controller_crash(&controller.host, &controller.socket));
+        let (Server { driver, host, socket, .. }, given) = (controller, &self.flags[controller.driver]);
+        let (flags, settings) = (|it| given.for_real(Some(it)), |it| given.settings(it));
+        let name = self.cluster.start_sidecars(host, socket, flags, settings).await?;
+        controller.after_a_crash(self.cluster.on_controller_crash(*driver, host, socket));
         Ok(name)
     }
 
     fn on_plugin_change(&self, plugin: &Server) -> Box<dyn Fn(bool) + Send + Sync> {
-        Box::new(self.cluster.on_plugin_change(&plugin.host, &plugin.socket))
+        Box::new(self.cluster.on_plugin_change(plugin.driver, &plugin.host, &plugin.socket))
     }
 
     fn real_registrar(&self, node: &str, ours: &Registrar) -> Option<Registrar> {
@@ -196,7 +201,12 @@ impl Backend for Real {
 
     async fn create_pod(&self, mut pod: Pod) -> Result<Arc<Pod>, ApiError> {
         pod.awaits_scheduler |= pod.needs_claims_provisioned(self.objects());
-        self.create(pod).await.inspect(|pod| self.cluster.follow_pod(pod))
+        let needs_the_stand_in = pod.awaits_scheduler && !pod.is_scheduled;
+        let pod = self.create(pod).await?;
+        if needs_the_stand_in {
+            self.cluster.stand_in_for_the_scheduler(&pod.meta.name);
+        }
+        Ok(pod)
     }
 
     async fn delete_pod(&self, name: &str, force: bool) {
@@ -210,16 +220,16 @@ impl Backend for Real {
     async fn start(&self, component: Component<'_>) {
         match component {
             Component::Kubelet(node) => self.cluster.start_kubelet(node.name()).await,
-            Component::ControllerManager => self.cluster.start(Actor::Controller),
-            Component::Sidecar(_, actor) => self.cluster.start(actor),
+            Component::ControllerManager => self.cluster.start(0, Actor::Controller),
+            Component::Sidecar(driver, actor) => self.cluster.start(driver, actor),
         }
     }
 
     async fn kill(&self, component: Component<'_>) {
         match component {
             Component::Kubelet(node) => self.cluster.kill_kubelet(node.name()),
-            Component::ControllerManager => self.cluster.kill(Actor::Controller),
-            Component::Sidecar(_, actor) => self.cluster.kill(actor),
+            Component::ControllerManager => self.cluster.kill(0, Actor::Controller),
+            Component::Sidecar(driver, actor) => self.cluster.kill(driver, actor),
         }
     }
 

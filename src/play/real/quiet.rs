@@ -4,11 +4,12 @@
 //! thing has had its next try. A failure that only repeats itself is nothing new, so a stuck cluster is quiet too.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::SidecarSettings;
 use csilab_proto::{Code, Method};
-use csilab_sim::trace::{Actor, Entry, Record, Trace};
+use csilab_sim::trace::{Actor, Call, Entry, Record, Trace};
 
 use crate::scenario::SidecarFlags;
 
@@ -32,22 +33,24 @@ pub(super) struct Quiet {
     last_news: Duration,
     /// What has happened since the start.
     seen: BTreeSet<String>,
-    /// By call ID: the node.
-    open_calls: BTreeMap<u64, String>,
+    /// By their IDs.
+    open_calls: BTreeMap<u64, Arc<Call>>,
     /// For what is failing: when it last failed, and when it will have been tried again.
     retries: BTreeMap<String, (Duration, Duration)>,
 }
 
 impl Quiet {
-    pub fn new(start: Duration, kubelet_minor: u32, flags: &SidecarFlags) -> Quiet {
+    pub fn new(start: Duration, kubelet_minor: u32, flags: &[SidecarFlags]) -> Quiet {
         let lull = if kubelet_minor < 27 { OLD_KUBELETS_LULL } else { LULL };
-        let sidecars = SidecarSettings::SIDECARS.map(|sidecar| flags.settings(sidecar));
+        let sidecars: Vec<_> =
+            flags.iter().flat_map(|flags| SidecarSettings::SIDECARS.map(|it| flags.settings(it))).collect();
         // Nothing that has happened foretells a first retry, or a bid for a claim.
         let unforetold =
             |it: &SidecarSettings| it.first_retry + if it.on_each_node { it.first_bid } else { Duration::ZERO };
         let lull = sidecars.iter().map(|it| unforetold(it) + REACTION).fold(lull, Duration::max);
         let longest_back_off = sidecars.iter().map(|it| it.longest_retry).fold(INFEASIBLE_PAUSE, Duration::max);
-        let (limit, (seen, open_calls, retries)) = (LIMIT + flags.extra_silence() * 2, Default::default());
+        let extra_silence = flags.iter().map(SidecarFlags::extra_silence).max().unwrap_or_default();
+        let (limit, (seen, open_calls, retries)) = (LIMIT + extra_silence * 2, Default::default());
         Quiet { start, lull, limit, longest_back_off, records_read: 0, last_news: start, seen, open_calls, retries }
     }
 
@@ -67,10 +70,12 @@ impl Quiet {
 
     fn read(&mut self, entry: &Entry) {
         let (subject, failure) = match &entry.record {
-            Record::Call(call) => return drop(self.open_calls.insert(call.id, call.node.clone())),
+            Record::Call(call) => return drop(self.open_calls.insert(call.id, call.clone())),
             // A killed driver answers nothing.
             Record::Process { node, name: Actor::Driver, running: false } => {
-                return self.open_calls.retain(|_, on| on != node);
+                return self
+                    .open_calls
+                    .retain(|_, call| call.node != *node || call.driver.as_deref() != entry.driver());
             }
             Record::Reply(reply) => {
                 self.open_calls.remove(&reply.call.id);
@@ -85,7 +90,8 @@ impl Quiet {
             Record::ClaimEvent { claim: name, reason, .. } | Record::SnapshotEvent { snapshot: name, reason, .. } => {
                 (format!("{name} {reason}"), (reason.contains("Failed") || reason.contains("Error")).then(String::new))
             }
-            Record::Container { uid, running, .. } => (format!("{uid} {running}"), None),
+            Record::Container { uid, running, .. } => (format!("{uid} {:?} {running}", entry.container()), None),
+            Record::Pod { uid, .. } => (uid.clone(), None),
             Record::Mount { path, .. } | Record::Unmount { path, .. } => (path.clone(), None),
             _ => return,
         };
@@ -117,7 +123,8 @@ mod tests {
 
     /// An unmount fails at each of these seconds, and settling begins at `start`. Gives the second at which it is quiet.
     async fn quiet_at(start: u64, failures: &[u64]) -> u64 {
-        let (sim, mut quiet) = (Sim::new(0, []), Quiet::new(Duration::from_secs(start), 34, &SidecarFlags::default()));
+        let (sim, mut quiet) =
+            (Sim::new(0, []), Quiet::new(Duration::from_secs(start), 34, &[SidecarFlags::default()]));
         sim.trace().start();
         for second in 0.. {
             if failures.contains(&second) {

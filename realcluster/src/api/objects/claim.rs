@@ -4,7 +4,9 @@ use csilab_cluster::names::split;
 use csilab_cluster::objects::{DataSource, PersistentVolumeClaim, VolumeAttributesClass};
 use serde_json::{Value, json};
 
-use super::{Companion, Context, Mirrored, Resource, bytes, class, list, parse, quantity, selector_terms, text};
+use super::{
+    Companion, Context, Mirrored, Resource, bytes, class, list, namespace_of, parse, quantity, selector_terms, text,
+};
 
 const CLASSES: Resource = Resource::global("storage.k8s.io/v1", "StorageClass", "storageclasses");
 const PREFIX: &str = "csi.storage.k8s.io/";
@@ -13,7 +15,7 @@ const NODE_EXPANSION_NOT_REQUIRED: &str = "volume.kubernetes.io/node-expansion-n
 const CONDITIONS: [&str; 4] = ["Resizing", "FileSystemResizePending", "ControllerResizeError", "NodeResizeError"];
 
 /// A class that says all that the scenario says of the claim's volume.
-fn class_of(claim: &PersistentVolumeClaim, context: &Context) -> Companion {
+pub(super) fn class_of(claim: &PersistentVolumeClaim, context: &Context) -> Companion {
     let Some(source) = &claim.class else {
         // It waits in silence for the PV that names it.
         let (provisioner, mode) = ("kubernetes.io/no-provisioner", "WaitForFirstConsumer");
@@ -46,7 +48,7 @@ fn class_of(claim: &PersistentVolumeClaim, context: &Context) -> Companion {
     parameters.extend(given.parameters);
     let requirement = |key: &str, value: &str| json!({"key": key, "values": [value]});
     let object = json!({
-        "provisioner": context.driver(),
+        "provisioner": context.driver_or_first(&source.driver),
         "parameters": parameters,
         "mountOptions": claim.usage.mount_options,
         "reclaimPolicy": given.reclaim_policy,
@@ -84,9 +86,9 @@ impl Mirrored for PersistentVolumeClaim {
         annotations
             .extend(status.node_expansion_not_required.then(|| (NODE_EXPANSION_NOT_REQUIRED.into(), "true".into())));
         let source = match &self.data_source {
-            Some(DataSource::Claim(name)) => json!({"kind": "PersistentVolumeClaim", "name": name}),
+            Some(DataSource::Claim(name)) => json!({"kind": "PersistentVolumeClaim", "name": split(name).1}),
             Some(DataSource::Snapshot(name)) => {
-                json!({"apiGroup": "snapshot.storage.k8s.io", "kind": "VolumeSnapshot", "name": name})
+                json!({"apiGroup": "snapshot.storage.k8s.io", "kind": "VolumeSnapshot", "name": split(name).1})
             }
             _ => Value::Null,
         };
@@ -118,7 +120,12 @@ impl Mirrored for PersistentVolumeClaim {
     }
 
     fn companions(&self, old: Option<&Self>, context: &Context) -> Vec<Companion> {
-        Vec::from_iter(old.is_none().then(|| class_of(self, context)))
+        let all = || namespace_of(&self.meta.name).into_iter().chain([class_of(self, context)]).collect();
+        if old.is_none() { all() } else { Vec::new() }
+    }
+
+    fn made_by_a_controller(name: &str, context: &Context) -> Option<Self> {
+        context.templates.lock().claim(name)
     }
 }
 
@@ -129,6 +136,12 @@ impl Mirrored for VolumeAttributesClass {
     fn write(&self, context: &Context) -> Value {
         json!({"driverName": context.driver(), "parameters": self.parameters})
     }
+}
+
+/// What a controller makes such claims from.
+pub(super) fn template(claim: &PersistentVolumeClaim, context: &Context) -> Value {
+    let mut json = claim.write(context);
+    json!({"metadata": json["metadata"].take(), "spec": json["spec"].take()})
 }
 
 /// The name of the class that a claim's PV must have too.

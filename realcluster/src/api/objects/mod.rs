@@ -4,18 +4,22 @@ mod claim;
 mod node;
 mod pod;
 mod snapshot;
+mod templates;
 mod volume;
+mod workload;
 
 use std::sync::OnceLock;
 
-use csilab_cluster::names::{NAMESPACE, sha256_hex, split};
-use csilab_cluster::objects::{Meta, Secret, Strings};
-use csilab_cluster::{Object, Quantity};
+use csilab_cluster::names::{NAMESPACE, beside, join, sha256_hex, split};
+use csilab_cluster::objects::{Meta, Owner, Secret, Strings};
+use csilab_cluster::{Kind, Object, Quantity};
 use http::Method;
-pub(crate) use pod::{IMAGE, POD_VARIABLE};
+use parking_lot::Mutex;
+pub(crate) use pod::{ACCOUNTS, IGNORES_SIGTERM_VARIABLE, IMAGE, POD_VARIABLE};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 pub(crate) use snapshot::define_snapshots;
+pub(crate) use workload::WORKLOAD;
 
 use super::Resource;
 
@@ -35,16 +39,22 @@ const OTHER_FINALIZER: &str = "other";
 /// What is not in the objects themselves.
 pub(crate) struct Context {
     pub store: csilab_cluster::Client,
-    /// The driver's name, once it has given one.
+    /// The first driver's name, once it has given one.
     pub driver: std::sync::Arc<OnceLock<String>>,
     pub has_attributes_classes: bool,
     /// Whether a real sidecar needs the snapshot kinds.
     pub has_snapshots: bool,
+    pub templates: Mutex<templates::Templates>,
 }
 
 impl Context {
     fn driver(&self) -> &str {
         self.driver.get().map_or("", String::as_str)
+    }
+
+    /// An object that names no driver is the first one's.
+    fn driver_or_first<'a>(&'a self, driver: &'a str) -> &'a str {
+        if driver.is_empty() { self.driver() } else { driver }
     }
 }
 
@@ -70,6 +80,19 @@ pub(crate) trait Mirrored: Object {
         Vec::new()
     }
 
+    /// Tells the context of one that is about to be made, if a controller will make other objects from it.
+    fn announce(&self, _: &Context) {}
+
+    /// The object of this name as the emulator's controller would have made it.
+    fn made_by_a_controller(_name: &str, _: &Context) -> Option<Self> {
+        None
+    }
+
+    /// The driver whose attacher may hold it.
+    fn attacher(&self) -> &str {
+        ""
+    }
+
     /// The URL of an object that has a part of its state. `read` finds that under the key `partner`.
     fn partner(_real: &Value) -> Option<String> {
         None
@@ -90,6 +113,23 @@ pub(super) fn read_meta(meta: &mut Meta, real: &Value) {
     let real = &real["metadata"];
     (meta.uid, meta.deleting) = (text(&real["uid"]).into(), real["deletionTimestamp"].is_string());
     meta.finalizers = list(&real["finalizers"]).map(|name| finalizer(text(name))).collect();
+    let owner = &real["ownerReferences"][0];
+    // Ours name no ReplicaSet.
+    if owner["kind"] != "ReplicaSet" {
+        let (kind, name) = (parse::<Option<Kind>>(&owner["kind"]), beside(&meta.name, text(&owner["name"])));
+        meta.owner = kind.map(|kind| Owner::new(kind, &name, text(&owner["uid"])));
+    }
+}
+
+/// Our name for what has this metadata, or for what this refers to.
+pub(crate) fn name_of(real: &Value) -> String {
+    join(real["namespace"].as_str().unwrap_or(NAMESPACE), text(&real["name"]))
+}
+
+/// The namespace of the object of this name, unless it is the default.
+fn namespace_of(name: &str) -> Option<Companion> {
+    let namespace = Some(split(name).0).filter(|namespace| *namespace != NAMESPACE)?;
+    Some((Resource::global("v1", "Namespace", "namespaces"), namespace.into(), json!({})))
 }
 
 fn finalizer(real: &str) -> &'static str {
@@ -98,13 +138,14 @@ fn finalizer(real: &str) -> &'static str {
 }
 
 /// The finalizers of `real`, with those taken off and put on that differ from `old` to `new`.
-pub(crate) fn finalizers_after(real: &Value, old: &Meta, new: &Meta, context: &Context) -> Value {
+pub(crate) fn finalizers_after(real: &Value, old: &Meta, new: &impl Mirrored, context: &Context) -> Value {
+    let (attacher, new) = (context.driver_or_first(new.attacher()), new.meta());
     let is_taken_off =
         |name| name != OTHER_FINALIZER && old.finalizers.contains(name) && !new.finalizers.contains(name);
     let present = || list(&real["metadata"]["finalizers"]).map(text);
     let added = new.finalizers.difference(&old.finalizers).filter(|name| !present().any(|it| finalizer(it) == **name));
     let added = added.filter(|name| **name != csilab_cluster::objects::Pod::GRACE).map(|name| match *name {
-        ATTACHER_FINALIZER => format!("{name}/{}", context.driver().replace('.', "-")),
+        ATTACHER_FINALIZER => format!("{name}/{}", attacher.replace('.', "-")),
         _ => name.to_string(),
     });
     present().filter(|name| !is_taken_off(finalizer(name))).map(String::from).chain(added).collect()
@@ -151,9 +192,6 @@ impl Mirrored for Secret {
     }
 
     fn companions(&self, _: Option<&Secret>, _: &Context) -> Vec<Companion> {
-        let namespace = Some(split(&self.meta.name).0).filter(|namespace| *namespace != NAMESPACE);
-        Vec::from_iter(
-            namespace.map(|name| (Resource::global("v1", "Namespace", "namespaces"), name.into(), json!({}))),
-        )
+        Vec::from_iter(namespace_of(&self.meta.name))
     }
 }

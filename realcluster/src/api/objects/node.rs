@@ -17,11 +17,13 @@ impl Mirrored for Node {
         self.volumes_attached = list(&status["volumesAttached"]).map(|volume| text(&volume["name"]).into()).collect();
         self.not_ready = !list(&status["conditions"]).any(|it| it["type"] == "Ready" && it["status"] == "True");
         self.out_of_service = list(&real["spec"]["taints"]).any(|taint| taint["key"] == OUT_OF_SERVICE);
+        self.unschedulable = parse(&real["spec"]["unschedulable"]);
     }
 
     fn write(&self, _: &Context) -> Value {
         let taint = json!({"key": OUT_OF_SERVICE, "value": "nodeshutdown", "effect": "NoExecute"});
-        json!({"spec": {"taints": Value::from_iter(self.out_of_service.then_some(taint))}})
+        let taints = Value::from_iter(self.out_of_service.then_some(taint));
+        json!({"spec": {"taints": taints, "unschedulable": self.unschedulable.then_some(true)}})
     }
 
     fn rest(&self, _: &Context) -> Value {
@@ -41,8 +43,10 @@ impl Mirrored for Node {
 
     /// The other taints stay.
     fn request(&self, url: &str, mut patch: Value, real: &Value) -> (Method, String, Value) {
-        let others = list(&real["spec"]["taints"]).filter(|taint| taint["key"] != OUT_OF_SERVICE);
-        patch["spec"]["taints"] = others.chain(list(&patch["spec"]["taints"])).cloned().collect();
+        if let Some(taints) = patch.pointer_mut("/spec/taints") {
+            let others = list(&real["spec"]["taints"]).filter(|taint| taint["key"] != OUT_OF_SERVICE);
+            *taints = others.chain(list(taints)).cloned().collect();
+        }
         (Method::PATCH, url.into(), patch)
     }
 }

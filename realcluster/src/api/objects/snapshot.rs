@@ -1,10 +1,10 @@
 //! Snapshots. The emulator's one object stands for a VolumeSnapshot, its class and its content.
 
-use csilab_cluster::names::NAMESPACE;
+use csilab_cluster::names::split;
 use csilab_cluster::objects::VolumeSnapshot;
 use serde_json::{Value, json};
 
-use super::{Companion, Context, Mirrored, Resource, bytes, class, list, parse, quantity};
+use super::{Companion, Context, Mirrored, Resource, bytes, class, list, namespace_of, parse, quantity};
 use crate::Error;
 use crate::api::Api;
 use crate::program::until;
@@ -52,7 +52,7 @@ pub(crate) async fn define_snapshots(api: &Api) -> Result<(), Error> {
 }
 
 fn class_of(snapshot: &VolumeSnapshot, context: &Context) -> Companion {
-    let (driver, policy) = (context.driver(), snapshot.deletion_policy);
+    let (driver, policy) = (context.driver_or_first(&snapshot.driver), snapshot.deletion_policy);
     class(CLASSES, json!({"driver": driver, "deletionPolicy": policy, "parameters": snapshot.parameters}))
 }
 
@@ -77,7 +77,7 @@ impl Mirrored for VolumeSnapshot {
     }
 
     fn write(&self, context: &Context) -> Value {
-        let source = json!({"persistentVolumeClaimName": self.claim});
+        let source = json!({"persistentVolumeClaimName": split(&self.claim).1});
         let mut object = json!({"spec": {"source": source, "volumeSnapshotClassName": class_of(self, context).1}});
         if self.handle.is_some() {
             let (content, size) = (content_name(self), quantity(self.restore_size));
@@ -90,15 +90,16 @@ impl Mirrored for VolumeSnapshot {
     /// A real provisioner restores from the content, so the emulated snapshotter's work is written there too.
     fn companions(&self, old: Option<&VolumeSnapshot>, context: &Context) -> Vec<Companion> {
         match (old, &self.source) {
-            (None, _) => vec![class_of(self, context)],
+            (None, _) => namespace_of(&self.meta.name).into_iter().chain([class_of(self, context)]).collect(),
             (Some(old), Some((volume, mode))) if (&old.handle, old.ready) != (&self.handle, self.ready) => {
+                let (namespace, name) = split(&self.meta.name);
                 let content = json!({
                     "spec": {
-                        "driver": context.driver(),
+                        "driver": context.driver_or_first(&self.driver),
                         "deletionPolicy": self.deletion_policy,
                         "source": {"volumeHandle": volume},
                         "sourceVolumeMode": mode,
-                        "volumeSnapshotRef": {"namespace": NAMESPACE, "name": self.meta.name, "uid": self.meta.uid},
+                        "volumeSnapshotRef": {"namespace": namespace, "name": name, "uid": self.meta.uid},
                     },
                     "status": {"snapshotHandle": self.handle, "readyToUse": self.ready, "restoreSize": self.restore_size},
                 });

@@ -1,10 +1,10 @@
 //! Volumes and their attachments.
 
-use csilab_cluster::names::{NAMESPACE, split};
+use csilab_cluster::names::split;
 use csilab_cluster::objects::{CsiSource, PersistentVolume, Strings, VolumeAttachment, VolumeSource};
 use serde_json::{Value, json};
 
-use super::{Context, Mirrored, Resource, bytes, claim, list, parse, quantity, selector_terms, text};
+use super::{Context, Mirrored, Resource, bytes, claim, list, name_of, parse, quantity, selector_terms, text};
 
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 /// The stems of the annotations that name the two secrets for which a PV has no field.
@@ -27,11 +27,7 @@ fn secret_annotations(source: &mut CsiSource) -> [(&'static str, &mut Option<Str
 }
 
 fn secret_name(namespace: &Value, name: &Value) -> Option<String> {
-    match [namespace, name].map(text) {
-        [_, ""] => None,
-        [NAMESPACE, name] => Some(name.into()),
-        [namespace, name] => Some(format!("{namespace}/{name}")),
-    }
+    (!text(name).is_empty()).then(|| name_of(&json!({"namespace": namespace, "name": name})))
 }
 
 impl Mirrored for PersistentVolume {
@@ -40,7 +36,7 @@ impl Mirrored for PersistentVolume {
     fn read(&mut self, real: &Value) {
         let (annotations, spec, csi) = (&real["metadata"]["annotations"], &real["spec"], &real["spec"]["csi"]);
         self.capacity = bytes(&spec["capacity"]["storage"]).unwrap_or(self.capacity);
-        [self.claim, self.claim_uid] = ["name", "uid"].map(|key| text(&spec["claimRef"][key]).into());
+        (self.claim, self.claim_uid) = (name_of(&spec["claimRef"]), text(&spec["claimRef"]["uid"]).into());
         self.released = matches!(text(&real["status"]["phase"]), "Released" | "Failed");
         self.delete_on_release = spec["persistentVolumeReclaimPolicy"] == "Delete";
         self.attributes_class = parse(&spec["volumeAttributesClassName"]);
@@ -65,13 +61,13 @@ impl Mirrored for PersistentVolume {
 
     fn write(&self, context: &Context) -> Value {
         let (mut annotations, mut affinity) = (Strings::new(), self.node_affinity.clone());
-        let claim = context.store.get(&self.claim).ok();
+        let (claim, (namespace, name)) = (context.store.get(&self.claim).ok(), split(&self.claim));
         let mut spec = json!({
             "capacity": {"storage": quantity(self.capacity)},
             "accessModes": [self.usage.access_mode],
             "volumeMode": self.usage.volume_mode,
             "mountOptions": self.usage.mount_options,
-            "claimRef": {"namespace": NAMESPACE, "name": self.claim, "uid": self.claim_uid},
+            "claimRef": {"namespace": namespace, "name": name, "uid": self.claim_uid},
             "storageClassName": claim.map(|claim| claim::class_name(&claim, context)),
             "persistentVolumeReclaimPolicy": if self.delete_on_release { "Delete" } else { "Retain" },
             "volumeAttributesClassName": self.attributes_class,
@@ -111,6 +107,10 @@ impl Mirrored for PersistentVolume {
     fn rest(&self, _: &Context) -> Value {
         json!({"status": {"phase": if self.released { "Released" } else { "Bound" }}})
     }
+
+    fn attacher(&self) -> &str {
+        self.csi().map_or("", |source| &source.driver)
+    }
 }
 
 impl Mirrored for VolumeAttachment {
@@ -119,6 +119,7 @@ impl Mirrored for VolumeAttachment {
     fn read(&mut self, real: &Value) {
         let (spec, status) = (&real["spec"], &real["status"]);
         (self.volume, self.node) = (parse(&spec["source"]["persistentVolumeName"]), parse(&spec["nodeName"]));
+        self.attacher = parse(&spec["attacher"]);
         self.node_id = parse(&real["metadata"]["annotations"][NODE_ID]);
         (self.attached, self.metadata) = (parse(&status["attached"]), parse(&status["attachmentMetadata"]));
         [self.attach_error, self.detach_error] =
@@ -142,6 +143,12 @@ impl Mirrored for VolumeAttachment {
     }
 
     fn rest(&self, context: &Context) -> Value {
-        json!({"spec": {"attacher": context.driver(), "nodeName": self.node, "source": {"persistentVolumeName": self.volume}}})
+        let (attacher, source) =
+            (context.driver_or_first(&self.attacher), json!({"persistentVolumeName": self.volume}));
+        json!({"spec": {"attacher": attacher, "nodeName": self.node, "source": source}})
+    }
+
+    fn attacher(&self) -> &str {
+        &self.attacher
     }
 }
