@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::ApiServer;
-use csilab_cluster::objects::Pod;
+use csilab_cluster::objects::{Node, Pod};
+use csilab_cluster::{ApiServer, Informer};
 
 use crate::container_runtime::ContainerRuntime;
 use crate::pod_manager::PodManager;
-use crate::pods::{self, Housekeeping, PodWorkers, RuntimeManager, StatusManager};
+use crate::pods::{self, Housekeeping, PodWorkers, RuntimeManager, ShutdownManager, StatusManager};
 use crate::process::Process;
 use crate::stats::StatsCollector;
 use crate::volume::Plugins;
@@ -22,7 +22,11 @@ const RELIST_PERIOD: Duration = Duration::from_secs(1);
 /// A running kubelet.
 pub(crate) struct Kubelet {
     process: Arc<Process>,
+    pods: Arc<Watched<PodManager>>,
+    nodes: Informer<Node>,
     volume_manager: Arc<VolumeManager>,
+    /// When its loops start.
+    booted_at: Duration,
 }
 
 impl Kubelet {
@@ -33,7 +37,8 @@ impl Kubelet {
         let boot = rng.latency(350, 250..=600);
         let csi_drivers = process.client.informer(boot + rng.latency(45, 10..=200));
         let nodes = process.client.informer(boot);
-        let persistent_volumes = api.admin(process.tasks()).informer(Duration::ZERO);
+        let admin = api.admin(process.tasks());
+        let persistent_volumes = admin.informer(Duration::ZERO);
         let relist = process.clock().ticker(boot + rng.latency(80, 20..=300), RELIST_PERIOD);
 
         let pods = Arc::new(Watched::<PodManager>::default());
@@ -72,7 +77,13 @@ impl Kubelet {
             relist,
         });
 
-        let kubelet = Kubelet { process: process.clone(), volume_manager: volume_manager.clone() };
+        let kubelet = Kubelet {
+            process: process.clone(),
+            pods: pods.clone(),
+            nodes: nodes.clone(),
+            volume_manager: volume_manager.clone(),
+            booted_at: process.clock().now() + boot,
+        };
         kubelet.process.tasks().spawn(async move {
             tokio::time::sleep(boot).await;
             // A pod sync makes this again, and reports a failure.
@@ -80,7 +91,7 @@ impl Kubelet {
             let tasks = process.tasks();
             volume_manager.start(&pods);
             tasks.spawn(plugin_manager::run(process.clone(), drivers));
-            tasks.spawn(node_status::run(process.clone(), nodes, volume_manager));
+            tasks.spawn(node_status::run(process.clone(), admin, nodes, volume_manager));
             tasks.spawn(stats.run());
             workers.statuses.start(&process);
             tasks.spawn(pods::watch_api_server(process.clone(), pods, workers.clone()));
@@ -95,7 +106,21 @@ impl Kubelet {
         self.process.tasks().kill();
     }
 
+    /// Tells it that the machine is about to go down. Returns what delays that, unless it is still starting.
+    pub fn announce_shutdown(&self) -> Option<ShutdownManager> {
+        let Kubelet { process, pods, nodes, volume_manager, booted_at } = self;
+        (process.clock().now() >= *booted_at).then(|| {
+            process.note_shutdown();
+            node_status::sync(process, nodes, volume_manager, false);
+            ShutdownManager { process: process.clone(), pods: pods.clone(), volume_manager: volume_manager.clone() }
+        })
+    }
+
     pub fn explain(&self, pod: &Pod) -> Vec<String> {
-        self.volume_manager.explain(pod)
+        let mut causes = self.volume_manager.explain(pod);
+        if self.pods.lock().sync_loop_hangs {
+            causes.insert(0, "the kubelet's sync loop hangs on a mount that another pod has left".into());
+        }
+        causes
     }
 }

@@ -81,7 +81,8 @@ impl Layout {
         [&self.root, "pods", uid, volumes_directory(mode), &escape(plugin), spec].join("/")
     }
 
-    pub(crate) fn pod_subpaths(&self, uid: &str) -> String {
+    /// The directory of a pod's subPath binds, each at `spec/container/index`.
+    pub fn pod_subpaths(&self, uid: &str) -> String {
         [&self.root, "pods", uid, "volume-subpaths"].join("/")
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use csilab_cluster::objects::{CsiNode, Lease, Node, Pod};
 use csilab_cluster::{ApiError, ApiServer, Object};
@@ -10,7 +11,7 @@ use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Host, Sim, Tasks};
 use parking_lot::Mutex;
 
-use crate::container_runtime::{Container, ContainerRuntime};
+use crate::container_runtime::{Container, ContainerRuntime, KILLED};
 use crate::kubelet::Kubelet;
 use crate::layout::Layout;
 use crate::pause::Pauses;
@@ -29,6 +30,10 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// How long a machine takes to go down, once nothing delays that.
+    #[doc(hidden)]
+    pub const POWER_OFF_DELAY: Duration = Duration::from_secs(3);
+
     /// Joins the node to the cluster, with its kubelet stopped.
     pub fn new(api: &ApiServer, host: &Host, pauses: &Pauses) -> Result<Machine, ApiError> {
         let client = api.admin(&Tasks::default());
@@ -84,6 +89,17 @@ impl Machine {
         }
     }
 
+    /// A graceful shutdown, for which the kubelet may take `period`. Returns when it is time to cut the power.
+    pub async fn prepare_for_shutdown(&self, period: Duration) {
+        // The kubelet counts in seconds, and takes no part without any.
+        let period = Duration::from_secs(period.as_secs());
+        let manager = self.kubelet.lock().as_ref().filter(|_| !period.is_zero()).and_then(Kubelet::announce_shutdown);
+        if let Some(manager) = manager {
+            manager.kill_pods(period).await;
+        }
+        tokio::time::sleep(Machine::POWER_OFF_DELAY).await;
+    }
+
     /// Cuts the power: the kubelet, the containers and the mounts go, and the files stay.
     pub fn power_off(&self) {
         self.stop_kubelet();
@@ -93,34 +109,34 @@ impl Machine {
             // Newest first, each is on top when its turn comes, so this cannot fail.
             self.host.unmount_lazily(&mount.point).ok();
         }
+        self.host.resume_all();
     }
 
-    /// The running container of the pod with this UID.
+    /// The first running container of the pod with this UID, other than an init container.
     pub fn container(&self, uid: &str) -> Option<Arc<Container>> {
-        self.runtime.container(uid)
+        self.runtime.first_app_container(uid).map(|(_, container)| container)
     }
 
-    /// All its running containers, init containers first.
+    /// All its running containers, the init containers first.
     pub fn containers(&self, uid: &str) -> Vec<Arc<Container>> {
-        Vec::from_iter(self.runtime.container(uid))
+        self.runtime.containers(uid).into_iter().map(|(_, container)| container).collect()
     }
 
-    /// Makes the container of this name exit, as [`Machine::exit_container`] does.
-    pub fn exit_named_container(&self, uid: &str, _container: &str, code: u8) -> bool {
-        self.runtime.exit_container(uid, code)
-    }
-
-    /// Tells the kubelet that the node is about to go down, and waits until it is ready for that.
-    pub async fn prepare_for_shutdown(&self, _grace_period: std::time::Duration) {}
-
-    /// Kills that container, which a kubelet starts again if its pod allows. Returns whether there was one.
+    /// Kills that first container, which a kubelet starts again if its pod allows. Returns whether there was one.
     pub fn kill_container(&self, uid: &str) -> bool {
-        self.exit_container(uid, 137)
+        self.exit_container(uid, KILLED)
     }
 
-    /// Makes that container exit with this code, and leaves the rest to its pod's restart policy.
+    /// Makes it exit with this code, and leaves the rest to its pod's restart policy.
     pub fn exit_container(&self, uid: &str, code: u8) -> bool {
-        self.runtime.exit_container(uid, code)
+        let place = self.runtime.first_app_container(uid).map(|(place, _)| place);
+        place.is_some_and(|place| self.runtime.exit_container(uid, place, code))
+    }
+
+    /// The same for the container of this name.
+    pub fn exit_named_container(&self, uid: &str, name: &str, code: u8) -> bool {
+        let place = self.runtime.containers(uid).into_iter().find(|(_, it)| it.name == name).map(|(place, _)| place);
+        place.is_some_and(|place| self.runtime.exit_container(uid, place, code))
     }
 
     /// What the kubelet is waiting for on a pod's behalf, a line for each cause.

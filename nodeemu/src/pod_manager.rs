@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use csilab_cluster::objects::Pod;
 use csilab_sim::Signal;
@@ -13,7 +14,7 @@ pub(crate) enum WorkerState {
     /// The pod is deleted, but its worker has not acted on that yet.
     TerminationRequested,
     Terminating,
-    /// Its container has stopped for good, so its volumes may go.
+    /// Its containers have stopped for good, so its volumes may go.
     Terminated,
 }
 
@@ -28,8 +29,12 @@ pub(crate) struct PodManager {
     unprocessed: BTreeSet<String>,
     /// Pods whose volumes may have become unwanted since the populator last asked.
     terminated: BTreeSet<String>,
+    /// The grace periods of the pods that do not get their own.
+    grace_periods: BTreeMap<String, Duration>,
     /// Whether every pod is known.
     pub sources_ready: bool,
+    /// Whether housekeeping hangs. It runs in the sync loop, which then passes on nothing to any worker.
+    pub sync_loop_hangs: bool,
 }
 
 impl PodManager {
@@ -55,10 +60,32 @@ impl PodManager {
         Some(signal)
     }
 
+    /// Notes a pod that was not admitted, and so gets no worker.
+    pub fn add_rejected(&mut self, pod: &Arc<Pod>) {
+        self.pods.insert(pod.meta.uid.clone(), pod.clone());
+    }
+
+    /// Those whose containers have not stopped for good.
+    pub fn active(&self) -> Vec<Arc<Pod>> {
+        self.pods.values().filter(|pod| self.worker_state(&pod.meta.uid) < WorkerState::Terminated).cloned().collect()
+    }
+
     /// Forgets a pod whose object has gone, and tells its worker.
-    pub fn remove(&mut self, uid: &str) {
+    pub fn remove(&mut self, uid: &str, grace: Option<Duration>) {
         self.pods.remove(uid);
+        self.request_termination(uid, grace);
+    }
+
+    /// Only the first request's grace period counts. Without one the pod has its own.
+    pub fn request_termination(&mut self, uid: &str, grace: Option<Duration>) {
+        if let Some(grace) = grace.filter(|_| self.worker_state(uid) == WorkerState::Syncing) {
+            self.grace_periods.insert(uid.into(), grace);
+        }
         self.advance(uid, WorkerState::TerminationRequested);
+    }
+
+    pub fn take_grace_period(&mut self, uid: &str) -> Option<Duration> {
+        self.grace_periods.remove(uid)
     }
 
     /// Asks the populator to look at a pod.

@@ -1,5 +1,7 @@
 //! The kubelet as a process: what all its parts share, from one start until it is killed.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use csilab_cluster::{ApiServer, Client, EventRecorder};
 use csilab_sim::trace::Actor;
 use csilab_sim::{Behaviour, Clock, Host, Rng, Sim, Tasks};
@@ -16,6 +18,7 @@ pub(crate) struct Process {
     pub pauses: Pauses,
     /// Tells its random streams from those of other nodes, and of earlier kubelets on this one.
     stream_prefix: String,
+    shutting_down: AtomicBool,
 }
 
 impl Process {
@@ -27,6 +30,7 @@ impl Process {
             events: EventRecorder::new(client.sim()),
             pauses: pauses.clone(),
             stream_prefix: format!("{} {earlier_starts}", host.name()),
+            shutting_down: AtomicBool::new(false),
             client,
         }
     }
@@ -49,6 +53,15 @@ impl Process {
 
     pub fn node(&self) -> &str {
         self.host.name()
+    }
+
+    /// Whether it has heard that the machine is about to go down.
+    pub fn is_shutting_down(&self) -> bool {
+        self.shutting_down.load(Ordering::Relaxed)
+    }
+
+    pub fn note_shutdown(&self) {
+        self.shutting_down.store(true, Ordering::Relaxed);
     }
 
     pub fn rng(&self, component: &str) -> Rng {

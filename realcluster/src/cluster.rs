@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::api::{ACCOUNTS, Api, Context, Mirror, Proxy, define_snapshots};
 use crate::error::During;
 use crate::events::Events;
-use crate::node::{Node, image};
+use crate::node::{Needs, Node, image};
 use crate::program::{Launcher, POLL, until};
 use crate::sidecars::Component;
 use crate::sockets::Sockets;
@@ -38,8 +38,8 @@ pub struct Plan<'a> {
     pub extras: Extras,
     /// What a real registrar is given besides its paths.
     pub registrar_flags: Vec<String>,
-    /// Whether rules may fail a kubelet's system calls.
-    pub has_host_faults: bool,
+    /// What it needs of the nodes beyond the usual.
+    pub needs: Needs,
     /// Whether a volume needs a loop device.
     pub has_devices: bool,
 }
@@ -86,7 +86,7 @@ impl Cluster {
         for host in hosts.nodes() {
             let rules = store.client(Actor::Kubelet, Some(host.name()), admin.tasks());
             let proxy = Proxy::start(&api, rules, &format!("kubelet-{}", host.name())).await?;
-            nodes.push(Arc::new(Node::new(&launcher, &admin, host, proxy, plan.has_host_faults)?));
+            nodes.push(Arc::new(Node::new(&launcher, &admin, host, proxy, plan.needs)?));
         }
         let is_real = |sidecar| installation.has_sidecar(sidecar);
         let has_snapshots = plan.sidecars[0].contains(&Actor::Snapshotter)
@@ -216,10 +216,10 @@ impl Cluster {
         &self.hosts
     }
 
-    /// A node's directories, and a way to ask for the running container of the pod with a UID.
-    pub fn view(&self, node: &str) -> (Layout, impl Fn(&str) -> Option<Arc<Container>> + Send + Sync + use<>) {
+    /// A node's directories, and a way to ask for the running containers of the pod with a UID.
+    pub fn view(&self, node: &str) -> (Layout, impl Fn(&str) -> Vec<Arc<Container>> + Send + Sync + use<>) {
         let node = self.node(node).clone();
-        (node.layout.clone(), move |uid: &str| node.container(uid))
+        (node.layout.clone(), move |uid: &str| node.containers(uid))
     }
 
     fn node(&self, name: &str) -> &Arc<Node> {
@@ -249,8 +249,8 @@ impl Cluster {
     }
 
     /// Makes a pod's container exit with this code.
-    pub async fn exit_container(&self, pod: &Pod, code: u8) {
-        self.note(self.node(&pod.node).exit_container(&pod.meta.uid, code).await);
+    pub async fn exit_container(&self, pod: &Pod, container: &str, code: u8) {
+        self.note(self.node(&pod.node).exit_container(&pod.meta.uid, container, code).await);
     }
 
     /// Whether a node's kubelet runs.
@@ -266,6 +266,11 @@ impl Cluster {
     /// Kills it with SIGKILL.
     pub fn kill_kubelet(&self, node: &str) {
         self.node(node).kill_kubelet(|| self.witness.look());
+    }
+
+    /// Announces a node's graceful shutdown, and returns when it is time to cut the power.
+    pub async fn prepare_for_shutdown(&self, node: &str) {
+        self.node(node).prepare_for_shutdown().await;
     }
 
     /// Kills every process of a node, and takes its mounts away.

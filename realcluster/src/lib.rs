@@ -27,6 +27,7 @@ pub use cluster::{Cluster, Plan};
 pub use control_plane::Extras;
 pub use error::Error;
 pub use install::{ApiPrograms, Installation, Lack, Progress, Version, lacks};
+pub use node::Needs;
 pub use program::logs;
 
 /// ring builds in seconds, where rustls' other provider takes minutes.

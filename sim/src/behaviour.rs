@@ -58,6 +58,14 @@ pub enum Behaviour {
     AttachNotedByName,
     /// A % in a driver's error reaches the event as it is.
     LiteralEventText,
+    /// The containers of a force-deleted pod get 2 s to stop, and no longer its whole grace period.
+    ForcedDeletionKills,
+    /// The test for a mount point asks no server, so the clean-up after a final error no longer hangs with a mount.
+    MountCheckWithoutServer,
+    /// A graceful shutdown waits until the pods' volumes are unpublished, though not until they are unstaged.
+    ShutdownWaitsForUnmount,
+    /// A pod that has one volume under two names starts, and no longer waits for ever.
+    VolumeUnderTwoNames,
 }
 
 impl Behaviour {
@@ -111,6 +119,10 @@ impl Behaviour {
             RegistrationRetried => (Release::V1_36, 133335),
             AttachNotedByName => (Release::V1_36, 129664),
             LiteralEventText => (Release::V1_36, 137456),
+            ForcedDeletionKills => (Release::V1_30, 124063),
+            MountCheckWithoutServer => (Release::V1_30, 119968),
+            ShutdownWaitsForUnmount => (Release::V1_32, 125070),
+            VolumeUnderTwoNames => (Release::V1_35, 122140),
         }
     }
 }

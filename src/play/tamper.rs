@@ -18,6 +18,16 @@ type Spot<'a> = (&'a NodeView, String, String);
 impl<'a> Lookout<'a> {
     /// `path` in a pod's directory for a volume, in the volume's staging directory, or in the kubelet's root.
     pub fn locate(self, [volume, pod, node]: [&Option<String>; 3], path: &str) -> Result<Spot<'a>, StepFailure> {
+        self.locate_in([volume, pod, node], false, path)
+    }
+
+    /// The same or, with `sub_paths`, in the directory of the pod's subPath binds of that volume.
+    fn locate_in(
+        self,
+        [volume, pod, node]: [&Option<String>; 3],
+        sub_paths: bool,
+        path: &str,
+    ) -> Result<Spot<'a>, StepFailure> {
         let pod = pod.as_ref().map(|name| self.pod(name)).transpose()?;
         let node = &**self.node(pod.as_ref().map(|pod| &*pod.node).or(node.as_deref()));
         let (uid, volume) = (pod.as_ref().map(|pod| pod.meta.uid.as_str()), volume.as_deref());
@@ -27,6 +37,7 @@ impl<'a> Lookout<'a> {
         let layout = &node.layout;
         let base = match (&volume, uid) {
             (None, _) => layout.root().into(),
+            (Some(volume), Some(uid)) if sub_paths => format!("{}/{}", layout.pod_subpaths(uid), volume.spec_name),
             (Some(volume), Some(uid)) => volume.pod_entry(layout, uid),
             (Some(volume), None) => match volume.spec.local {
                 Some(Local::Device) => layout.local_device_mount(&volume.spec_name),
@@ -46,8 +57,8 @@ impl<'a> Lookout<'a> {
 impl<B: Backend> Session<B> {
     pub fn tamper(&mut self, tamper: &Tamper) -> Result<(), StepFailure> {
         let Some((action, path)) = tamper.actions().next() else { return Ok(()) };
-        let (node, path, volume) =
-            &self.lookout().locate([&Some(tamper.volume.clone()), &tamper.pod, &tamper.node], &path)?;
+        let place = [&Some(tamper.volume.clone()), &tamper.pod, &tamper.node];
+        let (node, path, volume) = &self.lookout().locate_in(place, tamper.sub_paths == Some(true), &path)?;
         if action != TamperAction::Remove {
             refuse_link(node, path)?;
         }
@@ -69,6 +80,7 @@ impl<B: Backend> Session<B> {
     /// Ends what settling does not leave in place.
     pub fn stop_tampering(&mut self) {
         self.open_files.clear();
+        self.backend.hosts().resume_all();
     }
 
     fn act(
@@ -90,7 +102,8 @@ impl<B: Backend> Session<B> {
             TamperAction::AddReference => host.bind(path, reference, false)?,
             TamperAction::DropReference => host.unmount(reference)?,
             TamperAction::Stale => host.make_stale(path, tamper.errno.unwrap_or(Errno::ESTALE))?,
-            TamperAction::Hang | TamperAction::Resume => return Err(StepFailure::because("not yet")),
+            TamperAction::Hang => host.hang(path)?,
+            TamperAction::Resume => host.resume(path)?,
             TamperAction::Open => drop(self.open_files.insert(key, host.open(path)?)),
             TamperAction::Close => {
                 drop(self.open_files.remove(&key).ok_or_else(|| StepFailure::because(format!("{path} is not open")))?)

@@ -158,5 +158,5 @@ fn is_attachable(drivers: &Informer<CsiDriver>, volume: &PersistentVolume) -> bo
 }
 
 fn is_terminated(pod: &Pod) -> bool {
-    pod.has_ended() || (pod.meta.deleting && !pod.container_running)
+    pod.has_ended() || (pod.meta.deleting && !pod.container_running && !pod.partly_running)
 }

@@ -36,6 +36,8 @@ pub struct Pod {
     pub phase: PodPhase,
     /// Whether its status shows all its containers running.
     pub container_running: bool,
+    /// Whether it shows some running, perhaps init containers, but not all.
+    pub partly_running: bool,
     /// Empty for a pod that has only `main`. [`Pod::app_containers`] covers both.
     pub containers: Vec<PodContainer>,
     /// They run first, one after the other.

@@ -97,7 +97,7 @@ impl MockDriver {
             config,
             sim: sim.clone(),
             epoch: EMULATED_EPOCH,
-            storage: Box::new(hosts.clone()),
+            storage: Box::new(emulated::EmulatedStorage::new(hosts)),
             mounters,
             state: Mutex::default(),
             is_standalone: false,
@@ -143,6 +143,19 @@ impl MockDriver {
         self.0.storage.create(id, block)?;
         self.0.state.lock().0.insert_volume(id, Volume { block, ..Volume::default() });
         Ok(())
+    }
+
+    /// The same for a volume whose data is a directory that it has in common with the others on that share.
+    #[doc(hidden)]
+    pub fn add_volume_on_share(&self, id: &str, share: &str) -> Result<(), PathError> {
+        self.0.storage.put_on_share(id, share);
+        self.add_volume(id, false)
+    }
+
+    /// Where a volume's data lives, even if that is on a share.
+    #[doc(hidden)]
+    pub fn data_path(&self, id: &str) -> String {
+        self.0.storage.path(id)
     }
 
     /// Where a volume's data lives on emulated hosts: a directory, or a device.

@@ -60,6 +60,7 @@ impl node_server::Node for NodePlugin {
 
     async fn node_stage_volume(&self, request: Request<NodeStageVolumeRequest>) -> Answer<NodeStageVolumeResponse> {
         self.driver.authenticate(&request.get_ref().secrets)?;
+        self.reach_volume(&request.get_ref().volume_id).await;
         self.driver.transact(|store| self.stage(store, request.get_ref()))?;
         Ok(NodeStageVolumeResponse {}.into())
     }
@@ -68,6 +69,7 @@ impl node_server::Node for NodePlugin {
         &self,
         request: Request<NodeUnstageVolumeRequest>,
     ) -> Answer<NodeUnstageVolumeResponse> {
+        self.reach(&request.get_ref().staging_target_path).await;
         self.driver.transact(|store| self.unstage(store, request.get_ref()))?;
         Ok(NodeUnstageVolumeResponse {}.into())
     }
@@ -77,6 +79,7 @@ impl node_server::Node for NodePlugin {
         request: Request<NodePublishVolumeRequest>,
     ) -> Answer<NodePublishVolumeResponse> {
         self.driver.authenticate(&request.get_ref().secrets)?;
+        self.reach_volume(&request.get_ref().volume_id).await;
         self.driver.transact(|store| self.publish(store, request.get_ref()))?;
         Ok(NodePublishVolumeResponse {}.into())
     }
@@ -85,6 +88,7 @@ impl node_server::Node for NodePlugin {
         &self,
         request: Request<NodeUnpublishVolumeRequest>,
     ) -> Answer<NodeUnpublishVolumeResponse> {
+        self.reach(&request.get_ref().target_path).await;
         self.driver.transact(|store| self.unpublish(store, request.get_ref()))?;
         Ok(NodeUnpublishVolumeResponse {}.into())
     }
@@ -94,6 +98,7 @@ impl node_server::Node for NodePlugin {
         request: Request<NodeGetVolumeStatsRequest>,
     ) -> Answer<NodeGetVolumeStatsResponse> {
         let NodeGetVolumeStatsRequest { volume_id: id, volume_path, .. } = request.into_inner();
+        self.reach(&volume_path).await;
         self.driver.transact(|store| {
             let (volume, path) = self.volume_at(store, &id, &volume_path)?;
             let expects_mount = !volume.block || volume.publication(&self.node, &path).is_some();
@@ -143,6 +148,7 @@ impl node_server::Node for NodePlugin {
         let request = request.into_inner();
         self.driver.authenticate(&request.secrets)?;
         let (id, sizes) = (&request.volume_id, validate::sizes(request.capacity_range.unwrap_or_default())?);
+        self.reach(&request.volume_path).await;
         self.driver.transact(|store| {
             let (volume, _) = self.volume_at(store, id, &request.volume_path)?;
             check_optional_capability(volume, request.volume_capability.as_ref())?;
@@ -158,6 +164,20 @@ impl node_server::Node for NodePlugin {
 }
 
 impl NodePlugin {
+    /// Waits while the filesystem at `path` does not answer, as a look at it or its unmount would.
+    async fn reach(&self, path: &str) {
+        if let Some(host) = self.mounter.host() {
+            host.reach(path).await;
+        }
+    }
+
+    /// The same for a new mount of the volume, or a look at an old one.
+    async fn reach_volume(&self, id: &str) {
+        if self.mounter.host().is_some_and(|host| host.has_hangs()) {
+            self.reach(&self.driver.0.storage.path(id)).await;
+        }
+    }
+
     fn volume_at<'a>(&self, store: &'a Store, id: &str, path: &str) -> Result<(&'a store::Volume, String), Status> {
         required("volume_id", id)?;
         required("volume_path", path)?;

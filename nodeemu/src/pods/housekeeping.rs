@@ -15,6 +15,7 @@ use crate::volume_manager::VolumeManager;
 use crate::watched::Watched;
 
 const PERIOD: Duration = Duration::from_secs(2);
+const ORPHAN_GRACE: Duration = Duration::from_secs(1);
 /// A real node's default limit. Beyond it the passes get rarer as they get longer.
 const MOST_PODS: usize = 110;
 
@@ -37,13 +38,12 @@ impl Housekeeping {
         loop {
             ticker.tick().await;
             let watch = work.watch();
+            self.reach_orphaned_mounts().await;
             self.kill_orphans();
             let directories = process.host.list(&process.layout.pods()).unwrap_or_default();
             let passes_left_out = directories.len().saturating_sub(1) / MOST_PODS;
             for uid in directories {
-                let is_known =
-                    self.pods.lock().contains(&uid) || self.runtime.status(&uid).is_some_and(|status| status.alive);
-                if !is_known
+                if !self.is_known(&uid)
                     && !self.volume_manager.pod_volumes_exist(&uid)
                     && let Err(error) = self.remove_pod_directory(&uid)
                 {
@@ -57,6 +57,25 @@ impl Housekeeping {
         }
     }
 
+    fn is_known(&self, uid: &str) -> bool {
+        self.pods.lock().contains(uid) || self.runtime.status(uid).is_alive()
+    }
+
+    /// A pass looks at each mount that a pod has left and the volume manager does not know, and so hangs with it.
+    async fn reach_orphaned_mounts(&self) {
+        let Process { host, layout, .. } = &*self.process;
+        if !host.has_hangs() {
+            return;
+        }
+        for uid in host.list(&layout.pods()).unwrap_or_default().iter().filter(|uid| !self.is_known(uid)) {
+            if let Some(path) = self.volume_manager.hung_mount_on_disk(uid) {
+                self.pods.lock().sync_loop_hangs = true;
+                host.reach(&path).await;
+                self.pods.change(|pods| pods.sync_loop_hangs = false);
+            }
+        }
+    }
+
     /// Stops the containers of pods that were force-deleted while no kubelet ran.
     fn kill_orphans(&self) {
         for pod in self.runtime.live_pods() {
@@ -64,7 +83,7 @@ impl Housekeeping {
                 let (pods, runtime_manager) = (self.pods.clone(), self.runtime_manager.clone());
                 let mut rng = self.process.rng(&pod.meta.uid);
                 self.process.tasks().spawn(async move {
-                    runtime_manager.kill_pod(&pod, &mut rng).await;
+                    runtime_manager.kill_pod(&pod, ORPHAN_GRACE, &mut rng).await;
                     pods.change(|pods| pods.remove_worker(&pod.meta.uid));
                 });
             }

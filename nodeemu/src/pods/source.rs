@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use csilab_cluster::objects::Pod;
+use csilab_sim::Behaviour;
 
 use super::worker::PodWorkers;
 use crate::pod_manager::PodManager;
@@ -15,15 +17,18 @@ pub(crate) async fn watch_api_server(process: Arc<Process>, pods: Arc<Watched<Po
     // It asks for pods only after a one-second poll has found its Node.
     let informer = process.client.informer::<Pod>(rng.latency(985, 950..=1100));
     let mut uids: BTreeMap<String, String> = BTreeMap::new();
+    // A pod that goes while its worker still syncs it has been deleted by force.
+    let forced_grace = process.behaves(Behaviour::ForcedDeletionKills).then_some(Duration::ZERO);
     informer.synced().await;
     loop {
         let watch = informer.changes().watch();
         tokio::time::sleep(rng.latency(15, 2..=40)).await;
+        pods.changes().until(|| !pods.lock().sync_loop_hangs).await;
         let is_watching = pods.lock().sources_ready;
         for name in informer.take_changed() {
             let pod = informer.get(&name).filter(|pod| pod.node == process.node() && !pod.awaits_scheduler);
             if let Some(gone) = uids.remove(&name).filter(|uid| pod.as_ref().is_none_or(|pod| pod.meta.uid != *uid)) {
-                pods.change(|pods| pods.remove(&gone));
+                pods.change(|pods| pods.remove(&gone, forced_grace));
             }
             if let Some(pod) = pod {
                 // A watch merges nothing, so even a pod that is deleted at once gets its first sync.

@@ -17,6 +17,7 @@ const RETRY_PERIOD: Duration = Duration::from_secs(10);
 pub(super) struct PodStatus {
     pub phase: PodPhase,
     pub container_running: bool,
+    pub partly_running: bool,
     /// Whether nothing of the pod is left on the node, so that its object may go.
     pub finished: bool,
 }
@@ -55,9 +56,15 @@ impl StatusManager {
 }
 
 impl PodStatus {
+    /// With no container running.
+    pub fn stopped(phase: PodPhase) -> PodStatus {
+        PodStatus { phase, container_running: false, partly_running: false, finished: false }
+    }
+
     fn apply(self, pod: &mut Pod, uid: &str) {
         if pod.meta.uid == uid {
             (pod.phase, pod.container_running) = (self.phase, self.container_running);
+            pod.partly_running = self.partly_running;
             if self.finished {
                 pod.meta.finalizers.remove(Pod::GRACE);
             }

@@ -1,17 +1,19 @@
-//! The pod workers. Each syncs its pod until it is deleted or has run to its end, stops its container, and waits for
+//! The pod workers. Each syncs its pod until it is deleted or has run to its end, stops its containers, and waits for
 //! its volumes to go.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::Informer;
-use csilab_cluster::names::NAMESPACE;
 use csilab_cluster::objects::{PersistentVolume, Pod, PodPhase, VolumeMode};
+use csilab_cluster::{Informer, names};
 use csilab_sim::{Rng, Signal, Ticker};
 
-use super::runtime_manager::{CONTAINER, RuntimeManager};
+use super::actions::{self, PodActions};
+use super::backoff::RestartBackoff;
+use super::runtime_manager::{RuntimeManager, grace_period};
 use super::status::{PodStatus, StatusManager};
-use crate::container_runtime::ContainerRuntime;
+use crate::container_runtime::{ContainerRuntime, ContainerState, RuntimeStatus};
 use crate::pod_manager::{PodManager, WorkerState};
 use crate::process::Process;
 use crate::volume::Plugins;
@@ -21,8 +23,6 @@ use crate::watched::Watched;
 const TERMINATION_POLL: Duration = Duration::from_millis(100);
 const RESYNC: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(10);
-const FIRST_RESTART_BACKOFF: Duration = Duration::from_secs(10);
-const LONGEST_RESTART_BACKOFF: Duration = Duration::from_secs(300);
 
 /// Starts a worker for each pod, and holds what the workers share.
 pub(crate) struct PodWorkers {
@@ -43,12 +43,19 @@ impl PodWorkers {
     /// Starts the worker of a pod that is new, and tells it if the pod is being deleted.
     pub(super) fn update_pod(self: &Arc<Self>, pod: &Arc<Pod>) {
         let mut pods = self.pods.lock();
+        if self.process.is_shutting_down() && !pods.contains(&pod.meta.uid) && !pod.has_ended() {
+            pods.add_rejected(pod);
+            drop(pods);
+            self.process.events.warning(pod, "NodeShutdown", "Pod was rejected as the node is shutting down.");
+            let status = PodStatus { finished: true, ..PodStatus::stopped(PodPhase::Failed) };
+            return self.statuses.set(pod, status);
+        }
         if let Some(signal) = pods.add(pod) {
             self.process.tasks().spawn(run(self.clone(), pod.clone(), signal));
             self.pods.changes().notify();
         }
         if pod.meta.deleting {
-            pods.advance(&pod.meta.uid, WorkerState::TerminationRequested);
+            pods.request_termination(&pod.meta.uid, None);
         }
     }
 
@@ -68,14 +75,13 @@ impl PodWorkers {
 struct Worker {
     shared: Arc<PodWorkers>,
     pod: Arc<Pod>,
-    /// Notified when the pod's worker state changes or its container exits.
+    /// Notified when the pod's worker state changes or one of its containers exits.
     signal: Signal,
     rng: Rng,
     status: PodStatus,
     last_sync: Option<Duration>,
-    /// When its container was last restarted, and how long the next restart must wait.
-    last_restart: Option<(Duration, Duration)>,
-    exited_at: Option<Duration>,
+    /// By each container's place in the pod.
+    backoffs: BTreeMap<usize, RestartBackoff>,
     /// Whether the kubelet has given the pod up for failed.
     is_rejected: bool,
 }
@@ -84,19 +90,15 @@ struct Worker {
 struct SyncFailed;
 
 async fn run(shared: Arc<PodWorkers>, pod: Arc<Pod>, signal: Signal) {
-    let status = PodStatus { phase: pod.phase, container_running: pod.container_running, finished: false };
-    let rng = shared.process.rng(&pod.meta.uid);
-    let mut worker = Worker {
-        shared,
-        pod,
-        signal,
-        rng,
-        status,
-        last_sync: None,
-        last_restart: None,
-        exited_at: None,
-        is_rejected: false,
+    let status = PodStatus {
+        phase: pod.phase,
+        container_running: pod.container_running,
+        partly_running: pod.partly_running,
+        finished: false,
     };
+    let rng = shared.process.rng(&pod.meta.uid);
+    let mut worker =
+        Worker { shared, pod, signal, rng, status, last_sync: None, backoffs: BTreeMap::new(), is_rejected: false };
     worker.sync_until_done().await;
     worker.terminate().await;
     worker.wait_for_volumes_to_go().await;
@@ -130,11 +132,13 @@ impl Worker {
         let (shared, clock) = (self.shared.clone(), self.shared.process.clock());
         loop {
             self.wait_for_relist().await;
-            if self.is_deleted() || shared.runtime.final_phase(&self.pod).is_some() {
+            let is_woken = || self.last_sync.is_none() || !shared.pods.lock().sync_loop_hangs || self.is_deleted();
+            shared.pods.changes().until(is_woken).await;
+            let before = shared.runtime.status(self.uid());
+            if self.is_deleted() || actions::has_run_to_its_end(&self.pod, &before) {
                 return;
             }
-            let before = shared.runtime.status(self.uid());
-            let outcome = self.sync().await;
+            let outcome = self.sync(&before).await;
             self.last_sync = Some(clock.now());
             if self.is_rejected {
                 return;
@@ -148,8 +152,11 @@ impl Worker {
                 // Syncing an idle pod again changes nothing, unless a volume has grown or is to be republished.
                 let due = (outcome.is_err() || self.has_periodic_work()).then(|| resync.after(clock.now()));
                 watch.changed_or(drivers.changed_or(clock.until(due))).await;
-                if shared.runtime.status(self.uid()) != after {
-                    self.exited_at = Some(clock.now());
+                let now = shared.runtime.status(self.uid());
+                if now != after {
+                    for place in (0..now.containers.len()).filter(|place| now.of(*place) != after.of(*place)) {
+                        self.backoffs.entry(place).or_default().exited_at = Some(clock.now());
+                    }
                     self.last_sync = Some(clock.now());
                     break;
                 } else if due.is_some_and(|due| clock.now() >= due) {
@@ -167,12 +174,12 @@ impl Worker {
         })
     }
 
-    async fn sync(&mut self) -> Result<(), SyncFailed> {
+    async fn sync(&mut self, status: &RuntimeStatus) -> Result<(), SyncFailed> {
         let (shared, pod) = (self.shared.clone(), self.pod.clone());
-        let (process, sandbox) = (&shared.process, shared.runtime.status(&pod.meta.uid));
-        let status = sandbox.unwrap_or_default();
-        let phase = if status.used { PodPhase::Running } else { self.status.phase };
-        self.set_status(PodStatus { phase, container_running: status.running, finished: false });
+        let (process, phase) = (&shared.process, actions::phase(&pod, status).unwrap_or(self.status.phase));
+        let container_running = actions::all_run(&pod, status);
+        let partly_running = !container_running && status.containers.contains(&ContainerState::Running);
+        self.set_status(PodStatus { phase, container_running, partly_running, finished: false });
 
         let directories = [
             process.layout.pod_volumes(self.uid(), VolumeMode::Filesystem),
@@ -187,41 +194,41 @@ impl Worker {
             SyncFailed
         })?;
         self.wait_for_mounts().await?;
-        if status.running {
-            return Ok(());
-        } else if !status.alive {
-            if sandbox.is_some() {
+        let actions = PodActions::compute(&pod, status);
+        if actions.create_sandbox {
+            if status.sandbox.is_some() {
                 process.events.normal(&pod, "SandboxChanged", "Pod sandbox changed, it will be killed and re-created.");
             }
             tokio::time::sleep(self.rng.latency(250, 120..=600)).await;
             shared.runtime.start_sandbox(&pod);
         }
-        if status.used {
-            self.check_restart_backoff()?;
+        let mut outcome = Ok(());
+        for place in actions.start {
+            if self.start_container(place, status.of(place)).await.is_err() {
+                outcome = Err(SyncFailed);
+                if actions::is_one_shot(&pod, place) {
+                    break;
+                }
+            }
         }
-        shared.runtime_manager.start_container(&pod, &mut self.rng).await.map_err(|error| {
-            process.events.warning(&pod, "Failed", &format!("Error: {error}"));
-            SyncFailed
-        })
+        outcome
     }
 
-    /// The first restart is immediate; later ones wait 10 s, doubling to 5 min, until 10 min pass without one.
-    fn check_restart_backoff(&mut self) -> Result<(), SyncFailed> {
-        let now = self.shared.process.clock().now();
-        let exited_at = *self.exited_at.get_or_insert(now);
-        let wait = self
-            .last_restart
-            .filter(|(at, _)| exited_at.saturating_sub(*at) < 2 * LONGEST_RESTART_BACKOFF)
-            .map(|(_, wait)| wait);
-        if wait.is_some_and(|wait| now < exited_at + wait) {
-            let (name, uid) = (&self.pod.meta.name, self.uid());
-            let message = format!("Back-off restarting failed container {CONTAINER} in pod {name}_{NAMESPACE}({uid})");
-            self.shared.process.events.warning(&self.pod, "BackOff", &message);
+    async fn start_container(&mut self, place: usize, state: ContainerState) -> Result<(), SyncFailed> {
+        let (process, pod) = (&self.shared.process, &self.pod);
+        if state != ContainerState::Waiting
+            && !self.backoffs.entry(place).or_default().admit_restart(process.clock().now())
+        {
+            let ((namespace, name), uid) = (names::split(&pod.meta.name), &pod.meta.uid);
+            let container = &actions::container_at(pod, place).name;
+            let message = format!("Back-off restarting failed container {container} in pod {name}_{namespace}({uid})");
+            process.events.warning(pod, "BackOff", &message);
             return Err(SyncFailed);
         }
-        self.last_restart =
-            Some((now, wait.map_or(FIRST_RESTART_BACKOFF, |wait| LONGEST_RESTART_BACKOFF.min(wait * 2))));
-        Ok(())
+        self.shared.runtime_manager.start_container(pod, place, &mut self.rng).await.map_err(|error| {
+            process.events.warning(pod, "Failed", &format!("Error: {error}"));
+            SyncFailed
+        })
     }
 
     async fn wait_for_mounts(&mut self) -> Result<(), SyncFailed> {
@@ -251,14 +258,12 @@ impl Worker {
         if shared.pods.lock().worker_state(self.uid()) == WorkerState::Terminated {
             return;
         }
-        let has_run = self.status.phase == PodPhase::Running
-            || shared.runtime.status(self.uid()).is_some_and(|status| status.used);
-        let phase = if has_run { PodPhase::Succeeded } else { PodPhase::Failed };
-        let phase = shared.runtime.final_phase(&pod).unwrap_or(phase);
+        let grace = shared.pods.lock().take_grace_period(self.uid()).unwrap_or_else(|| grace_period(&pod));
         shared.pods.change(|pods| pods.advance(&pod.meta.uid, WorkerState::Terminating));
-        shared.runtime_manager.kill_pod(&pod, &mut self.rng).await;
+        shared.runtime_manager.kill_pod(&pod, grace, &mut self.rng).await;
+        let phase = actions::final_phase(&pod, &shared.runtime.status(self.uid()));
         shared.pods.change(|pods| pods.advance(&pod.meta.uid, WorkerState::Terminated));
-        self.set_status(PodStatus { container_running: false, ..self.status });
+        self.set_status(PodStatus::stopped(self.status.phase));
         self.last_sync = Some(shared.process.clock().now());
         self.wait_for_relist().await;
         self.set_status(PodStatus { phase, ..self.status });
@@ -272,6 +277,9 @@ impl Worker {
         }
         let polls = shared.process.clock().ticker(TERMINATION_POLL, TERMINATION_POLL);
         loop {
+            if let Some(path) = shared.volume_manager.hung_mount_on_disk(&uid) {
+                shared.process.host.reach(&path).await;
+            }
             let (volumes, files) = (shared.volume_manager.changes().watch(), shared.process.host.changes().watch());
             if !shared.volume_manager.pod_volumes_exist(&uid) {
                 return;

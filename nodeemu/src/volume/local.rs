@@ -115,6 +115,7 @@ impl VolumePlugin for LocalPlugin {
             true => local_path(spec)?.into(),
             false => self.device_mount_path(spec)?,
         };
+        host.reach(&source).await;
         if is_mount_point(host, &target)? {
             return Ok(());
         }
@@ -132,7 +133,10 @@ impl VolumePlugin for LocalPlugin {
 
     fn new_unmounter(&self, name: &str, uid: &str) -> Result<TearDown> {
         let (host, target) = (self.process.host.clone(), self.pod_mount_path(name, uid));
-        Ok(Box::pin(async move { cleanup_mount_point(&host, &target) }))
+        Ok(Box::pin(async move {
+            host.reach(&target).await;
+            cleanup_mount_point(&host, &target)
+        }))
     }
 
     async fn unmount_device(&self, _name: &str, path: &str) -> Result<()> {

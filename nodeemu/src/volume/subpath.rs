@@ -63,14 +63,17 @@ pub(crate) fn bind(host: &Host, source: &str, target: &str) -> Result<(), PathEr
 }
 
 /// Any error here prevents the unpublish.
-pub(crate) fn clean(process: &Process, uid: &str, spec: &str) -> Result<()> {
+pub(crate) async fn clean(process: &Process, uid: &str, spec: &str) -> Result<()> {
     let (host, all) = (&process.host, process.layout.pod_subpaths(uid));
     let directory = format!("{all}/{spec}");
     if host.stat(&directory).if_exists()?.is_none() {
         return Ok(());
     }
     for container in host.children(&directory)? {
-        host.children(&container)?.iter().try_for_each(|target| cleanup_mount_point(host, target))?;
+        for target in host.children(&container)? {
+            host.reach(&target).await;
+            cleanup_mount_point(host, &target)?;
+        }
         host.remove(&container)?;
     }
     host.remove(&directory)?;

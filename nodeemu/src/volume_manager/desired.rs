@@ -36,8 +36,16 @@ pub(super) struct VolumeToMount {
     pub volume: String,
     /// The name in the pod.
     pub outer_name: String,
+    /// Its earlier names there, which that one has replaced.
+    pub other_names: Vec<String>,
     pub spec: Arc<Spec>,
     pub pod: Arc<Pod>,
+}
+
+impl VolumeToMount {
+    pub fn is_named(&self, name: &str) -> bool {
+        self.outer_name == name || self.other_names.iter().any(|other| other == name)
+    }
 }
 
 impl DesiredState {

@@ -5,6 +5,7 @@ use csilab_cluster::objects::Pod;
 use super::VolumeManager;
 use super::desired::VolumeToMount;
 use super::state::VolumeState;
+use super::wait::expected_volumes;
 
 impl VolumeManager {
     pub fn explain(&self, pod: &Pod) -> Vec<String> {
@@ -18,11 +19,22 @@ impl VolumeManager {
             let name = self.process.sim().name_of(&mount.outer_name);
             causes.push(format!("volume {name} is not unmounted: {}", self.progress(volume)));
         }
-        for name in pod.volumes.keys().filter(|name| !pod.meta.deleting && state.actual.mounted(uid, name).is_none()) {
-            let to_mount = state.desired.volumes_of_pod(uid).find(|to_mount| to_mount.outer_name == *name);
-            let cause = to_mount
-                .map_or("its claim has not been resolved".into(), |to_mount| self.mount_progress(&state, to_mount));
+        for name in expected_volumes(pod).filter(|name| !pod.meta.deleting && state.mounted(uid, name).is_none()) {
+            let cause = match state.desired.volumes_of_pod(uid).find(|to_mount| to_mount.is_named(name)) {
+                None => "its claim has not been resolved".into(),
+                Some(it) if it.outer_name != name && !state.knows_all_names => {
+                    format!(
+                        "it is the same volume as {}, and this kubelet mounts that under one name only",
+                        it.outer_name
+                    )
+                }
+                Some(to_mount) => self.mount_progress(&state, to_mount),
+            };
             causes.push(format!("volume {name} is not mounted: {cause}"));
+        }
+        if self.process.host.has_hangs() {
+            let hung = self.volume_paths_on_disk(uid).unwrap_or_default().into_iter();
+            causes.extend(hung.filter(|path| self.process.host.is_hung(path)).map(|path| format!("{path} hangs")));
         }
         if pod.meta.deleting && causes.is_empty() {
             let mounts = self.mounts_on_disk(uid).unwrap_or_else(|error| vec![error.path]);

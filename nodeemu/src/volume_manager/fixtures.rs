@@ -36,7 +36,13 @@ pub fn unique(name: &str) -> String {
 pub fn to_mount(uid: &str, spec: Spec) -> VolumeToMount {
     let mut pod = Pod::named(uid);
     pod.meta.uid = uid.into();
-    VolumeToMount { volume: unique(&spec.name), outer_name: spec.name.clone(), spec: spec.into(), pod: pod.into() }
+    VolumeToMount {
+        volume: unique(&spec.name),
+        outer_name: spec.name.clone(),
+        other_names: Vec::new(),
+        spec: spec.into(),
+        pod: pod.into(),
+    }
 }
 
 /// A volume manager's parts on a node in memory, with no loop running and no driver registered.

@@ -23,8 +23,8 @@ use std::sync::Arc;
 
 use csilab_cluster::Informer;
 use csilab_cluster::objects::{Node, VolumeMode};
-use csilab_sim::Signal;
 use csilab_sim::host::{IfExists, PathError};
+use csilab_sim::{Behaviour, Signal};
 pub(crate) use wait::WaitError;
 
 use self::actual::MountState;
@@ -50,7 +50,8 @@ pub(crate) struct VolumeManager {
 
 impl VolumeManager {
     pub fn new(process: &Arc<Process>, plugins: &Arc<Plugins>, nodes: &Informer<Node>) -> VolumeManager {
-        let state = Arc::new(Watched::default());
+        let state = Arc::new(Watched::<VolumeState>::default());
+        state.lock().knows_all_names = process.behaves(Behaviour::VolumeUnderTwoNames);
         let executor = Arc::new(OperationExecutor::new(process, state.changes()));
         VolumeManager { process: process.clone(), plugins: plugins.clone(), nodes: nodes.clone(), state, executor }
     }
@@ -88,7 +89,7 @@ impl VolumeManager {
 
     /// The pod's volume of that name, if containers may use it.
     pub fn mounted_volume(&self, uid: &str, outer_name: &str) -> Option<Arc<Spec>> {
-        self.state.lock().actual.mounted(uid, outer_name).map(|mount| mount.spec.clone())
+        self.state.lock().mounted(uid, outer_name).map(|mount| mount.spec.clone())
     }
 
     pub fn mounted_volumes(&self, uid: &str) -> Vec<Arc<Spec>> {
@@ -101,6 +102,15 @@ impl VolumeManager {
     pub fn pod_volumes_exist(&self, uid: &str) -> bool {
         self.state.lock().actual.mounts_of(uid).next().is_some()
             || !self.mounts_on_disk(uid).is_ok_and(|mounts| mounts.is_empty())
+    }
+
+    /// The mount on which that question would hang. The disk is asked only if the actual state has none.
+    pub fn hung_mount_on_disk(&self, uid: &str) -> Option<String> {
+        let host = &self.process.host;
+        if !host.has_hangs() || self.state.lock().actual.mounts_of(uid).next().is_some() {
+            return None;
+        }
+        self.volume_paths_on_disk(uid).ok()?.into_iter().find(|path| host.is_hung(path))
     }
 
     /// The paths in the pod's directory at which a plugin would mount a filesystem.

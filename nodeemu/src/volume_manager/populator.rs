@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_cluster::names::NAMESPACE;
+use csilab_cluster::names;
 use csilab_cluster::objects::{PersistentVolume, PersistentVolumeClaim, Pod, PodVolume, VolumeMode, VolumeSource};
 use csilab_sim::{Behaviour, Bug, Signal};
 
@@ -51,7 +51,7 @@ impl Populator {
 
     async fn add_volumes(&self, pod: Arc<Pod>) {
         let (uid, mut complete, mut changed) = (&pod.meta.uid, true, false);
-        for (name, source) in &pod.volumes {
+        for (name, source) in pod.volumes.iter().filter(|(name, _)| pod.uses(name)) {
             match self.spec_of(name, source, &pod) {
                 Ok((spec, claim_size)) => {
                     let plugin = self.plugins.of(&spec);
@@ -63,8 +63,12 @@ impl Populator {
                     if !spec.read_only && is_watched {
                         state.actual.change_volume(&volume, |known| known.expansion.initialise(claim_size));
                     }
-                    let to_mount =
-                        VolumeToMount { volume, outer_name: name.clone(), spec: Arc::new(spec), pod: pod.clone() };
+                    // A pod has one entry for a volume, so a second name for it replaces the first.
+                    let known = state.desired.to_mount(uid, &volume).into_iter();
+                    let known_names = known.flat_map(|it| it.other_names.iter().chain([&it.outer_name]));
+                    let other_names = known_names.filter(|other| *other != name).cloned().collect();
+                    let (outer_name, spec) = (name.clone(), Arc::new(spec));
+                    let to_mount = VolumeToMount { volume, outer_name, other_names, spec, pod: pod.clone() };
                     changed |= state.desired.add(to_mount, attachable);
                 }
                 Err(error) => {
@@ -95,19 +99,32 @@ impl Populator {
             let spec = Spec::bare(name, VolumeSource::Csi(source.clone()), VolumeMode::Filesystem);
             return Ok((Spec { inline: true, read_only: volume.read_only, ..spec }, 0));
         }
-        let (found, claim_size) =
-            self.bound_volume(name).wrap(ErrorClass::Final, format_args!("error processing PVC {NAMESPACE}/{name}"))?;
-        let (mode, is_device) = (found.usage.volume_mode, pod.devices.iter().any(|device| device == name));
+        let claim_name = pod.claim_of(name).map_or(name, String::as_str);
+        let (qualified, client) = (|| names::qualified(claim_name), &self.process.client);
+        let failed =
+            |error: VolumeError| VolumeError::fatal(format_args!("error processing PVC {}: {error}", qualified()));
+        let (claim, pv) = self.bound_claim(claim_name).map_err(failed)?;
+        if volume.ephemeral.is_some() && !claim.meta.is_owned_by(&pod.meta) {
+            let (claim, pod) = (qualified(), names::qualified(&pod.meta.name));
+            return Err(VolumeError::fatal(format_args!(
+                "PVC {claim} was not created for pod {pod} (pod is not owner)"
+            )));
+        }
+        let found = client.get::<PersistentVolume>(&pv);
+        let found =
+            found.wrap(ErrorClass::Final, format_args!("failed to fetch PV {pv} from API server")).map_err(failed)?;
+        let (mode, is_device) = (found.usage.volume_mode, pod.all_devices().any(|device| device == name));
         if is_device != (mode == VolumeMode::Block) {
             let list = if is_device { "volumeDevices" } else { "volumeMounts" };
             return Err(VolumeError::fatal(format_args!(
                 "volume {name} has volumeMode {mode:?}, but is specified in {list}"
             )));
         }
-        Ok((Spec::persistent(&found, volume.read_only), claim_size))
+        Ok((Spec::persistent(&found, volume.read_only), claim.status.capacity))
     }
 
-    fn bound_volume(&self, claim: &str) -> Result<(Arc<PersistentVolume>, i64)> {
+    /// With the name of its PV.
+    fn bound_claim(&self, claim: &str) -> Result<(Arc<PersistentVolumeClaim>, String)> {
         let client = &self.process.client;
         let claim = client
             .get::<PersistentVolumeClaim>(claim)
@@ -115,10 +132,8 @@ impl Populator {
         if claim.meta.deleting && !self.process.behaves(Behaviour::DeletedClaimStillMounts) {
             return Err(VolumeError::fatal("PVC is being deleted"));
         }
-        let name = claim.volume.as_ref().ok_or_else(|| VolumeError::fatal("PVC is not bound"))?;
-        let volume =
-            client.get(name).wrap(ErrorClass::Final, format_args!("failed to fetch PV {name} from API server"))?;
-        Ok((volume, claim.status.capacity))
+        let volume = claim.volume.clone().ok_or_else(|| VolumeError::fatal("PVC is not bound"))?;
+        Ok((claim, volume))
     }
 
     /// `terminated` keeps the pods that have terminated, and still have desired volumes.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::actual::ActualState;
+use super::actual::{ActualState, MountState, PodMount};
 use super::desired::DesiredState;
 
 /// What the volume manager knows of volumes. It is lost when the kubelet stops.
@@ -14,12 +14,22 @@ pub(super) struct VolumeState {
     pub populated: bool,
     /// Whether the actual state can be trusted to be complete.
     pub synced: bool,
+    /// Whether a mount answers to each name that its pod has for the volume, and not only to the last.
+    pub knows_all_names: bool,
 }
 
 impl VolumeState {
     pub fn volumes_in_use(&self) -> Option<BTreeSet<String>> {
         self.synced
             .then(|| self.desired.attachable_volumes().chain(self.actual.attachable_volumes()).cloned().collect())
+    }
+
+    /// The pod's volume of that name, if containers may use it.
+    pub fn mounted(&self, uid: &str, name: &str) -> Option<&PodMount> {
+        self.actual.mounted(uid, name).or_else(|| {
+            let wanted = self.desired.volumes_of_pod(uid).find(|it| self.knows_all_names && it.is_named(name))?;
+            self.actual.mount(uid, &wanted.volume).filter(|mount| mount.state == MountState::Mounted)
+        })
     }
 
     /// Whether the volume is wanted and needs an attachment that has not been verified yet.

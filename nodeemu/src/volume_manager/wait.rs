@@ -33,15 +33,22 @@ pub(crate) struct Missing {
     unprocessed: String,
 }
 
+/// A volume that no container uses is never mounted.
+pub(super) fn expected_volumes(pod: &Pod) -> impl Iterator<Item = &str> {
+    pod.volumes.keys().map(String::as_str).filter(|name| pod.uses(name))
+}
+
 impl Missing {
     fn of(pod: &Pod, state: &VolumeState) -> Missing {
         let uid = &pod.meta.uid;
-        let list = |test: &dyn Fn(&str) -> bool| {
-            pod.volumes.keys().map(String::as_str).filter(|name| test(name)).collect::<Vec<_>>().join(" ")
+        let list =
+            |test: &dyn Fn(&str) -> bool| expected_volumes(pod).filter(|name| test(name)).collect::<Vec<_>>().join(" ");
+        let wanted = |name: &str| {
+            let mut all = state.desired.volumes_of_pod(uid);
+            all.find(|it| if state.knows_all_names { it.is_named(name) } else { it.outer_name == name })
         };
-        let wanted = |name: &str| state.desired.volumes_of_pod(uid).find(|to_mount| to_mount.outer_name == name);
         Missing {
-            unmounted: list(&|name| state.actual.mounted(uid, name).is_none()),
+            unmounted: list(&|name| state.mounted(uid, name).is_none()),
             unattached: list(&|name| wanted(name).is_some_and(|found| state.awaits_attachment(&found.volume))),
             unprocessed: list(&|name| wanted(name).is_none()),
         }
@@ -53,7 +60,7 @@ impl VolumeManager {
         let uid = &pod.meta.uid;
         let verdict = self.poll(uid, |state| {
             let errors = state.desired.pop_errors(uid);
-            if pod.volumes.keys().all(|name| state.actual.mounted(uid, name).is_some()) {
+            if expected_volumes(pod).all(|name| state.mounted(uid, name).is_some()) {
                 return Some(Ok(()));
             }
             errors.map(|errors| Err(WaitError::Populator(Missing::of(pod, state), errors)))

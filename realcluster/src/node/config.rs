@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -42,7 +43,13 @@ containerd.runtimes.runc.options.BinaryName = "{home}/runc"
 }
 
 /// Writes its file into `home`, and gives its flags.
-pub(super) fn kubelet(home: &str, name: &str, root: &str, version: Version) -> std::io::Result<Vec<String>> {
+pub(super) fn kubelet(
+    home: &str,
+    name: &str,
+    root: &str,
+    version: Version,
+    shutdown_grace_period: Option<Duration>,
+) -> std::io::Result<Vec<String>> {
     let endpoint = format!("unix://{home}/state/cri.sock");
     let mut config = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -79,6 +86,9 @@ pub(super) fn kubelet(home: &str, name: &str, root: &str, version: Version) -> s
     match version.minor {
         ..25 => config["featureGates"]["LocalStorageCapacityIsolation"] = false.into(),
         _ => config["localStorageCapacityIsolation"] = false.into(),
+    }
+    if let Some(period) = shutdown_grace_period {
+        config["shutdownGracePeriod"] = format!("{}s", period.as_secs()).into();
     }
     if version.minor >= 31 {
         config["failCgroupV1"] = false.into();

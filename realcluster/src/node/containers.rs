@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use csilab_cluster::Client;
 use csilab_cluster::objects::{PersistentVolumeClaim, Pod, VolumeMode};
@@ -27,15 +28,27 @@ pub(super) struct Containers {
 struct Running {
     pod: Arc<Pod>,
     container: Arc<Container>,
+    /// Its place in the pod, the init containers first.
+    place: usize,
+    /// When it is to be told to exit, if it runs only for a time.
+    ends_at: Option<Duration>,
     /// Its first process's directory in `/proc`.
     process: View,
     root: View,
 }
 
+/// A container's name, and the record of its start or its stop.
+pub(super) type News = (String, Record);
+
 impl Running {
-    fn record(&self, running: bool) -> Record {
+    /// False if it is not yet listening.
+    fn tell_to_exit(&self, code: u8) -> bool {
+        self.root.write(EXIT, format!("{code}\n").as_bytes()).is_ok()
+    }
+
+    fn record(&self, running: bool) -> News {
         let (node, pod, uid) = (self.pod.node.clone(), self.pod.meta.name.clone(), self.pod.meta.uid.clone());
-        Record::Container { node, pod, uid, running }
+        (self.container.name.clone(), Record::Container { node, pod, uid, running })
     }
 }
 
@@ -55,27 +68,40 @@ pub(super) struct Runtime<'a> {
 }
 
 impl Containers {
-    fn running(&self, uid: &str) -> Option<&Running> {
-        self.tasks.values().flatten().find(|running| running.pod.meta.uid == uid)
+    fn running(&self, uid: &str) -> Vec<&Running> {
+        let mut running: Vec<_> = self.tasks.values().flatten().filter(|it| it.pod.meta.uid == uid).collect();
+        running.sort_by_key(|it| it.place);
+        running
     }
 
-    pub fn get(&self, uid: &str) -> Option<Arc<Container>> {
-        self.running(uid).map(|running| running.container.clone())
+    /// The init containers come first.
+    pub fn of(&self, uid: &str) -> Vec<Arc<Container>> {
+        self.running(uid).into_iter().map(|running| running.container.clone()).collect()
     }
 
     /// False if it is not yet listening.
-    pub fn tell_to_exit(&self, uid: &str, code: u8) -> bool {
-        self.running(uid).is_none_or(|running| running.root.write(EXIT, format!("{code}\n").as_bytes()).is_ok())
+    pub fn tell_to_exit(&self, container: &Arc<Container>, code: u8) -> bool {
+        let mut all = self.tasks.values().flatten();
+        all.find(|it| Arc::ptr_eq(&it.container, container)).is_none_or(|running| running.tell_to_exit(code))
+    }
+
+    /// Ends those whose time is up. A container that ended by itself might never be seen.
+    pub fn end_timed(&mut self, now: Duration) {
+        for running in self.tasks.values_mut().flatten() {
+            if running.ends_at.is_some_and(|end| end <= now) && running.tell_to_exit(0) {
+                running.ends_at = None;
+            }
+        }
     }
 
     /// The records of those that have stopped since the last call.
-    pub fn take_stopped(&mut self) -> Vec<Record> {
+    pub fn take_stopped(&mut self) -> Vec<News> {
         let stopped = self.tasks.values_mut().filter_map(|task| task.take_if(|running| !is_running(&running.process)));
         stopped.map(|running| running.record(false)).collect()
     }
 
     /// The records of those that have started.
-    pub fn take_started(&mut self, runtime: &Runtime<'_>) -> Vec<Record> {
+    pub fn take_started(&mut self, runtime: &Runtime<'_>) -> Vec<News> {
         let tasks = runtime.host.children(&format!("{}/io.containerd.runtime.v2.task/k8s.io", runtime.state));
         let mut records = Vec::new();
         for directory in tasks.unwrap_or_default() {
@@ -99,14 +125,21 @@ impl Containers {
         let mut variables = config["process"]["env"].as_array()?.iter().filter_map(|it| text(it).split_once('='));
         let Some((_, uid)) = variables.find(|(name, _)| *name == POD_VARIABLE) else { return Some(None) };
         let (pod, mut mounts) = (self.pods.get(uid)?.clone(), Vec::new());
-        for (index, mount) in pod.mounts.iter().enumerate() {
+        let (name, apps) = (text(&config["annotations"]["io.kubernetes.cri.container-name"]), pod.app_containers());
+        let (place, spec) =
+            pod.init_containers.iter().chain(apps.iter()).enumerate().find(|(_, it)| it.name == name)?;
+        for (index, mount) in spec.mounts.iter().enumerate() {
             let given = config["mounts"].as_array()?.iter().find(|it| it["destination"] == format!("/v{index}"))?;
             let (source, view) = (text(&given["source"]).into(), inside(&format!("/root/v{index}"))?);
             mounts.push(ContainerMount::new(mount.volume.clone(), mount.sub_path.clone(), source, view));
         }
         // The runtime makes a node of its own for each device, so the one on the node stands for it.
-        for volume in &pod.devices {
-            let Some(pv) = store.get::<PersistentVolumeClaim>(volume).ok().and_then(|it| it.volume.clone()) else {
+        for volume in &spec.devices {
+            let Some(pv) = pod
+                .claim_of(volume)
+                .and_then(|claim| store.get::<PersistentVolumeClaim>(claim).ok())
+                .and_then(|it| it.volume.clone())
+            else {
                 continue;
             };
             let links =
@@ -114,6 +147,8 @@ impl Containers {
             let found = links.into_iter().find_map(|link| Some((host.view(&link, false).ok()?, link)));
             mounts.extend(found.map(|(view, link)| ContainerMount::new(volume.clone(), None, link, view)));
         }
-        Some(Some(Running { pod, container: Arc::new(Container::new(mounts)), process, root: inside("/root")? }))
+        let container = Arc::new(Container::new(name.into(), mounts));
+        let ends_at = spec.runs_for.map(|span| store.sim().clock().now() + span);
+        Some(Some(Running { pod: pod.clone(), container, place, ends_at, process, root: inside("/root")? }))
     }
 }

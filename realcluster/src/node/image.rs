@@ -8,7 +8,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tar::{Builder, EntryType, Header};
 
-use crate::api::IMAGE;
+use crate::api::{IGNORES_SIGTERM_VARIABLE, IMAGE};
 
 pub(crate) const ARCHIVE: &str = "/run/csilab/_cluster/image.tar";
 /// The pipe in the container that takes the status.
@@ -37,11 +37,14 @@ pub(crate) fn write() -> io::Result<()> {
 
     let digest = crate::hex(Sha256::digest(&layer));
     let directories: Vec<&str> = libraries.iter().map(|path| csilab_sim::host::parent(path)).collect();
+    // The first process of a namespace gets no signal that it does not handle.
+    let heed = format!("[ -n \"${IGNORES_SIGTERM_VARIABLE}\" ] || trap 'exit 0' TERM");
+    let script = format!("{heed}; read status <>/{EXIT}; exit $status");
     let config = json!({
         "architecture": if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },
         "os": "linux",
         "config": {
-            "Entrypoint": [SHELL, "-c", format!("trap 'exit 0' TERM; read status <>/{EXIT}; exit $status")],
+            "Entrypoint": [SHELL, "-c", script],
             "Env": [format!("LD_LIBRARY_PATH={}", directories.join(":"))],
         },
         "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{digest}")]},

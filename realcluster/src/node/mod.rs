@@ -2,21 +2,26 @@
 
 mod config;
 mod containers;
+mod dbus;
 pub(crate) mod image;
+mod logind;
+mod traps;
 
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 use csilab_cluster::Client;
 use csilab_cluster::objects::Pod;
-use csilab_nodeemu::{Container, Layout};
+use csilab_nodeemu::{Container, Layout, Machine};
 use csilab_sim::host::{BASE, MountInfo, is_within};
-use csilab_sim::sandbox::{Member, Process, Trap};
+use csilab_sim::sandbox::{Member, Process, Scope, Trap};
 use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Host, Tasks};
 use parking_lot::Mutex;
 
-use self::containers::{Containers, Runtime};
+use self::containers::{Containers, News, Runtime};
+use self::logind::Logind;
 use crate::Error;
 use crate::api::Proxy;
 use crate::error::During;
@@ -25,6 +30,17 @@ use crate::program::{HOME, Launcher, logged, path_of, until};
 /// In its paths there is one of these if the kubelet has made a mount itself.
 const KUBELETS_OWN: [&str; 3] = ["/volume-subpaths/", "local-volume/", "/dev/"];
 
+/// What a scenario needs of its nodes beyond the usual.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    /// Whether rules may fail a kubelet's system calls.
+    pub host_faults: bool,
+    /// Whether a mount may hang or go stale.
+    pub broken_mounts: bool,
+    /// The kubelets' `shutdownGracePeriod`, if a node may be shut down.
+    pub shutdown_grace_period: Option<Duration>,
+}
+
 pub(crate) struct Node {
     pub host: Host,
     pub layout: Layout,
@@ -32,16 +48,18 @@ pub(crate) struct Node {
     store: Client,
     launcher: Arc<Launcher>,
     home: String,
-    /// Whether rules may fail its kubelet's system calls.
-    is_trapped: bool,
+    needs: Needs,
+    logind: Option<Arc<Logind>>,
     state: Mutex<State>,
     containers: Mutex<Containers>,
 }
 
-/// The kubelet comes first, so that it is dropped first.
+/// The members come first, so that they are dropped first.
 #[derive(Default)]
 struct State {
     kubelet: Option<(Member, Tasks)>,
+    /// A containerd that is trapped, and so cannot be the `runtime` that holds the namespaces.
+    containerd: Option<(Member, Tasks)>,
     runtime: Option<Process>,
     /// The kubelet's own, at the last look.
     mounts: Vec<MountInfo>,
@@ -54,7 +72,7 @@ impl Node {
         store: &Client,
         host: Host,
         proxy: Proxy,
-        is_trapped: bool,
+        needs: Needs,
     ) -> Result<Node, Error> {
         let (mut layout, action) = (Layout::of(host.name()), format!("prepare {}", host.name()));
         if let Some(root) = &launcher.kubelet_root {
@@ -66,7 +84,12 @@ impl Node {
         shared.into_iter().collect::<Result<(), _>>().during(action)?;
         let (store, launcher, home) = (store.clone(), launcher.clone(), format!("{HOME}/{}", host.name()));
         let (state, containers) = Default::default();
-        let node = Node { host, layout, proxy, store, launcher, home, is_trapped, state, containers };
+        // The kubelet counts in seconds, and takes no part without any.
+        let period = needs.shutdown_grace_period.map(|it| Duration::from_secs(it.as_secs())).filter(|it| !it.is_zero());
+        std::fs::create_dir_all(&home).during(format!("make {home}"))?;
+        let logind = period.map(|period| Logind::start(&format!("{home}/bus.sock"), period, store.tasks()));
+        let logind = logind.transpose().during("start the stand-in for logind")?;
+        let node = Node { host, layout, proxy, store, launcher, home, needs, logind, state, containers };
         node.start_runtime().map(|()| node)
     }
 
@@ -78,29 +101,34 @@ impl Node {
     fn start_runtime(&self) -> Result<(), Error> {
         std::fs::remove_dir_all(format!("{}/state", self.home)).ok();
         let words = config::containerd(&self.home).during("configure containerd")?;
-        self.state.lock().runtime =
-            Some(self.launcher.start(&self.host, &self.log("containerd"), &["kubelet"], &words)?);
+        let (log, mut state) = (self.log("containerd"), self.state.lock());
+        if !self.needs.broken_mounts {
+            state.runtime = Some(self.launcher.start(&self.host, &log, &["kubelet"], &words)?);
+            return Ok(());
+        }
+        let holder = ["sleep", "infinity"].map(String::from);
+        let runtime = state.runtime.insert(self.launcher.start(&self.host, &log, &["kubelet"], &holder)?);
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        let (containerd, trap) =
+            runtime.spawn_member(logged(command, &log)?, Some(Scope::Looks)).during(format!("start {log}"))?;
+        state.containerd = Some((containerd, traps::serve(trap, &self.host, None, &self.launcher)));
         Ok(())
     }
 
-    async fn spawn(&self, log: &str, command: Command, is_trapped: bool) -> Result<(Member, Option<Trap>), Error> {
+    async fn spawn(&self, log: &str, command: Command, trap: Option<Scope>) -> Result<(Member, Option<Trap>), Error> {
         let socket = format!("{}/state/cri.sock", self.home);
         until("containerd did not listen", || async { self.host.lstat(&socket).is_ok() }).await?;
-        let (state, action) = (self.state.lock(), format!("start {log}"));
-        state
-            .runtime
-            .as_ref()
-            .ok_or("it has no runtime")
-            .during(&action)?
-            .spawn_member(logged(command, log)?, is_trapped)
-            .during(action)
+        let (state, action, mut command) = (self.state.lock(), format!("start {log}"), logged(command, log)?);
+        command.envs(self.logind.iter().map(|logind| ("DBUS_SYSTEM_BUS_ADDRESS", &logind.address)));
+        state.runtime.as_ref().ok_or("it has no runtime").during(&action)?.spawn_member(command, trap).during(action)
     }
 
     pub async fn import_image(&self) -> Result<(), Error> {
         let (mut command, log) = (Command::new("ctr"), self.log("containerd"));
         command.args(["--address", &format!("{}/state/cri.sock", self.home), "--namespace", "k8s.io"]);
         command.args(["images", "import", "--no-unpack", image::ARCHIVE]);
-        let import = Mutex::new(self.spawn(&log, command, false).await?.0);
+        let import = Mutex::new(self.spawn(&log, command, None).await?.0);
         until("the image was not imported", || async { import.lock().exit_status().is_some() }).await?;
         self.launcher.fail_if_exited(&log, import.lock().exit_status().filter(|status| !status.success()));
         Ok(())
@@ -114,19 +142,14 @@ impl Node {
         if self.has_kubelet() {
             return Ok(());
         }
-        let flags =
-            config::kubelet(&self.home, self.host.name(), self.layout.root(), self.launcher.installation.kubelet);
+        let (version, period) = (self.launcher.installation.kubelet, self.needs.shutdown_grace_period);
+        let flags = config::kubelet(&self.home, self.host.name(), self.layout.root(), version, period);
         let mut command = Command::new(path_of("kubelet"));
         command.args(flags.during("configure the kubelet")?).arg(format!("--kubeconfig={}", self.proxy.kubeconfig));
-        let ((kubelet, trap), tasks) =
-            (self.spawn(&self.log("kubelet"), command, self.is_trapped).await?, Tasks::default());
-        if let Some(trap) = trap {
-            let (host, launcher) = (self.host.for_actor(Actor::Kubelet), self.launcher.clone());
-            let decide = move |op, path: &str| is_for_a_volume(path).then(|| host.fault_for(op, path)).flatten();
-            tasks.spawn(async move {
-                trap.serve(decide).await.during("watch the kubelet").unwrap_or_else(|it| launcher.fail(it))
-            });
-        }
+        let scope =
+            self.needs.broken_mounts.then_some(Scope::Looks).or(self.needs.host_faults.then_some(Scope::Changes));
+        let (kubelet, trap) = self.spawn(&self.log("kubelet"), command, scope).await?;
+        let tasks = traps::serve(trap, &self.host, Some(Actor::Kubelet), &self.launcher);
         self.state.lock().kubelet = Some((kubelet, tasks));
         self.record_kubelet(true);
         Ok(())
@@ -141,35 +164,47 @@ impl Node {
         self.record_kubelet(false);
     }
 
+    /// Announces a graceful shutdown, and returns when it is time to cut the power.
+    pub async fn prepare_for_shutdown(&self) {
+        if let Some(logind) = &self.logind {
+            logind.prepare_for_shutdown().await;
+        }
+        tokio::time::sleep(Machine::POWER_OFF_DELAY).await;
+    }
+
     /// Kills the containers, and takes the mounts away. The kubelet must be dead.
     pub fn power_off(&self) -> Result<(), Error> {
         self.shut_down();
         let stopped = self.containers.lock().take_stopped();
-        self.record(stopped.into_iter().chain([Record::PowerOff { node: self.host.name().into() }]));
+        self.record_containers(stopped);
+        self.record([Record::PowerOff { node: self.host.name().into() }]);
         for mount in self.host.mount_table().unwrap_or_default().iter().rev() {
             self.host.unmount_lazily(&mount.point).ok();
         }
+        self.host.resume_all();
         self.start_runtime()
     }
 
     pub fn shut_down(&self) {
-        drop(std::mem::take(&mut *self.state.lock()));
+        let state = std::mem::take(&mut *self.state.lock());
+        [&state.kubelet, &state.containerd].into_iter().flatten().for_each(|(_, tasks)| tasks.kill());
     }
 
     pub fn expect_pod(&self, pod: &Arc<Pod>) {
         self.containers.lock().pods.insert(pod.meta.uid.clone(), pod.clone());
     }
 
-    pub fn container(&self, uid: &str) -> Option<Arc<Container>> {
-        self.containers.lock().get(uid)
+    /// The running ones, the init containers first.
+    pub fn containers(&self, uid: &str) -> Vec<Arc<Container>> {
+        self.containers.lock().of(uid)
     }
 
     /// Returns when it has exited.
-    pub async fn exit_container(&self, uid: &str, code: u8) -> Result<(), Error> {
-        let Some(before) = self.container(uid) else { return Ok(()) };
-        until("the container did not listen", || async { self.containers.lock().tell_to_exit(uid, code) }).await?;
+    pub async fn exit_container(&self, uid: &str, name: &str, code: u8) -> Result<(), Error> {
+        let Some(before) = self.containers(uid).into_iter().find(|it| it.name == name) else { return Ok(()) };
+        until("the container did not listen", || async { self.containers.lock().tell_to_exit(&before, code) }).await?;
         until("the container did not exit", || async {
-            self.container(uid).is_none_or(|now| !Arc::ptr_eq(&now, &before))
+            !self.containers(uid).iter().any(|now| Arc::ptr_eq(now, &before))
         })
         .await
     }
@@ -181,7 +216,9 @@ impl Node {
         mounts.retain(|it| {
             is_within(&it.point, self.layout.root()) && KUBELETS_OWN.iter().any(|part| it.point.contains(part))
         });
-        let (mut records, mut state) = (self.containers.lock().take_stopped(), self.state.lock());
+        self.host.forget_lost_stale_mounts();
+        let (stopped, mut started) = (self.containers.lock().take_stopped(), Vec::new());
+        let (mut records, mut state) = (Vec::new(), self.state.lock());
         state.runtime.iter().for_each(|process| self.host.follow_remounts(process, &mut mounts));
         let (node, by, before) =
             (self.host.name(), Actor::Kubelet, std::mem::replace(&mut state.mounts, mounts.clone()));
@@ -196,15 +233,25 @@ impl Node {
             path: mount.point,
             read_only: mount.read_only,
         }));
-        let State { kubelet, runtime, .. } = &mut *state;
+        let State { kubelet, containerd, runtime, .. } = &mut *state;
         self.launcher.fail_if_exited(&self.log("kubelet"), kubelet.as_mut().and_then(|(it, _)| it.exit_status()));
         if let Some(process) = runtime {
-            self.launcher.fail_if_exited(&self.log("containerd"), process.exit_status());
+            self.launcher.fail_if_exited(
+                &self.log("containerd"),
+                process.exit_status().or_else(|| containerd.as_mut()?.0.exit_status()),
+            );
             let (host, layout, store, state) = (&self.host, &self.layout, &self.store, &format!("{}/state", self.home));
-            records.extend(self.containers.lock().take_started(&Runtime { host, layout, store, process, state }));
+            started = self.containers.lock().take_started(&Runtime { host, layout, store, process, state });
         }
         drop(state);
+        self.record_containers(stopped);
         self.record(records);
+        self.record_containers(started);
+        self.containers.lock().end_timed(self.store.sim().clock().now());
+    }
+
+    fn record_containers(&self, news: Vec<News>) {
+        news.into_iter().for_each(|(name, record)| self.store.sim().trace().record_of_container(&name, record));
     }
 
     fn record_kubelet(&self, running: bool) {
@@ -214,10 +261,4 @@ impl Node {
     fn record(&self, records: impl IntoIterator<Item = Record>) {
         records.into_iter().for_each(|record| self.store.sim().trace().record(record));
     }
-}
-
-/// Only its work on volumes and pods' directories is within a rule's reach, as in the emulator.
-fn is_for_a_volume(path: &str) -> bool {
-    let in_pod = path.split_once("/pods/").map(|(_, rest)| rest.split('/').nth(1));
-    path.contains("/plugins/kubernetes.io") || in_pod.is_some_and(|it| !matches!(it, Some("etc-hosts" | "containers")))
 }

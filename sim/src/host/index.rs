@@ -59,6 +59,12 @@ impl MountIndex {
         Ok(())
     }
 
+    #[cfg(all(target_os = "linux", feature = "realcluster"))]
+    pub(super) fn stale_points(&self) -> Vec<String> {
+        let stale = self.by_point.iter().filter(|(_, stack)| stack.iter().any(|mount| mount.stale.is_some()));
+        stale.take(self.stale_mounts).map(|(point, _)| point.clone()).collect()
+    }
+
     /// Fails if `path` leads into a stale mount.
     pub(super) fn check_reachable(&self, path: &str) -> Result<(), Errno> {
         if self.stale_mounts == 0 {

@@ -22,6 +22,7 @@ mod errno;
 mod fault;
 mod files;
 mod foreign;
+mod hang;
 #[cfg(target_os = "linux")]
 mod image;
 mod index;
@@ -50,6 +51,7 @@ pub use view::{OpenFile, View};
 
 use self::backend::Backend;
 use self::emulated::Emulated;
+use self::hang::Hangs;
 use self::index::MountIndex;
 pub use crate::sandbox::BASE;
 use crate::sandbox::SandboxError;
@@ -96,6 +98,7 @@ struct Shared {
 struct HostNode {
     name: String,
     mounts: Mutex<MountIndex>,
+    hangs: Hangs,
     sockets: Sockets,
     changes: Signal,
 }

@@ -50,7 +50,7 @@ impl Host {
         self.real_table()
     }
 
-    fn real_table(&self) -> Result<Vec<MountInfo>> {
+    pub(super) fn real_table(&self) -> Result<Vec<MountInfo>> {
         self.look("open", MOUNTINFO, |backend| backend.mount_table(self.index))
     }
 
@@ -82,6 +82,12 @@ impl Host {
 
     /// Makes every access through the top mount at `path` fail with `errno`, as when its server has gone.
     pub fn make_stale(&self, path: &str, errno: Errno) -> Result<()> {
+        // A real kubelet's own mounts are not in the index.
+        let is_unknown = self.is_real() && self.node().mounts.lock().depth(path) == 0;
+        if is_unknown && self.stat(path)?.is_mount_point {
+            let source = self.stat(path)?.id;
+            self.node().mounts.lock().mounted(path, source);
+        }
         self.node()
             .mounts
             .lock()

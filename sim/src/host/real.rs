@@ -4,8 +4,9 @@ use std::io;
 use std::process::Command;
 use std::sync::Arc;
 
-use super::{Errno, FileKind, Host, HostOp, Hosts, Result, View};
-use crate::sandbox::{Bind, Process};
+use super::{Errno, FileKind, Host, HostOp, Hosts, Result, View, parent};
+use crate::Signal;
+use crate::sandbox::{Bind, Process, TrappedCall, Verdict};
 use crate::trace::SystemCall;
 
 impl Hosts {
@@ -28,6 +29,32 @@ impl Host {
     pub fn view_inside(&self, process: &Process, path: &str) -> Result<View> {
         let inside = format!("{}/root{path}", process.id());
         Ok(View::new(self, self.look("open", path, |backend| backend.open_in_proc(&inside))?, false))
+    }
+
+    /// What a mount that hangs or is stale makes of a call of another process.
+    pub fn answer_for(&self, call: &TrappedCall) -> Verdict {
+        let asked = if call.asks_the_file { &call.path } else { parent(&call.path) };
+        if self.is_hung(asked) {
+            return Verdict::Wait;
+        } else if call.op == Some(HostOp::Unmount) {
+            return Verdict::Proceed;
+        }
+        self.forget_lost_stale_mounts();
+        self.node().mounts.lock().check_reachable(asked).map_or_else(Verdict::Fail, |()| Verdict::Proceed)
+    }
+
+    /// Notified when a filesystem answers again.
+    pub fn resumptions(&self) -> &Signal {
+        &self.node().hangs.ended
+    }
+
+    /// The index does not hear of the unmounts of another process.
+    pub fn forget_lost_stale_mounts(&self) {
+        let stale = self.node().mounts.lock().stale_points();
+        let Some(Ok(table)) = (!stale.is_empty()).then(|| self.real_table()) else { return };
+        for point in stale.iter().filter(|point| !table.iter().any(|row| row.point == **point)) {
+            self.node().mounts.lock().unmounted(point);
+        }
     }
 
     /// The error that a fault rule has for a system call which another process is about to make.

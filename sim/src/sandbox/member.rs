@@ -7,7 +7,7 @@ use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space}
 
 use super::linux::{open_proc, unshare};
 use super::network::on_another_thread;
-use super::{Process, Trap};
+use super::{Process, Scope, Trap};
 
 /// A program in the mount and PID namespaces of a [`Process`]. Dropping it kills it, but not its children.
 ///
@@ -17,7 +17,9 @@ pub struct Member(Child);
 
 impl Process {
     /// Starts `command` in this one's namespaces, and with a trap if that is wanted.
-    pub fn spawn_member(&self, mut command: Command, is_trapped: bool) -> io::Result<(Member, Option<Trap>)> {
+    pub fn spawn_member(&self, mut command: Command, trap: Option<Scope>) -> io::Result<(Member, Option<Trap>)> {
+        // Left to the spawn, this open would wait in a trap that nobody serves yet.
+        command.stdin(std::fs::File::open("/dev/null")?);
         let spawn = || {
             unshare(UnshareFlags::FS)?;
             for (name, kind) in [("pid", LinkNameSpaceType::ProcessID), ("mnt", LinkNameSpaceType::Mount)] {
@@ -26,7 +28,7 @@ impl Process {
                     Some(kind),
                 )?;
             }
-            let trap = is_trapped.then(Trap::set).transpose()?;
+            let trap = trap.map(Trap::set).transpose()?;
             // Out of the terminal's reach, so that Ctrl-C stops csilab first.
             Ok((Member(std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn()?), trap))
         };

@@ -35,7 +35,12 @@ pub(crate) use loops::{Attachment, LoopDevices};
 pub use network::Network;
 pub use process::Process;
 #[cfg(all(target_os = "linux", feature = "realcluster"))]
-pub use {member::Member, network::leave_the_network, process::Bind, trap::Trap};
+pub use {
+    member::Member,
+    network::leave_the_network,
+    process::Bind,
+    trap::{Scope, Trap, TrappedCall, Verdict},
+};
 
 /// The directory that holds everything of a run, on every machine.
 pub const BASE: &str = "/run/csilab";

@@ -53,11 +53,14 @@ impl Driver for MockDriver {
     }
 
     fn backing_path(&self, id: &str) -> Option<String> {
-        Some(MockDriver::backing_path(id))
+        Some(self.data_path(id))
     }
 
     fn add_volume(&self, handle: &str, spec: &VolumeSpec) -> Result<(), StepFailure> {
-        Ok(MockDriver::add_volume(self, handle, spec.is_block())?)
+        Ok(match &spec.share {
+            Some(share) => self.add_volume_on_share(handle, share),
+            None => MockDriver::add_volume(self, handle, spec.is_block()),
+        }?)
     }
 
     fn output(&self) -> Option<Strings> {

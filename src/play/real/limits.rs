@@ -5,7 +5,7 @@ use csilab_cluster::objects::ReclaimPolicy;
 use csilab_mockdriver::{Fault, When};
 use csilab_nodeemu::{Pause, PausePoint};
 use csilab_proto::Method;
-use csilab_realcluster::{Extras, Installation};
+use csilab_realcluster::{Extras, Installation, Needs};
 use csilab_sim::host::HostOp;
 use csilab_sim::trace::Actor;
 
@@ -27,15 +27,24 @@ pub(super) fn extras(file: &ScenarioFile) -> Extras {
     Extras { scheduler, workloads, ephemeral_volumes, collector }
 }
 
+pub(super) fn needs(file: &ScenarioFile) -> Needs {
+    let any = |test: fn(&Step) -> bool| file.steps.iter().any(test);
+    Needs {
+        host_faults: any(|step| matches!(step, Step::HostFault(it) if it.by != Some(Actor::Driver))),
+        broken_mounts: any(|step| {
+            let breaks = |(action, _)| matches!(action, TamperAction::Stale | TamperAction::Hang);
+            matches!(step, Step::Tamper(it) if it.actions().any(breaks))
+        }),
+        shutdown_grace_period: any(|step| matches!(step, Step::ShutDown(_))).then(|| file.shutdown_grace_period()),
+    }
+}
+
 pub(super) fn refusal(player: &Player, installation: &Installation, file: &ScenarioFile) -> Option<String> {
     let (minor, release) = (installation.control_plane.minor, &installation.release);
     let of_step = |step: &Step| match step {
         Step::Pause(pause) => Some(format!("`pause` at {}: nothing can hold a real kubelet there", pause.at)),
         Step::HostFault(fault) if fault.op == HostOp::ReadMountTable && fault.by != Some(Actor::Driver) => {
             Some("a kubelet's `readMountTable` fault: it reads the table for many other ends too".into())
-        }
-        Step::Tamper(tamper) if tamper.actions().any(|(action, _)| action == TamperAction::Stale) => {
-            Some("`tamper` with `stale`: only the emulated kubelet would find the mount stale".into())
         }
         Step::ApiFault(it) if it.kind == Kind::Lease => Some("a fault on Leases: a real kubelet renews its own".into()),
         Step::MarkOutOfService(_) if minor < 26 => Some(format!("`{}`: {release} ignores that taint", step.key())),

@@ -129,10 +129,7 @@ impl Backend for Real {
             sidecars: drivers.clone().map(|driver| file.sidecars_of(driver).into_iter().collect()).collect(),
             extras: limits::extras(file),
             registrar_flags: file.sidecar_flags.for_real(None),
-            has_host_faults: file
-                .steps
-                .iter()
-                .any(|step| matches!(step, Step::HostFault(it) if it.by != Some(Actor::Driver))),
+            needs: limits::needs(file),
             has_devices: limits::has_devices(file),
         };
         let cluster = Cluster::boot(sim, &chosen.installation, plan).await.map_err(StartError::set_up)?;
@@ -175,11 +172,7 @@ impl Backend for Real {
 
     fn views(&self) -> Vec<Arc<NodeView>> {
         let nodes = self.hosts().nodes().map(|host| (self.cluster.view(host.name()), host));
-        nodes
-            .map(|((layout, containers), host)| {
-                NodeView::new(&host, &layout, Box::new(move |uid| Vec::from_iter(containers(uid))))
-            })
-            .collect()
+        nodes.map(|((layout, containers), host)| NodeView::new(&host, &layout, Box::new(containers))).collect()
     }
 
     async fn create<T: Object>(&self, object: T) -> Result<Arc<T>, ApiError> {
@@ -244,10 +237,12 @@ impl Backend for Real {
         self.cluster.power_off(node.name());
     }
 
-    async fn prepare_for_shutdown(&self, _: &NodeView) {}
+    async fn prepare_for_shutdown(&self, node: &NodeView) {
+        self.cluster.prepare_for_shutdown(node.name()).await;
+    }
 
-    async fn exit_container(&self, pod: &Pod, _container: &str, code: u8) {
-        self.cluster.exit_container(pod, code).await;
+    async fn exit_container(&self, pod: &Pod, container: &str, code: u8) {
+        self.cluster.exit_container(pod, container, code).await;
     }
 
     async fn inject(&self, rule: &Step, count: RuleCount) -> Result<(), StepFailure> {

@@ -1,7 +1,10 @@
 //! Data and mounts on the hosts of an emulated run.
 
+use std::collections::BTreeMap;
+
 use csilab_sim::Host;
 use csilab_sim::host::{BASE, FileKind, Hosts, IfExists, Ownership, PathError, parent};
+use parking_lot::Mutex;
 use tonic::Status;
 
 use super::{BLOCK, Found, GROUP_MODE, Mounter, Storage, file_name};
@@ -11,9 +14,18 @@ pub(in crate::mock) fn backing_path(id: &str) -> String {
     format!("{BASE}/_mock/{}", file_name(id))
 }
 
-/// The storage system is not on any node, so faults on a node's system calls pass it by.
-fn storage(hosts: &Hosts) -> Host {
-    hosts.nodes().next().expect("a driver has at least one node")
+pub(in crate::mock) struct EmulatedStorage {
+    /// The storage system is not on any node, so faults on a node's system calls pass it by.
+    host: Host,
+    /// The directory of each volume that is on a share, by its ID.
+    shares: Mutex<BTreeMap<String, String>>,
+}
+
+impl EmulatedStorage {
+    pub fn new(hosts: &Hosts) -> EmulatedStorage {
+        let host = hosts.nodes().next().expect("a driver has at least one node");
+        EmulatedStorage { host, shares: Mutex::default() }
+    }
 }
 
 /// `path` and everything below it, parents first.
@@ -39,13 +51,18 @@ fn copy_tree(host: &Host, from: &str, to: &str) -> Result<(), PathError> {
     Ok(())
 }
 
-impl Storage for Hosts {
+impl Storage for EmulatedStorage {
     fn path(&self, id: &str) -> String {
-        backing_path(id)
+        self.shares.lock().get(id).cloned().unwrap_or_else(|| backing_path(id))
+    }
+
+    /// No ID's file name has a dot.
+    fn put_on_share(&self, id: &str, share: &str) {
+        self.shares.lock().insert(id.into(), backing_path(share) + ".share");
     }
 
     fn create(&self, id: &str, block: bool) -> Result<(), PathError> {
-        let (storage, path) = (storage(self), backing_path(id));
+        let (storage, path) = (&self.host, self.path(id));
         storage.mkdir_all(if block { parent(&path) } else { &path })?;
         if block { storage.create_device(&path) } else { Ok(()) }
     }
@@ -60,17 +77,19 @@ impl Storage for Hosts {
     }
 
     fn copy(&self, from: &str, to: &str, block: bool) -> Result<(), Status> {
-        let copied = self.create(to, block).and_then(|()| copy_tree(&storage(self), &self.path(from), &self.path(to)));
+        let copied = self.create(to, block).and_then(|()| copy_tree(&self.host, &self.path(from), &self.path(to)));
         copied.map_err(internal).inspect_err(|_| drop(self.remove(to)))
     }
 
+    /// A share outlives its volumes.
     fn remove(&self, id: &str) -> Result<(), Status> {
-        storage(self).remove_all(&backing_path(id)).map_err(internal)
+        self.shares.lock().remove(id);
+        self.host.remove_all(&backing_path(id)).map_err(internal)
     }
 
     fn entries(&self, id: &str) -> Result<Vec<(String, u64)>, Status> {
-        let (storage, mut tree) = (storage(self), Vec::new());
-        walk(&storage, backing_path(id), &mut tree).map_err(internal)?;
+        let (storage, mut tree) = (&self.host, Vec::new());
+        walk(storage, self.path(id), &mut tree).map_err(internal)?;
         let measure = |(path, kind): (String, FileKind)| match kind {
             FileKind::Directory | FileKind::Link => Ok((path, 0)),
             _ => storage.read(&path).map(|content| (path, content.len() as u64)).map_err(internal),
@@ -79,13 +98,17 @@ impl Storage for Hosts {
     }
 
     fn read_blocks(&self, path: &str, visit: &mut dyn FnMut(u64, &[u8])) -> Result<(), Status> {
-        let content = storage(self).read(path).map_err(internal)?;
+        let content = self.host.read(path).map_err(internal)?;
         (0..).step_by(BLOCK).zip(content.chunks(BLOCK)).for_each(|(offset, block)| visit(offset, block));
         Ok(())
     }
 }
 
 impl Mounter for Host {
+    fn host(&self) -> Option<&Host> {
+        Some(self)
+    }
+
     fn is_mounted(&self, path: &str) -> bool {
         self.mount_depth(path) != Ok(0)
     }

@@ -17,6 +17,7 @@ pub(super) mod paths;
 #[cfg(target_os = "linux")]
 mod program;
 
+use csilab_sim::Host;
 use csilab_sim::host::PathError;
 use tonic::Status;
 
@@ -45,6 +46,8 @@ const GROUP_MODE: u32 = 0o2775;
 /// Neither is a mount of its own, which would be a reference that blocks every unstage.
 pub(super) trait Storage: Send + Sync {
     fn path(&self, id: &str) -> String;
+    /// Has the volume keep its data in a directory that others have too. Only emulated storage can.
+    fn put_on_share(&self, _id: &str, _share: &str) {}
     /// Makes blank data, or leaves that to [`Storage::prepare`].
     fn create(&self, id: &str, block: bool) -> Result<(), PathError>;
     /// Makes the data ready to be mounted.
@@ -69,6 +72,10 @@ pub(super) enum Found {
 
 /// One node's mounts. `backing` is the [path](Storage::path) of the volume in question.
 pub(super) trait Mounter: Send + Sync {
+    /// The emulated node, whose filesystems can stop answering.
+    fn host(&self) -> Option<&Host> {
+        None
+    }
     /// True if in doubt.
     fn is_mounted(&self, path: &str) -> bool;
     /// A mount of the volume that is stale or half made is removed, so that it is made anew.

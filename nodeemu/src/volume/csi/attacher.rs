@@ -54,6 +54,7 @@ impl CsiPlugin {
         let publish_context = self.publish_context(source).map_err(|error| VolumeError::new(Transient, error))?;
         let secret = source.node_stage_secret.as_deref().filter(|_| stages);
         let secrets = self.credentials(secret, |name| format!("fetching NodeStageSecretRef {name} failed"))?;
+        process.host.reach(&path).await;
         process.host.mkdir_all(&path).map_err(|error| {
             VolumeError::fatal(format_args!(
                 "kubernetes.io/csi: attacher.MountDevice failed to create dir {path:?}:  {error}"
@@ -96,7 +97,8 @@ impl CsiPlugin {
             };
             client.stage(request).await
         };
-        call.await.map_err(|error| self.clean_up_after(error, &path))
+        let Err(error) = call.await else { return Ok(()) };
+        Err(self.clean_up_after(error, &path).await)
     }
 
     pub(super) async fn unstage(&self, name: &str, path: &str) -> Result<()> {
@@ -115,7 +117,6 @@ impl CsiPlugin {
         } else if process.sim().has(Bug::LeftoverVolumeMetadata) {
             return Ok(());
         }
-        remove_mount_dir(&process.host, path)
-            .wrap_csi(Final, format_args!("failed to clean up global mount {directory}"))
+        self.remove_after_call(path).await.wrap_csi(Final, format_args!("failed to clean up global mount {directory}"))
     }
 }

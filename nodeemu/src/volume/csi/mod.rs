@@ -16,7 +16,8 @@ use std::sync::Arc;
 
 use csilab_cluster::objects::{CsiDriver, CsiSource, Pod, Secret, Strings, VolumeAttachment, VolumeMode, VolumeSource};
 use csilab_cluster::{ApiError, Informer, names};
-use csilab_sim::Bug;
+use csilab_sim::host::PathError;
+use csilab_sim::{Behaviour, Bug};
 pub(crate) use drivers_store::{DriversStore, RegisteredDriver};
 pub(crate) use node_info::NodeInfoError;
 use parking_lot::Mutex;
@@ -81,9 +82,10 @@ impl CsiPlugin {
     fn volume_context(&self, source: &CsiSource, pod: &Pod, inline: bool) -> Strings {
         let mut context = source.attributes.clone();
         if self.csi_driver(source).pod_info_on_mount {
+            let (namespace, name) = names::split(&pod.meta.name);
             let pod_info = [
-                ("pod.name", pod.meta.name.as_str()),
-                ("pod.namespace", names::NAMESPACE),
+                ("pod.name", name),
+                ("pod.namespace", namespace),
                 ("pod.uid", &pod.meta.uid),
                 ("serviceAccount.name", "default"),
                 ("ephemeral", if inline { "true" } else { "false" }),
@@ -94,15 +96,23 @@ impl CsiPlugin {
     }
 
     /// What follows a failed stage or publish at `path`. After an uncertain one the files stay, for the tear-down.
-    fn clean_up_after(&self, error: VolumeError, path: &str) -> VolumeError {
+    async fn clean_up_after(&self, error: VolumeError, path: &str) -> VolumeError {
         if self.process.sim().has(Bug::CleanupErrorMasksRpcError) {
-            if let Err(masking) = remove_mount_dir(&self.process.host, path) {
+            if let Err(masking) = self.remove_after_call(path).await {
                 return VolumeError::new(error.class, masking);
             }
         } else if error.class == ErrorClass::Final {
-            remove_mount_dir(&self.process.host, path).ok();
+            self.remove_after_call(path).await.ok();
         }
         error
+    }
+
+    /// [`remove_mount_dir`], where the driver may have left a mount that hangs.
+    async fn remove_after_call(&self, path: &str) -> Result<(), PathError> {
+        if !self.process.behaves(Behaviour::MountCheckWithoutServer) {
+            self.process.host.reach(path).await;
+        }
+        remove_mount_dir(&self.process.host, path)
     }
 }
 

@@ -77,13 +77,16 @@ impl CsiPlugin {
         };
         let keeps_files = (args.is_remount && process.behaves(Behaviour::RepublishKeepsMetadata))
             || (args.is_reconstructed && process.behaves(Behaviour::ReconstructionKeepsMetadata));
-        call.await.map_err(|error| if keeps_files { error } else { self.clean_up_after(error, &target) })?;
-
-        match pod.fs_group.filter(|_| !takes_group && self.applies_fs_group(spec, &source)) {
-            Some(group) => apply_fs_group(&process.host, &target, group, pod.fs_group_change_policy)
-                .wrap(Uncertain, format_args!("applyFSGroup failed for vol {}", source.handle)),
-            None => Ok(()),
+        if let Err(error) = call.await {
+            return Err(if keeps_files { error } else { self.clean_up_after(error, &target).await });
         }
+
+        let Some(group) = pod.fs_group.filter(|_| !takes_group && self.applies_fs_group(spec, &source)) else {
+            return Ok(());
+        };
+        process.host.reach(&target).await;
+        apply_fs_group(&process.host, &target, group, pod.fs_group_change_policy)
+            .wrap(Uncertain, format_args!("applyFSGroup failed for vol {}", source.handle))
     }
 
     pub(super) async fn unpublish(self, name: String, data: VolData, target: String) -> Result<()> {
@@ -91,7 +94,8 @@ impl CsiPlugin {
             .wrap_csi(Transient, "Unmounter.TearDownAt failed to get CSI client")?;
         client.unpublish(&data.volume_handle, &target).await.wrap_csi(Final, "Unmounter.TearDownAt failed")?;
         self.process.pause(PausePoint::AfterUnpublish, Some(&name)).await;
-        remove_mount_dir(&self.process.host, &target)
+        self.remove_after_call(&target)
+            .await
             .wrap_csi(Final, format_args!("Unmounter.TearDownAt failed to clean mount dir [{target}]"))
     }
 

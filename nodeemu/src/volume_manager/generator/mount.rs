@@ -187,11 +187,13 @@ impl OperationGenerator {
     }
 
     fn check_affinity(&self, spec: &Spec) -> Result<()> {
+        let (name, node) = (self.process.node(), self.nodes.get(self.process.node()));
+        if node.is_none() && self.nodes.has_synced() && !spec.inline {
+            return Err(VolumeError::fatal(format_args!("error retrieving node: node {name:?} not found")));
+        }
         let fits = match &spec.source {
-            VolumeSource::Local { node, .. } => node == self.process.node(),
-            VolumeSource::Csi(_) => {
-                self.nodes.get(self.process.node()).unwrap_or_default().satisfies(&spec.node_affinity)
-            }
+            VolumeSource::Local { node, .. } => node == name,
+            VolumeSource::Csi(_) => node.unwrap_or_default().satisfies(&spec.node_affinity),
         };
         if fits { Ok(()) } else { Err(VolumeError::fatal("no matching NodeSelectorTerms")) }
     }

@@ -45,7 +45,7 @@ impl OperationGenerator {
             self.executor.prepared(&subject, plugin.new_unmounter(name, uid).during(Phase::NewUnmounter))?;
         let (this, volume, name, uid) = (self.clone(), volume.to_owned(), name.to_owned(), uid.to_owned());
         self.executor.execute("volume_unmount", subject, async move {
-            subpath::clean(&this.process, &uid, &name).during(Phase::CleanSubPaths)?;
+            subpath::clean(&this.process, &uid, &name).await.during(Phase::CleanSubPaths)?;
             this.process.pause(PausePoint::BeforeUnpublish, Some(&name)).await;
             let outcome = tear_down.await;
             this.state.lock().actual.set_mount_state(&uid, &volume, state_after(&outcome));
@@ -99,6 +99,7 @@ impl OperationGenerator {
     async fn unmount_device(&self, volume: &str, spec: &Spec) -> Result<(), Failure> {
         let plugin = self.plugins.of(spec);
         let path = plugin.device_mount_path(spec).during(Phase::DeviceMountPath)?;
+        self.process.host.reach(&path).await;
         self.check_no_references(&path).during(Phase::DeviceMountRefs)?;
         self.process.pause(PausePoint::BeforeUnstage, Some(&spec.name)).await;
         let outcome = plugin.unmount_device(&spec.name, &path).await;

@@ -16,6 +16,7 @@ use super::actual::{MountState, PodMount};
 use super::desired::VolumeToMount;
 use super::generator::OperationGenerator;
 use super::state::VolumeState;
+use crate::layout::{LOCAL_PLUGIN, escape};
 use crate::pause::PausePoint;
 use crate::process::Process;
 use crate::volume::{Plugins, Result, Spec, VolumeError};
@@ -59,6 +60,11 @@ impl Reconstruction {
 
     pub async fn run(&mut self) {
         for directory in self.scan().await {
+            if directory.plugin == escape(LOCAL_PLUGIN) {
+                // Its plugin traces the mount back, so one that hangs holds up every volume on the node.
+                let path = self.process.layout.local_volume(&directory.uid, directory.mode, &directory.name);
+                self.process.host.reach(&path).await;
+            }
             match self.rebuild_spec(&directory) {
                 Ok(spec) => {
                     let volume = self.record(&directory.uid, spec, MountState::Uncertain, false);
