@@ -7,6 +7,7 @@ mod rbac;
 mod read;
 mod script;
 mod secrets;
+mod sidecars;
 mod storage;
 mod take;
 mod workload;
@@ -15,6 +16,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use lint::{Finding, FindingKind};
 pub(crate) use object::{Object, Spot};
+#[cfg(feature = "cli")]
+pub(crate) use sidecars::DriverWorkload;
 
 use super::DriverFile;
 use crate::yaml::FileError;

@@ -43,6 +43,13 @@ impl Spot {
 }
 
 impl Object {
+    /// One that no error will point into.
+    #[cfg(feature = "cli")]
+    pub(super) fn unplaced(json: &Value) -> Object {
+        let spot = Spot { source: Arc::new(Source::new("", "")), place: Place::default() };
+        Object { json: Arc::new(json.clone()), spot }
+    }
+
     pub fn kind(&self) -> &str {
         self.json["kind"].as_str().unwrap_or_default()
     }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::container::{Container, Role};
 use super::script::{self, base};
 use super::workload::{USUAL_ROOT, Workload};
-use super::{FindingKind, Manifests, Object, rbac};
+use super::{FindingKind, Manifests, Object, rbac, sidecars};
 use crate::scenario::driver_file::check_kubelet_root;
 use crate::scenario::driver_pod::{DriverPod, Propagation};
 use crate::scenario::{DriverFile, SidecarFlags};
@@ -221,34 +221,17 @@ impl Manifests {
 
     fn take_flags(&mut self, workloads: &[&Workload<'_>]) -> Result<SidecarFlags, FileError> {
         let mut flags = SidecarFlags::default();
-        type List = fn(&mut SidecarFlags) -> &mut Vec<String>;
-        let lists: [(Role, &'static str, List); 5] = [
-            (Role::Provisioner, "provisioner", |it| &mut it.provisioner),
-            (Role::Attacher, "attacher", |it| &mut it.attacher),
-            (Role::Resizer, "resizer", |it| &mut it.resizer),
-            (Role::Snapshotter, "snapshotter", |it| &mut it.snapshotter),
-            (Role::Registrar, "registrar", |it| &mut it.registrar),
-        ];
-        for (role, label, list) in lists {
-            let Some(sidecar) = workloads.iter().find_map(|workload| workload.sidecar(role)) else { continue };
-            let words = sidecar.arguments.iter().map(|(word, _)| word.clone());
-            *list(&mut flags) = words.skip_while(|word| !word.starts_with('-')).collect();
+        for (index, role) in sidecars::ROLES.into_iter().enumerate() {
+            let found = workloads.iter().find_map(|it| Some((it.sidecar(role)?, it.arguments_of(role)?)));
+            let Some((sidecar, arguments)) = found else { continue };
+            *flags.lists()[index] = arguments;
             let refused = |mistake: crate::scenario::validate::Mistake| {
                 sidecar.field.at("args").spot.error(mistake.message, mistake.help)
             };
             flags.check(&Place::default()).map_err(refused)?;
-            let (idle, unmodelled) = (flags.without_bearing(), flags.unmodelled());
-            let is_played = |word: &&String| {
-                let name = |flag: &str| flag.trim_start_matches('-').split(['=', ' ']).next().map(String::from);
-                word.starts_with('-')
-                    && !idle.iter().chain(&unmodelled).any(|(by, flag)| *by == label && name(flag) == name(word))
-            };
-            let played = list(&mut flags)
-                .chunk_by(|_, value| !value.starts_with('-'))
-                .filter(|flag| is_played(&&flag[0]))
-                .flatten()
-                .join(" ");
-            self.taken.extend((!played.is_empty()).then_some((label, played)));
+        }
+        for played in flags.modelled().chunk_by(|one, other| one.0 == other.0) {
+            self.taken.push((played[0].0, played.iter().map(|(_, flag)| flag).join(" ")));
         }
         Ok(flags)
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use csilab_cluster::SidecarSettings;
 
+use super::SidecarFlags;
 use super::known::{self, Bearing, GATES, Program};
 
 pub(super) struct Flag {
@@ -37,6 +38,34 @@ impl fmt::Display for Flag {
         let dashes = if matches!(self.bearing, Bearing::Stray) { "" } else { "--" };
         write!(f, "{dashes}{}", self.name)?;
         self.value.iter().try_for_each(|value| write!(f, "={value}"))
+    }
+}
+
+impl SidecarFlags {
+    /// In the order of the keys.
+    pub fn lists(&mut self) -> [&mut Vec<String>; 5] {
+        [&mut self.provisioner, &mut self.attacher, &mut self.resizer, &mut self.snapshotter, &mut self.registrar]
+    }
+
+    /// Each flag that is played, after its sidecar's key.
+    pub fn modelled(&self) -> Vec<(&'static str, String)> {
+        self.having(|bearing| matches!(bearing, Bearing::Modelled(_)))
+    }
+
+    /// Those that may bear on the driver, each as one word. Of one that its sidecar would refuse, what is wrong with it.
+    #[cfg(feature = "cli")]
+    pub fn usable(&self) -> (SidecarFlags, Vec<String>) {
+        let (mut usable, mut refusals) = (SidecarFlags::default(), Vec::new());
+        for (program, list) in Program::ALL.into_iter().zip(usable.lists()) {
+            for flag in self.of(program) {
+                match flag.apply(program, &mut SidecarSettings::of(csilab_sim::trace::Actor::Provisioner)) {
+                    Err(refusal) => refusals.push(refusal),
+                    Ok(()) if matches!(flag.bearing, Bearing::None | Bearing::Stray) => {}
+                    Ok(()) => list.push(flag.to_string()),
+                }
+            }
+        }
+        (usable, refusals)
     }
 }
 

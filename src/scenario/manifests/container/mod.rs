@@ -139,6 +139,7 @@ impl<'a> Container<'a> {
         self.flags().filter(|(key, ..)| key == name).last().map(|(_, value, field)| (value, field))
     }
 
+    /// The program may be any driver, so unlike with a sidecar's flags nothing says which of them take a value.
     fn flags(&self) -> impl Iterator<Item = (String, String, Field<'a>)> {
         self.arguments.iter().enumerate().map(|(index, (word, field))| {
             match word.trim_start_matches('-').split_once('=') {
