@@ -5,6 +5,7 @@ mod api_server;
 mod broken_drivers;
 mod bugs;
 mod check;
+mod clusters;
 mod commands;
 mod compare;
 mod daily_use;

@@ -22,6 +22,8 @@ pub(super) const ALL: &[Complaint] = &[
             "reboot-driver-dead",
             "stray-file-blocks-unmount",
             "busy-target-path",
+            "drain-waits-for-driver",
+            "stateful-pod-on-lost-node",
         ],
         flaws: &[LostMetadataBlocksUnmount],
     },
@@ -35,13 +37,13 @@ pub(super) const ALL: &[Complaint] = &[
             "node-status-unwritable",
             "stale-staging-mount",
         ],
-        flaws: &[RivalsStarveHolder],
+        flaws: &[RivalsStarveHolder, TwoNamesNeverMount],
     },
     Complaint {
         name: "multi-attach",
         text: "Multi-Attach error for volume: it is already used by another pod, or exclusively attached to one node.",
-        scenarios: &["move-between-nodes", "forced-detach", "out-of-service"],
-        flaws: &[ForcedDetach],
+        scenarios: &["move-between-nodes", "forced-detach", "out-of-service", "rolling-update-deadlock"],
+        flaws: &[ForcedDetach, SharedMountBlocksUnstage],
     },
     Complaint {
         name: "driver-not-found",
@@ -90,6 +92,7 @@ pub(super) const ALL: &[Complaint] = &[
             StaleCacheHidesVolumeInUse,
             UnwantedAttachDetachesPod,
             ForcedDetach,
+            DeletedNodeDetaches,
         ],
     },
 ];

@@ -172,7 +172,8 @@ impl Finding {
             use Step::*;
             let kind = match step {
                 CreatePod(_) | DeletePod(_) | CreateClaim(_) | Sleep(_) | Await(_) | Expect(_) | Release(_)
-                | ClearFaults(_) => return None,
+                | ClearFaults(_) | CreateStatefulSet(_) | CreateDeployment(_) | Scale(_) | RollOut(_)
+                | DeleteWorkload(_) => return None,
                 StopKubelet(_) | StartKubelet(_) | RestartKubelet(_) => "kubelet kill",
                 StopDriver(_) | StartDriver(_) | RestartDriver(_) => "driver kill",
                 PowerOff(_) | Reboot(_) => "power cut",

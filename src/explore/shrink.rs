@@ -12,8 +12,10 @@ use crate::scenario::{Scenario, ScenarioFile, to_json};
 const MOST_TRIALS: usize = 5000;
 const SLEEPS: [&str; 6] = ["1s", "2s", "5s", "15s", "30s", "3m"];
 const PLACEHOLDER: &str = "not-the-real-secret";
+/// What the generator puts in front of a name that is not in the default namespace.
+const NAMESPACE: &str = "shop/";
 /// The kinds of name that the generator numbers.
-const NUMBERED: [&str; 4] = ["pod", "vol", "gate", "text"];
+const NUMBERED: [&str; 6] = ["pod", "vol", "gate", "text", "set", "app"];
 
 struct Shrinker<F> {
     best: Value,
@@ -28,6 +30,7 @@ pub(super) fn shrink(file: ScenarioFile, still_shows: impl FnMut(&ScenarioFile) 
         let before = shrinker.best.clone();
         shrinker.attempt(|file| file["seed"] = 0.into());
         shrinker.drop_runs_of_steps();
+        shrinker.attempt(|file| rewrite(file, &|text| text.strip_prefix(NAMESPACE).map(String::from)));
         shrinker.drop_details("");
         shrinker.shorten_sleeps();
         if shrinker.best == before && !shrinker.drop_two_steps() && !shrinker.merge_names() {
@@ -110,7 +113,10 @@ impl<F: FnMut(&ScenarioFile) -> bool> Shrinker<F> {
                 && self.attempt(|file| match file.pointer_mut(pointer) {
                     Some(Value::Array(items)) => drop(child.parse().map(|index| items.remove(index))),
                     Some(Value::Object(map))
-                        if pointer.is_empty() || pointer == "/volumes" || pointer == "/secrets" =>
+                        if matches!(
+                            pointer,
+                            "" | "/volumes" | "/secrets" | "/drivers" | "/classes" | "/snapshotClasses"
+                        ) =>
                     {
                         map.shift_remove(child);
                     }

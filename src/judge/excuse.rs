@@ -286,7 +286,7 @@ impl Checker {
                 volume.id.clone(),
             ))
         });
-        explained.min()
+        explained.min().or_else(|| self.doubled_volume(pod).filter(|_| offence == Offence::NeverRuns))
     }
 
     /// What keeps any part of a volume, or that of one pod, from being torn down or deleted.

@@ -52,6 +52,12 @@ pub enum KnownFlaw {
     RestartUnmountsDeletedClaim,
     /// An attach that ends after the CSIDriver object has stopped requiring it is undone while a pod has the volume.
     UnwantedAttachDetachesPod,
+    /// The kubelet knows a volume by one name in each pod, so a pod that has it under two waits for ever.
+    TwoNamesNeverMount,
+    /// The kubelet unstages nothing that is mounted elsewhere too, so two volumes on one share keep each other staged.
+    SharedMountBlocksUnstage,
+    /// A deleted Node takes along its list of volumes in use, so they are detached while they are mounted.
+    DeletedNodeDetaches,
 }
 
 impl KnownFlaw {
@@ -81,6 +87,7 @@ impl KnownFlaw {
             RestartUnmountsDeletedClaim => !has(Behaviour::DeletedClaimStillMounts),
             UnwantedAttachStrandsAttachment => !has(Behaviour::AttachNotedByName),
             UnwantedAttachDetachesPod => has(Behaviour::AttachNotedByName),
+            TwoNamesNeverMount => !has(Behaviour::VolumeUnderTwoNames),
             _ => true,
         }
     }
@@ -149,6 +156,18 @@ impl KnownFlaw {
                 "A VolumeAttachment stays for ever, and so its PersistentVolume is never deleted.",
                 "Delete the VolumeAttachment. Create the CSIDriver object before any pod uses the driver.",
             ),
+            TwoNamesNeverMount => (
+                "The pod stays in ContainerCreating, with no event that says why.",
+                "List the claim once, and mount that volume twice. Give each PersistentVolume a handle of its own.",
+            ),
+            SharedMountBlocksUnstage => (
+                "Both staging mounts stay on the node, and neither volume can be attached to another.",
+                "Give each volume a directory of its own on the share, or use a driver that does not stage.",
+            ),
+            DeletedNodeDetaches => (
+                "A container may still be writing when its volume goes to another node.",
+                "Drain a node, or power it off, before you delete its Node object.",
+            ),
             NoAttachAllowsTwoNodes => (
                 "Pods on two nodes write to a volume that is meant for one.",
                 "Use ReadWriteOncePod, which the scheduler enforces, or have the driver attach or refuse a second node.",
@@ -160,7 +179,7 @@ impl KnownFlaw {
         match self {
             FinalErrorLeaksVolume | RestartLeaksVolume | LostSourceLeaksVolume | ForcedDetach => Blame::ControlPlane,
             RestartStrandsAttachment | NoAttachAllowsTwoNodes | UnwantedAttachStrandsAttachment => Blame::ControlPlane,
-            UnwantedAttachDetachesPod => Blame::ControlPlane,
+            UnwantedAttachDetachesPod | DeletedNodeDetaches => Blame::ControlPlane,
             _ => Blame::Kubelet,
         }
     }

@@ -40,7 +40,7 @@ fn remains(node: &NodeView) -> Vec<(Offence, String)> {
 impl Checker {
     /// Whether a pod that should go is still there, or one that should run is not served.
     pub fn is_unsettled(&self, pod: &Pod) -> bool {
-        let is_let_off = || self.is_dismissed || self.is_cut_off(pod);
+        let is_let_off = || self.is_dismissed || self.is_cut_off(pod) || self.lost_sandboxes.contains(&pod.meta.uid);
         pod.meta.deleting || (!pod.has_ended() && !self.is_served(pod) && self.can_run(pod) && !is_let_off())
     }
 

@@ -20,6 +20,7 @@ mod provisionable;
 mod recognise;
 mod runnable;
 mod secrets;
+mod sharing;
 mod storage;
 mod stray;
 mod takeover;
@@ -89,6 +90,10 @@ pub(crate) struct Checker {
     takeovers: takeover::Awaited,
     /// The names of the running containers, by the UID of each pod that has any.
     running: BTreeMap<String, BTreeSet<String>>,
+    /// The UIDs of the pods that have lost their sandbox, and whose restart policy allows them no other.
+    lost_sandboxes: BTreeSet<String>,
+    /// The UIDs of the pods of that policy that have had a container.
+    started_once: BTreeSet<String>,
     /// The targets that were mounts when a running container took them, by its pod's UID. Only for a real driver.
     targets_in_use: BTreeMap<String, Vec<String>>,
     dead: dead_mounts::DeadMounts,
@@ -127,6 +132,8 @@ impl Judge {
             last_orphaned_call: BTreeMap::new(),
             takeovers: takeover::Awaited::new(),
             running: BTreeMap::new(),
+            lost_sandboxes: BTreeSet::new(),
+            started_once: BTreeSet::new(),
             targets_in_use: BTreeMap::new(),
             dead: Default::default(),
             growth: Default::default(),
@@ -163,11 +170,13 @@ impl Judge {
 impl Checker {
     /// A pod wrote a file; `path` is from the volume's root.
     pub fn note_write(&mut self, volume: &Volume, pod: &Pod, path: String, content: String) {
-        let (misled, ledger) =
-            (self.on_node(&volume.id, &pod.node).misled.get(&pod.meta.uid).copied(), self.ledger(&volume.id));
-        ledger.spoilt.remove(&path);
-        ledger.spoilt.extend(misled.map(|culprit| (path.clone(), culprit)));
-        ledger.files.insert(path, content);
+        let misled = self.on_node(&volume.id, &pod.node).misled.get(&pod.meta.uid).copied();
+        for id in self.neighbours(volume).iter().map(|other| &other.id).chain([&volume.id]) {
+            let ledger = self.ledger(id);
+            ledger.spoilt.remove(&path);
+            ledger.spoilt.extend(misled.map(|culprit| (path.clone(), culprit)));
+            ledger.files.insert(path.clone(), content.clone());
+        }
     }
 
     /// What is made under this name need not be deleted.
@@ -206,6 +215,8 @@ impl Checker {
                 self.last_orphaned_call.extend((*name == Actor::Kubelet).then(|| (node.clone(), self.last_call)));
             }
             Record::PowerOff { node } => {
+                let is_here = |uid: &&String| self.view.catalog.pod_by_uid(uid).is_some_and(|pod| pod.node == *node);
+                self.lost_sandboxes.extend(self.started_once.iter().filter(is_here).cloned());
                 // A real driver may keep an inline volume in memory.
                 let volumes = self.view.catalog.volumes();
                 for volume in volumes.iter().filter(|volume| volume.inline_in.is_some() && volume.backing.is_none()) {

@@ -1,6 +1,6 @@
 //! The invariants on what pods see: their own volume, their data, and no unmount beneath them.
 
-use csilab_cluster::objects::Pod;
+use csilab_cluster::objects::{Pod, RestartPolicy};
 use csilab_nodeemu::ContainerMount;
 use csilab_proto::Method;
 use csilab_sim::host::{Errno, FileKind, PathError, is_within};
@@ -91,6 +91,10 @@ impl Checker {
             self.targets_in_use.remove(uid);
         }
         if running {
+            self.started_once.extend(
+                (pod.restart_policy == RestartPolicy::Never && pod.containers.len() + pod.init_containers.len() > 0)
+                    .then(|| uid.into()),
+            );
             self.check_containers(&pod, Some(name));
         }
     }
@@ -132,7 +136,13 @@ impl Checker {
         let root = volume.pod_path(&node.layout, &pod.meta.uid);
         let root = node.read_link(&root).unwrap_or(root);
         let intended = mount.sub_path.as_ref().map_or(root.clone(), |sub_path| format!("{root}/{sub_path}"));
-        let read_only = !volume.spec.is_block() && pod.volumes.get(&mount.volume).is_some_and(|usage| usage.read_only);
+        // A volume that the pod has under several names is published once.
+        let is_this = |name: &str| {
+            name == mount.volume
+                || self.view.catalog.volume_of(Some(&pod.meta.uid), name).is_some_and(|it| it.id == volume.id)
+        };
+        let read_only =
+            !volume.spec.is_block() && pod.volumes.iter().all(|(name, usage)| usage.read_only || !is_this(name));
         if volume.spec.local.is_some() && volume.spec.is_block() {
             (Some(&root) != volume.backing.as_ref()).then(|| (Sight::OtherDevice, root, String::new()))
         } else if let Some((sight, found)) = self.misplacement(node, volume, &root) {

@@ -42,6 +42,7 @@ impl Checker {
             Record::Container { node, uid, running: true, .. } => self.note_takeover(node, uid),
             Record::Step { .. } | Record::Settle => {
                 self.note_deleted_claims();
+                self.note_deleted_nodes();
                 let running = self.running.keys().filter_map(|uid| self.view.catalog.pod_by_uid(uid));
                 let awaited = running.filter(|pod| self.takeovers.contains_key(&pod.meta.uid) && self.is_served(pod));
                 awaited.collect::<Vec<_>>().iter().for_each(|pod| self.note_takeover(&pod.node, &pod.meta.uid));
@@ -111,6 +112,18 @@ impl Checker {
         }
     }
 
+    /// No kubelet can report to a Node that has gone, and a new one starts with nothing in use and nothing attached.
+    fn note_deleted_nodes(&mut self) {
+        let gone = self.view.nodes.iter().map(|node| node.name()).filter(|name| self.view.get::<Node>(name).is_err());
+        for node in gone.map(String::from).collect::<Vec<_>>() {
+            let attached =
+                self.ledgers.iter().filter(|(_, ledger)| ledger.nodes.get(&node).is_some_and(|it| it.attached));
+            for id in attached.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
+                self.note_on(&id, &node, KnownFlaw::DeletedNodeDetaches, Harm::Cut, Part::Attachment);
+            }
+        }
+    }
+
     /// Only in the end is it clear that a volume which the driver made never got a PV.
     pub(super) fn recognise_forgotten_volumes(&mut self) {
         let unsaved = self
@@ -144,7 +157,7 @@ impl Checker {
         self.note_on(volume, node, flaw, harm, pod.map_or(Part::Device, |uid| Part::Pod(uid.into())));
     }
 
-    fn note_on(&mut self, volume: &str, node: &str, flaw: KnownFlaw, harm: Harm, part: Part) {
+    pub(super) fn note_on(&mut self, volume: &str, node: &str, flaw: KnownFlaw, harm: Harm, part: Part) {
         self.add_cause(volume, node, Cause { culprit: Culprit::of(flaw), harm, part, undone_by: None });
     }
 
@@ -174,7 +187,11 @@ impl Checker {
                 let cut = Cause { culprit, harm: Harm::Cut, part: Part::Attachment, undone_by: None };
                 self.add_cause(id, &call.node, cut);
             }
+        } else if call.method == Method::NodeUnstageVolume {
+            let sharing = Culprit::of(KnownFlaw::SharedMountBlocksUnstage);
+            self.on_node(id, &call.node).causes.retain(|cause| cause.culprit != sharing);
         } else if call.method == Method::ControllerUnpublishVolume {
+            self.note_deleted_nodes();
             let state = self.on_node(id, &call.node);
             if std::mem::take(&mut state.detach_refused) & std::mem::take(&mut state.mounted_at_restart) {
                 self.note_on(id, &call.node, KnownFlaw::RestartDropsVolumeInUse, Harm::Cut, Part::Attachment);
@@ -330,6 +347,7 @@ impl Checker {
             Some(Phase::SetUp | Phase::MapPodDevice) => {
                 (uid, uid.is_some_and(|uid| state.published.iter().any(|target| target.contains(uid))))
             }
+            Some(Phase::DeviceMountRefs) => return self.after_refused_unstage(&volume, node),
             Some(Phase::Detach) => return state.detach_refused = true,
             // A map writes its file before anything else.
             Some(phase) if phase.is_map() => (None, false),

@@ -96,7 +96,11 @@ impl<B: Backend> Session<B> {
     /// Returns whether it came true.
     async fn wait_until(&self, is_done: impl Fn() -> bool) -> bool {
         let (mut waited, mut registers_at) = (Duration::ZERO, REGISTER_AGAIN_AFTER);
-        for wait in self.backend.patience() {
+        // Containers that take their time are no sign of a fault, and afterwards the cluster needs its own again.
+        let dawdling =
+            self.view.catalog.pods().iter().map(|pod| time_to_start_or_stop(pod)).max().filter(|it| !it.is_zero());
+        let again = dawdling.into_iter().flat_map(|time| std::iter::once(time).chain(self.backend.patience()));
+        for wait in self.backend.patience().chain(again) {
             if is_done() {
                 return true;
             }
@@ -111,4 +115,14 @@ impl<B: Backend> Session<B> {
         }
         is_done() || self.first().driver.holds_in_overtime(DEFAULT_WAIT.0, &self.changes, &is_done).await
     }
+}
+
+/// How long a pod's containers alone can keep it from running, or from going.
+fn time_to_start_or_stop(pod: &Pod) -> Duration {
+    let is_deaf = pod.init_containers.iter().chain(&pod.containers).any(|container| container.ignores_sigterm);
+    let grace = if is_deaf { pod.termination_grace_period_seconds.unwrap_or(30) } else { 0 };
+    pod.init_containers
+        .iter()
+        .filter_map(|it| it.runs_for)
+        .fold(Duration::from_secs(grace.into()), Duration::saturating_add)
 }

@@ -102,7 +102,20 @@ impl<B: Backend> Session<B> {
                 backend.start(sidecar(it)).await;
             }
             Step::RestartSidecar(it) => self.restart(sidecar(it)).await,
-            Step::Fault(fault) => self.first().faults.add_counted(fault.clone(), count),
+            Step::Fault(fault) => {
+                let mut fault = fault.clone();
+                // Calls know two claims with one handle by that alone.
+                fault.volume = fault.volume.map(|name| {
+                    self.view
+                        .catalog
+                        .spec(&name)
+                        .handle
+                        .clone()
+                        .filter(|id| self.sim.name_of(id) != name)
+                        .unwrap_or(name)
+                });
+                self.first().faults.add_counted(fault, count)
+            }
             Step::HelperFault(fault) => self.first().driver.add_helper_fault(fault, count)?,
             Step::ClearFaults(()) => self.clear_faults().await,
             Step::Release(gate) => self.sim.gates().release(gate),

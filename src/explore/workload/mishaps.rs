@@ -64,7 +64,7 @@ impl Generator {
     /// A rule with no effect yet, which strikes after the driver's work this often in a hundred.
     fn fault(&mut self, odds: u64) -> Fault {
         let mut fault = Fault::on(self.dice.pick(&self.calls));
-        fault.when = self.dice.maybe(odds, &[When::After]);
+        (fault.when, fault.driver) = (self.dice.maybe(odds, &[When::After]), self.driver());
         fault
     }
 

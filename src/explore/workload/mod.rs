@@ -5,12 +5,14 @@
 //!
 //! The steps are guesses: a wait may run out, and a pod may not be there to write to. Playing weeds those out.
 
+mod clusters;
 mod dice;
 mod mishaps;
 mod storage;
 
 use std::time::Duration;
 
+use csilab_cluster::names;
 use csilab_cluster::objects::{AccessMode, FsGroupPolicy, RestartPolicy, Strings, VolumeLifecycleMode, VolumeMode};
 use csilab_proto::Method::{self, *};
 use csilab_sim::{Rng, Span};
@@ -73,6 +75,11 @@ struct Generator {
     pods: Vec<Pod>,
     /// The steps that would end each outage in progress.
     recoveries: Vec<Vec<Step>>,
+    features: clusters::Features,
+    /// Those that no step has deleted, each with the number of its first pod.
+    workloads: Vec<(String, u32)>,
+    /// The claims of the second driver, and those with an existing volume.
+    special_claims: Vec<String>,
     names_given: u32,
     steps: Vec<Step>,
 }
@@ -80,6 +87,7 @@ struct Generator {
 /// The workload of a seed, to be played at that seed.
 pub(super) fn generate(seed: u64) -> ScenarioFile {
     let mut generator = Generator::new(seed);
+    generator.choose_features(seed);
     let mut file = generator.cluster();
     let mut actions = EVERYDAY.to_vec();
     let share = generator.dice.pick(&[10, 20, 20, 40]);
@@ -89,6 +97,7 @@ pub(super) fn generate(seed: u64) -> ScenarioFile {
         }
     }
     actions.extend(generator.add_storage_features(&mut file, seed));
+    actions.extend(generator.add_cluster_features(&mut file));
     let urn: Vec<Action> = actions.iter().flat_map(|&(action, weight)| (0..weight).map(move |_| action)).collect();
     let length = generator.dice.0.pick(STEPS) as usize;
     while generator.steps.len() < length {
@@ -123,7 +132,8 @@ impl Generator {
 
     fn name(&mut self, kind: &str) -> String {
         self.names_given += 1;
-        format!("{kind}-{}", self.names_given)
+        let namespace = self.features.namespace.filter(|_| !matches!(kind, "gate" | "text"));
+        names::join(namespace.unwrap_or(names::NAMESPACE), &format!("{kind}-{}", self.names_given))
     }
 
     /// Nothing stands for the first node.
@@ -132,7 +142,7 @@ impl Generator {
     }
 
     fn plugin(&mut self) -> PluginName {
-        Plugin::named(self.node(), None)
+        Plugin::named(self.node(), self.driver())
     }
 
     fn cluster(&mut self) -> ScenarioFile {
@@ -180,21 +190,25 @@ impl Generator {
             },
             ..VolumeSpec::default()
         };
+        self.place_claim(&mut claim);
+        self.special_claims.extend((claim.driver.is_some() || claim.handle.is_some()).then(|| name.clone()));
         self.add_options(&mut claim);
         self.claims.push((name.clone(), kind));
         Some((name, claim))
     }
 
-    fn create_pod(&mut self) {
-        let (name, mut volumes, mut files) = (self.name("pod"), Vec::<Shorthand<VolumeUse>>::new(), None);
+    /// With the first of its volumes that has files. A template has no name.
+    fn pod_spec(&mut self, name: String) -> (PodSpec, Option<String>) {
+        let (mut volumes, mut files) = (Vec::<Shorthand<VolumeUse>>::new(), None);
         for _ in 0..self.dice.pick(&[1, 1, 1, 2]) {
             let claim = self.dice.maybe(if self.kinds.contains(&VolumeKind::Inline) { 50 } else { 100 }, &self.claims);
-            let (name, kind) = claim.unwrap_or(("scratch".into(), VolumeKind::Inline));
+            let (claim, kind) = claim.unwrap_or(("scratch".into(), VolumeKind::Inline));
+            let name = names::split(&claim).1.to_owned();
             if volumes.iter().any(|used| used.name == name) {
                 continue;
             }
             let has_files = !matches!(kind, VolumeKind::Block | VolumeKind::LocalBlock);
-            files = files.or(has_files.then(|| name.clone()));
+            files = files.or(has_files.then_some(claim));
             let read_only = self.dice.maybe(10, &[true]);
             let sub_path = self.dice.maybe(if has_files { 15 } else { 0 }, &["dir".into()]);
             let inline = (kind == VolumeKind::Inline).then(Strings::new);
@@ -203,15 +217,15 @@ impl Generator {
         let (node, fs_group) = (self.node(), self.dice.maybe(15, &[1000, 2000]));
         let policies: &[_] = if self.has_jobs { &[RestartPolicy::OnFailure, RestartPolicy::Never] } else { &[] };
         let (restart_policy, fs_group_change_policy) = (self.dice.maybe(70, policies), None);
-        let pod = PodSpec {
-            name: name.clone(),
-            node,
-            fs_group,
-            fs_group_change_policy,
-            restart_policy,
-            volumes,
-            ..PodSpec::default()
-        };
+        let mut pod =
+            PodSpec { name, node, fs_group, fs_group_change_policy, restart_policy, volumes, ..PodSpec::default() };
+        self.enrich(&mut pod);
+        (pod, files)
+    }
+
+    fn create_pod(&mut self) {
+        let name = self.name("pod");
+        let (pod, files) = self.pod_spec(name.clone());
         self.steps.push(Step::CreatePod(pod));
         self.maybe_await(60, 30, Condition { pod: Some(name.clone()), is: Some(State::Running), ..Default::default() });
         self.pods.push(Pod { name, files });

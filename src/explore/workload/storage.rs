@@ -73,7 +73,7 @@ impl Generator {
 
     pub(super) fn add_options(&mut self, claim: &mut VolumeSpec) {
         for add in &self.claim_options {
-            if claim.local.is_none() && self.dice.chance(70) {
+            if claim.local.is_none() && claim.handle.is_none() && claim.driver.is_none() && self.dice.chance(70) {
                 add(claim);
             }
         }
@@ -81,7 +81,9 @@ impl Generator {
 
     fn csi_claim(&mut self) -> Option<(String, VolumeKind)> {
         let mut claims = self.claims.clone();
-        claims.retain(|(_, kind)| matches!(kind, VolumeKind::Filesystem | VolumeKind::Block));
+        claims.retain(|(name, kind)| {
+            matches!(kind, VolumeKind::Filesystem | VolumeKind::Block) && !self.special_claims.contains(name)
+        });
         self.dice.maybe(100, &claims)
     }
 
@@ -106,7 +108,13 @@ impl Generator {
                 let Some((volume, kind)) = self.csi_claim() else { return };
                 let (name, deletion_policy) = (self.name("snap"), self.dice.maybe(10, &[ReclaimPolicy::Retain]));
                 self.snapshots.push((name.clone(), kind));
-                let snapshot = SnapshotSpec { name, volume, deletion_policy, ..SnapshotSpec::default() };
+                let snapshot = SnapshotSpec {
+                    name,
+                    volume,
+                    class: self.features.snapshot_class.clone(),
+                    deletion_policy,
+                    ..SnapshotSpec::default()
+                };
                 self.steps.push(Step::CreateSnapshot(snapshot));
             }
         }
@@ -146,7 +154,7 @@ impl Generator {
     fn stop_sidecar(&mut self) {
         use Sidecar::*;
         let name = self.dice.pick(&[Attacher, Attacher, Provisioner, Provisioner, Resizer, Snapshotter]);
-        let name = Shorthand(SidecarOf { name, driver: None });
+        let name = Shorthand(SidecarOf { name, driver: self.driver() });
         match self.dice.chance(40) {
             true => self.steps.push(Step::RestartSidecar(name)),
             false => self.disturb(Step::StopSidecar(name.clone()), vec![Step::StartSidecar(name)]),
