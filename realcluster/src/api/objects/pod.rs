@@ -71,6 +71,11 @@ fn tolerations(seconds: Option<u32>) -> Value {
     ["not-ready", "unreachable"].into_iter().filter(|_| seconds != Some(DEFAULT_TOLERATION_SECONDS)).map(of).collect()
 }
 
+/// Of a pod, or of a template.
+pub(super) fn revision(real: &Value) -> u32 {
+    text(&real["metadata"]["annotations"][REVISION]).parse().unwrap_or(0)
+}
+
 /// What a pod of this name, or the template of a workload of this name, needs.
 pub(super) fn needs(name: &str, pod: &Pod, context: &Context) -> Vec<Companion> {
     let namespace = namespace_of(name).map(|it| [it, (ACCOUNTS, beside(name, "default"), json!({}))]);
@@ -105,7 +110,7 @@ impl Mirrored for Pod {
             "Failed" => PodPhase::Failed,
             _ => PodPhase::Pending,
         };
-        self.revision = text(&real["metadata"]["annotations"][REVISION]).parse().unwrap_or(self.revision);
+        self.revision = revision(real);
         if let Some(owner) = list(&real["partner"]["metadata"]["ownerReferences"]).next() {
             let name = beside(&self.meta.name, text(&owner["name"]));
             self.meta.owner = Some(Owner::new(Kind::Deployment, &name, text(&owner["uid"])));

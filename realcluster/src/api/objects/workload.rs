@@ -4,7 +4,7 @@ use csilab_cluster::names::split;
 use csilab_cluster::objects::{Deployment, Replicas, StatefulSet, Strategy, Workload};
 use serde_json::{Value, json};
 
-use super::{Companion, Context, Mirrored, Resource, claim, pod};
+use super::{Companion, Context, Mirrored, Resource, claim, parse, pod};
 
 /// The label that has the bare name of a pod's workload.
 pub(crate) const WORKLOAD: &str = "csilab.test/workload";
@@ -17,8 +17,18 @@ fn spec(workload: &impl Workload, context: &Context) -> Value {
     json!({"replicas": count, "selector": {"matchLabels": labels}, "template": json})
 }
 
+/// Takes over all that a step can change.
+fn read(replicas: &mut Replicas, real: &Value) {
+    replicas.count = parse(&real["spec"]["replicas"]);
+    replicas.template.revision = pod::revision(&real["spec"]["template"]);
+}
+
 impl Mirrored for StatefulSet {
     const RESOURCE: Resource = Resource::namespaced("apps/v1", "StatefulSet", "statefulsets");
+
+    fn read(&mut self, real: &Value) {
+        read(&mut self.replicas, real);
+    }
 
     fn write(&self, context: &Context) -> Value {
         let mut spec = spec(self, context);
@@ -49,6 +59,10 @@ impl Mirrored for StatefulSet {
 
 impl Mirrored for Deployment {
     const RESOURCE: Resource = Resource::namespaced("apps/v1", "Deployment", "deployments");
+
+    fn read(&mut self, real: &Value) {
+        read(&mut self.replicas, real);
+    }
 
     fn write(&self, context: &Context) -> Value {
         let mut spec = spec(self, context);
