@@ -119,7 +119,7 @@ impl Behaviour {
             RegistrationRetried => (Release::V1_36, 133335),
             AttachNotedByName => (Release::V1_36, 129664),
             LiteralEventText => (Release::V1_36, 137456),
-            ForcedDeletionKills => (Release::V1_30, 124063),
+            ForcedDeletionKills => (Release::V1_31, 124063),
             MountCheckWithoutServer => (Release::V1_30, 119968),
             ShutdownWaitsForUnmount => (Release::V1_32, 125070),
             VolumeUnderTwoNames => (Release::V1_35, 122140),
