@@ -66,6 +66,10 @@ pub enum Behaviour {
     ShutdownWaitsForUnmount,
     /// A pod that has one volume under two names starts, and no longer waits for ever.
     VolumeUnderTwoNames,
+    /// The scheduler counts a volume towards a node's attach limit until it is detached, not only while a pod has it.
+    SchedulerCountsAttachments,
+    /// A lost node is tainted as it turns not ready, and no longer 5 s later, so its pods are evicted that much sooner.
+    TaintAtOnce,
 }
 
 impl Behaviour {
@@ -123,6 +127,8 @@ impl Behaviour {
             MountCheckWithoutServer => (Release::V1_30, 119968),
             ShutdownWaitsForUnmount => (Release::V1_32, 125070),
             VolumeUnderTwoNames => (Release::V1_35, 122140),
+            SchedulerCountsAttachments => (Release::V1_32, 127757),
+            TaintAtOnce => (Release::V1_34, 120816),
         }
     }
 }

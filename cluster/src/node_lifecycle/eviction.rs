@@ -29,9 +29,9 @@ impl Eviction {
         }
     }
 
-    /// Returns when the next pod is due.
-    pub fn pass(&mut self, nodes: &[Arc<Node>], pods: &[Arc<Pod>], next_monitoring: Duration) -> Option<Duration> {
-        self.taint(nodes, next_monitoring);
+    /// A node that is newly lost gets its taint at `taints_at`, or when its turn comes. Returns when the next pod is due.
+    pub fn pass(&mut self, nodes: &[Arc<Node>], pods: &[Arc<Pod>], taints_at: Duration) -> Option<Duration> {
+        self.taint(nodes, taints_at);
         let (now, before) = (self.client.sim().clock().now(), std::mem::take(&mut self.deadlines));
         let is_out_of_service = |pod: &Pod| nodes.iter().any(|node| node.out_of_service && node.meta.name == pod.node);
         for pod in pods.iter().filter(|pod| !pod.meta.deleting) {
@@ -53,15 +53,15 @@ impl Eviction {
     }
 
     /// If no node is ready, the fault is taken to be the control plane's. If most are not, no more are tainted.
-    fn taint(&mut self, nodes: &[Arc<Node>], next_monitoring: Duration) {
+    fn taint(&mut self, nodes: &[Arc<Node>], taints_at: Duration) {
         let lost: Vec<&String> = nodes.iter().filter(|node| node.not_ready).map(|node| &node.meta.name).collect();
         self.taints.retain(|node, _| lost.len() < nodes.len() && lost.contains(&node));
         if lost.len() == nodes.len() || (lost.len() > 2 && lost.len() * 100 >= nodes.len() * 55) {
             return;
         }
         for node in lost {
-            let earliest = self.taints.values().max().map_or(next_monitoring, |last| *last + TAINT_INTERVAL);
-            self.taints.entry(node.clone()).or_insert(earliest.max(next_monitoring));
+            let earliest = self.taints.values().max().map_or(taints_at, |last| *last + TAINT_INTERVAL);
+            self.taints.entry(node.clone()).or_insert(earliest.max(taints_at));
         }
     }
 }

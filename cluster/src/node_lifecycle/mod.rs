@@ -37,6 +37,7 @@ pub(crate) fn start(client: Client) {
                 nodes.find(|node| node.out_of_service || node.not_ready).is_some() || leases.find(is_deleted).is_some();
             let (watch, now, mut due) =
                 (if has_trouble { client.changes() } else { &work }.watch(), clock.now(), Vec::new());
+            let mut has_marked = false;
             for node in nodes.list() {
                 let name = &node.meta.name;
                 let lapsed = leases.get(name).and_then(|lease| lease.lapsed_at).filter(|_| !node.not_ready);
@@ -44,13 +45,17 @@ pub(crate) fn start(client: Client) {
                     Some(at) if at <= now => {
                         client.update(name, |node: &mut Node| node.not_ready = true).ok();
                         client.sim().trace().record(Record::Readiness { node: name.clone(), ready: false });
+                        has_marked = true;
                     }
                     later => due.extend(later),
                 }
             }
             let mut pods = if has_trouble { client.list::<Pod>().unwrap_or_default() } else { Vec::new() };
             pods.retain(|pod| !pod.awaits_scheduler);
-            due.extend(eviction.pass(&nodes.list(), &pods, monitor.after(now)));
+            // The round that has just marked a node may taint it too.
+            let taints_at =
+                if has_marked && client.sim().behaves(Behaviour::TaintAtOnce) { now } else { monitor.after(now) };
+            due.extend(eviction.pass(&nodes.list(), &pods, taints_at));
             due.extend(collector.pass(&nodes, &pods));
             // The garbage collector's part.
             for lease in leases.list().iter().filter(|lease| has_trouble && is_deleted(lease)) {

@@ -16,13 +16,18 @@ const QUARANTINE: Duration = Duration::from_secs(40);
 pub(super) struct PodGc {
     client: Client,
     ticker: Ticker,
+    quarantine: Duration,
     /// When each node's pods are due.
     due: BTreeMap<String, Duration>,
 }
 
 impl PodGc {
     pub fn new(client: &Client) -> PodGc {
+        // The quarantine ends in the instant of a round, which may come first. Real clusters show both.
+        let mut quarantines = [QUARANTINE, QUARANTINE + PERIOD];
+        client.sim().rng("pod collector").shuffle(&mut quarantines);
         PodGc {
+            quarantine: quarantines[0],
             client: client.clone(),
             ticker: client.sim().clock().ticker(Duration::ZERO, PERIOD),
             due: BTreeMap::new(),
@@ -34,7 +39,7 @@ impl PodGc {
         let (now, before) = (self.client.sim().clock().now(), std::mem::take(&mut self.due));
         for pod in pods {
             let wait = match nodes.get(&pod.node) {
-                None => QUARANTINE,
+                None => self.quarantine,
                 Some(node) if node.out_of_service && node.not_ready => Duration::ZERO,
                 Some(_) => continue,
             };

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use csilab_sim::Behaviour;
+
 use crate::objects::{
     AccessMode, CsiNode, Node, PersistentVolume, PersistentVolumeClaim, Pod, VolumeAttachment, VolumeSource,
 };
@@ -134,16 +136,17 @@ impl Snapshot {
         })
     }
 
-    /// A volume counts whether or not its driver attaches, and for as long as its attachment is there.
+    /// A volume counts whether or not its driver attaches, and on newer releases for as long as its attachment is there.
     fn exceeds_a_limit(&self, pod: &Pod, node: &str) -> bool {
         let Some(limits) = self.client.get::<CsiNode>(node).ok().filter(|it| !it.allocatable.is_empty()) else {
             return false;
         };
         let of_pods: BTreeSet<Counted> = self.pods_on(node).iter().flat_map(|other| self.counted(other)).collect();
         let attachments = self.client.list::<VolumeAttachment>().unwrap_or_default();
+        let counts_them = self.client.sim().behaves(Behaviour::SchedulerCountsAttachments);
         let attached = attachments
             .iter()
-            .filter(|it| it.node == node)
+            .filter(|it| counts_them && it.node == node)
             .filter_map(|it| counted(&*self.client.get(&it.volume).ok()?));
         // One that is only attached counts twice for a pod that wants it too, as it does in the real one.
         let new: Vec<_> = self.counted(pod).difference(&of_pods).cloned().collect();
