@@ -40,6 +40,12 @@ pub(super) fn import(arguments: Arguments) -> Result<(), CliError> {
         })?;
     let (mut draft, judgement) = fit(&mut plan, arguments.kubernetes)?;
     draft.notes.extend(notes);
+    if errors.is_some() && draft.file.kubernetes.is_none() {
+        draft.notes.push(format!(
+            "the input does not name its release, so {} plays it; --kubernetes sets another",
+            Release::default()
+        ));
+    }
     draft.notes.iter().for_each(|line| note(format_args!("note: {}", brief(line))));
     let findings = errors.map(|errors| findings(&errors, &plan.abandoned, &judgement)).unwrap_or_default();
     output::print(&draft.to_yaml())?;
@@ -87,9 +93,14 @@ fn findings(errors: &[LoggedError], abandoned: &[String], judgement: &Judgement)
             errors.len().checked_sub(MOST_ERRORS_SHOWN + 1).map(|more| format!("  and {} more that {label}", more + 1)),
         );
     }
-    lines.extend(abandoned.iter().map(|step| format!("  not followed by the replay, and left out: {step}")));
+    lines.extend(
+        abandoned
+            .iter()
+            .take(MOST_ERRORS_SHOWN)
+            .map(|step| format!("  not followed by the replay, and left out: {step}")),
+    );
     let unknown = match () {
-        () if lost.iter().any(|(error, _)| !error.is_of_a_wait()) || !abandoned.is_empty() => {
+        () if !lost.is_empty() || !abandoned.is_empty() => {
             "the cause of what did not come back is unknown: the input does not show it"
         }
         () if errors.is_empty() => "what the input does not show is unknown",

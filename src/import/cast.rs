@@ -1,6 +1,6 @@
 //! Works out which node, pod and volume each fact is about.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use csilab_proto::Method;
@@ -84,8 +84,13 @@ impl Cast {
     fn find_volumes(&mut self, facts: &[Fact]) {
         let mut known = BTreeMap::new();
         // Those with the kubelet's own name for the volume first, and last those that may be of any plugin.
-        let turn = |fact: &Fact| usize::from(fact.volume.unique.is_none()) + usize::from(fact.kind == Kind::Named);
-        for round in 0..3 {
+        let turn = |Fact { volume, kind, .. }: &Fact| match volume.all().count() {
+            _ if volume.unique.is_some() => 0,
+            1 if volume.outer.is_some() => 3,
+            _ => 1 + usize::from(*kind == Kind::Named),
+        };
+        let mut used = BTreeSet::new();
+        for round in 0..4 {
             for (fact, subject) in
                 facts.iter().zip(&mut self.subjects).filter(|(fact, _)| turn(fact) == round && !fact.volume.is_empty())
             {
@@ -98,13 +103,15 @@ impl Cast {
                     ("handle", names.handle.clone()),
                     ("spec", spec),
                     ("claim", names.claim.clone()),
+                    ("outer", subject.pod.zip(names.outer.as_ref()).map(|(pod, name)| format!("{pod} {name}"))),
                 ];
                 let keys: Vec<_> = keys.into_iter().filter_map(|(sort, name)| Some((sort, name?))).collect();
                 let found =
                     keys.iter().take(if round == 0 { 1 } else { keys.len() }).find_map(|key| known.get(key).copied());
                 let index = match found {
                     Some(index) => index,
-                    None if matches!(fact.kind, Kind::Named) => continue,
+                    // It may be one of those that the pod is known to have.
+                    None if round == 2 || (round == 3 && used.contains(&subject.pod)) => continue,
                     None => (self.volumes.push(VolumeNames::default()), self.volumes.len() - 1).1,
                 };
                 let volume = &mut self.volumes[index];
@@ -116,6 +123,9 @@ impl Cast {
                 ]);
                 fill([(&mut volume.outer, &names.outer), (&mut volume.claim, &names.claim)]);
                 volume.is_block |= names.is_block;
+                // A kubelet that has found a volume on the disk knows it only by its PV.
+                volume.outer.take_if(|name| Some(&*name) == volume.spec.as_ref());
+                used.extend((round < 3).then_some(subject.pod));
                 subject.volume = Some(index);
             }
         }

@@ -8,7 +8,7 @@ use csilab_sim::trace::{Entry, Record};
 
 use super::cast::Cast;
 use super::fact::{Fact, Kind};
-use super::failure::{Cause, Failure};
+use super::failure::{Cause, Failure, WAIT};
 
 /// All the failures of one volume that say the same.
 pub(crate) struct LoggedError {
@@ -46,11 +46,6 @@ impl LoggedError {
         self.failure.words()
     }
 
-    /// Whether it says nothing but that a pod still waits.
-    pub fn is_of_a_wait(&self) -> bool {
-        self.pod.is_some()
-    }
-
     /// How often each of `errors` occurs in a trace, up to its settling.
     pub fn echoes(errors: &[LoggedError], trace: &[Arc<Entry>]) -> Vec<usize> {
         let (mut names, mut seen) = (BTreeMap::new(), BTreeMap::<(Option<&str>, String), usize>::new());
@@ -62,8 +57,9 @@ impl LoggedError {
                     continue;
                 }
                 Record::Operation(it) => (Some(name_of(it.volume.as_str())), Failure::new(it.phase, &it.error).gist()),
-                Record::Event(event) if event.message.starts_with("Unable to attach or mount") => {
-                    (Some(&*event.pod), "wait".into())
+                // The kubelet only logs the end of its wait, so the step that finds the pod waiting stands for it.
+                Record::Step { step, .. } if step["expect"]["is"] == "Pending" => {
+                    (step["expect"]["pod"].as_str(), WAIT.into())
                 }
                 Record::Event(event) if event.reason == "FailedAttachVolume" => {
                     let Some((_, failure)) = super::events::failed_operation(&event.message) else { continue };
@@ -93,7 +89,7 @@ impl LoggedError {
             _ if self.is_of_registration && failure.cause == Cause::DriverDown => (None, "dial".into()),
             (Some(method), Some(code)) if self.is_of_registration => (None, format!("{method} {code}")),
             (Some(Method::CreateVolume | Method::ControllerExpandVolume), _) => (volume.as_deref(), of_claim(failure)),
-            _ if pod.is_some() => (pod.as_deref(), "wait".into()),
+            _ if pod.is_some() => (pod.as_deref(), failure.operation.clone()),
             _ => (volume.as_deref(), failure.gist()),
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Document;
 use super::fact::{At, Fact, Kind, PodNames, Source, VolumeNames, qualified};
-use super::failure::{Cause, Failure};
+use super::failure::{Cause, Failure, WAIT};
 use super::time::{self, SECOND, Time};
 
 /// An event may count thousands of repeats.
@@ -25,6 +25,17 @@ pub(super) fn failed_operation(message: &str) -> Option<(VolumeNames, Failure)> 
         || name.starts_with("pvc-");
     let volume = VolumeNames { spec: Some(name.into()), is_block: failure.is_block(), ..VolumeNames::default() };
     (is_csi && !operation.contains("succeeded")).then_some((volume, failure))
+}
+
+/// The volumes that a pod's timed-out wait lists as neither mounted nor attached, though their claims could be read.
+pub(super) fn unattached(error: &str) -> Vec<VolumeNames> {
+    let list = |key: &str| {
+        let names = error.split_once(&format!("{key} volumes=[")).and_then(|(_, rest)| rest.split(']').next());
+        Vec::from_iter(names.unwrap_or_default().split_whitespace().take(100))
+    };
+    let (unmounted, unread) = (list("unmounted"), list("failed to process"));
+    let names = list("unattached").into_iter().filter(|name| unmounted.contains(name) && !unread.contains(name));
+    names.map(|name| VolumeNames { outer: Some(name.into()), ..VolumeNames::default() }).collect()
 }
 
 struct Event<'a> {
@@ -83,9 +94,11 @@ impl Event<'_> {
                 VolumeNames { is_block: true, ..of_pv(word_after("for volume ")?) },
                 Kind::Succeeded(Method::NodePublishVolume),
             ),
-            ("Pod", "FailedMount") if self.message.starts_with("Unable to attach or mount volumes") => {
-                let (operation, error) = self.message.split_once(": ")?;
-                self.each(self.fact(Kind::PodFailed(Box::new(Failure::new(operation, error)))))
+            ("Pod", "FailedMount") if self.message.starts_with(WAIT) => {
+                let error = self.message.split_once(": ")?.1;
+                let volumes =
+                    unattached(error).into_iter().map(|volume| Fact { volume, ..self.fact(Kind::AwaitsAttach) });
+                volumes.chain(self.each(self.fact(Kind::PodFailed(Box::new(Failure::new(WAIT, error)))))).collect()
             }
             ("Pod", "FailedMount" | "FailedMapVolume" | "FailedAttachVolume" | "VolumeResizeFailed") => {
                 let (volume, failure) = failed_operation(self.message)?;

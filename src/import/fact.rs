@@ -71,13 +71,15 @@ pub(super) enum Kind {
     /// With its version, if that is given.
     KubeletStarted(Option<String>),
     KubeletStopped,
-    /// The kubelet was still running.
+    /// What a verbose kubelet says every two seconds.
     Heartbeat,
+    LastLine,
     /// The next start of the kubelet is the first of a new boot.
     Booted,
     /// The last one was.
     Rebooted,
-    PluginManagerStarted,
+    /// An excerpt may have only this of a start.
+    StartingUp(Part),
     Registered(String),
     Deregistered(String),
     /// With the driver's name or its socket, if the line has either.
@@ -108,6 +110,13 @@ pub(super) enum Kind {
     Called(Method),
     Succeeded(Method),
     Failed(Box<Failure>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Part {
+    Server,
+    VolumeManager,
+    PluginManager,
 }
 
 impl PodNames {

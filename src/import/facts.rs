@@ -260,7 +260,7 @@ impl<'a> Facts<'a> {
                             || nodes.contains(&subject.node)
                             || (nodes.is_empty() && self.selection.is_empty()))
                 }
-                (Some(_), None) if self.all[index].kind == Kind::Named => false,
+                (Some(_), None) if !self.all[index].volume.is_empty() => false,
                 (Some(pod), None) => {
                     pods.contains(&pod) || (latest > 0 && wants_pod[pod] && !self.selection.pods.is_empty())
                 }

@@ -26,6 +26,8 @@ const OPERATIONS: [(&str, Method); 18] = [
     ("MapVolume", Method::NodePublishVolume),
     ("ProvisioningFailed", Method::CreateVolume),
 ];
+/// The operation of a pod that has waited two minutes for its volumes.
+pub(super) const WAIT: &str = "Unable to attach or mount volumes";
 /// What grpc-go says when the other side goes in mid-call.
 const LOST: [&str; 4] =
     ["error reading from server", "transport is closing", "connection reset by peer", "Cancelling all calls"];
@@ -105,6 +107,11 @@ impl Failure {
         self.method.is_some() && matches!(self.cause, Cause::Answer(_) | Cause::Timeout | Cause::ConnectionLost)
     }
 
+    /// Whether it says nothing but that a pod still waits.
+    pub fn is_of_a_wait(&self) -> bool {
+        self.operation == WAIT
+    }
+
     pub fn is_block(&self) -> bool {
         ["MapVolume", "UnmapVolume", "UnmapDevice"].iter().any(|word| self.operation.contains(word))
     }
@@ -177,7 +184,8 @@ impl Cause {
         let op = match verb {
             "mkdir" => "mkdir",
             "remove" if name.ends_with(".json") => "unlink",
-            "remove" => "rmdir",
+            // A target that is still there is the driver's doing.
+            "remove" if name != "mount" => "rmdir",
             "open" | "write" if text.contains("failed to save") => "write",
             _ => return None,
         };

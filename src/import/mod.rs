@@ -79,8 +79,8 @@ pub(crate) fn import(paths: &[PathBuf], selection: &Selection) -> Result<Import,
         lines.extend((!unselected.is_empty()).then(|| format!("among those with CSI volumes are: {unselected}")));
     }
     lines.extend([
-        "looked in logs for a kubelet's lines, as klog text or JSON, on CSI volumes (kubernetes.io/csi/…) and drivers' registrations".into(),
-        "looked in events for FailedMount, FailedMapVolume, FailedAttachVolume, SuccessfulAttachVolume, ProvisioningFailed and resizes".into(),
+        "looked in logs for a kubelet's lines, as klog text or JSON, on CSI volumes and drivers".into(),
+        "looked in events for FailedMount, FailedMapVolume, attaches, provisioning and resizes".into(),
         format!("looked in manifests for {}", manifests::KINDS),
     ]);
     Err(ImportError::Nothing(lines.into_iter().chain(notes).chain(draft.notes).collect()))

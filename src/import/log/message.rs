@@ -1,15 +1,20 @@
 //! The kubelet's messages that bear on CSI volumes, in releases 1.29 to 1.36. `docs/import.md` has their verbosities.
 
 use csilab_proto::Method::{self, *};
-use csilab_sim::Span;
 
 use super::line::Line;
-use crate::import::fact::{Kind, PodNames, VolumeNames};
-use crate::import::failure::Failure;
-use crate::import::time::{self, Time};
+use super::operation::{of_operation, volume_of};
+use crate::import::events::{failed_operation, unattached};
+use crate::import::fact::{Kind, Part, PodNames, VolumeNames};
+use crate::import::failure::{Cause, Failure, WAIT};
+use crate::import::time::Time;
 
 /// A line that has none of these is not looked at. Each is the same in every format.
-pub(super) const NEEDLES: [&str; 27] = [
+pub(super) const NEEDLES: [&str; 31] = [
+    "Started kubelet",
+    "Starting Kubelet Volume Manager",
+    "found, but",
+    "prepare subPath",
     "kubernetes.io/csi/",
     "AttachedVolume started for volume",
     "UnmountVolume started for volume",
@@ -38,7 +43,6 @@ pub(super) const NEEDLES: [&str; 27] = [
     "Stopped kubelet",
     "Stopped Kubernetes Kubelet",
 ];
-const CSI: &str = "kubernetes.io/csi/";
 
 #[derive(Default)]
 pub(super) struct Meaning {
@@ -51,7 +55,7 @@ pub(super) struct Meaning {
 }
 
 impl Meaning {
-    fn of(kind: Kind) -> Meaning {
+    pub fn of(kind: Kind) -> Meaning {
         Meaning { kinds: vec![kind], ..Meaning::default() }
     }
 }
@@ -64,6 +68,7 @@ pub(super) fn meanings(line: &Line) -> Vec<Meaning> {
         "SyncLoop ADD" => of_each(Kind::PodAdded),
         "SyncLoop DELETE" => of_each(Kind::PodDeleted),
         "SyncLoop REMOVE" => of_each(Kind::PodRemoved),
+        "Error syncing pod, skipping" => of_wait(line).unwrap_or_default(),
         _ if line.stamp.is_none() => unformatted(line).into_iter().collect(),
         _ => structured(line).or_else(|| of_plugin(line)).or_else(|| of_operation(line)).into_iter().collect(),
     }
@@ -81,7 +86,7 @@ fn unformatted(line: &Line) -> Option<Meaning> {
     }
 }
 
-fn pod_of(line: &Line) -> PodNames {
+pub(super) fn pod_of(line: &Line) -> PodNames {
     PodNames {
         uid: line.field("podUID"),
         ..line.field("pod").filter(|it| !it.is_empty()).map(|it| PodNames::of(&it)).unwrap_or_default()
@@ -92,11 +97,19 @@ fn structured(line: &Line) -> Option<Meaning> {
     let of_pod = |kind| Meaning { pod: pod_of(line), ..Meaning::of(kind) };
     Some(match line.message.as_str() {
         "Kubelet version" => Meaning::of(Kind::KubeletStarted(line.field("kubeletVersion"))),
-        "Starting Kubelet Plugin Manager" => Meaning::of(Kind::PluginManagerStarted),
+        "Starting Kubelet Plugin Manager" => Meaning::of(Kind::StartingUp(Part::PluginManager)),
+        "Starting Kubelet Volume Manager" => Meaning::of(Kind::StartingUp(Part::VolumeManager)),
+        "Started kubelet" => Meaning::of(Kind::StartingUp(Part::Server)),
+        "Failed to prepare subPath for volumeMount of the container" => {
+            of_pod(Kind::PodFailed(Box::new(Failure::new("Failed to prepare subPath", &line.field("err")?))))
+        }
+        _ if line.field("err").is_some_and(|error| error.starts_with("orphaned pod ")) => {
+            of_orphan(&line.field("err")?)?
+        }
         "SyncLoop (housekeeping)" => Meaning::of(Kind::Heartbeat),
         "Attempting to register node" => Meaning { node: line.field("node"), ..Meaning::default() },
         "Event occurred" if line.field("reason")? == "Rebooted" => Meaning::of(Kind::Rebooted),
-        "Event occurred" => Meaning::default(),
+
         "Observed pod startup duration" => of_pod(Kind::PodRunning),
         "Cleaned up orphaned pod volumes dir" => of_pod(Kind::PodLetGo),
         "Topology Admit Handler" => {
@@ -106,13 +119,6 @@ fn structured(line: &Line) -> Option<Meaning> {
                 uid: line.field("podUID"),
             };
             Meaning { pod, ..Meaning::of(Kind::PodSeen) }
-        }
-        // The wait for a pod's volumes is cancelled when the pod is to end.
-        "Error syncing pod, skipping" => {
-            match line.field("err").filter(|error| error.contains("unmounted volumes="))? {
-                error if error.ends_with("context canceled") => of_pod(Kind::PodLetGo),
-                error => of_pod(Kind::PodFailed(Box::new(Failure::new("Unable to attach or mount volumes", &error)))),
-            }
         }
         "Added volume to desired state" => {
             let volume = VolumeNames {
@@ -139,6 +145,28 @@ fn structured(line: &Line) -> Option<Meaning> {
         }
         _ => return None,
     })
+}
+
+/// The kubelet's wait for a pod's volumes has ended without them.
+fn of_wait(line: &Line) -> Option<Vec<Meaning>> {
+    let error = line.field("err").filter(|error| error.contains("unmounted volumes="))?;
+    // It is cancelled when the pod is to end.
+    let is_cancelled = error.ends_with("context canceled");
+    let kind = if is_cancelled { Kind::PodLetGo } else { Kind::PodFailed(Box::new(Failure::new(WAIT, &error))) };
+    let has_waited = !is_cancelled || !error.contains("kube-api-access");
+    let volumes = unattached(&error).into_iter().filter(|_| has_waited).map(|volume| (volume, Kind::AwaitsAttach));
+    let all = volumes.chain([(VolumeNames::default(), kind)]);
+    Some(all.map(|(volume, kind)| Meaning { pod: pod_of(line), volume, ..Meaning::of(kind) }).collect())
+}
+
+/// `orphaned pod "UID" found, but …`, if it goes on to name a CSI volume's directory.
+fn of_orphan(error: &str) -> Option<Meaning> {
+    let spec = error.split_once("kubernetes.io~csi/")?.1.split(['/', ':', ' ']).next()?;
+    let pod = PodNames { uid: error.split('"').nth(1).map(String::from), ..PodNames::default() };
+    let failure =
+        Failure { cause: Cause::Unknown, ..Failure::new("orphaned pod found", error.split_once("found, ")?.1) };
+    let volume = VolumeNames { spec: Some(spec.into()), ..VolumeNames::default() };
+    Some(Meaning { pod, volume, kinds: vec![Kind::PodLetGo, Kind::Failed(Box::new(failure))], ..Meaning::default() })
 }
 
 /// What the CSI plugin and the plugin manager say.
@@ -194,89 +222,10 @@ fn call(line: &Line, method: Method) -> Meaning {
     }
 }
 
-/// None for a volume of another plugin.
-fn volume_of(unique: &str) -> Option<VolumeNames> {
-    let unique = unique.strip_prefix(CSI)?;
-    Some(VolumeNames {
-        handle: unique.split_once('^').map(|(_, handle)| handle.into()),
-        unique: Some(unique.into()),
-        ..VolumeNames::default()
-    })
-}
-
-/// `OPERATION for volume "NAME" (UniqueName: "…") pod "NAME" (UID: "…") : ERROR`, perhaps after the time of its retry.
-fn of_operation(line: &Line) -> Option<Meaning> {
-    let (mut text, mut backoff, mut date) = (line.message.as_str(), None, None);
-    if let Some((retry, rest)) =
-        text.split_once("No retries permitted until ").and_then(|(_, rest)| rest.split_once("). Error: "))
-    {
-        backoff = retry.rsplit(' ').next().and_then(|it| it.parse::<Span>().ok()).map(|it| it.0.as_micros() as Time);
-        (text, date) = (rest, time::dated(retry).map(|(until, _)| until - backoff.unwrap_or(0)));
-    }
-    // The reconciler's failure has the operation's own within it.
-    let wrapped =
-        text.strip_prefix("operationExecutor.").and_then(|rest| rest.split_once(" : ")).map(|(_, inner)| inner);
-    let (operation, rest) =
-        wrapped.filter(|inner| inner.contains(" for volume \"")).unwrap_or(text).split_once(" for volume \"")?;
-    let (about, error) = rest.split_once(" : ").unwrap_or((rest, ""));
-    let quoted = |before: &str| Some(about.split_once(before)?.1.split_once('"')?.0.to_owned());
-    let (name, uid) = (about.split_once('"')?.0, quoted("(UID: \""));
-    let mut pod = PodNames { uid: uid.clone(), ..pod_of(line) };
-    pod.name = pod.name.or(quoted(" pod \"").filter(|name| Some(name) != uid.as_ref()));
-    let operation = operation.trim_start_matches("operationExecutor.");
-    let Some(mut volume) = volume_of(quoted("(UniqueName: \"").as_deref().unwrap_or(name)) else {
-        // Every pod has a token's volume, so even at verbosity 0 these tell when it came and went.
-        let kind = match operation {
-            "VerifyControllerAttachedVolume started" => Kind::PodSeen,
-            "UnmountVolume started" => Kind::PodLetGo,
-            _ => return None,
-        };
-        return Some(Meaning { pod, date, ..Meaning::of(kind) });
-    };
-    volume.is_block = operation.starts_with("Map") || operation.starts_with("Unmap");
-    match () {
-        () if name.starts_with(CSI) => {
-            (volume.outer, volume.spec) = (quoted("(OuterVolumeSpecName: \""), quoted("InnerVolumeSpecName \""))
-        }
-        // Up to 1.34 these have the pod's name for the volume.
-        () if ["UnmountVolume", "UnmapVolume", "error cleaning"].iter().any(|it| operation.starts_with(it)) => {
-            volume.outer = Some(name.into())
-        }
-        () => volume.spec = Some(name.into()),
-    }
-    [&mut volume.outer, &mut volume.spec].into_iter().for_each(|name| _ = name.take_if(|name| name.is_empty()));
-    let kinds = match operation {
-        "VerifyControllerAttachedVolume started" => vec![Kind::Wanted],
-        "Controller attach succeeded" => vec![Kind::Attached],
-        "MountVolume.WaitForAttach entering" | "MapVolume.WaitForAttach entering" => vec![Kind::AwaitsAttach],
-        "MountVolume.WaitForAttach succeeded" | "MapVolume.WaitForAttach succeeded" => {
-            vec![Kind::Attached, Kind::Began(NodePublishVolume)]
-        }
-        "MountVolume started" => vec![Kind::Began(NodePublishVolume)],
-        "UnmountVolume started" => vec![Kind::Began(NodeUnpublishVolume)],
-        "UnmountDevice started" => vec![Kind::Began(NodeUnstageVolume)],
-        "MountVolume.MountDevice succeeded" => vec![Kind::Succeeded(NodeStageVolume)],
-        "MountVolume.SetUp succeeded" => vec![Kind::Succeeded(NodePublishVolume)],
-        "MapVolume.MapPodDevice succeeded" if about.contains("volumeMapPath") => {
-            vec![Kind::Succeeded(NodePublishVolume)]
-        }
-        "MountVolume.NodeExpandVolume succeeded" => vec![Kind::Succeeded(NodeExpandVolume)],
-        "UnmountVolume.TearDown succeeded" | "UnmapVolume succeeded" => vec![Kind::Succeeded(NodeUnpublishVolume)],
-        "UnmountDevice succeeded" | "UnmapDevice succeeded" => vec![Kind::Succeeded(NodeUnstageVolume)],
-        // It is no failure: the controller has not been told yet.
-        _ if operation.contains("VolumesInUse") => vec![Kind::AwaitsAttach],
-        _ if backoff.is_some() || wrapped.is_some() => {
-            vec![Kind::Failed(Box::new(Failure { backoff, ..Failure::new(operation, error.trim_end()) }))]
-        }
-        _ => return None,
-    };
-    Some(Meaning { pod, volume, kinds, node: quoted(" on node \""), date })
-}
-
 /// An event as `kubectl describe` and `kubectl get events` print it. It has no time.
 pub(super) fn of_printed_event(text: &str) -> Option<Meaning> {
     let start = ["MountVolume.", "MapVolume.", "AttachVolume."].iter().find_map(|word| text.find(word))?;
-    let (volume, failure) = crate::import::events::failed_operation(&text[start..])?;
+    let (volume, failure) = failed_operation(&text[start..])?;
     let name = text[..start].split_whitespace().find_map(|word| word.strip_prefix("pod/"));
     let pod = name.map(PodNames::of).unwrap_or_default();
     Some(Meaning { pod, volume, ..Meaning::of(Kind::Failed(Box::new(failure))) })

@@ -2,6 +2,7 @@
 
 mod line;
 mod message;
+mod operation;
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::rc::Rc;
@@ -80,7 +81,7 @@ impl Reader {
         let last = Line::of(&String::from_utf8_lossy(&last));
         if last.stamp.is_some() && progress.is_formatted && last.process == progress.process {
             self.advance(&last, &mut progress);
-            facts.add(progress.fact(&Meaning::default(), Kind::Heartbeat))?;
+            facts.add(progress.fact(&Meaning::default(), Kind::LastLine))?;
         }
         facts.name_node(&file, progress.node);
         Ok(())
@@ -92,7 +93,8 @@ impl Reader {
         if meanings.is_empty() && line.stamp.is_none() && !progress.is_formatted {
             meanings.extend(message::of_printed_event(&line.message));
         } else if meanings.is_empty() {
-            facts.others += u64::from(line.message.contains("failed for volume"));
+            facts.others +=
+                u64::from(line.message.contains("failed for volume") && !line.message.contains("kubernetes.io/csi/"));
             return Ok(());
         }
         self.advance(&line, progress);

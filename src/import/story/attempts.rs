@@ -204,9 +204,9 @@ impl Reading<'_> {
             open.filter(|it| it.sign > Sign::Due).or(open).map(|it| it.at.time),
         );
         match failure.cause {
-            // Before a stage the kubelet passes on the error of its query with no words of its own.
+            // The kubelet may pass on the error of its query for capabilities with no words of its own.
             Cause::Answer(code)
-                if method == NodeStageVolume
+                if matches!(method, NodeStageVolume | NodePublishVolume)
                     && self.story.nodes[self.track.node].shows.calls
                     && began.is_some()
                     && !was_called =>

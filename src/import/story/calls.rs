@@ -30,6 +30,11 @@ fn is_alike(one: &Attempt, other: &Attempt) -> bool {
         && is_as_slow
 }
 
+fn is_cut_by_a_stop(track: &Track, attempt: &Attempt) -> bool {
+    let next = track.attempts.iter().find(|it| it.end.time > attempt.end.time);
+    attempt.cause() == Some(&Cause::ConnectionLost) && next.is_some_and(|it| it.cause() == Some(&Cause::DriverDown))
+}
+
 impl Story<'_> {
     /// The step that set this attempt going, or the latest that may have. What is to strike the attempt is armed there.
     pub(super) fn trigger(&self, track: &Track, attempt: &Attempt) -> Time {
@@ -46,7 +51,10 @@ impl Story<'_> {
         let life = self.life_at(track.node, attempt.began());
         let restart = self.is_restart(track.node, life).then(|| self.nodes[track.node].lives[life].began());
         match attempt.method {
-            CreateVolume | ControllerExpandVolume => self.beginning - 1,
+            // Just ahead of the step on the claim.
+            CreateVolume | ControllerExpandVolume => {
+                track.attempts.iter().find(|it| it.method == attempt.method).unwrap_or(attempt).end.time - 3
+            }
             _ => times.chain(restart).filter(|time| *time <= attempt.began()).max().unwrap_or(self.beginning),
         }
     }
@@ -93,17 +101,19 @@ impl Teller<'_> {
                 json!({"when": "after", "delay": span(DEADLINE + SECOND)}),
                 format!("{method} outlasts its deadline; why, and whether the driver did the work, is unknown"),
             ),
-            (Outcome::Failed(_), _) => {
-                let is_down = track
-                    .attempts
-                    .iter()
-                    .find(|it| it.end.time > last.end.time)
-                    .is_some_and(|it| it.cause() == Some(&Cause::DriverDown));
+            (Outcome::Failed(_), _) if run.len() == 1 && is_cut_by_a_stop(track, last) => {
+                let gate = self.gate("cut");
+                let at = shown.end.moved_to(shown.began() - 1);
+                self.moments.push(Moment::wait(&at, json!({"held": gate}), format!("{method} is under way")));
                 (
-                    json!({"delay": delay, if is_down && run.len() == 1 { "crash" } else { "disconnect" }: true}),
-                    format!("the connection is lost during {method}; why is unknown"),
+                    json!({"when": "after", "hold": gate}),
+                    format!("the driver goes during {method}; whether it did the work is unknown"),
                 )
             }
+            (Outcome::Failed(_), _) => (
+                json!({"delay": delay, "disconnect": true}),
+                format!("the connection is lost during {method}; why is unknown"),
+            ),
             (Outcome::Succeeded, _) => {
                 (json!({"delay": delay}), format!("{method} takes {}; why is unknown", span(time)))
             }
@@ -118,9 +128,11 @@ impl Teller<'_> {
         };
         // The attacher has tried twice before the controller reports it.
         let count = run.len() + usize::from(method == ControllerPublishVolume);
-        let goes_on = is_endless
-            && last.failure().is_some()
-            && (self.story.acts_after(last.end.time) || method == ControllerPublishVolume);
+        let can_go_on = match method {
+            ControllerPublishVolume => self.story.attached_after(track, last.end.time).is_none(),
+            _ => self.story.acts_after(last.end.time),
+        };
+        let goes_on = is_endless && can_go_on && last.failure().is_some() && !is_cut_by_a_stop(track, last);
         let times = if goes_on { json!("always") } else { json!((count > 1).then_some(count)) };
         let rule =
             merged([self.call(track, method), json!({"skip": (skip > 0).then_some(skip), "times": times}), effect]);
@@ -131,15 +143,19 @@ impl Teller<'_> {
     /// For a failure ahead of the call, or after it.
     fn tell_other_rule(&mut self, track: &Track, run: &[&Attempt]) {
         let (Some(failure), node) = (run[0].failure(), self.names.node_filter(track.node)) else { return };
-        let times = (run.len() > 1).then_some(run.len());
+        let often = json!({"node": node, "times": (run.len() > 1).then_some(run.len())});
         let (step, words) = match &failure.cause {
             Cause::Query(code) => {
                 let driver = self.names.driver_filter(self.story.driver_of[track.volume]);
-                let rule = json!({"call": NodeGetCapabilities, "driver": driver, "node": node, "times": times, "error": code, "message": failure.message()});
+                let rule = merged([
+                    json!({"call": NodeGetCapabilities, "driver": driver}),
+                    often,
+                    json!({"error": code, "message": failure.message()}),
+                ]);
                 (json!({"fault": rule}), format!("NodeGetCapabilities fails with {code}"))
             }
             Cause::Secret(_, false) => (
-                json!({"apiFault": {"kind": "Secret", "verb": "read", "by": "kubelet", "node": node, "times": times}}),
+                json!({"apiFault": merged([json!({"kind": "Secret", "verb": "read", "by": "kubelet"}), often])}),
                 failure.error.clone(),
             ),
             Cause::SystemCall(op, errno, path) => {
@@ -153,10 +169,8 @@ impl Teller<'_> {
                 ]
                 .into_iter()
                 .find(|part| path.contains(part));
-                (
-                    json!({"hostFault": {"op": op, "errno": errno, "path": path, "by": "kubelet", "node": node, "times": times}}),
-                    format!("the kubelet's {op} fails with {errno}"),
-                )
+                let rule = json!({"op": op, "errno": errno, "path": path, "by": "kubelet"});
+                (json!({"hostFault": merged([rule, often])}), format!("the kubelet's {op} fails with {errno}"))
             }
             _ => return,
         };
@@ -176,17 +190,24 @@ impl Teller<'_> {
             |condition: &Value| *counts.entry(condition.to_string()).and_modify(|count| *count += 1).or_insert(1);
         for attempt in &track.attempts {
             let (method, call) = (attempt.method, self.call(track, attempt.method));
+            let topic = (track.volume, matches!(method, NodeUnpublishVolume | NodeUnstageVolume));
+            let pod = attempt.pod.map(|pod| &self.names.pods[pod]);
             let answered = |code: &str| merged([call.clone(), json!({"code": code})]);
             let logged =
                 |text: &str| json!({"logged": text, "volume": volume, "node": self.names.node_filter(track.node)});
+            let number = if attempt.is_call() { count(&call) } else { 0 };
+            // What follows in the log may count on its being under way.
+            if let Some(start) = attempt.start.as_ref().filter(|_| number > 0 && duration(attempt) > 0) {
+                let wait = Moment::wait(start, call.clone(), format!("{method} is called"));
+                self.moments.push(wait.about(topic, false).counting(number, 0));
+            }
             let condition = match attempt.cause() {
+                _ if is_cut_by_a_stop(track, attempt) => continue,
                 None if attempt.outcome == Outcome::Unanswered => continue,
                 None => answered("OK"),
                 Some(Cause::Answer(code)) if method == ControllerPublishVolume => {
-                    let pod = attempt.pod.map(|pod| &self.names.pods[pod]);
                     let condition = json!({"event": "FailedAttachVolume", "pod": pod, "contains": code.name()});
-                    self.moments
-                        .push(Moment::wait(&attempt.end, condition, "the attach fails").about(track.volume, true));
+                    self.moments.push(Moment::wait(&attempt.end, condition, "the attach fails").about(topic, true));
                     continue;
                 }
                 Some(Cause::Answer(code)) => answered(code.name()),
@@ -204,10 +225,9 @@ impl Teller<'_> {
                     logged(attempt.failure().and_then(|it| it.error.rsplit(": ").next()).unwrap_or_default())
                 }
                 Some(Cause::AttachedElsewhere) => {
-                    let condition = json!({"event": "FailedAttachVolume", "pod": attempt.pod.map(|pod| &self.names.pods[pod]), "contains": "Multi-Attach"});
+                    let condition = json!({"event": "FailedAttachVolume", "pod": pod, "contains": "Multi-Attach"});
                     self.moments.push(
-                        Moment::wait(&attempt.end, condition, "the volume is attached elsewhere")
-                            .about(track.volume, true),
+                        Moment::wait(&attempt.end, condition, "the volume is attached elsewhere").about(topic, true),
                     );
                     continue;
                 }
@@ -222,7 +242,7 @@ impl Teller<'_> {
                 it.backoff.unwrap_or(DEADLINE) + if it.cause == Cause::Timeout { DEADLINE } else { duration(attempt) }
             });
             let wait = Moment::wait(&attempt.end, condition.clone(), words)
-                .about(track.volume, attempt.failure().is_some())
+                .about(topic, attempt.failure().is_some())
                 .counting(count(&condition), takes);
             self.moments.push(match attempt.pod.filter(|_| attempt.is_set_up() && attempt.failure().is_none()) {
                 Some(pod) => wait.part_of(pod),

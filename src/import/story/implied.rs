@@ -45,8 +45,13 @@ impl Story<'_> {
         }
         let (from, until) =
             (stay.arrival.time.max(node.lives[life].began()), stay.left().min(node.lives[life].ended()));
-        let set_ups =
-            || track.attempts.iter().filter(|it| it.is_set_up() && self.life_at(track.node, it.end.time) == life);
+        // What fails after the pod has started is a republish.
+        let started =
+            stay.running.first().filter(|at| self.life_at(track.node, at.time) == life).map_or(Time::MAX, |at| at.time);
+        let set_ups = || {
+            let in_life = track.attempts.iter().filter(|it| self.life_at(track.node, it.end.time) == life);
+            in_life.filter(|it| it.is_set_up() && (it.end.time <= started || it.outcome == Outcome::Succeeded))
+        };
         let is_own = |it: &&Attempt| {
             it.pod == Some(pod) || (it.method == NodeStageVolume && (from..=until).contains(&it.end.time))
         };

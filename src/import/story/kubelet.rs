@@ -1,10 +1,12 @@
 //! The lives of a node's kubelet, from each start to the next.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::plan::{Moment, Rank};
 use super::{Story, Teller};
-use crate::import::fact::{At, Fact, Kind, Source};
+use crate::import::fact::{At, Fact, Kind, Part, Source};
 use crate::import::time::{SECOND, Time};
 
 #[derive(Clone)]
@@ -47,7 +49,7 @@ pub(super) struct Shows {
 
 pub(super) fn lives<'a>(facts: impl Iterator<Item = &'a Fact>) -> (Vec<Life>, Shows) {
     let (mut lives, mut life, mut shows) = (Vec::new(), Life::from(None, false), Shows::default());
-    let (mut process, mut is_boot) = (None, false);
+    let (mut process, mut is_boot, mut parts) = (None, false, BTreeSet::new());
     for fact in facts {
         let is_new_process = fact.process.is_some()
             && std::mem::replace(&mut process, fact.process).is_some_and(|old| Some(old) != fact.process);
@@ -59,24 +61,23 @@ pub(super) fn lives<'a>(facts: impl Iterator<Item = &'a Fact>) -> (Vec<Life>, Sh
             Kind::KubeletStarted(_) => Some(fact.at.clone()),
             Kind::Rebooted if life.began() > fact.at.time - 120 * SECOND => None,
             Kind::Rebooted => Some(fact.at.clone()),
-            Kind::PluginManagerStarted if life.plugins_from.is_some() => Some(fact.at.clone()),
+            Kind::StartingUp(part) if !parts.insert(part) || life.start.is_none() => Some(fact.at.clone()),
             _ if is_new_process || (is_boot && life.last.is_some()) => {
                 Some(fact.at.moved_to((fact.at.time - SECOND).max(life.ended() + 1)))
             }
             _ => None,
         };
         if start.is_some() {
+            parts.retain(|part| fact.kind == Kind::StartingUp(*part));
             lives.push(std::mem::replace(&mut life, Life::from(start, is_boot)));
         }
         (is_boot, life.last) = (false, Some(fact.at.clone()));
         match fact.kind {
             Kind::Rebooted => life.is_boot = true,
-            Kind::PluginManagerStarted => life.plugins_from = Some(fact.at.time),
+            Kind::StartingUp(Part::PluginManager) => life.plugins_from = Some(fact.at.time),
             Kind::Heartbeat | Kind::KubeletStopped => life.ends_there = true,
             _ if fact.source == Source::Event => {}
-            Kind::PodAdded | Kind::PodDeleted | Kind::PodRemoved | Kind::Found => {
-                (shows.mounts, shows.pods) = (true, true)
-            }
+            Kind::PodAdded | Kind::PodDeleted | Kind::PodRemoved => (shows.mounts, shows.pods) = (true, true),
             Kind::Succeeded(csilab_proto::Method::NodePublishVolume) => shows.mounts = true,
             Kind::Called(_) => (shows.mounts, shows.calls) = (true, true),
             _ => {}

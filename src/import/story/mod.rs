@@ -5,8 +5,11 @@
 
 mod attempts;
 mod calls;
+mod drivers;
 mod implied;
 mod kubelet;
+mod matching;
+mod names;
 mod outages;
 mod plan;
 mod pods;
@@ -21,12 +24,14 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use self::attempts::{Outcome, Track};
+use self::drivers::Driver;
 use self::kubelet::{Life, Shows};
+pub(super) use self::matching::claim_in;
+use self::names::Names;
 use self::plan::Moment;
 pub(crate) use self::plan::Plan;
 use self::pods::Stay;
-pub(super) use self::set_up::claim_in;
-use self::set_up::{Names, SetUp};
+use self::set_up::SetUp;
 use super::cast::{Cast, Subject};
 use super::echo::LoggedError;
 use super::fact::{At, Fact, Kind, Source};
@@ -42,6 +47,7 @@ struct Story<'a> {
     scrubber: &'a Scrubber,
     /// When the pods are made that were there before.
     beginning: Time,
+    version: Option<(&'a At, &'a str)>,
     release: Option<Release>,
     has_events: bool,
     nodes: Vec<Node>,
@@ -59,15 +65,6 @@ struct Node {
     lives: Vec<Life>,
     shows: Shows,
     has_log: bool,
-}
-
-struct Driver {
-    name: Option<String>,
-    at: At,
-    attaches: Option<bool>,
-    stages: bool,
-    republishes: bool,
-    lacks_mode: Option<String>,
 }
 
 struct Teller<'a> {
@@ -113,12 +110,12 @@ pub(super) fn tell(
 
 impl<'a> Story<'a> {
     fn new(all: &'a [Fact], scrubber: &'a Scrubber) -> Story<'a> {
-        let version = all
-            .iter()
-            .rev()
-            .find_map(|fact| if let Kind::KubeletStarted(it) = &fact.kind { it.as_ref() } else { None });
-        let release =
-            version.and_then(|it| it.strip_prefix("v1.")?.split('.').next()?.parse().ok()).map(Release::nearest);
+        let version = all.iter().rev().find_map(|fact| match &fact.kind {
+            Kind::KubeletStarted(Some(version)) => Some((&fact.at, version.as_str())),
+            _ => None,
+        });
+        let minor = version.and_then(|(_, it)| it.strip_prefix("v1.")?.split('.').next()?.parse().ok());
+        let release = minor.map(Release::nearest);
         let beginning = all.iter().find(|fact| fact.kind != Kind::Booted).map_or(0, |fact| fact.at.time) - 4 * SECOND;
         let has_events = all.iter().any(|fact| fact.source == Source::Event && fact.failure().is_some());
         let (cast, (nodes, drivers, driver_of, stays, tracks, secrets)) = (Cast::of(all), Default::default());
@@ -127,6 +124,7 @@ impl<'a> Story<'a> {
             cast,
             scrubber,
             beginning,
+            version,
             release,
             has_events,
             nodes,
@@ -166,71 +164,6 @@ impl<'a> Story<'a> {
         groups
     }
 
-    fn find_drivers(&mut self) {
-        let registered = self
-            .all
-            .iter()
-            .filter_map(|fact| if let Kind::Registered(name) = &fact.kind { Some((name, &fact.at)) } else { None });
-        let registered: Vec<_> =
-            registered.sorted_by_key(|(name, _)| *name).dedup_by(|one, other| one.0 == other.0).collect();
-        let by_volume = self.grouped(|it| it.volume);
-        let named = Vec::from_iter(by_volume.iter().map(|(volume, facts)| {
-            let missed = facts.iter().find_map(|(fact, _)| {
-                if let Cause::Unregistered(name) = &fact.failure()?.cause { Some(name.as_str()) } else { None }
-            });
-            self.cast.volumes[*volume].driver().or(missed).map(String::from)
-        }));
-        // Where a volume's driver is not named, it can only be told if there is just one.
-        let candidates: BTreeSet<&String> =
-            named.iter().flatten().chain(registered.iter().map(|(name, _)| *name)).collect();
-        let only = candidates.first().filter(|_| candidates.len() == 1).map(|name| (*name).clone());
-        let (mut drivers, mut driver_of, mut skips) = (Vec::<Driver>::new(), Vec::new(), BTreeMap::<usize, i64>::new());
-        let new = |name, at: &At| Driver {
-            name,
-            at: at.clone(),
-            attaches: None,
-            stages: true,
-            republishes: false,
-            lacks_mode: None,
-        };
-        for (name, facts) in named.iter().map(|name| name.clone().or(only.clone())).zip(by_volume.values()) {
-            let number = drivers
-                .iter()
-                .position(|it| it.name == name)
-                .unwrap_or_else(|| (drivers.push(new(name, &facts[0].0.at)), drivers.len() - 1).1);
-            let (driver, mut is_wanted) = (&mut drivers[number], false);
-            for (fact, _) in facts {
-                match &fact.kind {
-                    Kind::Attached | Kind::AwaitsAttach => driver.attaches = Some(true),
-                    Kind::Failed(failure) if failure.method == Some(ControllerPublishVolume) => {
-                        driver.attaches = Some(true)
-                    }
-                    Kind::Failed(failure) => {
-                        driver.lacks_mode = if let Cause::Mode(mode) = &failure.cause {
-                            Some(mode.clone())
-                        } else {
-                            driver.lacks_mode.take()
-                        }
-                    }
-                    Kind::Wanted => is_wanted = true,
-                    Kind::StageSkipped => *skips.entry(number).or_default() += 2,
-                    Kind::Succeeded(NodeStageVolume) => {
-                        *skips.entry(number).or_default() -= 1;
-                        driver.attaches = driver.attaches.or(is_wanted.then_some(false));
-                    }
-                    _ => {}
-                }
-            }
-            driver_of.push(number);
-        }
-        // Skips can be put down to the wrong volume when two drivers work at once.
-        skips.into_iter().for_each(|(driver, votes)| drivers[driver].stages = votes <= 0);
-        if drivers.is_empty() {
-            drivers.extend(registered.iter().take(20).map(|(name, at)| new(Some((*name).clone()), at)));
-        }
-        (self.drivers, self.driver_of) = (drivers, driver_of);
-    }
-
     /// Adds what follows from a track's attempts: to the story, and to the track itself.
     fn complete(&mut self, track: &mut Track) {
         let (node, volume) = (track.node, track.volume);
@@ -250,11 +183,12 @@ impl<'a> Story<'a> {
                 .filter(|it| it.arrival.time < at.time && it.running.iter().all(|it| it.time < at.time))
                 .for_each(|stay| stay.departures = Stay::implied(node, volume, at, 0).departures);
         }
+        self.add_implied(track);
         let mut published = BTreeSet::new();
         for attempt in &track.attempts {
             let key = (attempt.pod, self.life_at(node, attempt.end.time));
             match (attempt.method, &attempt.outcome) {
-                (NodePublishVolume, _) if published.contains(&key) => {
+                (NodePublishVolume, _) if published.contains(&key) && attempt.is_call() => {
                     self.drivers[self.driver_of[volume]].republishes = true
                 }
                 (NodePublishVolume, Outcome::Succeeded) => _ = published.insert(key),
@@ -265,7 +199,6 @@ impl<'a> Story<'a> {
                 self.secrets.insert((volume, attempt.method), name.clone());
             }
         }
-        self.add_implied(track);
     }
 
     /// A volume that was attached elsewhere, and then here, has been given up by its pod there.
@@ -304,9 +237,10 @@ impl<'a> Story<'a> {
         self.tracks.iter().filter(move |it| it.node == node && self.driver_of[it.volume] == driver)
     }
 
-    /// Whether a pod comes or goes later, or a kubelet starts, or another volume's call ends.
+    /// Whether a pod comes, waits or goes later, or a kubelet starts, or another volume's call ends.
     fn acts_after(&self, time: Time) -> bool {
         self.stays.iter().any(|it| it.arrival.time > time || it.departures.iter().any(|(at, _)| at.time >= time))
+            || self.stays.iter().flat_map(|it| &it.waiting).any(|at| at.time > time)
             || self.nodes.iter().flat_map(|it| &it.lives).any(|life| life.began() > time)
             || self.tracks.iter().any(|it| it.attempts.last().is_some_and(|last| last.end.time > time))
     }

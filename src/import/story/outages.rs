@@ -4,9 +4,9 @@ use csilab_proto::Method::*;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::Teller;
 use super::attempts::{Attempt, Outcome, Track};
 use super::plan::{Moment, Rank};
+use super::{Story, Teller};
 use crate::import::fact::{At, Kind};
 use crate::import::failure::Cause;
 use crate::import::time::{SECOND, Time};
@@ -35,6 +35,18 @@ fn outages(mut sightings: Vec<Sighting>) -> Vec<(At, Option<At>)> {
         )
     };
     missing.map(outage).collect()
+}
+
+impl Story<'_> {
+    /// The first line from then on that shows the volume to be attached.
+    pub(super) fn attached_after(&self, track: &Track, time: Time) -> Option<&At> {
+        let own = self.facts().filter(|(_, it)| (it.node, it.volume) == (Some(track.node), Some(track.volume)));
+        let is_sign = |kind: &Kind| match kind {
+            Kind::Failed(failure) => matches!(failure.method, Some(NodeStageVolume | NodePublishVolume)),
+            other => matches!(other, Kind::Attached | Kind::Succeeded(NodeStageVolume | NodePublishVolume)),
+        };
+        own.map(|(fact, _)| fact).find(|fact| fact.at.time >= time && is_sign(&fact.kind)).map(|fact| &fact.at)
+    }
 }
 
 impl Teller<'_> {
@@ -109,48 +121,46 @@ impl Teller<'_> {
         }
     }
 
-    /// For each pod that waits long for an attach, with no word of why.
+    /// For each pod that waits long for an attach, or goes without one, with no word of why.
     pub(super) fn tell_slow_attaches(&mut self, track: &Track) {
-        let story = self.story;
+        let (story, mut held_until) = (self.story, Time::MIN);
         let attaches = || track.attempts.iter().filter(|it| it.method == ControllerPublishVolume);
-        if attaches().any(|it| it.cause() != Some(&Cause::NotAttached)) {
+        if !story.attaches(track.volume) || attaches().any(|it| it.cause() != Some(&Cause::NotAttached)) {
             return;
         }
-        let mut held_until = Time::MIN;
-        for attempt in attaches() {
-            let Some(stay) = attempt.pod.map(|pod| &story.stays[pod]).filter(|_| attempt.end.time > held_until) else {
-                continue;
-            };
-            let attached = story.facts().find(|(fact, it)| {
-                let is_sign =
-                    matches!(fact.kind, Kind::Attached | Kind::Succeeded(NodeStageVolume | NodePublishVolume));
-                is_sign
-                    && (it.node, it.volume) == (Some(track.node), Some(track.volume))
-                    && fact.at.time > attempt.end.time
-            });
-            held_until = attached.map_or(Time::MAX, |(fact, _)| fact.at.time);
-            let last = attaches().rfind(|it| it.end.time < held_until).unwrap_or(attempt);
-            if held_until.saturating_sub(stay.arrival.time) < USUAL_ATTACH && held_until < stay.left() {
+        let users = || story.stays.iter().filter(|it| it.node == track.node && it.volumes.contains(&track.volume));
+        for stay in users().filter(|it| !it.was_there).sorted_by_key(|it| it.arrival.time) {
+            let (arrival, attached) = (stay.arrival.time, story.attached_after(track, stay.arrival.time));
+            let until =
+                attached.map_or(Time::MAX, |at| at.time).min(stay.running.first().map_or(Time::MAX, |at| at.time));
+            let is_usual = until < stay.left()
+                && (until - arrival < USUAL_ATTACH
+                    || story.life_at(track.node, until) != story.life_at(track.node, arrival));
+            if is_usual || arrival < held_until || users().any(|it| it.arrival.time < arrival && it.left() > arrival) {
                 continue;
             }
+            held_until = until;
             let (gate, volume) = (self.gate("attach"), &self.names.volumes[track.volume]);
-            let rule = json!({"call": ControllerPublishVolume, "volume": volume, "node": self.names.node_filter(track.node), "times": "always", "hold": gate});
-            let words = "the volume is not attached. Why is unknown, and the held call only stands for that";
-            self.moments.push(Moment::new(
-                &attempt.end.moved_to(stay.arrival.time),
-                Rank::Arm,
-                json!({"fault": rule}),
-                words,
+            let picked =
+                json!({"call": ControllerPublishVolume, "volume": volume, "node": self.names.node_filter(track.node)});
+            let rule = super::merged([picked, json!({"times": "always", "hold": gate})]);
+            let words = "the pod waits for an attach. Why is unknown, and the held call only stands for that";
+            self.moments.push(Moment::new(&stay.arrival, Rank::Arm, json!({"fault": rule}), words));
+            self.moments.push(Moment::wait(
+                &stay.arrival.moved_to(arrival + 1),
+                json!({"held": gate}),
+                "the attach has begun",
             ));
-            let condition = match last.failure().is_some_and(|it| it.operation.starts_with("AttachVolume")) {
-                true => json!({"event": "FailedAttachVolume"}),
-                false => json!({"logged": "not attached", "volume": volume}),
-            };
-            self.moments.push(Moment::wait(&attempt.end, condition, "the pod waits for it"));
-            self.moments.extend(
-                attached
-                    .map(|_| Moment::new(&last.end, Rank::Act, json!({"release": gate}), "it is attached after this")),
-            );
+            let reported = attaches().find(|it| {
+                (arrival..until).contains(&it.end.time)
+                    && it.failure().is_some_and(|it| it.operation.starts_with("AttachVolume"))
+            });
+            self.moments.extend(reported.map(|it| {
+                Moment::wait(&it.end, json!({"event": "FailedAttachVolume"}), "the controller gives up waiting")
+            }));
+            let at = attached.or(stay.running.first()).map(|at| at.moved_to(until - SECOND / 2));
+            self.moments
+                .extend(at.map(|at| Moment::new(&at, Rank::Act, json!({"release": gate}), "the volume is attached")));
         }
     }
 
@@ -182,8 +192,11 @@ impl Teller<'_> {
                 let before = index.checked_sub(1).map(|index| all[index].1);
                 let is_at_mount = attempt.failure().is_some_and(|it| it.operation.contains("while expanding"))
                     || before.is_some_and(|it| it.is_set_up() && attempt.end.time - it.end.time < SECOND);
-                let online = (attempt.end.time - 1)
-                    .min(before.map_or(Time::MAX, |it| it.end.time.max(attempt.end.time - 60 * SECOND)));
+                // The kubelet notices at the pod's next sync.
+                let lead = before
+                    .filter(|_| attempt.method == NodeExpandVolume)
+                    .map_or(0, |it| attempt.end.time - it.end.time);
+                let online = attempt.end.time - lead.clamp(1, 60 * SECOND);
                 let at = attempt.end.moved_to(if is_at_mount { story.trigger(track, attempt) - 2 } else { online });
                 size.0 = size.0.saturating_add(1 << 30);
                 let step = json!({"expandClaim": {"name": name, "size": size}});

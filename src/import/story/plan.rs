@@ -40,8 +40,8 @@ struct Wait {
     count: usize,
     /// How long the emulator may need for it.
     takes: Time,
-    /// Of several waits in a row for one volume, only the last and those for failures are needed.
-    volume: Option<usize>,
+    /// Of several waits in a row for one volume's set-up or tear-down, only the last and the failures are needed.
+    volume: Option<(usize, bool)>,
     is_failure: bool,
     /// Nor is one for a pod's volume, if the pod itself is waited for.
     part_of: Option<usize>,
@@ -61,7 +61,7 @@ impl Moment {
         Moment { fallback: Some(step).filter(|step| *step != self.step), ..self }
     }
 
-    pub fn about(self, volume: usize, is_failure: bool) -> Moment {
+    pub fn about(self, volume: (usize, bool), is_failure: bool) -> Moment {
         Moment { wait: Wait { volume: Some(volume), is_failure, ..self.wait }, ..self }
     }
 
@@ -128,7 +128,8 @@ impl Plan {
                 let within = Some(takes)
                     .filter(|time| *time > USUAL_WAIT)
                     .map(|time| span((2 * time).min(300 * DAY) / (60 * SECOND) * 60 * SECOND));
-                json!({"await": super::merged([step.clone(), json!({"atLeast": (wait.count > 1).then_some(wait.count), "within": within})])})
+                let limits = json!({"atLeast": (wait.count > 1).then_some(wait.count), "within": within});
+                json!({"await": super::merged([step.clone(), limits])})
             } else {
                 if gap >= 100 * MILLISECOND {
                     let words = if gap > LONGEST_SLEEP { "cut short from the gap before" } else { "the gap before" };

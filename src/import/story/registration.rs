@@ -114,14 +114,11 @@ impl Teller<'_> {
                 "the driver is not registered yet",
             ));
         }
-        let (mut absent_since, mut expected, mut previous) =
-            ((!is_there_at_first).then_some(Time::MIN), None, None::<&At>);
-        // Until this time, the kubelet finds the socket by itself.
-        expected = expected.or(lines
-            .first()
-            .filter(|_| is_there_at_first)
-            .filter(|it| it.is_prompt(&lives[story.life_at(node, it.at.time)]))
-            .map(|it| it.at.time));
+        let (mut absent_since, mut previous) = ((!is_there_at_first).then_some(Time::MIN), None::<&At>);
+        // The registration that needs no step, since the kubelet finds the socket as it starts.
+        let first =
+            lines.first().filter(|it| is_there_at_first && it.is_prompt(&lives[story.life_at(node, it.at.time)]));
+        let mut expected = first.map(|it| it.at.time);
         let (mut has_failed, key) = (false, (node, driver));
         for (at, sign) in &signs {
             let earliest = |time: Time| at.moved_to(time.max(previous.map_or(Time::MIN, |it| it.time)));
@@ -159,6 +156,10 @@ impl Teller<'_> {
                     self.tell_failed_registration(node, driver, line, &begins);
                     self.moments.extend((!is_automatic).then(|| register(&begins, Rank::Act, "the driver registers")));
                     has_failed = line.failure.is_some();
+                    if has_failed {
+                        let next = lines.iter().find(|it| it.at.time > at.time).map_or(Time::MAX, |it| it.at.time);
+                        self.absences.push((key, at.time, next));
+                    }
                     if !has_failed && !is_automatic {
                         let condition =
                             json!({"registered": self.names.nodes[node], "driver": self.names.driver_filter(driver)});

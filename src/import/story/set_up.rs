@@ -6,108 +6,28 @@ use csilab_cluster::names;
 use csilab_proto::Method;
 use serde_json::{Value, json};
 
+use super::matching::{claim_in, uses_in};
+use super::names::{Names, fitted, unused};
 use super::pods::Departure;
 use super::{Story, merged};
 use crate::import::draft::Draft;
-use crate::import::fact::{VolumeNames, qualified};
+use crate::import::fact::qualified;
 use crate::import::failure::Cause;
 use crate::import::manifests::Imported;
 use crate::scenario::{Quantity, Step, to_json, without_nulls};
 use crate::yaml::FileError;
 
-/// What the scenario calls each thing, by its number in the story.
-#[derive(Default)]
-pub(super) struct Names {
-    pub nodes: Vec<String>,
-    drivers: Vec<String>,
-    first_driver: String,
-    has_other_drivers: bool,
-    pub pods: Vec<String>,
-    /// With the manifest that each is from.
-    pub specs: Vec<(Value, Option<String>)>,
-    pub volumes: Vec<String>,
-    pub sizes: Vec<Quantity>,
-    /// The claims that a step creates.
-    pub late_claims: BTreeMap<usize, Value>,
-    pub secrets: BTreeMap<String, String>,
-    is_one_node: bool,
-}
-
-impl Names {
-    pub fn node_filter(&self, node: usize) -> Option<String> {
-        (!self.is_one_node).then(|| self.nodes[node].clone())
-    }
-
-    pub fn node_argument(&self, node: usize) -> Value {
-        json!(self.node_filter(node))
-    }
-
-    pub fn driver_filter(&self, driver: usize) -> Option<String> {
-        self.has_other_drivers.then(|| self.drivers[driver].clone())
-    }
-
-    pub fn driver_argument(&self, node: usize, driver: usize) -> Value {
-        match self.further_driver(driver) {
-            Some(driver) => json!({"node": self.node_filter(node), "driver": driver}),
-            None => self.node_argument(node),
-        }
-    }
-
-    fn further_driver(&self, driver: usize) -> Option<&String> {
-        Some(&self.drivers[driver]).filter(|name| **name != self.first_driver)
-    }
-}
-
 pub(super) fn placeholder() -> Value {
     json!({"key": "not-the-real-value"})
 }
 
-/// The manifests' claim for a volume, if they say enough to tell.
-pub(in crate::import) fn claim_in(manifests: &Imported, volume: &VolumeNames) -> Option<String> {
-    let is_same = |one: &Option<String>, other: &Option<String>| one.is_some() && one == other;
-    let found = manifests.claims.iter().find(|it| {
-        is_same(&it.pv, &volume.spec)
-            || is_same(&it.handle, &volume.handle)
-            || volume.claim.as_ref() == Some(&it.claim)
-            || is_same(&it.uid.as_ref().map(|uid| format!("pvc-{uid}")), &volume.spec)
-    });
-    found.filter(|_| !volume.is_inline()).map(|it| it.claim.clone())
-}
-
-/// A name that Kubernetes and a scenario both take, in the same namespace.
-fn fitted(name: &str) -> String {
-    let part = |text: &str| {
-        let plain: String = text
-            .to_lowercase()
-            .chars()
-            .map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' })
-            .take(63)
-            .collect();
-        let tries = [plain.trim_matches(['-', '.']).to_owned(), plain.replace('.', "-").trim_matches('-').to_owned()];
-        tries.into_iter().find(|it| names::is_valid(it)).unwrap_or("unnamed".into())
-    };
-    let (namespace, bare) = names::split(name);
-    qualified(&part(namespace), &part(bare))
-}
-
-fn unused(name: &str, taken: &mut BTreeSet<String>) -> String {
-    let (name, mut numbers) = (fitted(name), 2..);
-    let (namespace, bare) = names::split(&name);
-    let mut candidate = name.clone();
-    while !taken.insert(candidate.clone()) {
-        let stem = bare[..bare.len().min(56)].trim_end_matches('.');
-        candidate = qualified(namespace, &format!("{stem}-{}", numbers.next().unwrap_or(0)));
-    }
-    candidate
-}
-
 pub(super) struct SetUp<'a> {
-    story: &'a Story<'a>,
-    manifests: &'a Imported,
+    pub story: &'a Story<'a>,
+    pub manifests: &'a Imported,
     draft: Draft,
     file: Value,
     /// Every claim that the manifests have, used or not.
-    declared: BTreeMap<String, Value>,
+    pub declared: BTreeMap<String, Value>,
     pub names: Names,
 }
 
@@ -124,7 +44,9 @@ impl<'a> SetUp<'a> {
             .map(|(name, spec)| (name, json!(spec.unwrap_or_default())))
             .collect();
         (draft.step_comments, draft.file.unused, draft.file.violates) = Default::default();
-        draft.file.kubernetes = story.release;
+        (draft.file.kubernetes, draft.file.description) = (story.release, None);
+        let version = story.version.map(|(at, version)| format!("{}: the kubelet is {version}", at.place()));
+        draft.comments.extend(version.map(|words| (("kubernetes", String::new()), words)));
         let mut set_up =
             SetUp { story, manifests, file: to_json(&draft.file), draft, declared, names: Names::default() };
         set_up.name_nodes();
@@ -192,29 +114,6 @@ impl<'a> SetUp<'a> {
         all
     }
 
-    /// The name in the manifests of each volume that is in them: by its PV, or by its place in a pod.
-    fn match_claims(&self, known: &[Option<(Value, String)>]) -> Vec<Option<String>> {
-        let volumes = &self.story.cast.volumes;
-        let mut claims: Vec<_> =
-            volumes.iter().map(|it| claim_in(self.manifests, it).filter(|it| self.declared.contains_key(it))).collect();
-        for (pod, (spec, _)) in known.iter().enumerate().filter_map(|(pod, known)| Some((pod, known.as_ref()?))) {
-            let mut uses = uses_in(spec, &self.names.pods[pod]);
-            for is_by_name in [true, false] {
-                for (volume, names) in self.story.stays[pod].volumes.iter().map(|it| (*it, &volumes[*it])) {
-                    uses.retain(|(_, claim, is_inline)| *is_inline || !claims.contains(&Some(claim.clone())));
-                    let mut fitting = uses.iter().filter(|(name, _, is_inline)| {
-                        *is_inline == names.is_inline()
-                            && (!is_by_name || [&names.outer, &names.spec].contains(&&Some(name.clone())))
-                    });
-                    if let (Some((_, claim, _)), None, None) = (fitting.next(), fitting.next(), &claims[volume]) {
-                        claims[volume] = Some(claim.clone());
-                    }
-                }
-            }
-        }
-        claims
-    }
-
     fn name_drivers(&mut self, claims: &[Option<String>]) {
         let (story, file) = (self.story, &mut self.file);
         let mut first = file["driver"]["name"].as_str().map(String::from);
@@ -231,12 +130,13 @@ impl<'a> SetUp<'a> {
                 || claims.iter().zip(&story.driver_of).any(|(claim, of)| claim.is_some() && *of == number);
             let attaches =
                 driver.attaches.or((!is_declared).then_some(false)).filter(|it| !it || spec["attachRequired"] == false);
+            let other_mode = |mode| if mode == "Persistent" { ["Ephemeral"] } else { ["Persistent"] };
             let shown = json!({
                 "name": (is_first && name != csilab_mockdriver::MockDriver::DEFAULT_NAME).then_some(&name),
                 "attachRequired": attaches,
                 "stage": (!driver.stages).then_some(false),
                 "requiresRepublish": driver.republishes.then_some(true),
-                "volumeLifecycleModes": driver.lacks_mode.as_ref().map(|mode| if mode == "Persistent" { ["Ephemeral"] } else { ["Persistent"] }),
+                "volumeLifecycleModes": driver.lacks_mode.as_deref().map(other_mode),
             });
             *spec = merged([spec.take(), shown]);
             let unknown = if driver.name.is_none() {
@@ -276,9 +176,14 @@ impl<'a> SetUp<'a> {
                     .find(|(_, it)| it.volume == Some(volume))
                     .map(|(fact, _)| fact.at.place())
                     .unwrap_or_default();
-                let parts = [("PV", &given.spec), ("handle", &given.handle)]
-                    .into_iter()
-                    .filter_map(|(what, name)| Some(format!("{what} {}", story.scrubber.scrub(name.as_ref()?))));
+                let outer = given.outer.clone().filter(|_| given.spec.is_none());
+                let parts = [
+                    ("nothing is known but that the pod calls it", &outer),
+                    ("PV", &given.spec),
+                    ("handle", &given.handle),
+                ]
+                .into_iter()
+                .filter_map(|(what, name)| Some(format!("{what} {}", story.scrubber.scrub(name.as_ref()?))));
                 let comment =
                     self.draft.comments.entry(("volumes", name.clone())).and_modify(|it| *it += "; ").or_default();
                 *comment += &format!("{at}: {}", parts.collect::<Vec<_>>().join(", "));
@@ -294,7 +199,8 @@ impl<'a> SetUp<'a> {
         let single = attempts.any(|it| it.cause() == Some(&Cause::SinglePod)).then_some("ReadWriteOncePod");
         let mode = single.or((declared.is_none() && story.is_shared_by_nodes(volume)).then_some("ReadWriteMany"));
         let driver = self.names.further_driver(story.driver_of[volume]).filter(|_| declared.is_none());
-        let mut shown = json!({"driver": driver, "accessMode": mode, "volumeMode": story.cast.volumes[volume].is_block.then_some("Block")});
+        let block = story.cast.volumes[volume].is_block.then_some("Block");
+        let mut shown = json!({"driver": driver, "accessMode": mode, "volumeMode": block});
         for (method, key) in [
             (Method::NodeStageVolume, "nodeStageSecret"),
             (Method::NodePublishVolume, "nodePublishSecret"),
@@ -343,14 +249,9 @@ impl<'a> SetUp<'a> {
         spec.as_object_mut()
             .into_iter()
             .for_each(|keys| keys.retain(|key, _| !["scheduled", "nodeSelector", "node"].contains(&&**key)));
+        let node = self.names.node_filter(stay.node);
         let policy = stay.departures.iter().any(|(_, how)| *how == Departure::Ended).then_some("Never");
-        (
-            merged([
-                spec,
-                json!({"name": name, "node": self.names.node_filter(stay.node), "restartPolicy": policy, "volumes": volumes}),
-            ]),
-            origin,
-        )
+        (merged([spec, json!({"name": name, "node": node, "restartPolicy": policy, "volumes": volumes})]), origin)
     }
 
     /// `unregistered` are the drivers that a step registers.
@@ -374,19 +275,4 @@ fn without_sources(mut spec: Value) -> Value {
         .into_iter()
         .for_each(|keys| keys.retain(|key, _| !["name", "fromSnapshot", "cloneOf"].contains(&&**key)));
     merged([spec])
-}
-
-/// Each volume of a pod's spec: its name there, its name in rules, and whether it is inline.
-fn uses_in(spec: &Value, pod: &str) -> Vec<(String, String, bool)> {
-    let (namespace, bare) = names::split(pod);
-    let of = |volume: &Value| {
-        let name = volume.as_str().or(volume["name"].as_str())?.to_owned();
-        let claim = match volume["claim"].as_str() {
-            _ if !volume["inline"].is_null() => return Some((name.clone(), name, true)),
-            _ if !volume["ephemeral"].is_null() => format!("{bare}-{name}"),
-            claim => claim.unwrap_or(&name).into(),
-        };
-        Some((name, qualified(namespace, &claim), false))
-    };
-    spec["volumes"].as_array().into_iter().flatten().filter_map(of).collect()
 }
