@@ -138,6 +138,7 @@ fn a_dump_is_played_by_its_owners() {
     let early = dump.creation("prod/early").1;
     assert_eq!((&early["node"], &early["tolerationSeconds"]), (&json!("worker-b"), &json!(300)));
     assert_eq!(dump.creation("prod/web").1["strategy"], "Recreate");
+    assert_eq!(dump.creation("prod/web").1["template"]["nodeSelector"], json!({"kubernetes.io/hostname": "worker-a"}));
     dump.has_step(json!({"await": {"workload": "prod/web", "is": "Ready"}}));
     dump.has_step(json!({"never": {"pod": "prod/late", "is": "Running", "for": "1m"}}));
     dump.says(&[
@@ -273,6 +274,24 @@ fn what_cannot_run_is_explained() {
     ] {
         Imported::of(import_text(&text)).says(&[words]);
     }
+}
+
+#[test]
+fn a_volume_that_no_container_has_holds_nothing_up() {
+    let volumes = format!("{USES_DATA}, {{name: idle, persistentVolumeClaim: {{claimName: data}}}}");
+    Imported::of(import_text(&pod("web", MOUNTS, &volumes)))
+        .has_step(json!({"await": {"pod": "web", "is": "Running"}}));
+}
+
+#[test]
+fn a_claim_that_was_restored_under_its_own_name_starts_empty() {
+    let snapshot = "{apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {name: old}, \
+        spec: {source: {persistentVolumeClaimName: data}}}\n";
+    let imported = Imported::of(import_text(
+        &(snapshot.to_owned() + &claim("data", "dataSource: {kind: VolumeSnapshot, name: old}")),
+    ));
+    assert_eq!(imported.creation("old").1["volume"], "data");
+    imported.says(&["its source, VolumeSnapshot old; it starts empty"]);
 }
 
 #[test]

@@ -72,11 +72,15 @@ pub(super) fn claimant(volume: &Volume) -> Option<String> {
     Some(names::within(reference.namespace.as_deref().unwrap_or_default(), given(&reference.name)?))
 }
 
-/// Whether a provisioner made it. People also put the annotation on a static volume, to have it deleted.
+/// Whether a provisioner made it. The annotation alone does not tell: people put it on a static volume to have it deleted.
 pub(super) fn is_provisioned(volume: &Volume) -> bool {
-    let uid = volume.spec.as_ref().and_then(|spec| spec.claim_ref.as_ref()?.uid.as_ref());
-    let is_annotated = volume.annotation("pv.kubernetes.io/provisioned-by").is_some();
-    (is_annotated && claimant(volume).is_some()) || uid.is_some_and(|uid| volume.given == format!("pvc-{uid}"))
+    let Some((spec, claim)) = volume.spec.as_ref().and_then(|spec| Some((spec, spec.claim_ref.as_ref()?))) else {
+        return false;
+    };
+    let mut attributes = spec.csi.iter().filter_map(|csi| csi.volume_attributes.as_ref());
+    attributes.any(|it| it.contains_key("storage.kubernetes.io/csiProvisionerIdentity"))
+        || claim.uid.as_ref().is_some_and(|uid| volume.given.ends_with(&format!("-{uid}")))
+        || (volume.given.starts_with("pvc-") && volume.annotation("pv.kubernetes.io/provisioned-by").is_some())
 }
 
 pub(super) struct Binder<'a> {

@@ -9,6 +9,7 @@ use super::binding::{Request, is_provisioned};
 use super::claims::Claim;
 use super::containers::Mountable;
 use super::pods::Template;
+use super::reach::Reach;
 use super::shelf::{Found, Subject};
 use super::unit::Unit;
 use super::{Importer, names};
@@ -23,7 +24,7 @@ impl<'a> Importer<'a> {
         let of_sample = || sample?.0.spec.as_ref()?.storage_class_name.clone();
         spec.storage_class_name = spec.storage_class_name.take().or_else(of_sample);
         let claim = self.translate(Request { spec: &spec, ..request }, sample.and_then(|(_, volume)| volume))?;
-        Ok(Claim { comment: request.subject.source.into(), was_in: Default::default(), ..claim })
+        Ok(Claim { comment: request.subject.source.into(), was_in: Reach::default(), ..claim })
     }
 
     /// `given` is the volume's name in the manifest.
@@ -119,7 +120,8 @@ impl<'a> Importer<'a> {
             };
             claims.push((name, claim, own(number).is_some()));
         }
-        let VolumeSpec { access_mode, volume_mode, size, .. } = claims[0].1.spec;
+        let VolumeSpec { access_mode, volume_mode, .. } = claims[0].1.spec;
+        let size = Request { subject: set, meta: None, spec: &spec }.size();
         let spec = made_of_template.unwrap_or(VolumeSpec { access_mode, volume_mode, size, ..VolumeSpec::default() });
         for (member, (name, mut claim, is_given)) in unit.members.iter_mut().zip(claims) {
             if claim.spec == spec {

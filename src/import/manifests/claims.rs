@@ -118,6 +118,8 @@ impl<'a> Importer<'a> {
     pub(super) fn translate(&mut self, request: Request<'_>, volume: Option<&Volume>) -> Result<Claim, String> {
         let (subject, objects) = (request.subject, self.objects);
         let mut claim = Claim { comment: subject.source.into(), ..Claim::default() };
+        let is_deleted = request.meta.is_some_and(|meta| meta.deletion_timestamp.is_some());
+        self.account.name_fields(subject.source, &[("deletionTimestamp", is_deleted)]);
         claim.spec.size = request.size();
         claim.spec.access_mode = self.access_mode(&request.spec.access_modes, subject.source);
         claim.spec.volume_mode = word(request.spec.volume_mode.as_ref()).filter(|mode| *mode == VolumeMode::Block);
@@ -128,6 +130,8 @@ impl<'a> Importer<'a> {
                 let text = format!("it is bound to {} here, though Kubernetes would refuse: {cause}", volume.given);
                 self.account.say(Remark::Changed, subject.source, text);
             }
+            let fields = [("volumeAttributesClassName", given(&request.spec.volume_attributes_class_name).is_some())];
+            self.account.name_fields(subject.source, &fields);
             return self.existing(claim, volume);
         }
 
@@ -162,7 +166,7 @@ impl<'a> Importer<'a> {
         claim.spec.annotations = self.annotations_for(&claim, request);
         self.serve(subject.name, &mut claim, subject.source);
         volume.inspect(|volume| self.take_after(&mut claim, volume));
-        self.take_source(&mut claim, request, volume.is_some())?;
+        self.take_source(&mut claim, request, volume.is_some() || given(&request.spec.volume_name).is_some())?;
         Ok(claim)
     }
 

@@ -1,6 +1,7 @@
 //! The drivers: their CSIDriver objects, and the flags of their sidecars.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_cluster::objects::{TokenRequest, VolumeLifecycleMode};
 use csilab_mockdriver::MockDriver;
@@ -8,6 +9,7 @@ use itertools::Itertools;
 use k8s_openapi::api::storage::v1::CSIDriver;
 
 use super::account::Remark;
+use super::binding::Request;
 use super::objects::{Objects, source};
 use super::shelf::{Found, closeness};
 use super::typed::word;
@@ -51,15 +53,16 @@ pub(super) fn behind(provisioner: &str) -> Option<&str> {
 /// The workloads that hold a driver's sidecars.
 pub(super) fn workloads(documents: &[Document]) -> Vec<(&Document, DriverWorkload)> {
     let found = DriverWorkload::among(documents.iter().map(|document| &document.value));
-    found.into_iter().map(|(index, workload)| (&documents[index], workload)).collect()
+    let found = found.into_iter().map(|(index, workload)| (&documents[index], workload));
+    // A pod may be of an older revision than its workload.
+    found.sorted_by_key(|(document, _)| document.value["kind"] == "Pod").collect()
 }
 
 /// All that the manifests name. The one that they name most comes first.
 pub(super) fn named(objects: &Objects, workloads: &[(&Document, DriverWorkload)]) -> Vec<String> {
     let static_volumes = objects.volumes.iter().filter_map(|volume| Some(&volume.spec.as_ref()?.csi.as_ref()?.driver));
     let of_claims = objects.claims.iter().filter_map(|claim| {
-        let class = claim.spec.as_ref()?.storage_class_name.as_ref();
-        let class = class.and_then(|name| objects.classes.nearest(name, &claim.origin));
+        let class = Request::of(claim).class(objects).and_then(|name| objects.classes.nearest(name, &claim.origin));
         class.map(|class| &class.provisioner).or(PROVISIONER_ANNOTATIONS.iter().find_map(|key| claim.annotation(key)))
     });
     let inline = objects.pod_specs().flat_map(|pod| pod.volumes.iter().flatten()).filter_map(|it| it.csi.as_ref());
@@ -69,7 +72,7 @@ pub(super) fn named(objects: &Objects, workloads: &[(&Document, DriverWorkload)]
         .chain(objects.snapshot_classes.iter().map(|class| &class.driver))
         .chain(objects.contents.iter().map(|content| &content.spec.driver))
         .chain(objects.attributes_classes.iter().map(|class| &class.driver_name));
-    let mut counts = std::collections::BTreeMap::<&str, (Reverse<usize>, usize)>::new();
+    let mut counts = BTreeMap::<&str, (Reverse<usize>, usize)>::new();
     for (index, name) in mentions.filter_map(|name| behind(name)).enumerate() {
         counts.entry(name).or_insert((Reverse(0), index)).0.0 += 1;
     }
@@ -129,6 +132,12 @@ impl Importer<'_> {
             ("preventPodSchedulingIfMissing", spec.prevent_pod_scheduling_if_missing),
         ];
         self.account.name_fields(&found.source, &unplayed.map(|(field, value)| (field, value == Some(true))));
+        if spec.service_account_token_in_secrets == Some(true) || spec.node_allocatable_update_period_seconds.is_some()
+        {
+            let text =
+                "`serviceAccountTokenInSecrets` and `nodeAllocatableUpdatePeriodSeconds` need `--kubernetes 1.35`";
+            self.account.say(Remark::Unplayed, &found.source, text);
+        }
         DriverSpec {
             attach_required: spec.attach_required,
             pod_info_on_mount: spec.pod_info_on_mount,
@@ -161,24 +170,31 @@ impl Importer<'_> {
             kin.max().map(|(_, name)| name)
         };
         let owners: Vec<_> = workloads.iter().map(|(document, it)| named(it).or_else(|| by_kin(document))).collect();
+        let mut said = BTreeSet::new();
         for ((document, workload), owner) in workloads.iter().zip(owners) {
             let (source, name) = (source(document), owner.clone().unwrap_or(self.first_driver()));
             if owner.is_none() && self.driver_names.len() > 1 {
                 self.account.say(Remark::Assumed, &source, format!("it names no driver, and is taken for {name}'s"));
             }
-            let (mut flags, refusals) = workload.flags.usable();
+            let (mut flags, mut refusals) = workload.flags.usable();
             flags.lists().into_iter().flatten().for_each(|flag| *flag = self.objects.redactor.text(flag));
+            // A mask may have spoilt a value.
+            let (mut flags, spoilt) = flags.usable();
             let unmodelled = flags.unmodelled().into_iter().map(|(sidecar, flag)| format!("the {sidecar}'s {flag}"));
-            for text in refusals.into_iter().chain(unmodelled.map(|flag| flag + ", unless the sidecar is real")) {
-                self.account.say(Remark::Unplayed, &source, self.objects.redactor.text(&text));
-            }
+            refusals.extend(spoilt.into_iter().chain(unmodelled.map(|flag| flag + ", unless the sidecar is real")));
             let driver = self.driver(&name, &source);
-            driver.comment += &format!("{}sidecars from {source}", if driver.comment.is_empty() { "" } else { "; " });
-            // Of two workloads with one sidecar, such as those for Linux and Windows, the first stands.
+            let before = driver.flags.clone();
+            // Of two with one sidecar, such as a Deployment and its pod, the first stands.
             for (own, more) in driver.flags.lists().into_iter().zip(flags.lists()).filter(|(own, _)| own.is_empty()) {
                 *own = std::mem::take(more);
             }
+            if driver.flags != before {
+                driver.comment += &format!("{}flags from {source}", if driver.comment.is_empty() { "" } else { "; " });
+            }
             driver.has_topology |= driver.flags.is_node_deployment();
+            for text in refusals.into_iter().filter(|text| said.insert((name.clone(), text.clone()))) {
+                self.account.say(Remark::Unplayed, &source, self.objects.redactor.text(&text));
+            }
         }
     }
 

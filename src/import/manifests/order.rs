@@ -118,13 +118,11 @@ impl Importer<'_> {
 
     /// A source that waits for a consumer, and has none, gets one. Returns whether there was such a source.
     fn bind_a_source(&mut self, done: &mut Progress, placement: &mut Placement) -> bool {
-        let clones = self.claims.values().filter_map(|claim| claim.spec.clone_of.as_ref());
-        let mut sources = self.snapshots.values().map(|snapshot| &snapshot.spec.volume).chain(clones);
-        let Some(name) = sources.find(|it| done.claims.contains(*it) && !done.bound.contains(*it)).cloned() else {
-            return false;
-        };
-        let source = self.claims[&name].comment.clone();
-        self.account.say(Remark::Assumed, &source, "it is a source, but waits for a pod; a made-up pod gets it bound");
+        let unbound = self.sources().find(|it| done.claims.contains(*it) && !done.bound.contains(*it));
+        let Some(name) = unbound.cloned() else { return false };
+        let source = self.claims[&name].comment.trim_start_matches("Assumed for ").to_owned();
+        let text = format!("{name} is a source, but waits for a pod; a made-up pod gets it bound");
+        self.account.say(Remark::Assumed, &source, text);
         let mut helper = helper(&name, &source, BTreeSet::new(), done);
         self.place(&mut helper, placement);
         if helper.ready == 0 {
@@ -155,8 +153,8 @@ impl Unit {
     /// A pod that no manifest has, for the sake of the object at `source`.
     pub fn trial(name: &str, claim: Option<&str>, source: &str) -> Unit {
         let subject = Subject { name, given: "", origin: "", source: &format!("Made up for {source}") };
-        let mut unit =
-            Unit::new(subject, vec![Member { name: name.into(), claims: Vec::from_iter(claim.map(String::from)) }]);
+        let claims = Vec::from_iter(claim.map(String::from));
+        let mut unit = Unit::new(subject, vec![Member { name: name.into(), mounted: claims.clone(), claims }]);
         unit.pod.volumes.extend(claim.map(|claim| Shorthand(VolumeUse::named(names::bare(claim)))));
         unit
     }

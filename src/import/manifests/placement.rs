@@ -10,7 +10,7 @@ use super::claims::Claim;
 use super::classes::Class;
 use super::nodes::Nodes;
 use super::reach::{HOSTNAME, Reach, zone_key};
-use super::unit::{Member, Unit};
+use super::unit::{Member, Shape, Unit};
 use super::{Importer, names};
 use crate::scenario::ClassSpec;
 
@@ -30,9 +30,8 @@ fn identity(name: &str, claim: &Claim) -> String {
 impl Placement {
     pub fn new(nodes: Nodes, units: &[Unit], importer: &Importer<'_>) -> Placement {
         // A source may need a pod of its own before it is bound.
-        let clones = importer.claims.values().filter_map(|claim| claim.spec.clone_of.as_ref());
-        let sources = importer.snapshots.values().map(|snapshot| &snapshot.spec.volume).chain(clones);
-        let uses = units.iter().flat_map(Unit::claims).chain(sources.filter(|name| importer.claims[*name].waits));
+        let waiting = importer.sources().filter(|name| importer.claims[*name].waits);
+        let uses = units.iter().flat_map(Unit::claims).chain(waiting);
         let sorted = uses.map(|name| identity(name, &importer.claims[name])).sorted().dedup_with_count();
         Placement {
             nodes,
@@ -49,8 +48,10 @@ impl Importer<'_> {
         let is_wanted =
             |node: &&String| unit.pod.node.as_ref().map_or(nodes.reaches(node, &unit.wish), |own| own == *node);
         let mut open: Vec<String> = nodes.names.iter().filter(is_wanted).cloned().collect();
+        open.sort_by_key(|node| unit.seen.iter().all(|(seen, _)| seen != node));
+        let is_scheduled = unit.pod.node.is_none() || !matches!(unit.shape, Shape::Pods(_));
         for member in unit.members.clone().iter().take(if unit.obstacle.is_some() { 0 } else { usize::MAX }) {
-            let home = match self.home(member, &open, placement) {
+            let home = match self.home(member, &open, is_scheduled, placement) {
                 Ok(home) => home,
                 Err(cause) => {
                     unit.obstacle = Some(cause);
@@ -71,38 +72,57 @@ impl Importer<'_> {
         if unit.ready == 0 {
             self.keep_wish(unit, &placement.nodes, None);
         }
+        if !unit.is_pod && !unit.seen.is_empty() && open.len() > 1 {
+            let nodes = unit.seen.iter().map(|(node, _)| node).sorted().dedup().join(", ");
+            self.account.say(
+                Remark::Changed,
+                &unit.source,
+                format!("its pods were on {nodes}, and are scheduled anew"),
+            );
+        }
         if unit.ends() {
             placement.holders.retain(|_, (pod, _)| unit.members.iter().all(|member| member.name != *pod));
         }
     }
 
     /// The first of the `open` nodes on which the pod could run, or why there is none.
-    fn home(&self, member: &Member, open: &[String], placement: &Placement) -> Result<String, String> {
-        let mut open: Vec<&String> = open.iter().collect();
+    fn home(
+        &self,
+        member: &Member,
+        open: &[String],
+        is_scheduled: bool,
+        placement: &Placement,
+    ) -> Result<String, String> {
         let mut own = BTreeSet::new();
-        for name in &member.claims {
-            let (claim, id) = (&self.claims[name], identity(name, &self.claims[name]));
-            if let Some(cause) = claim.obstacle.clone().or_else(|| self.unusable(claim)) {
+        for (name, claim) in member.mounted.iter().map(|name| (name, &self.claims[name])) {
+            if let Some(cause) = self.unusable(claim) {
                 return Err(format!("its claim {name} cannot be used: {cause}"));
-            } else if !own.insert(id.clone()) && claim.driver.is_some() {
+            } else if !own.insert(identity(name, claim)) {
                 return Err(format!(
                     "it has the volume of {name} under two names, and before 1.35 the kubelet mounts only one"
                 ));
             }
-            let before = open.iter().join(", ");
+        }
+        let mut open: Vec<&String> = open.iter().collect();
+        for name in member.claims.iter().filter(|name| is_scheduled || member.mounted.contains(name)) {
+            let (claim, before) = (&self.claims[name], open.iter().join(", "));
             open.retain(|node| placement.nodes.reaches(node, &claim.reach));
-            if open.is_empty() && !before.is_empty() {
+            if let Some(cause) = &claim.obstacle {
+                return Err(format!("its claim {name} stays Pending: {cause}"));
+            } else if open.is_empty() && !before.is_empty() {
                 return Err(format!("its claim {name} cannot be reached from {before}"));
             }
-            let Some((pod, node)) = placement.holders.get(&id) else { continue };
-            if claim.spec.access_mode == Some(AccessMode::ReadWriteOncePod) {
+            let Some((pod, node)) = placement.holders.get(&identity(name, claim)) else { continue };
+            let is_tied = self.is_on_one_node(claim) && member.mounted.contains(name);
+            // The scheduler sees to it everywhere, and a kubelet on its own node.
+            if claim.spec.access_mode == Some(AccessMode::ReadWriteOncePod) && (is_scheduled || open.contains(&node)) {
                 return Err(format!("its claim {name} is ReadWriteOncePod, and the pod {pod} has it"));
-            } else if self.is_on_one_node(claim) && !open.contains(&node) {
+            } else if is_tied && !open.contains(&node) {
                 return Err(format!(
                     "its claim {name} can be attached to one node only, and the pod {pod} has it on {node}"
                 ));
             }
-            open.retain(|other| *other == node || !self.is_on_one_node(claim));
+            open.retain(|other| *other == node || !is_tied);
         }
         open.first().map(|node| (*node).clone()).ok_or("no node is as its selector wants".into())
     }

@@ -2,24 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use csilab_cluster::objects::{RestartPolicy, VolumeLifecycleMode, VolumeMode};
+use csilab_cluster::objects::{VolumeLifecycleMode, VolumeMode};
 use itertools::Itertools;
-use k8s_openapi::api::core::v1::{self as api, CSIVolumeSource, PersistentVolumeClaim, Pod, Toleration};
+use k8s_openapi::api::core::v1::{self as api, CSIVolumeSource, PersistentVolumeClaim, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::account::Remark;
 use super::claims::Claim;
 use super::containers::Mountable;
-use super::reach::{Reach, other_keys};
 use super::shelf::{Found, Subject};
-use super::typed::{given, word};
+use super::typed::given;
 use super::unit::{Member, Unit};
 use super::{Importer, names};
 use crate::scenario::{PodSpec, Shorthand, VolumeUse};
-
-const DEFAULT_TOLERATION: u32 = 300;
-/// The longest that a scenario can wait, and so as good as for ever.
-const YEAR: u32 = 365 * 24 * 3600;
 
 #[derive(Clone, Copy)]
 pub(super) struct Template<'a> {
@@ -64,9 +59,9 @@ impl Importer<'_> {
     /// Nothing if none of its volumes can be played, or a scenario cannot say what is wrong with it.
     pub(super) fn unit(&mut self, template: Template<'_>) -> Option<Unit> {
         let (spec, source) = (template.spec, template.subject.source);
-        let members = template.pods.iter().map(|name| Member { name: name.clone(), claims: Vec::new() }).collect();
+        let members = template.pods.iter().map(|name| Member { name: name.clone(), ..Member::default() }).collect();
         let mut unit = Unit::new(template.subject, members);
-        let mut volumes = self.claim_templates(template, &mut unit);
+        let (mut volumes, mut lost) = (self.claim_templates(template, &mut unit), BTreeMap::<_, Vec<&str>>::new());
         let is_overruled =
             |name: &String| template.claim_templates.iter().any(|it| it.metadata.name.as_ref() == Some(name));
         for volume in spec.volumes.iter().flatten().filter(|volume| !is_overruled(&volume.name)) {
@@ -82,19 +77,22 @@ impl Importer<'_> {
                     volumes.insert(&volume.name, Mountable { name: usage.name.clone(), is_block, stays_empty });
                     unit.pod.volumes.push(Shorthand(usage));
                 }
-                Err(cause) => {
-                    self.account.say(Remark::Unplayed, source, format!("its volume {}: {cause}", volume.name))
-                }
+                Err(cause) => lost.entry(cause).or_default().push(&volume.name),
             }
         }
+        let rest = if volumes.is_empty() { "; it has no other, so it is left out" } else { "" };
+        let lost = lost.iter().map(|(cause, names)| format!("its volume {}: {cause}", names.join(", "))).join("; ");
+        if !lost.is_empty() {
+            self.account.say(Remark::Unplayed, source, lost + rest);
+        }
         if volumes.is_empty() {
-            self.account.say(Remark::Unplayed, source, "none of its volumes can be played");
             return None;
         }
         if let Err(cause) = self.containers(template, &volumes, &mut unit.pod) {
             self.account.say(Remark::Stuck, source, format!("{cause}; a scenario cannot say that, so it is left out"));
             return None;
         }
+        self.note_mounts(&mut unit);
         self.settings(template, &mut unit);
         Some(unit)
     }
@@ -121,7 +119,7 @@ impl Importer<'_> {
             let is_block = spec.is_block();
             Ok((VolumeUse { ephemeral: Some(Box::new(spec)), ..usage }, is_block))
         } else if let Some(source) = &volume.csi {
-            Ok((self.inline(usage, source, subject, unit)?, false))
+            Ok((self.inline(usage, source, subject)?, false))
         } else {
             let kinds = [
                 ("hostPath", volume.host_path.is_some()),
@@ -138,13 +136,11 @@ impl Importer<'_> {
         mut usage: VolumeUse,
         csi: &CSIVolumeSource,
         subject: Subject<'_>,
-        unit: &mut Unit,
     ) -> Result<VolumeUse, String> {
         if !names::is_driver_name(&csi.driver) {
             return Err("it needs a valid `driver`".into());
-        } else if !self.driver(&csi.driver, subject.source).supports(VolumeLifecycleMode::Ephemeral) {
-            unit.obstacle = Some(format!("the CSIDriver {} does not list `Ephemeral`", csi.driver));
         }
+        self.driver(&csi.driver, subject.source);
         self.account.name_fields(subject.source, &[("csi.fsType", given(&csi.fs_type).is_some())]);
         usage.driver = self.driver_key(&csi.driver);
         usage.inline = Some(self.objects.redactor.map(&csi.volume_attributes.clone().unwrap_or_default()));
@@ -176,69 +172,21 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn settings(&mut self, template: Template<'_>, unit: &mut Unit) {
-        let (spec, source, pod) = (template.spec, template.subject.source, &mut unit.pod);
-        let security = spec.security_context.clone().unwrap_or_default();
-        pod.fs_group = security.fs_group.and_then(|group| group.try_into().ok());
-        pod.fs_group_change_policy = word(security.fs_group_change_policy.as_ref());
-        pod.restart_policy = word(spec.restart_policy.as_ref()).filter(|it| *it != RestartPolicy::Always);
-        pod.termination_grace_period_seconds = spec.termination_grace_period_seconds.map(seconds);
-        pod.node = given(&spec.node_name).map(|name| names::subdomain(name));
-        // The API server gives the default to a pod with a node too, while a scenario does not.
-        let toleration = toleration(spec.tolerations.as_deref().unwrap_or_default());
-        pod.toleration_seconds = Some(toleration).filter(|it| *it != DEFAULT_TOLERATION || pod.node.is_some());
-
-        let affinity = spec.affinity.as_ref();
-        let selector = affinity
-            .and_then(|it| it.node_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref());
-        unit.wish = Reach::of_labels(spec.node_selector.as_ref()).and(&Reach::of_selector(selector));
-        unit.seen = template.seen.iter().filter_map(|pod| sighting(pod)).collect();
-        let (is_scheduled, keys) = (pod.node.is_none(), other_keys(spec.node_selector.as_ref(), selector));
-        if is_scheduled && !keys.is_empty() {
-            self.account.say(Remark::Unplayed, source, format!("its choice of nodes by {}", keys.iter().join(", ")));
+    /// The kubelet passes over a volume that no container has, so only the others can keep a pod from starting.
+    fn note_mounts(&self, unit: &mut Unit) {
+        let mounts = unit.pod.init_containers.iter().chain(&unit.pod.containers).flat_map(|it| &it.mounts);
+        for name in BTreeSet::from_iter(mounts.map(|mount| &mount.name)) {
+            let usage = unit.pod.volume(name);
+            if let Some(usage) = usage.filter(|usage| usage.inline.is_some()) {
+                let driver = usage.driver.clone().unwrap_or(self.first_driver());
+                if !self.drivers[&driver].supports(VolumeLifecycleMode::Ephemeral) {
+                    unit.obstacle = Some(format!("the CSIDriver {driver} does not list `Ephemeral`"));
+                }
+            }
+            for (member, number) in unit.members.iter_mut().zip(0..) {
+                let of_set = || Some(names::stateful_claim(&unit.name, name, number));
+                member.mounted.extend(usage.map_or_else(of_set, |usage| usage.claim_in(&member.name)));
+            }
         }
-        let system = spec
-            .node_selector
-            .as_ref()
-            .and_then(|it| it.get("kubernetes.io/os"))
-            .or(spec.os.as_ref().map(|it| &it.name));
-        if system.is_some_and(|name| name == "windows") {
-            self.account.say(Remark::Changed, source, "it is for Windows, and is played on Linux");
-        }
-        let fields = [
-            ("podAffinity", is_scheduled && affinity.is_some_and(|it| it.pod_affinity.is_some())),
-            ("podAntiAffinity", is_scheduled && affinity.is_some_and(|it| it.pod_anti_affinity.is_some())),
-            (
-                "topologySpreadConstraints",
-                is_scheduled && spec.topology_spread_constraints.iter().flatten().next().is_some(),
-            ),
-            ("seLinuxOptions", security.se_linux_options.is_some()),
-            ("seLinuxChangePolicy", security.se_linux_change_policy.is_some()),
-            ("ephemeralContainers", spec.ephemeral_containers.iter().flatten().any(|it| it.volume_mounts.is_some())),
-            ("activeDeadlineSeconds", spec.active_deadline_seconds.is_some()),
-        ];
-        self.account.name_fields(source, &fields);
     }
-}
-
-fn seconds(count: i64) -> u32 {
-    count.clamp(0, YEAR.into()) as u32
-}
-
-/// How long a pod stays on a node that does not answer.
-fn toleration(tolerations: &[Toleration]) -> u32 {
-    let applies = |it: &&Toleration| {
-        let is_for_all = given(&it.key).is_none() && it.operator.as_deref() == Some("Exists");
-        (is_for_all || it.key.as_deref() == Some("node.kubernetes.io/unreachable"))
-            && given(&it.effect).is_none_or(|effect| effect == "NoExecute")
-    };
-    tolerations.iter().find(applies).map_or(DEFAULT_TOLERATION, |it| it.toleration_seconds.map_or(YEAR, seconds))
-}
-
-/// The node on which a cluster ran the pod, and the names of its claims.
-fn sighting(pod: &Found<Pod>) -> Option<(String, Vec<String>)> {
-    let spec = pod.spec.as_ref()?;
-    let claims = spec.volumes.iter().flatten().filter_map(|volume| volume.persistent_volume_claim.as_ref());
-    let claims = claims.map(|claim| names::fitted(&names::beside(&pod.given, &claim.claim_name)));
-    Some((names::subdomain(given(&spec.node_name)?), claims.collect()))
 }

@@ -46,11 +46,9 @@ impl Importer<'_> {
             }
             let Some(mut unit) = self.unit(template) else { continue };
             if name != subject.given {
-                self.account.say(
-                    Remark::Changed,
-                    subject.source,
-                    format!("it is called {name}, since its name is taken or cannot be had"),
-                );
+                let cause =
+                    if name.contains("-alt") { "another has its name" } else { "a scenario cannot have its name" };
+                self.account.say(Remark::Changed, subject.source, format!("it is called {name}, since {cause}"));
             }
             workload.change.inspect(|change| self.account.say(Remark::Changed, subject.source, change));
             self.account.name_fields(subject.source, &workload.unplayed);

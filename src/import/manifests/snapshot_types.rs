@@ -13,14 +13,23 @@ pub(super) struct VolumeSnapshot {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct VolumeSnapshotSpec {
     pub source: VolumeSnapshotSource,
+    #[serde(alias = "snapshotClassName")]
     pub volume_snapshot_class_name: Option<String>,
 }
 
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct VolumeSnapshotSource {
-    pub persistent_volume_claim_name: Option<String>,
+    /// Examples still have the keys of `v1alpha1`.
+    #[serde(alias = "name")]
+    persistent_volume_claim_name: Option<String>,
     pub volume_snapshot_content_name: Option<String>,
+}
+
+impl VolumeSnapshotSource {
+    pub fn claim(&self) -> Option<&String> {
+        self.persistent_volume_claim_name.as_ref().filter(|name| !name.is_empty())
+    }
 }
 
 #[derive(Default, PartialEq, Deserialize)]

@@ -1,14 +1,14 @@
-//! Snapshots, their contents and their classes.
+//! Snapshots and their contents.
 
 use csilab_cluster::objects::{Strings, VolumeMode};
 
 use super::account::Remark;
 use super::claims::Claim;
 use super::shelf::{Found, Subject, nearest};
-use super::snapshot_types::{VolumeSnapshot, VolumeSnapshotClass, VolumeSnapshotContent};
+use super::snapshot_types::{VolumeSnapshot, VolumeSnapshotContent};
 use super::typed::{given, word};
 use super::{Importer, drivers, names};
-use crate::scenario::{SnapshotClassSpec, SnapshotSpec};
+use crate::scenario::SnapshotSpec;
 
 pub(super) struct Snapshot {
     pub spec: SnapshotSpec,
@@ -48,8 +48,7 @@ impl Importer<'_> {
         let named = given(&source.volume_snapshot_content_name);
         let content = named.and_then(|name| self.objects.contents.nearest(name, &found.origin));
         let class = given(&found.spec.volume_snapshot_class_name);
-        let made =
-            self.add_snapshot(found.subject(), given(&source.persistent_volume_claim_name), class, content, like);
+        let made = self.add_snapshot(found.subject(), source.claim(), class, content, like);
         made.inspect_err(|cause| self.account.say(Remark::Unplayed, &found.source, cause))
     }
 
@@ -96,30 +95,7 @@ impl Importer<'_> {
         let Claim { driver: Some(driver), obstacle: None, .. } = self.claims[&volume].clone() else {
             return Err(format!("its claim {volume} never has a CSI volume"));
         };
-        let is_default = |it: &&Found<VolumeSnapshotClass>| {
-            it.driver == driver
-                && it.annotation("snapshot.storage.kubernetes.io/is-default-class").is_some_and(|it| it == "true")
-        };
-        let class = match (
-            known.or_else(|| {
-                nearest(objects.snapshot_classes.iter().filter(is_default), subject.origin).filter(|_| class.is_none())
-            }),
-            class,
-        ) {
-            (Some(found), _) if found.driver != driver => {
-                return Err(format!("its class {} is not of its claim's driver {driver}", found.given));
-            }
-            (Some(found), _) => self.snapshot_class(found),
-            (None, Some(class)) => Some(self.assume_snapshot_class(class, &driver, subject.source)),
-            (None, None) => {
-                self.account.say(
-                    Remark::Assumed,
-                    subject.source,
-                    "it names no class, and no class here is the default",
-                );
-                None
-            }
-        };
+        let class = self.class_of_snapshot(class, &driver, subject)?;
         let of_class =
             class.as_ref().and_then(|class| self.draft.file.snapshot_classes.get(class).cloned()?).unwrap_or_default();
         let (namespace, bare) = names::split(&name);
@@ -137,37 +113,6 @@ impl Importer<'_> {
         self.snapshots
             .insert(name.clone(), Snapshot { spec, comment: subject.source.to_owned() + &with.unwrap_or_default() });
         Ok(name)
-    }
-
-    pub(super) fn snapshot_class(&mut self, found: &Found<VolumeSnapshotClass>) -> Option<String> {
-        if !names::is_driver_name(&found.driver) {
-            self.account.say(Remark::Unplayed, &found.source, "it needs a valid `driver`");
-            return None;
-        }
-        self.driver(&found.driver, &found.source);
-        let parameters = self.class_parameters(&found.parameters, &found.source);
-        // Those with a template come with each snapshot.
-        self.secrets_of(&parameters, &Strings::new(), &found.source).ok();
-        let spec = SnapshotClassSpec {
-            driver: self.driver_key(&found.driver),
-            parameters: Some(parameters).filter(|parameters| !parameters.is_empty()),
-            deletion_policy: found.deletion_policy,
-        };
-        self.draft.file.snapshot_classes.insert(found.name.clone(), Some(spec));
-        self.draft.comments.insert(("snapshotClasses", found.name.clone()), found.source.clone());
-        Some(found.name.clone())
-    }
-
-    fn assume_snapshot_class(&mut self, given: &str, driver: &str, user: &str) -> String {
-        let spec = Some(SnapshotClassSpec { driver: self.driver_key(driver), ..SnapshotClassSpec::default() });
-        let classes = &mut self.draft.file.snapshot_classes;
-        let name = names::fresh(given, |name| classes.get(name).is_some_and(|other| *other != spec));
-        if classes.insert(name.clone(), spec).is_none() {
-            let text = format!("its class {given} is missing, and is taken to be a plain one of {driver}");
-            self.account.say(Remark::Assumed, user, text);
-            self.draft.comments.insert(("snapshotClasses", name.clone()), format!("Assumed for {user}"));
-        }
-        name
     }
 }
 

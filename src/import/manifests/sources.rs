@@ -3,8 +3,11 @@
 use super::account::Remark;
 use super::binding::Request;
 use super::claims::Claim;
+use super::shelf::Subject;
 use super::typed::given;
 use super::{Importer, names};
+
+const SNAPSHOT: &str = "VolumeSnapshot";
 
 /// The kind and the name of what a claim is filled from.
 fn source_of(request: Request<'_>) -> Option<(&str, String)> {
@@ -17,6 +20,12 @@ fn source_of(request: Request<'_>) -> Option<(&str, String)> {
 }
 
 impl Importer<'_> {
+    /// The claims that are cloned, or of which a snapshot is taken.
+    pub(super) fn sources(&self) -> impl Iterator<Item = &String> {
+        let clones = self.claims.values().filter_map(|claim| claim.spec.clone_of.as_ref());
+        self.snapshots.values().map(|snapshot| &snapshot.spec.volume).chain(clones)
+    }
+
     /// The driver that a claim's source shows, for a claim whose class is missing.
     pub(super) fn driver_of_source(&self, request: Request<'_>) -> Option<String> {
         let ((_, name), objects, origin) = (source_of(request)?, self.objects, request.subject.origin);
@@ -31,7 +40,7 @@ impl Importer<'_> {
         of_snapshot().or_else(of_claim).cloned()
     }
 
-    /// `is_filled` if it has a volume already, which may have outlived its source.
+    /// `is_filled` if it has a volume already, whose source may since have gone or changed.
     pub(super) fn take_source(
         &mut self,
         claim: &mut Claim,
@@ -39,27 +48,32 @@ impl Importer<'_> {
         is_filled: bool,
     ) -> Result<(), String> {
         let (Some((kind, given)), subject) = (source_of(request), request.subject) else { return Ok(()) };
-        let is_known =
-            if kind == "VolumeSnapshot" { self.objects.snapshots.has(&given) } else { self.knows_claim(&given) };
+        let snapshot = self.objects.snapshots.nearest(&given, subject.origin).filter(|_| kind == SNAPSHOT);
+        let is_known = if kind == SNAPSHOT { snapshot.is_some() } else { self.knows_claim(&given) };
+        // People restore a claim under the name that it had.
+        let is_its_own =
+            snapshot.and_then(|it| it.spec.source.claim()).is_some_and(|it| it == names::bare(subject.given));
         let is_beside = names::split(&given).0 == names::split(subject.given).0;
+        if [SNAPSHOT, "PersistentVolumeClaim"].contains(&kind) && is_beside && !is_its_own && (is_known || !is_filled) {
+            let mut filled = claim.clone();
+            let result = self.fill(&mut filled, kind, &given, subject);
+            if !is_filled || (result.is_ok() && filled.obstacle == claim.obstacle) {
+                *claim = filled;
+                return result;
+            }
+        }
+        self.account.say(Remark::Unplayed, subject.source, format!("its source, {kind} {given}; it starts empty"));
+        Ok(())
+    }
+
+    fn fill(&mut self, claim: &mut Claim, kind: &str, given: &str, subject: Subject<'_>) -> Result<(), String> {
         let unplayable = |cause| format!("its source {given} cannot be played: {cause}");
-        let original = match kind {
-            "VolumeSnapshot" if is_beside && (is_known || !is_filled) => {
-                let snapshot = self.snapshot_named(&given, subject, claim).map_err(unplayable)?;
-                self.snapshots[claim.spec.from_snapshot.insert(snapshot).as_str()].spec.volume.clone()
-            }
-            "PersistentVolumeClaim" if is_beside && (is_known || !is_filled) => {
-                let original = self.claim_named(&given, subject, claim).map_err(unplayable)?;
-                claim.spec.clone_of.insert(original).clone()
-            }
-            _ => {
-                self.account.say(
-                    Remark::Unplayed,
-                    subject.source,
-                    format!("its source, {kind} {given}; it starts empty"),
-                );
-                return Ok(());
-            }
+        let original = if kind == SNAPSHOT {
+            let snapshot = self.snapshot_named(given, subject, claim).map_err(unplayable)?;
+            self.snapshots[claim.spec.from_snapshot.insert(snapshot).as_str()].spec.volume.clone()
+        } else {
+            let original = self.claim_named(given, subject, claim).map_err(unplayable)?;
+            claim.spec.clone_of.insert(original).clone()
         };
         let (theirs, own) = (&self.claims[&original], &claim.spec);
         if theirs.driver != claim.driver {

@@ -26,7 +26,7 @@ impl Importer<'_> {
     pub(super) fn write_steps(&mut self, actions: &[Action]) {
         let units =
             actions.iter().filter_map(|action| if let Action::Start(unit) = action { Some(unit) } else { None });
-        let used = BTreeSet::from_iter(units.flat_map(|unit| unit.claims()));
+        let used = BTreeSet::from_iter(units.flat_map(|unit| unit.claims()).chain(self.sources()).cloned());
         for (name, claim) in self.claims.iter().filter(|(_, claim)| claim.is_set_up()) {
             self.draft.file.volumes.insert(name.clone(), Some(claim.spec.clone()));
             self.draft.comments.insert(("volumes", name.clone()), claim.comment.clone());

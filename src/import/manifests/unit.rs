@@ -34,10 +34,12 @@ pub(super) struct Unit {
 }
 
 /// One of a unit's pods.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Member {
     pub name: String,
     pub claims: Vec<String>,
+    /// Those that a container has, once for each name that they have in the pod.
+    pub mounted: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]

@@ -143,6 +143,13 @@ impl<'a> Importer<'a> {
         if word::<ReclaimPolicy>(spec.persistent_volume_reclaim_policy.as_ref()).is_some_and(|own| own != policy) {
             self.account.say(Remark::Unplayed, &volume.source, "its reclaim policy, which is not its class's");
         }
+        if let Some(size) = capacity(volume).filter(|size| size.0 < claim.spec.request().0) {
+            self.account.say(
+                Remark::Unplayed,
+                &claim.comment,
+                format!("its expansion from {size}, which is under way"),
+            );
+        }
         claim.comment += &format!(", provisioned anew in place of {}", volume.source);
         claim.was_in = reach_of(&spec);
         if let Some(driver) = claim.driver.as_ref().filter(|_| claim.was_in.zones.is_some()) {

@@ -45,9 +45,9 @@ impl Spot {
 impl Object {
     /// One that no error will point into.
     #[cfg(feature = "cli")]
-    pub(super) fn unplaced(json: &Value) -> Object {
+    pub(super) fn unplaced(json: Value) -> Object {
         let spot = Spot { source: Arc::new(Source::new("", "")), place: Place::default() };
-        Object { json: Arc::new(json.clone()), spot }
+        Object { json: Arc::new(json), spot }
     }
 
     pub fn kind(&self) -> &str {

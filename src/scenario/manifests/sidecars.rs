@@ -35,14 +35,18 @@ pub(crate) struct DriverWorkload {
 impl DriverWorkload {
     /// Each with its index. The others may be the ConfigMaps that its arguments draw on.
     pub fn among<'a>(documents: impl Iterator<Item = &'a Value>) -> Vec<(usize, DriverWorkload)> {
-        let may_matter = |json: &Value| json["kind"] == "ConfigMap" || json["spec"]["template"].is_object();
-        let (indices, objects): (Vec<_>, Vec<_>) = documents
-            .enumerate()
-            .filter(|(_, json)| may_matter(json))
-            .map(|(index, json)| (index, Object::unplaced(json)))
-            .unzip();
+        // A pod is read as if it were a workload's template.
+        let object = |json: &Value| match json["kind"].as_str()? {
+            "Pod" if json["spec"]["containers"][1].is_object() => Some(
+                serde_json::json!({"kind": "Deployment", "metadata": json["metadata"], "spec": {"template": json}}),
+            ),
+            kind => (kind == "ConfigMap" || json["spec"]["template"].is_object()).then(|| json.clone()),
+        };
+        let (indices, objects): (Vec<_>, Vec<_>) =
+            documents.enumerate().filter_map(|(index, json)| Some((index, Object::unplaced(object(json)?)))).unzip();
         let of = |object| {
-            let workload = Workload::of(object, &objects).filter(|it| it.is_controller() || it.is_node_plugin())?;
+            let has_sidecars = |it: &Workload<'_>| ROLES.into_iter().any(|role| it.sidecar(role).is_some());
+            let workload = Workload::of(object, &objects).filter(has_sidecars)?;
             let mut flags = SidecarFlags::default();
             for (list, role) in flags.lists().into_iter().zip(ROLES) {
                 *list = workload.arguments_of(role).unwrap_or_default();
