@@ -2,7 +2,7 @@
 
 use csilab::{Blame, Invariant, Lab, Method, Scenario};
 
-use crate::support::{in_memory, trace_of};
+use crate::support::{Finished, csilab, in_memory, trace_of};
 
 fn play(yaml: &str) -> csilab::Outcome {
     in_memory().run(&Scenario::from_yaml("test", yaml).unwrap()).unwrap()
@@ -168,4 +168,37 @@ fn a_mistake_in_the_new_keys_is_named() {
         let error = Scenario::from_yaml("test", yaml).unwrap_err().to_string();
         assert!(error.contains(message), "{yaml}\n{error}");
     }
+}
+
+#[test]
+fn a_real_driver_takes_the_place_of_the_one_that_has_its_name() {
+    let directory = tempfile::tempdir().unwrap();
+    let steps = "steps:
+  - stopDriver
+  - createStatefulSet: {name: shop/db, volumeClaimTemplates: {data: {driver: files.csilab.test}}}
+  - createPod: {name: web, volumes: [disk, share]}
+  - await: {workload: shop/db, is: Ready}
+  - expect: {pod: web, is: Pending}
+  - startDriver
+  - await: {pod: web, is: Running}";
+    std::fs::write(directory.path().join("two.yaml"), TWO_DRIVERS.replace("stage: false, ", "") + steps).unwrap();
+    let command = format!(
+        "{} serve --mounts kernel --name files.csilab.test --endpoint {{endpoint}}",
+        env!("CARGO_BIN_EXE_csilab")
+    );
+    let arguments = ["run", "two.yaml", "--trace", "trace.jsonl", "--driver-cmd", &command];
+    Finished::of(csilab().args(arguments).current_dir(&directory)).assert(0, &["1 passed"]);
+    // A real driver's mounts are not in the trace, and the mock's are.
+    let trace = std::fs::read_to_string(directory.path().join("trace.jsonl")).unwrap();
+    let mounts: Vec<&str> = trace.lines().filter(|line| line.contains(r#""type":"mount""#)).collect();
+    assert!(mounts.len() == 2 && mounts[0].contains("/mock.csilab.test/"), "{mounts:?}");
+}
+
+#[test]
+fn a_call_for_a_handle_may_lack_the_secret_that_only_one_of_its_volumes_names() {
+    assert_passes(
+        "secrets: {creds: {key: open-sesame}}
+volumes: {bare: {handle: disk-1}, locked: {handle: disk-1, nodeStageSecret: creds}}
+steps: [{createPod: {name: web, volumes: [bare]}}]",
+    );
 }

@@ -115,3 +115,30 @@ fn a_real_driver_is_checked_and_a_helper_that_it_does_not_run_is_not_waited_for(
     command.args(["check", "repeated-create", "killed-in-publish", "--cluster", RELEASE, "--driver-cmd", &driver]);
     Finished::of(&mut command).assert(0, &["PASS  repeated-create", "does not run `mount`", "on Kubernetes v1.34.3"]);
 }
+
+/// Real controllers make its pods and claims, in a namespace, for two drivers.
+const WORKLOADS: &str = "
+driver: {attachRequired: false}
+drivers: {nfs.csilab.test: {attachRequired: false}}
+classes: {nfs: {driver: nfs.csilab.test, volumeBindingMode: WaitForFirstConsumer}}
+steps:
+  - createStatefulSet: {name: shop/db, whenDeleted: Delete, volumeClaimTemplates: {data: {class: nfs}}}
+  - createDeployment: {name: shop/web, template: {volumes: [{name: scratch, ephemeral: {}}]}}
+  - await: {workload: shop/db, is: Ready, within: 1m}
+  - await: {workload: shop/web, is: Ready, within: 1m}
+  - rollOut: shop/web
+  - deleteWorkload: shop/db
+  - await: {workload: shop/web, is: Ready, within: 1m}
+  - expect: {claim: shop/web-2-scratch, is: Bound}
+  - await: {persistentVolume: shop/web-1-scratch, is: Gone, within: 1m}
+  - await: {call: DeleteVolume, driver: nfs.csilab.test, volume: shop/data-db-0, code: OK, within: 1m}
+";
+
+#[test]
+#[ignore = "needs a-real-cluster"]
+fn what_real_controllers_make_is_followed_and_judged() {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("shop.yaml"), WORKLOADS).unwrap();
+    Finished::of(csilab().args(["run", "shop.yaml", "--cluster", RELEASE]).current_dir(&directory))
+        .assert(0, &["PASS  shop"]);
+}

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use csilab_cluster::Client;
 use csilab_cluster::names::unique_volume;
-use csilab_cluster::objects::{Node as NodeObject, PersistentVolume};
+use csilab_cluster::objects::{Node as NodeObject, PersistentVolume, Pod};
 use csilab_proto::{Code, Method};
 use csilab_sim::trace::{Phase, Record};
 use parking_lot::Mutex;
@@ -108,6 +108,14 @@ impl Witness {
         };
         let last = unique.split_once('^').map_or(unique.rsplit('/').next().unwrap_or(unique), |(_, handle)| handle);
         let inline = uid.and_then(|uid| last.strip_prefix(uid)?.strip_prefix('-'));
-        volumes.iter().find(is_it).map_or(inline.unwrap_or(last), |volume| &volume.meta.name).into()
+        // Several PVs may have one handle, and then the pod's own is meant.
+        let pod = self.store.list::<Pod>().unwrap_or_default().into_iter().find(|pod| Some(&*pod.meta.uid) == uid);
+        let is_its_own = |claim: &String| pod.as_ref().is_some_and(|pod| pod.claims().any(|own| own == claim));
+        volumes
+            .iter()
+            .filter(is_it)
+            .min_by_key(|volume| !is_its_own(&volume.claim))
+            .map_or(inline.unwrap_or(last), |volume| &volume.meta.name)
+            .into()
     }
 }

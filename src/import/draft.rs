@@ -31,9 +31,10 @@ impl Draft {
 
     pub fn to_yaml(&self) -> String {
         let mut text: String = self.notes.iter().map(|note| comment(note, "")).collect();
+        let comments =
+            BTreeMap::from_iter(self.comments.iter().map(|((key, name), words)| (format!("{key} {name}"), words)));
         let comment_on = |key: &str, name: &str, indent| {
-            let found = self.comments.iter().find(|((at, below), _)| (*at, below.as_str()) == (key, name));
-            found.map(|(_, words)| comment(words, indent)).unwrap_or_default()
+            comments.get(&format!("{key} {name}")).map(|words| comment(words, indent)).unwrap_or_default()
         };
         for (key, value) in to_json(&self.file).as_object().into_iter().flatten() {
             match value {

@@ -11,6 +11,7 @@ use csilab_sim::trace::{Call, Event, Reply, Work};
 
 use super::offence::{Offence, Particulars, Sight};
 use super::{Blame, Checker};
+use crate::scenario::VolumeSpec;
 
 /// A failed stage or publish. The kubelet reports it at once.
 pub(super) struct Unreported {
@@ -72,16 +73,21 @@ impl Checker {
 
     fn check_secrets(&mut self, call: &Call, id: &str) {
         let Some(volume) = self.view.catalog.volume(id) else { return };
-        let (secret, sent) = match (call.method, &volume.spec.node_stage_secret, &volume.spec.node_publish_secret) {
-            (Method::NodeStageVolume, Some(secret), _) => {
-                (secret, call.request.decode().map(|r: csi::NodeStageVolumeRequest| r.secrets))
-            }
-            (Method::NodePublishVolume, _, Some(secret)) => {
-                (secret, call.request.decode().map(|r: csi::NodePublishVolumeRequest| r.secrets))
-            }
-            _ => return,
+        let named = |spec: &VolumeSpec| {
+            let name = match call.method {
+                Method::NodeStageVolume => spec.node_stage_secret.as_ref(),
+                Method::NodePublishVolume => spec.node_publish_secret.as_ref(),
+                _ => None,
+            };
+            name.filter(|name| !self.empty_secrets.contains(*name)).cloned()
         };
-        if sent.is_ok_and(|secrets| secrets.is_empty()) && !self.empty_secrets.contains(secret) {
+        let Some(secret) = &named(&volume.spec) else { return };
+        let sent = match call.method {
+            Method::NodeStageVolume => call.request.decode().map(|r: csi::NodeStageVolumeRequest| r.secrets),
+            _ => call.request.decode().map(|r: csi::NodePublishVolumeRequest| r.secrets),
+        };
+        if sent.is_ok_and(|secrets| secrets.is_empty()) && self.view.catalog.all_claims_of(id, |it| named(it).is_some())
+        {
             let about = Particulars { wanted: secret, ..about(call) };
             self.violate(Offence::SentWithoutSecret(call.method), Blame::Kubelet, about);
         }
@@ -135,12 +141,10 @@ impl Checker {
     }
 
     fn check_other_nodes(&mut self, call: &Call, id: &str) {
-        let mode = self.view.catalog.volume(id).map(|volume| volume.spec.access_mode.unwrap_or_default());
+        let is_for_one = self.view.catalog.all_claims_of(id, VolumeSpec::is_for_one_node);
         let nodes = &self.ledger(id).nodes;
         let other = nodes.iter().find(|(node, state)| **node != call.node && !state.published.is_empty());
-        if let Some(found) =
-            &other.filter(|_| mode.is_some_and(|mode| !mode.allows_multi_attach())).map(|it| it.0.clone())
-        {
+        if let Some(found) = &other.filter(|_| is_for_one).map(|it| it.0.clone()) {
             self.violate(Offence::OnTwoNodes, Blame::ControlPlane, Particulars { found, ..about(call) });
         }
     }

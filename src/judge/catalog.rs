@@ -70,6 +70,8 @@ struct Tables {
     volumes: BTreeMap<String, Arc<Volume>>,
     /// The names of PVs that the provisioner's flags have cut too short to hold a UID.
     short_names: BTreeSet<String>,
+    /// By ID: the earlier PVs that have had the handle of the latest.
+    twins: BTreeMap<String, Vec<Arc<Volume>>>,
     /// The latest of each name.
     claims: BTreeMap<String, Arc<Volume>>,
     pods_by_uid: BTreeMap<String, Arc<Pod>>,
@@ -120,6 +122,9 @@ impl Catalog {
                 volume.spec_name.clone()
             }
         };
+        if let Some(earlier) = tables.volumes.get(&volume.id).cloned() {
+            tables.twins.entry(volume.id.clone()).or_default().push(earlier);
+        }
         let keys = [spec_key, names::sha256_hex(&[&volume.id]), volume.id.clone()];
         tables.volumes.extend(keys.map(|key| (key, volume.clone())));
     }
@@ -133,6 +138,13 @@ impl Catalog {
     /// By ID or by PV name.
     pub fn volume(&self, key: &str) -> Option<Arc<Volume>> {
         self.0.lock().volumes.get(key).cloned()
+    }
+
+    /// Whether the volume with this ID is known, and every claim that has had it passes the test. A call may be for any.
+    pub fn all_claims_of(&self, id: &str, test: impl Fn(&VolumeSpec) -> bool) -> bool {
+        let tables = self.0.lock();
+        tables.volumes.get(id).is_some_and(|volume| test(&volume.spec))
+            && tables.twins.get(id).into_iter().flatten().all(|twin| test(&twin.spec))
     }
 
     pub fn volumes(&self) -> Vec<Arc<Volume>> {

@@ -267,12 +267,15 @@ impl Checker {
 
     /// What keeps a volume from a pod by holding it for one that has gone, or on another node.
     fn in_the_way(&self, about: Particulars<'_>) -> Option<Culprit> {
-        let mode = self.view.catalog.volume(about.volume)?.spec.access_mode.unwrap_or_default();
+        let catalog = &self.view.catalog;
+        let is_for_many_pods =
+            catalog.all_claims_of(about.volume, |it| it.access_mode != Some(AccessMode::ReadWriteOncePod));
+        let is_for_many_nodes = catalog.all_claims_of(about.volume, |it| !it.is_for_one_node());
+        catalog.volume(about.volume)?;
         first(self.ledgers.get(about.volume)?.nodes.iter().map(|(node, state)| {
             match Some(node.as_str()) == about.node {
-                true => state.held_by_a_pod().filter(|_| mode == AccessMode::ReadWriteOncePod),
-                false => first([state.held(), state.culprit(&Part::Attachment, STAYS)])
-                    .filter(|_| !mode.allows_multi_attach()),
+                true => state.held_by_a_pod().filter(|_| !is_for_many_pods),
+                false => first([state.held(), state.culprit(&Part::Attachment, STAYS)]).filter(|_| !is_for_many_nodes),
             }
         }))
     }

@@ -142,9 +142,13 @@ impl Checker {
             && shared.any(|claim| {
                 let spec = self.view.catalog.spec(claim);
                 let attaches = spec.local.is_none() && !self.skips_attaching(self.drivers.of_claim(&spec));
-                match (self.access_mode(claim), pod.node == other.node) {
-                    (mode, true) => mode == AccessMode::ReadWriteOncePod,
-                    (mode, false) => attaches && !mode.allows_multi_attach(),
+                // The controller goes by whichever PV of a handle it met first.
+                let has_narrower_twin = |id: &String| !self.view.catalog.all_claims_of(id, |it| !it.is_for_one_node());
+                match pod.node == other.node {
+                    true => self.access_mode(claim) == AccessMode::ReadWriteOncePod,
+                    false => {
+                        attaches && (spec.is_for_one_node() || spec.handle.as_ref().is_some_and(has_narrower_twin))
+                    }
                 }
             })
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_sim::trace::Actor;
 
-use super::{DriverSpec, ScenarioFile, SidecarFlags, Step, VolumeSpec};
+use super::{DriverSpec, Plugin, ScenarioFile, Shorthand, SidecarFlags, Step, VolumeSpec};
 
 /// Tells which driver a part of a scenario means.
 #[derive(Clone, Default)]
@@ -50,6 +50,23 @@ impl ScenarioFile {
         self.volumes.get(claim).and_then(Option::as_ref).is_none_or(|claim| self.drivers().of_claim(claim) == 0)
     }
 
+    /// The same scenario, with the further driver of this name in first place.
+    pub fn led_by(mut self, name: &str) -> ScenarioFile {
+        let Some(lead) = self.drivers.remove(name) else { return self };
+        let (mut lead, mut old) = (lead.unwrap_or_default(), self.driver.take().unwrap_or_default());
+        let old_name = old.name.take().unwrap_or_else(|| DriverSpec::default().name().into());
+        let spell_out = |driver: &mut Option<String>| _ = driver.get_or_insert_with(|| old_name.clone());
+        self.classes.values_mut().for_each(|class| spell_out(&mut class.get_or_insert_default().driver));
+        self.snapshot_classes.values_mut().for_each(|class| spell_out(&mut class.get_or_insert_default().driver));
+        let first = self.volumes.values_mut().map(Option::get_or_insert_default);
+        let claims = first.chain(self.steps.iter_mut().flat_map(Step::claims_mut));
+        claims.filter(|it| it.class.is_none() && it.local.is_none()).for_each(|claim| spell_out(&mut claim.driver));
+        self.steps.iter_mut().flat_map(Step::implied_drivers).for_each(spell_out);
+        let flags = std::mem::replace(&mut self.sidecar_flags, *lead.sidecar_flags.take().unwrap_or_default());
+        self.drivers.insert(old_name, Some(DriverSpec { sidecar_flags: Some(Box::new(flags)), ..old }));
+        ScenarioFile { driver: Some(DriverSpec { name: Some(name.into()), ..lead }), ..self }
+    }
+
     pub fn flags_of(&self, driver: usize) -> SidecarFlags {
         match driver {
             0 => self.sidecar_flags.clone(),
@@ -76,6 +93,27 @@ impl ScenarioFile {
             _ => None,
         });
         needed.chain(attacher(&self.driver_spec(driver))).chain([Actor::Provisioner]).collect()
+    }
+}
+
+impl Step {
+    /// The keys in which no name stands for the first driver, but for those of claims.
+    fn implied_drivers(&mut self) -> Vec<&mut Option<String>> {
+        use Step::*;
+        match self {
+            StopDriver(it) | StartDriver(it) | RestartDriver(it) | RegisterDriver(it) | UnregisterDriver(it)
+            | KillRegistrar(it) => {
+                vec![&mut it.get_or_insert(Shorthand(Plugin::default())).0.driver]
+            }
+            StopSidecar(it) | StartSidecar(it) | RestartSidecar(it) => vec![&mut it.0.driver],
+            CreateCsiDriver(spec) => vec![&mut spec.get_or_insert_default().name],
+            DeleteCsiDriver(name) => vec![name],
+            Await(it) | Expect(it) | Never(it) => Vec::from_iter(it.registered.is_some().then_some(&mut it.driver)),
+            other => {
+                let uses = other.pod_mut().into_iter().flat_map(|pod| &mut pod.volumes);
+                uses.filter(|usage| usage.inline.is_some()).map(|usage| &mut usage.0.driver).collect()
+            }
+        }
     }
 }
 

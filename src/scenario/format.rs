@@ -39,7 +39,7 @@ pub(crate) struct ScenarioFile {
     pub driver: Option<DriverSpec>,
     #[serde(default, skip_serializing_if = "SidecarFlags::is_empty")]
     pub sidecar_flags: SidecarFlags,
-    /// Further drivers, by name. They are always mocks.
+    /// Further drivers, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub drivers: BTreeMap<String, Option<DriverSpec>>,
     pub nodes: Option<Vec<String>>,
@@ -311,6 +311,10 @@ impl VolumeSpec {
 
     pub fn request(&self) -> Quantity {
         self.size.unwrap_or(DEFAULT_SIZE)
+    }
+
+    pub fn is_for_one_node(&self) -> bool {
+        !self.access_mode.unwrap_or_default().allows_multi_attach()
     }
 
     pub fn is_block(&self) -> bool {

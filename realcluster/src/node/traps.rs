@@ -1,6 +1,7 @@
 //! Decides on the system calls of a node's trapped programs.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use csilab_sim::sandbox::{Trap, TrappedCall, Verdict};
 use csilab_sim::trace::Actor;
@@ -14,7 +15,14 @@ pub(super) fn serve(trap: Option<Trap>, host: &Host, actor: Option<Actor>, launc
     let (tasks, host, launcher) = (Tasks::default(), host.clone(), launcher.clone());
     let Some(trap) = trap else { return tasks };
     tasks.spawn(async move {
-        let decide = |call: &TrappedCall| match is_for_a_volume(&call.path).then(|| host.answer_for(call)) {
+        // A kubelet first has cAdvisor look at every mount. That gives up on NFS, but would wait for ours, a tmpfs.
+        // It is over when the kubelet turns to the directory of its pods.
+        let is_starting = AtomicBool::new(actor.is_some());
+        let is_in_reach = |call: &TrappedCall| {
+            let is_early = is_starting.fetch_and(!call.path.ends_with("/pods"), Ordering::Relaxed) && call.op.is_none();
+            !is_early && is_for_a_volume(&call.path)
+        };
+        let decide = |call: &TrappedCall| match is_in_reach(call).then(|| host.answer_for(call)) {
             Some(Verdict::Proceed) => {
                 let fault = actor.zip(call.op).and_then(|(actor, op)| host.for_actor(actor).fault_for(op, &call.path));
                 fault.map_or(Verdict::Proceed, Verdict::Fail)

@@ -22,8 +22,8 @@ const CHANGES: [libc::c_long; 6] = [
     libc::SYS_unlinkat,
     libc::SYS_symlinkat,
 ];
-const LOOKS: [libc::c_long; 5] =
-    [libc::SYS_openat, libc::SYS_newfstatat, libc::SYS_statx, libc::SYS_faccessat, libc::SYS_faccessat2];
+/// The kubelet and the runtime open nothing in a volume without one of these first. To trap each open would be slow.
+const LOOKS: [libc::c_long; 4] = [libc::SYS_newfstatat, libc::SYS_statx, libc::SYS_faccessat, libc::SYS_faccessat2];
 
 /// Where a program and its children wait, before each call in its [`Scope`].
 #[derive(Debug)]
@@ -34,8 +34,10 @@ pub struct Trap(OwnedFd);
 pub enum Scope {
     /// Those that change a file or a mount.
     Changes,
-    /// Those that open or describe a file too. They are many, so the program is slower.
+    /// Those that describe a file.
     Looks,
+    /// Both kinds.
+    Both,
 }
 
 /// A system call that waits in a trap.
@@ -139,9 +141,13 @@ impl Trap {
     }
 }
 
-/// An `openat` that may create its file is a change too.
+/// In any scope it traps an `openat` that may create its file.
 fn filter(scope: Scope) -> Vec<libc::sock_filter> {
-    let trapped = [&CHANGES[..], if scope == Scope::Looks { &LOOKS } else { &[] }].concat();
+    let trapped = match scope {
+        Scope::Changes => CHANGES.to_vec(),
+        Scope::Looks => LOOKS.to_vec(),
+        Scope::Both => [&CHANGES[..], &LOOKS].concat(),
+    };
     let instruction =
         |code: u32, k: u32, jt: usize, jf: u8| libc::sock_filter { code: code as u16, jt: jt as u8, jf, k };
     let load = |offset: usize| instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32, 0, 0);
@@ -173,9 +179,7 @@ fn describe(call: &libc::seccomp_notif) -> Option<TrappedCall> {
         libc::SYS_unlinkat if has(libc::AT_REMOVEDIR) => (Some(HostOp::Rmdir), false, arguments[0], arguments[1]),
         libc::SYS_unlinkat => (Some(HostOp::Unlink), false, arguments[0], arguments[1]),
         libc::SYS_symlinkat => (Some(HostOp::Write), false, arguments[1], arguments[2]),
-        libc::SYS_openat => {
-            (has(libc::O_CREAT).then_some(HostOp::Write), !has(libc::O_PATH), arguments[0], arguments[1])
-        }
+        libc::SYS_openat => (Some(HostOp::Write), true, arguments[0], arguments[1]),
         libc::SYS_statx => (None, !has(libc::AT_STATX_DONT_SYNC), arguments[0], arguments[1]),
         _ => (None, true, arguments[0], arguments[1]),
     };

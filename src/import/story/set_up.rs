@@ -198,7 +198,9 @@ impl<'a> SetUp<'a> {
         let mut attempts = story.tracks.iter().filter(|it| it.volume == volume).flat_map(|it| &it.attempts);
         let single = attempts.any(|it| it.cause() == Some(&Cause::SinglePod)).then_some("ReadWriteOncePod");
         let mode = single.or((declared.is_none() && story.is_shared_by_nodes(volume)).then_some("ReadWriteMany"));
-        let driver = self.names.further_driver(story.driver_of[volume]).filter(|_| declared.is_none());
+        let is_open =
+            declared.as_ref().is_none_or(|it| ["class", "driver", "local"].iter().all(|key| it[key].is_null()));
+        let driver = self.names.further_driver(story.driver_of[volume]).filter(|_| is_open);
         let block = story.cast.volumes[volume].is_block.then_some("Block");
         let mut shown = json!({"driver": driver, "accessMode": mode, "volumeMode": block});
         for (method, key) in [

@@ -7,7 +7,7 @@ use crate::yaml::Place;
 
 /// Every reason that the emulator gives for an event on a pod. A condition on any other could never be met.
 const POD_REASONS: &str = "AlreadyMountedVolume BackOff Created Failed FailedAttachVolume FailedMapVolume FailedMount
-    FailedBinding FailedScheduling Scheduled TaintManagerEviction
+    FailedBinding FailedScheduling NodeShutdown Scheduled TaintManagerEviction
     FailedToMakePodDataDirectories FileSystemResizeFailed FileSystemResizeSuccessful Killing Pulled SandboxChanged
     Started SuccessfulAttachVolume SuccessfulMountVolume VolumeAttachmentLimitExceeded VolumeResizeFailed";
 const CLAIM_REASONS: &str = "FileSystemResizeFailed FileSystemResizeRequired FileSystemResizeSuccessful Provisioning

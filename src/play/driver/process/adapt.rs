@@ -2,21 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use csilab_cluster::names;
 use csilab_cluster::objects::{Strings, VolumeBindingMode};
 
 use super::ExternalDriver;
 use super::placement::Placement;
 use super::profile::{Profile, check_calls, check_declared, check_features, check_settings};
-use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Secrets, State, Step};
+use crate::scenario::{DriverFile, DriverSpec, PodSpec, ScenarioFile, Secrets, State, Step};
 
 /// The error is the reason to skip the scenario.
 pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Profile) -> Result<ScenarioFile, String> {
-    let (file, mut scenario) = (&*driver.file, given.clone());
-    if scenario.drivers.contains_key(&profile.name) {
-        return Err(format!(
-            "it has a mock called {} under `drivers`; a real driver stands for `driver`",
-            profile.name
-        ));
+    let (file, mut scenario) = (&*driver.file, given.clone().led_by(&profile.name));
+    let calls_the_first = |step: &Step| matches!(step, Step::CallDriver(_) | Step::UseDeletedVolume(_));
+    if given.drivers.contains_key(&profile.name) && given.steps.iter().any(calls_the_first) {
+        return Err(format!("its steps call the first driver, and {} is a further one", profile.name));
     }
     if driver.only_declared {
         check_declared(&scenario, file)?;
@@ -72,8 +71,13 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
             add_secret(&mut secrets, reference, role, data);
         }
     }
+    let (drivers, volumes) = (scenario.drivers(), scenario.volumes.clone());
+    let is_further =
+        |claim: &String| volumes.get(claim).and_then(Option::as_ref).is_some_and(|it| drivers.of_claim(it) > 0);
     for step in &mut scenario.steps {
-        if let Step::CreateSnapshot(snapshot) = step {
+        if let Step::CreateSnapshot(snapshot) = step
+            && !is_further(&snapshot.volume)
+        {
             snapshot.parameters =
                 Some(under(&snapshot.parameters.take().unwrap_or_default(), &file.snapshot_parameters));
             add_secret(&mut secrets, &mut snapshot.secret, "snapshotter", &file.secrets.snapshotter);
@@ -88,6 +92,11 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
         usage.inline = usage.inline.as_ref().map(|own| under(own, &inline.attributes));
         usage.read_only = inline.read_only.then_some(true).or(usage.read_only);
         add_secret(&mut secrets, &mut usage.node_publish_secret, "node-publish", &file.secrets.node_publish);
+    }
+    // An inline volume's secret must be in its pod's namespace.
+    let owners = scenario.steps.iter().filter_map(|step| step.workload().or(step.pod().map(|pod| &*pod.name)));
+    for name in owners.map(|owner| names::beside(owner, "driver-node-publish")) {
+        secrets.extend(secrets.get("driver-node-publish").cloned().map(|data| (name, data)));
     }
     Ok(ScenarioFile { secrets, ..scenario })
 }
@@ -140,9 +149,19 @@ fn make_inline(scenario: &mut ScenarioFile, file: &DriverFile) -> Result<(), Str
     let awaits_detach = |step: &Step| step.condition().is_some_and(|c| c.is == Some(State::Detached));
     let about_claims = |step: &Step| {
         matches!(step, Step::CreateClaim(_) | Step::DeleteClaim(_) | Step::ExpandClaim(_) | Step::CreateSnapshot(_))
-            || step.condition().is_some_and(|c| c.claim.is_some()) && !awaits_detach(step)
+            || step
+                .condition()
+                .is_some_and(|c| c.claim.is_some() || c.attachment.is_some() || c.persistent_volume.is_some())
+                && !awaits_detach(step)
     };
-    let needs_persistence = scenario.check.as_ref().is_some_and(|check| check.persistent)
+    let is_plain = |step: &Step| {
+        let is_direct =
+            |pod: &PodSpec| !pod.name.contains('/') && pod.volumes.iter().all(|usage| usage.claim.is_none());
+        !step.needs_controllers() && step.pod().is_none_or(is_direct)
+    };
+    let needs_persistence = !scenario.drivers.is_empty()
+        || !scenario.steps.iter().all(is_plain)
+        || scenario.check.as_ref().is_some_and(|check| check.persistent)
         || (users.values().any(|count| *count > 1) && !scenario.check.as_ref().is_some_and(|check| check.independent))
         || scenario.steps.iter().any(about_claims)
         || scenario.csi_claims().any(|claim| claim.is_block());

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use csilab_mockdriver::Fault;
 use csilab_proto::csi::controller_service_capability::rpc::Type as ControllerCan;
 use csilab_proto::csi::node_service_capability::rpc::Type as NodeCan;
 use csilab_proto::csi::plugin_capability::{self, service::Type as Service, volume_expansion};
 use csilab_proto::{Method, csi};
 use csilab_sim::trace::{Entry, Record};
 
-use crate::scenario::{DriverFile, DriverSpec, Query, ScenarioFile, Step};
+use crate::scenario::{
+    Condition, DriverFile, DriverSpec, ExpandClaim, ModifyClaim, Query, ScenarioFile, SnapshotSpec, Step,
+};
 
 /// What a driver says of itself.
 #[derive(Clone, Debug, Default)]
@@ -103,7 +106,16 @@ pub(super) fn check_declared(scenario: &ScenarioFile, file: &DriverFile) -> Resu
 
 /// A scenario that fails or waits for a call which this driver never gets cannot show anything.
 pub(super) fn check_calls(file: &ScenarioFile, profile: &Profile, attaches: bool, inline: bool) -> Result<(), String> {
+    let drivers = file.drivers();
+    let is_for_a_mock = |driver: &Option<String>, volume: &Option<String>| {
+        drivers.number(driver.as_deref()) > 0 || volume.as_ref().is_some_and(|claim| !file.is_first_drivers(claim))
+    };
     let methods = file.steps.iter().flat_map(|step| match step {
+        Step::Fault(Fault { driver, volume, .. }) | Step::Await(Condition { driver, volume, .. })
+            if is_for_a_mock(driver, volume) =>
+        {
+            Vec::new()
+        }
         Step::Fault(fault) => vec![fault.call],
         Step::AllowRefusal(refusal) => vec![refusal.call],
         Step::UseDeletedVolume(_) => vec![Method::DeleteVolume],
@@ -177,7 +189,17 @@ pub(super) fn check_features(scenario: &mut ScenarioFile, profile: &Profile) -> 
         needed.extend(claim.attributes_class.as_ref().map(|_| ControllerCan::ModifyVolume));
         needed.extend(claim.class.as_ref().or(claim.from_snapshot.as_ref()).map(|_| ControllerCan::CreateDeleteVolume));
     }
+    let drivers = scenario.drivers();
+    let mut templates = scenario.steps.iter().filter(|step| step.needs_controllers()).flat_map(Step::claims);
+    needed.extend(templates.any(|claim| drivers.of_claim(claim) == 0).then_some(ControllerCan::CreateDeleteVolume));
     needed.extend(scenario.steps.iter().filter_map(|step| match step {
+        Step::ExpandClaim(ExpandClaim { name, .. })
+        | Step::ModifyClaim(ModifyClaim { name, .. })
+        | Step::CreateSnapshot(SnapshotSpec { volume: name, .. })
+            if !scenario.is_first_drivers(name) =>
+        {
+            None
+        }
         Step::ExpandClaim(_) if !profile.node.contains(&NodeCan::ExpandVolume) => Some(ControllerCan::ExpandVolume),
         Step::ModifyClaim(_) => Some(ControllerCan::ModifyVolume),
         Step::CreateSnapshot(_) => Some(ControllerCan::CreateDeleteSnapshot),
