@@ -12,7 +12,7 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -60,9 +60,9 @@ fn confined(text: &str, directory: &Path) -> String {
     text.replace("/tmp/", &format!("{}/", directory.display()))
 }
 
-/// `csilab` is on its PATH, and so is `mydriver`, which stands for the reader's own.
+/// `csilab` is on its PATH, and so is `mydriver`, which stands for the reader's own. What needs root has it already.
 fn shell(script: &str, directory: &Path) -> Command {
-    let script = confined(script, directory).replace("cargo run --release --", "csilab");
+    let script = confined(script, directory).replace("cargo run --release --", "csilab").replace("sudo csilab", "csilab");
     let driver = directory.join("mydriver");
     fs::write(&driver, "#!/bin/sh\nexec csilab serve --mounts kernel \"$@\"\n").unwrap();
     fs::set_permissions(driver, fs::Permissions::from_mode(0o755)).unwrap();
@@ -106,14 +106,19 @@ fn check_yaml(text: &str, directory: &Path) {
     }
 }
 
-fn run_page(page: &Path, with_tools: bool) {
+fn needed_tools<'a>(block: &Block<'a>) -> impl Iterator<Item = &'a str> {
+    block.marker.strip_prefix("needs: ").into_iter().flat_map(str::split_whitespace)
+}
+
+fn run_page(page: &Path, tools: &[&str]) {
     let scratch = tempfile::tempdir().unwrap();
     let (directory, text) = (scratch.path(), fs::read_to_string(page).unwrap());
+    symlink(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples"), directory.join("examples")).unwrap();
     let (mut script, mut expected) = ("exec >.log 2>&1; set -e\n".to_string(), Vec::new());
     for block in blocks(&text) {
         match (block.marker.split_once(": "), block.language) {
             (Some(("not run", _)), _) => {}
-            (Some(("needs", _)), _) if !with_tools => {}
+            _ if needed_tools(&block).any(|tool| !tools.contains(&tool)) => {}
             (Some(("file", name)), _) => {
                 fs::write(directory.join(name), confined(block.text, directory) + "\n").unwrap()
             }
@@ -149,16 +154,27 @@ fn run_page(page: &Path, with_tools: bool) {
 
 #[test]
 fn every_example_that_needs_no_tool_does_what_its_page_says() {
-    pages().iter().for_each(|page| run_page(page, false));
+    pages().iter().for_each(|page| run_page(page, &[]));
+}
+
+fn run_pages_that_need(tools: &[&str]) {
+    let needs_one = |text: String| blocks(&text).iter().flat_map(needed_tools).any(|tool| tools.contains(&tool));
+    let mut pages = pages();
+    pages.retain(|page| needs_one(fs::read_to_string(page).unwrap()));
+    assert!(!pages.is_empty());
+    pages.iter().for_each(|page| run_page(page, tools));
 }
 
 #[test]
 #[ignore = "needs curl go grpcurl"]
 fn the_examples_that_need_tools_do_what_their_pages_say() {
-    let mut pages = pages();
-    pages.retain(|page| fs::read_to_string(page).unwrap().contains("<!-- needs: "));
-    assert!(!pages.is_empty());
-    pages.iter().for_each(|page| run_page(page, true));
+    run_pages_that_need(&["curl", "go", "grpcurl"]);
+}
+
+#[test]
+#[ignore = "needs a-real-cluster"]
+fn the_examples_that_need_a_cluster_do_what_their_pages_say() {
+    run_pages_that_need(&["a-real-cluster"]);
 }
 
 #[test]
