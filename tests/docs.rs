@@ -62,7 +62,8 @@ fn confined(text: &str, directory: &Path) -> String {
 
 /// `csilab` is on its PATH, and so is `mydriver`, which stands for the reader's own. What needs root has it already.
 fn shell(script: &str, directory: &Path) -> Command {
-    let script = confined(script, directory).replace("cargo run --release --", "csilab").replace("sudo csilab", "csilab");
+    let script =
+        confined(script, directory).replace("cargo run --release --", "csilab").replace("sudo csilab", "csilab");
     let driver = directory.join("mydriver");
     fs::write(&driver, "#!/bin/sh\nexec csilab serve --mounts kernel \"$@\"\n").unwrap();
     fs::set_permissions(driver, fs::Permissions::from_mode(0o755)).unwrap();

@@ -344,7 +344,9 @@ fn input_with_nothing_to_import_says_what_was_looked_for() {
 #[test]
 fn a_flood_is_folded_and_too_many_failing_pods_are_refused() {
     let line = |second| failure(second, "500ms", "MountVolume.SetUp failed", "rpc error: code = Internal desc = no");
-    import(String::from_iter((0..250).map(line)), &[]).assert(0, &["times: 201", "left out: 49 line(s)"]);
+    let flood = import(String::from_iter((0..250).map(line)), &[]);
+    flood.assert(0, &["times: 201", "left out: 49 line(s)"]);
+    assert!(!flood.stdout.contains("delay"), "{}", flood.stdout);
     let crowd =
         (0..201).map(|pod| line(pod).replace("web", &format!("web-{pod}")).replace("-1\"", &format!("-n{pod}\"")));
     let crowd = String::from_iter(crowd);

@@ -93,7 +93,10 @@ fn has_words(text: &str, words: &[String]) -> bool {
 }
 
 pub(super) fn list(words: &[String], format: Format) -> Result<(), CliError> {
-    let symptoms = complaints::ALL.iter().filter(|it| has_words(&format!("{} {}", it.name, it.text), words));
+    // Words that are a symptom's name mean that one, though the text of another has them too.
+    let named = complaints::ALL.iter().find(|it| it.name.eq_ignore_ascii_case(&words.join("-").replace(' ', "-")));
+    let symptoms = named.map_or(complaints::ALL, std::slice::from_ref).iter();
+    let symptoms = symptoms.filter(|it| has_words(&format!("{} {}", it.name, it.text), words));
     let (related, mut items): (BTreeSet<String>, _) = (symptoms.flat_map(|it| it.names()).collect(), items());
     items.retain(|Item { kind, name, description }| {
         let is_related = matches!(kind, Kind::Scenario(_) | Kind::KnownFlaw) && related.contains(*name);

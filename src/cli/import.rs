@@ -110,7 +110,9 @@ fn findings(errors: &[LoggedError], abandoned: &[String], judgement: &Judgement)
     };
     lines.extend([
         format!("{unknown}. To search for it, save the scenario as {NAME}.yaml:"),
-        format!("  csilab explore {NAME}.yaml --sweep --known   # with a lost reply, a kill or a power cut at each call"),
+        format!(
+            "  csilab explore {NAME}.yaml --sweep --known   # with a lost reply, a kill or a power cut at each call"
+        ),
         format!("  csilab explore {NAME}.yaml --known           # under other schedules"),
     ]);
     lines

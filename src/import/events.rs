@@ -151,6 +151,7 @@ impl Event<'_> {
             _ => Default::default(),
         };
         Fact {
+            after_repeats: None,
             at: self.at.clone(),
             source: Source::Event,
             node: node.map(Rc::from),

@@ -35,6 +35,8 @@ pub(super) struct Fact {
     pub pod: PodNames,
     pub volume: VolumeNames,
     pub kind: Kind,
+    /// The time of the last repeat before it that was left out.
+    pub after_repeats: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

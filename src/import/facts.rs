@@ -165,7 +165,7 @@ impl<'a> Facts<'a> {
                 logged.entry(key).or_insert((fact.at.time - 2 * SECOND, 0)).1 = fact.at.time + 2 * SECOND;
             }
         }
-        let mut heartbeats = BTreeMap::new();
+        let (mut heartbeats, mut folds) = (BTreeMap::new(), Vec::new());
         for (index, (fact, &Subject { node, pod, volume })) in self.all.iter().zip(&cast.subjects).enumerate() {
             let mut twins = self.all[..index].iter().rev().take_while(|it| it.at.time == fact.at.time).take(64);
             let is_twin = twins.any(|it| {
@@ -192,11 +192,13 @@ impl<'a> Facts<'a> {
                 let (count, last) = repeats.entry((node, pod, volume, gist)).or_insert((0, index));
                 if *count > MOST_REPEATS {
                     kept[*last] = false;
+                    folds.push((index, self.all[*last].at.time));
                     self.repeats += u64::from(volume.is_some());
                 }
                 (*count, *last) = (*count + 1, index);
             }
         }
+        folds.into_iter().for_each(|(index, time)| self.all[index].after_repeats = Some(time));
         kept
     }
 

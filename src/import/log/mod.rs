@@ -146,6 +146,7 @@ impl Progress {
         let (pod, volume) = (meaning.pod.clone(), meaning.volume.clone());
         Fact {
             at: self.at.clone(),
+            after_repeats: None,
             source: self.source,
             node: self.node.clone(),
             process: self.process,

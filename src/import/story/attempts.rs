@@ -129,6 +129,8 @@ impl Reading<'_> {
     fn read(&mut self, fact: &Fact, pod: Option<usize>) {
         let (story, at, volume) = (self.story, &fact.at, self.track.volume);
         let set_up = if self.is_staged || !story.stages(volume) { NodePublishVolume } else { NodeStageVolume };
+        // What began before a line that was left out has had its end.
+        self.open.retain(|_, open| Some(open.at.time) > fact.after_repeats);
         match &fact.kind {
             Kind::Wanted
                 if !story.attaches(volume)
