@@ -202,3 +202,51 @@ volumes: {bare: {handle: disk-1}, locked: {handle: disk-1, nodeStageSecret: cred
 steps: [{createPod: {name: web, volumes: [bare]}}]",
     );
 }
+
+#[test]
+fn a_pod_is_not_blamed_for_a_container_that_has_finished() {
+    for (policy, code) in [("OnFailure", 0), ("Never", 1)] {
+        assert_passes(&format!(
+            "steps:
+              - createPod: {{name: job, restartPolicy: {policy}, containers: [{{name: main}}, {{name: helper}}]}}
+              - await: {{pod: job, is: Ready}}
+              - exitContainer: {{name: job, code: {code}}}"
+        ));
+    }
+}
+
+#[test]
+fn a_kubelet_that_starts_into_a_shutdown_unmounts_nothing_under_a_container() {
+    assert_passes(
+        "volumes: {data: {}}\nsteps:
+          - createPod: {name: web, volumes: [data]}
+          - await: {pod: web, is: Running}
+          - restartKubelet
+          - sleep: 1s
+          - shutDown
+          - expect: {event: NodeShutdown, pod: web}",
+    );
+}
+
+#[test]
+fn a_driver_may_refuse_one_handle_for_two_uses() {
+    assert_passes(
+        "volumes: {one: {handle: disk, fsType: ext4}, other: {handle: disk, fsType: xfs}}\nsteps:
+          - createPod: {name: a, volumes: [one]}
+          - await: {pod: a, is: Running}
+          - createPod: {name: b, volumes: [other]}
+          - await: {pod: b, is: Running}
+          - deletePod: a
+          - await: {pod: a, is: Gone}
+          - restartKubelet",
+    );
+}
+
+#[test]
+fn a_claim_that_no_container_mounts_can_keep_a_pod_from_every_node() {
+    assert_passes(
+        "nodes: [node-1, node-2]\nvolumes: {disk: {local: Directory}}\nsteps:
+          - createDeployment: {name: web, template: {node: node-2, volumes: [disk], containers: [{name: main}]}}
+          - await: {event: FailedScheduling, contains: node affinity}",
+    );
+}

@@ -151,7 +151,8 @@ fn a_busy_nodes_log_at_the_default_verbosity_is_replayed() {
 #[test]
 fn every_wrapping_of_a_log_gives_the_same_scenario() {
     let (log, wanted) = (busy_node(), import_files(&["busy-node.log"]));
-    let wrappings: [fn(&str) -> String; 8] = [
+    let wrappings: [fn(&str) -> String; 9] = [
+        |line| line.replace(" for ", "\u{a0}for\u{a0}"),
         |line| line.into(),
         |line| format!("2025-12-31T23:59:40+0100 worker-2 k3s[1187]: {line}\r"),
         |line| format!("[ 5201.901234] worker-2 kubelet[1187]: {line}"),
@@ -202,6 +203,14 @@ fn events_alone_give_a_story_of_two_nodes() {
         calls[&format!("shop/{PV}")],
         "Stage Internal, Stage Internal, Stage OK, Publish OK, Unpublish OK, Unstage OK"
     );
+}
+
+#[test]
+fn objects_keep_their_meaning_with_bare_carriage_returns_and_one_without_a_kind_is_named() {
+    let events = fs::read_to_string(fixture("events.yaml")).unwrap();
+    assert_eq!(without_comments(&import(events.replace('\n', "\r"), &[])), without_comments(&import(&events, &[])));
+    import(events + "---\napiVersion: v1\nmetadata: {name: web}\n", &[])
+        .assert(0, &["it lacks `kind` or `apiVersion`"]);
 }
 
 #[test]

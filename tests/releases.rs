@@ -32,7 +32,7 @@ fn each_behaviour_is_what_changes_the_ending_of_its_scenario_and_has_a_place_in_
 #[test]
 fn a_flaw_shows_on_the_releases_in_its_range_and_on_no_other() {
     let limited = KnownFlaw::ALL.iter().filter(|flaw| Release::ALL.iter().any(|it| !flaw.releases().contains(it)));
-    assert_eq!(limited.clone().count(), 5);
+    assert_eq!(limited.clone().count(), 4);
     for flaw in limited {
         for release in Release::ALL {
             let outcome = in_memory().kubernetes(*release).run(&builtin(&format!("known-{flaw}"))).unwrap();

@@ -29,6 +29,8 @@ pub(crate) struct PodManager {
     unprocessed: BTreeSet<String>,
     /// Pods whose volumes may have become unwanted since the populator last asked.
     terminated: BTreeSet<String>,
+    /// Rejected pods whose containers ran before the kubelet started. They keep their volumes until those are killed.
+    rejected_alive: BTreeSet<String>,
     /// The grace periods of the pods that do not get their own.
     grace_periods: BTreeMap<String, Duration>,
     /// Whether every pod is known.
@@ -61,8 +63,12 @@ impl PodManager {
     }
 
     /// Notes a pod that was not admitted, and so gets no worker.
-    pub fn add_rejected(&mut self, pod: &Arc<Pod>) {
+    pub fn add_rejected(&mut self, pod: &Arc<Pod>, is_alive: bool) {
         self.pods.insert(pod.meta.uid.clone(), pod.clone());
+        if is_alive {
+            self.rejected_alive.insert(pod.meta.uid.clone());
+            self.reprocess(&pod.meta.uid);
+        }
     }
 
     /// Those whose containers have not stopped for good.
@@ -100,7 +106,11 @@ impl PodManager {
     }
 
     pub fn worker_state(&self, uid: &str) -> WorkerState {
-        self.workers.get(uid).map_or(WorkerState::Terminated, |(state, _)| *state)
+        match self.workers.get(uid) {
+            Some((state, _)) => *state,
+            None if self.rejected_alive.contains(uid) => WorkerState::Terminating,
+            None => WorkerState::Terminated,
+        }
     }
 
     /// Moves a worker on, never back, and wakes it.
@@ -127,6 +137,7 @@ impl PodManager {
 
     pub fn remove_worker(&mut self, uid: &str) {
         self.workers.remove(uid);
+        self.rejected_alive.remove(uid);
         self.terminated.insert(uid.into());
     }
 

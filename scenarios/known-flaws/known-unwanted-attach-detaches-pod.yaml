@@ -1,14 +1,12 @@
-description: An attach ends after the CSIDriver object has stopped requiring it, and the controller undoes it under the running pod.
-kubernetes: "1.36"
+description: A driver stops requiring an attach while a volume is attached. The kubelet mounts it unreported, and the controller detaches it.
 violates: [call-order]
 volumes: {data: {}}
 steps:
-  - fault: {call: ControllerPublishVolume, when: after, hold: slow}
+  - stopKubelet
   - createPod: {name: web, volumes: [data]}
-  - await: {held: slow}
+  - await: {event: SuccessfulAttachVolume}
   - deleteCSIDriver
   - createCSIDriver: {attachRequired: false}
-  - sleep: 5s
-  - release: slow
+  - startKubelet
   - await: {pod: web, is: Running}
-  - sleep: 1m
+  - await: {call: ControllerUnpublishVolume}

@@ -93,6 +93,7 @@ pub(super) const ALL: &[Complaint] = &[
             UnwantedAttachDetachesPod,
             ForcedDetach,
             DeletedNodeDetaches,
+            TwinStrandsDevice,
         ],
     },
 ];

@@ -107,7 +107,7 @@ impl Input {
     }
 
     fn add_objects(&mut self, source: &Source, in_folder: bool) -> Result<(), FileError> {
-        let mut found = Vec::new();
+        let mut found = Vec::<Document>::new();
         for document in source.manifests() {
             let as_template = |error| {
                 let help = Some("render it first: helm template CHART | csilab import -".into());
@@ -123,6 +123,8 @@ impl Input {
                 in_folder,
             }));
         }
+        let untyped = found.extract_if(.., |document| !has_type(&document.value));
+        self.notes.extend(untyped.map(|it| format!("passed over {}: it lacks `kind` or `apiVersion`", it.origin)));
         self.documents.extend(found);
         Ok(())
     }
@@ -149,7 +151,12 @@ fn holds_objects(head: &str) -> bool {
     };
     let is_compact = head.starts_with(['{', '[']) && head.contains("\"kind\":");
     let is_logged = |line: &str| !line.starts_with([' ', '\t', '#', '-']) && !is_key(line) && log::is_kubelets(line);
-    (is_compact || head.lines().any(is_key)) && !head.lines().any(is_logged)
+    let mut lines = head.split(['\n', '\r']);
+    (is_compact || lines.clone().any(is_key)) && !lines.any(is_logged)
+}
+
+fn has_type(object: &Value) -> bool {
+    object["kind"].as_str().is_some_and(|kind| !kind.is_empty()) && object["apiVersion"].is_string()
 }
 
 fn unwrap_lists(mut value: Value, place: Place, objects: &mut Vec<(Place, Value)>) {
@@ -159,7 +166,10 @@ fn unwrap_lists(mut value: Value, place: Place, objects: &mut Vec<(Place, Value)
         (Value::Object(list), Some(_)) if list.get("items").is_some_and(|it| it.is_array() || it.is_null()) => {
             (list["items"].as_array_mut().map(std::mem::take).unwrap_or_default(), place.join("items"))
         }
-        _ => return objects.extend((!kind.is_empty() && version.is_string()).then_some((place, value))),
+        _ => {
+            let is_meant = value["metadata"].is_object() && (!kind.is_empty() || version.is_string());
+            return objects.extend((is_meant || has_type(&value)).then_some((place, value)));
+        }
     };
     for (index, mut item) in items.into_iter().enumerate() {
         // The API server leaves these to a typed list.

@@ -147,6 +147,11 @@ impl Catalog {
             && tables.twins.get(id).into_iter().flatten().all(|twin| test(&twin.spec))
     }
 
+    /// Whether several PVs have had this handle.
+    pub fn has_twins(&self, id: &str) -> bool {
+        self.0.lock().twins.contains_key(id)
+    }
+
     pub fn volumes(&self) -> Vec<Arc<Volume>> {
         let tables = self.0.lock();
         tables.volumes.iter().filter(|(key, volume)| **key == volume.id).map(|(_, volume)| volume.clone()).collect()

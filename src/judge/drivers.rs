@@ -19,8 +19,9 @@ pub(super) struct DriverFacts {
     pub may_stage: bool,
     pub controller: BTreeSet<ControllerCan>,
     pub provisioner: SidecarSettings,
-    /// Whether it has needed an attach at any time.
+    /// Whether it has needed an attach at any time, and whether it has needed none.
     pub ever_attached: bool,
+    pub ever_skipped_attach: bool,
 }
 
 impl DriverFacts {
@@ -32,6 +33,7 @@ impl DriverFacts {
             controller: BTreeSet::new(),
             provisioner: file.flags_of(number).settings(Actor::Provisioner),
             ever_attached: false,
+            ever_skipped_attach: false,
         };
         (0..=file.drivers.len()).map(facts).collect()
     }

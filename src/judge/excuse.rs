@@ -99,6 +99,9 @@ impl OnNode {
     pub fn take_in(&mut self, part: &Part, sets_up: bool, is_heard: bool) {
         self.lied_about.remove(part);
         let is_publish = sets_up && matches!(part, Part::Pod(_));
+        if let (Part::Pod(uid), true) = (part, is_heard) {
+            self.uncertain.remove(uid);
+        }
         let is_fresh_attach = sets_up && *part == Part::Attachment && self.published.is_empty() && !self.staged;
         if is_fresh_attach {
             self.reattached_after = self.culprit(part, &[Harm::Cut]).or(self.reattached_after);
@@ -226,21 +229,19 @@ impl Checker {
             NeverRuns | NeverTakenOver => {
                 let own =
                     [here.culprit(pod, &[Missing, Blocked]), here.culprit(&Attachment, &[Missing]), device_missing];
-                // While the holder starves, nobody has the volume, so the rivals' wait is the same harm.
-                let is_starved = here.last_refused.as_ref().is_some_and(|refused| {
-                    let is_holder = |uid| uid != refused && here.reconstructed.contains(uid);
-                    self.view.list::<objects::Pod>().iter().any(|pod| is_holder(&pod.meta.uid))
-                });
-                let starved = is_starved.then(|| Culprit::of(KnownFlaw::RivalsStarveHolder));
-                first(own.into_iter().chain([self.in_the_way(about), starved]))
+                first(own.into_iter().chain([self.in_the_way(about), self.starved(here)]))
             }
             AttachmentStays => first([here.culprit(&Attachment, STAYS), here.held()]),
             FalselyAttached => anywhere(&|state| state.culprit(&Attachment, &[Missing])),
             OnTwoNodes => {
                 let there = ledger.nodes.get(about.found)?;
-                let unattached =
-                    self.needs_no_attach(about.volume).then(|| Culprit::of(KnownFlaw::NoAttachAllowsTwoNodes));
-                unattached.or(first([cut, there.culprit(&Attachment, &[Cut, Missing]), self.all_targets(there)]))
+                let skipped_attach =
+                    self.facts_of(about.volume).ever_skipped_attach && !(here.attached && there.attached);
+                let unattached = (skipped_attach || self.needs_no_attach(about.volume))
+                    .then(|| Culprit::of(KnownFlaw::NoAttachAllowsTwoNodes));
+                let moved = first([cut, there.culprit(&Attachment, &[Cut, Missing]), self.all_targets(there)]);
+                // A publish may land here long after the volume has moved there.
+                unattached.or(moved).or_else(|| self.all_targets(here))
             }
             Leaked(_, Leak::Duplicate) => None,
             Leaked(..) if ledger.nodes.values().any(|state| state.lied_about.contains(&Volume)) => None,
@@ -259,6 +260,14 @@ impl Checker {
         }
     }
 
+    /// While the holder starves, nobody has the volume, so the rivals' wait is the same harm.
+    fn starved(&self, state: &OnNode) -> Option<Culprit> {
+        let refused = state.last_refused.as_ref()?;
+        let is_holder = |uid| uid != refused && (state.reconstructed.contains(uid) || state.uncertain.contains(uid));
+        let is_starved = self.view.list::<objects::Pod>().iter().any(|pod| is_holder(&pod.meta.uid));
+        is_starved.then(|| Culprit::of(KnownFlaw::RivalsStarveHolder))
+    }
+
     /// What explains every target that is still published.
     fn all_targets(&self, state: &OnNode) -> Option<Culprit> {
         let each = state.published.iter().map(|target| state.culprit(&self.part_at(target), ANY_DAMAGE));
@@ -275,7 +284,8 @@ impl Checker {
         first(self.ledgers.get(about.volume)?.nodes.iter().map(|(node, state)| {
             match Some(node.as_str()) == about.node {
                 true => state.held_by_a_pod().filter(|_| !is_for_many_pods),
-                false => first([state.held(), state.culprit(&Part::Attachment, STAYS)]).filter(|_| !is_for_many_nodes),
+                false => first([state.held(), state.culprit(&Part::Attachment, STAYS), self.starved(state)])
+                    .filter(|_| !is_for_many_nodes),
             }
         }))
     }

@@ -46,11 +46,11 @@ pub enum KnownFlaw {
     UnwantedAttachStrandsAttachment,
     /// A kubelet whose cached Node still lists a volume as in use does not report it again, so it is detached too early.
     StaleCacheHidesVolumeInUse,
-    /// The pods of one volume share its back-off, so those that cannot have it starve the one that a restart left with it.
+    /// The pods of one volume share its back-off, so those that cannot have it starve the one whose mount is uncertain.
     RivalsStarveHolder,
     /// A restarted kubelet refuses a claim that is being deleted, and so unmounts it from under its running pod.
     RestartUnmountsDeletedClaim,
-    /// An attach that ends after the CSIDriver object has stopped requiring it is undone while a pod has the volume.
+    /// An attach that the CSIDriver object has stopped requiring is undone while a pod has the volume.
     UnwantedAttachDetachesPod,
     /// The kubelet knows a volume by one name in each pod, so a pod that has it under two waits for ever.
     TwoNamesNeverMount,
@@ -58,6 +58,8 @@ pub enum KnownFlaw {
     SharedMountBlocksUnstage,
     /// A deleted Node takes along its list of volumes in use, so they are detached while they are mounted.
     DeletedNodeDetaches,
+    /// The kubelet keeps a raw device's files by the name of its PV, and of two PVs with one handle it tears only one down.
+    TwinStrandsDevice,
 }
 
 impl KnownFlaw {
@@ -86,7 +88,6 @@ impl KnownFlaw {
             StaleCacheHidesVolumeInUse => has(Behaviour::NodeStatusFromCache),
             RestartUnmountsDeletedClaim => !has(Behaviour::DeletedClaimStillMounts),
             UnwantedAttachStrandsAttachment => !has(Behaviour::AttachNotedByName),
-            UnwantedAttachDetachesPod => has(Behaviour::AttachNotedByName),
             TwoNamesNeverMount => !has(Behaviour::VolumeUnderTwoNames),
             _ => true,
         }
@@ -163,6 +164,10 @@ impl KnownFlaw {
             SharedMountBlocksUnstage => (
                 "Both staging mounts stay on the node, and neither volume can be attached to another.",
                 "Give each volume a directory of its own on the share, or use a driver that does not stage.",
+            ),
+            TwinStrandsDevice => (
+                "Files stay under the kubelet's root, and the volume may be detached with no unstage.",
+                "Give each PersistentVolume a handle of its own, and let pods share one claim.",
             ),
             DeletedNodeDetaches => (
                 "A container may still be writing when its volume goes to another node.",

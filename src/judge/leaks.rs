@@ -93,6 +93,7 @@ impl Checker {
                 (BTreeMap::<_, Vec<String>>::new(), Particulars { node: Some(node.name()), ..Default::default() });
             for (offence, path) in remains(&node) {
                 let volume = self.volume_at(&path);
+                self.note_twins(&volume, node.name());
                 let culprit = self.culprit(offence, Particulars { volume: &volume, path: &path, ..on_node });
                 groups.entry((offence, volume, culprit)).or_default().push(path);
             }

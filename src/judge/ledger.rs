@@ -64,6 +64,8 @@ pub(super) struct OnNode {
     /// Since the last detach: whether one was given up as unsafe, and whether a kubelet started with it mounted.
     pub detach_refused: bool,
     pub mounted_at_restart: bool,
+    /// Whether the kubelet that runs reconstructed it, and has not unstaged it since.
+    pub found_at_start: bool,
     /// A [`Harm::Cut`](super::excuse::Harm::Cut) that an attach has ended since the last stage or publish.
     pub reattached_after: Option<Culprit>,
     /// Whether a kubelet with a lagging Node cache has set it up unreported, and has not reported it since.
@@ -80,6 +82,8 @@ pub(super) struct OnNode {
     pub needs_stage: bool,
     /// The UIDs of the pods whose directories the starting kubelet could read, until it has published for them.
     pub reconstructed: BTreeSet<String>,
+    /// The UIDs of the pods whose last publish has ended in an uncertain error.
+    pub uncertain: BTreeSet<String>,
     /// Whether one of the kubelet's system calls on it has ever failed.
     pub system_call_failed: bool,
     /// The parts to which the kubelet has done what no known flaw does, until it sets them up again.

@@ -92,6 +92,8 @@ pub(crate) struct Checker {
     running: BTreeMap<String, BTreeSet<String>>,
     /// The UIDs of the pods that have lost their sandbox, and whose restart policy allows them no other.
     lost_sandboxes: BTreeSet<String>,
+    /// By pod UID: the containers that have ended for good.
+    finished: BTreeMap<String, BTreeSet<String>>,
     /// The UIDs of the pods of that policy that have had a container.
     started_once: BTreeSet<String>,
     /// The targets that were mounts when a running container took them, by its pod's UID. Only for a real driver.
@@ -133,6 +135,7 @@ impl Judge {
             takeovers: takeover::Awaited::new(),
             running: BTreeMap::new(),
             lost_sandboxes: BTreeSet::new(),
+            finished: BTreeMap::new(),
             started_once: BTreeSet::new(),
             targets_in_use: BTreeMap::new(),
             dead: Default::default(),

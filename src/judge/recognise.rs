@@ -68,7 +68,6 @@ impl Checker {
             {
                 let flaw = KnownFlaw::UnwantedAttachStrandsAttachment;
                 self.note_on(&volume.id, &pod.node, flaw, Harm::Forgotten, Part::Attachment);
-                self.note_on(&volume.id, &pod.node, KnownFlaw::UnwantedAttachDetachesPod, Harm::Cut, Part::Attachment);
             }
             Record::Component { name: Actor::Controller, running: true } => {
                 for attachment in self.view.list::<VolumeAttachment>() {
@@ -141,7 +140,7 @@ impl Checker {
 
     /// The CSIDriver object may change while the controller starts, so this too is clear only in the end.
     pub(super) fn recognise_stranding(&mut self, volume: &str, node: &str) {
-        if self.on_node(volume, node).attachment_inherited && self.needs_no_attach(volume) {
+        if self.on_node(volume, node).attachment_inherited && self.facts_of(volume).ever_skipped_attach {
             self.note_on(volume, node, KnownFlaw::RestartStrandsAttachment, Harm::Forgotten, Part::Attachment);
         }
     }
@@ -182,16 +181,25 @@ impl Checker {
             let (state, path) = (self.on_node(id, &call.node), path_of(call).unwrap_or_default());
             state.set_up_sent = true;
             state.unreconstructed.retain(|uid| !path.contains(uid));
-            // Only a kubelet that still takes the volume for unattachable sets it up before it has reported it.
-            if let Some(culprit) = state.reattached_after.take().filter(|_| !self.is_reported_in_use(id, &call.node)) {
+            // A kubelet that reconstructed the volume while it was detached takes it for unattachable. It may set it up
+            // before it has reported it, and stops reporting it before it has torn it down.
+            let (culprit, was_found) = (state.reattached_after.take(), state.found_at_start);
+            if let Some(culprit) = culprit.filter(|_| was_found || !self.is_reported_in_use(id, &call.node)) {
                 let cut = Cause { culprit, harm: Harm::Cut, part: Part::Attachment, undone_by: None };
                 self.add_cause(id, &call.node, cut);
             }
         } else if call.method == Method::NodeUnstageVolume {
             let sharing = Culprit::of(KnownFlaw::SharedMountBlocksUnstage);
-            self.on_node(id, &call.node).causes.retain(|cause| cause.culprit != sharing);
+            let state = self.on_node(id, &call.node);
+            state.causes.retain(|cause| cause.culprit != sharing);
+            state.found_at_start = false;
         } else if call.method == Method::ControllerUnpublishVolume {
             self.note_deleted_nodes();
+            self.note_twins(id, &call.node);
+            // The kubelet does not report a volume that it has taken for one that needs no attach.
+            if self.facts_of(id).ever_skipped_attach && !self.is_reported_in_use(id, &call.node) {
+                self.note_on(id, &call.node, KnownFlaw::UnwantedAttachDetachesPod, Harm::Cut, Part::Attachment);
+            }
             let state = self.on_node(id, &call.node);
             if std::mem::take(&mut state.detach_refused) & std::mem::take(&mut state.mounted_at_restart) {
                 self.note_on(id, &call.node, KnownFlaw::RestartDropsVolumeInUse, Harm::Cut, Part::Attachment);
@@ -338,10 +346,18 @@ impl Checker {
             view.as_ref()
                 .is_some_and(|view| view.lstat(&(volume.pod_entry(&view.layout, uid) + "/vol_data.json")).is_ok())
         };
+        let has_written = match failure.kind {
+            Some(Phase::SetUp) => uid.is_some_and(has_file),
+            Some(Phase::MountDevice) => view.as_ref().is_some_and(|view| self.has_device_remains(view, &volume)),
+            _ => false,
+        };
         let state = self.on_node(&volume.id, node);
         state.last_refused = failure.uid.clone().filter(|_| failure.cause == Some(trace::Cause::SinglePodConflict));
-        // The driver is asked for its capabilities once more between the writing of the file and the publish.
-        state.set_up_sent |= failure.kind == Some(Phase::SetUp) && !failure.is_final && uid.is_some_and(has_file);
+        if let (Some(Phase::SetUp | Phase::MapPodDevice), Some(uid), false) = (failure.kind, uid, failure.is_final) {
+            state.uncertain.insert(uid.into());
+        }
+        // The driver is asked for its capabilities once more between the writing of the file and the call.
+        state.set_up_sent |= has_written && !failure.is_final;
         let (pod, is_set_up) = match failure.kind {
             Some(Phase::MountDevice | Phase::SetUpDevice) => (None, state.staged),
             Some(Phase::SetUp | Phase::MapPodDevice) => {
@@ -422,10 +438,16 @@ impl Checker {
         for (volume, is_shown) in shown.values() {
             let state = self.on_node(&volume.id, node);
             state.mounted_at_restart |= is_shown;
+            state.found_at_start = *is_shown;
             if !is_shown && (state.staged || self.has_device_remains(&view, volume)) {
                 self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, None);
             }
         }
+    }
+
+    /// Whether the driver has yet to carry out a call on this volume.
+    pub(super) fn has_open_call(&self, volume: &str, node: &str) -> bool {
+        self.outstanding.values().any(|open| open.subject == volume && open.call.node == node)
     }
 
     fn is_setting_up(&self, volume: &Volume, node: &str, uid: &str) -> bool {

@@ -34,10 +34,18 @@ impl Checker {
                 |other: &Pod| !other.node.is_empty() && !other.has_ended() && other.claims().any(|it| it == claim);
             self.view.list::<Pod>().iter().any(|other| has_it(other))
         };
+        // The scheduler minds even a claim that no container mounts.
+        let is_in_reach = |name: &String| {
+            (self.view.catalog.spec(name).local.is_none() || placed.node == self.view.nodes[0].name())
+                && self
+                    .view
+                    .get::<PersistentVolumeClaim>(name)
+                    .is_ok_and(|it| !it.meta.deleting && self.is_usable(&it, &placed))
+        };
         !(node.unschedulable || node.not_ready || node.out_of_service)
             && node.satisfies(std::slice::from_ref(&pod.node_selector))
             && !pod.claims().filter(is_single).any(is_taken)
-            && pod.claims().all(|claim| self.view.get::<PersistentVolumeClaim>(claim).is_ok_and(|it| !it.meta.deleting))
+            && pod.claims().all(is_in_reach)
             && self.can_run(&placed)
     }
 
@@ -61,7 +69,10 @@ impl Checker {
             let is_its_own =
                 |claim: &PersistentVolumeClaim| usage.ephemeral.is_none() || claim.meta.is_owned_by(&pod.meta);
             let driver = || self.view.catalog.driver(self.drivers.of_claim(&spec));
+            // A driver may refuse one volume for two uses.
+            let has_one_use = |id: &String| self.view.catalog.all_claims_of(id, |twin| twin.usage() == spec.usage());
             self.view.get(claim).is_ok_and(|claim| is_its_own(&claim) && self.is_usable(&claim, pod))
+                && spec.handle.as_ref().filter(|id| self.view.catalog.has_twins(id)).is_none_or(has_one_use)
                 && spec.is_block() == pod.all_devices().any(|device| device == name)
                 && match spec.local {
                     Some(_) => pod.node == self.view.nodes[0].name(),

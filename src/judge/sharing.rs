@@ -29,6 +29,19 @@ impl Checker {
         }
     }
 
+    /// Pods here may have had a raw device through several PVs. A set-up ends that harm, so this is asked at tear-down.
+    pub(super) fn note_twins(&mut self, id: &str, node: &str) {
+        let catalog = &self.view.catalog;
+        if !catalog.has_twins(id) {
+            return;
+        }
+        let here =
+            catalog.pods().into_iter().filter(|pod| pod.node == node).flat_map(|pod| catalog.volumes_in_use(&pod));
+        if !here.filter(|it| it.id == id && it.spec.is_block()).map(|it| it.spec_name.clone()).all_equal() {
+            self.note_on(id, node, KnownFlaw::TwinStrandsDevice, Harm::Forgotten, Part::Device);
+        }
+    }
+
     /// The volume that keeps a pod from starting because the pod has it twice, on a release that cannot mount that.
     pub(super) fn doubled_volume(&self, pod: &Pod) -> Option<(Culprit, String)> {
         let flaw = Some(KnownFlaw::TwoNamesNeverMount).filter(|flaw| flaw.exists(|it| self.view.sim().behaves(it)))?;

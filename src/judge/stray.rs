@@ -2,7 +2,7 @@
 
 use csilab_cluster::objects::Node;
 use csilab_nodeemu::PausePoint;
-use csilab_proto::{Code, Method};
+use csilab_proto::{Code, Method, RpcError};
 use csilab_sim::Behaviour;
 use csilab_sim::trace::{Actor, Cause, Effect, Entry, Operation, Phase, Record};
 
@@ -102,6 +102,9 @@ impl Checker {
         let state = self.on_node(&volume.id, node);
         // The file is written just before the call, and after an uncertain error the tear-down needs it.
         let is_lost = state.being_set_up.remove(&part) && ((!is_final && !has_file) || is_misjudged(failure));
+        // A stage that cannot connect leaves no call in the trace.
+        let code = RpcError::find_in(&failure.error).1.filter(|_| !is_final && part == Part::Device);
+        state.needs_device_file |= code.is_some_and(|code| code.0 == tonic::Code::Unavailable);
         let is_early =
             writes_late && part == Part::Device && has_file && !state.needs_device_file && state.causes.is_empty();
         state.needs_device_file &= part != Part::Device || has_file;
@@ -118,6 +121,8 @@ impl Checker {
             for volume in volumes.into_iter().filter(|it| it.spec.is_block()) {
                 let bind = volume.block_bind(&view.layout, uid);
                 let is_lost = view.lstat(&bind).is_ok() && view.lstat(&volume.pod_entry(&view.layout, uid)).is_err();
+                // Until a map has ended, nothing keeps the directory of a pod that has gone.
+                let is_lost = is_lost && !self.has_open_call(&volume.id, node);
                 let (part, state) = (Part::Pod(uid.clone()), self.on_node(&volume.id, node));
                 let is_harmed = state.causes.iter().any(|cause| cause.part == part && cause.harm != Harm::Littered);
                 if is_lost && !is_harmed && !state.system_call_failed {
@@ -131,7 +136,9 @@ impl Checker {
     fn check_awaited_attachments(&mut self) {
         // Only a step changes the CSIDriver object.
         for driver in 0..self.facts.len() {
-            self.facts[driver].ever_attached |= !self.skips_attaching(driver);
+            let skips = self.skips_attaching(driver);
+            self.facts[driver].ever_attached |= !skips;
+            self.facts[driver].ever_skipped_attach |= skips;
         }
         if self.facts.iter().all(|facts| facts.ever_attached) {
             return;
@@ -148,5 +155,5 @@ impl Checker {
 
 /// Whether the kubelet took an uncertain error of a stage or a publish for final.
 fn is_misjudged(failure: &Operation) -> bool {
-    failure.is_final && matches!(csilab_proto::RpcError::find_in(&failure.error), ("", Some(code)) if !code.is_final())
+    failure.is_final && matches!(RpcError::find_in(&failure.error), ("", Some(code)) if !code.is_final())
 }

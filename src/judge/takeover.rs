@@ -46,10 +46,22 @@ impl Checker {
         }
     }
 
+    /// A step has ended this container, and its pod's policy does not start it again.
+    pub fn note_finished(&mut self, pod: &Pod, container: &str) {
+        self.finished.entry(pod.meta.uid.clone()).or_default().insert(container.into());
+    }
+
+    fn runs_what_it_should(&self, pod: &Pod) -> bool {
+        let Some(finished) = self.finished.get(&pod.meta.uid) else { return self.view.runs(pod) };
+        let running = self.view.containers(pod);
+        let is_done = |name| finished.contains(name) || running.iter().any(|container| container.name == *name);
+        !running.is_empty() && pod.app_containers().iter().all(|container| is_done(&container.name))
+    }
+
     /// A running container is not enough: a restarted kubelet must also have set its volumes up again.
     pub(super) fn is_served(&self, pod: &Pod) -> bool {
         let is_local = |id| self.view.catalog.volume(id).is_some_and(|volume| volume.spec.local.is_some());
         let (now, mut due) = (self.view.sim().trace().now(), self.takeovers.get(&pod.meta.uid).into_iter().flatten());
-        self.view.runs(pod) && due.all(|(id, since)| is_local(id) && now >= *since + LOCAL_TAKEOVER)
+        self.runs_what_it_should(pod) && due.all(|(id, since)| is_local(id) && now >= *since + LOCAL_TAKEOVER)
     }
 }

@@ -1,7 +1,7 @@
 //! Carries out steps.
 
 use csilab_cluster::ApiError;
-use csilab_cluster::objects::{CsiDriver, Node, PersistentVolumeClaim, Secret, VolumeSnapshot};
+use csilab_cluster::objects::{CsiDriver, Node, PersistentVolumeClaim, RestartPolicy, Secret, VolumeSnapshot};
 use csilab_sim::RuleCount;
 use csilab_sim::trace::{Actor, Record};
 use serde_json::Value;
@@ -181,6 +181,11 @@ impl<B: Backend> Session<B> {
         let pod = self.lookout().pod(name)?;
         let container = container.clone().unwrap_or_else(|| pod.app_containers()[0].name.clone());
         self.lookout().containers(name, Some(&container))?;
+        let is_final = match pod.restart_policy {
+            RestartPolicy::Never => true,
+            policy => policy == RestartPolicy::OnFailure && code == 0,
+        };
+        self.judge.iter().filter(|_| is_final).for_each(|judge| judge.with(|it| it.note_finished(&pod, &container)));
         self.backend.exit_container(&pod, &container, code).await;
         Ok(())
     }

@@ -43,10 +43,13 @@ macro_rules! steps {
 
             fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
                 let arguments = [$(($key.to_owned(), generator.subschema_for::<$argument>().to_value())),*];
+                let mut arguments = serde_json::Map::from_iter(arguments);
+                // Only a template has no name.
+                arguments["createPod"] = serde_json::json!({"allOf": [arguments["createPod"], {"required": ["name"]}]});
                 let stands_alone = |key: &&&str| Step::deserialize(Value::from(**key)).is_ok();
                 schemars::json_schema!({"anyOf": [
                     {"enum": KEYS.iter().filter(stands_alone).collect::<Vec<_>>()},
-                    {"type": "object", "properties": serde_json::Map::from_iter(arguments),
+                    {"type": "object", "properties": arguments,
                      "additionalProperties": false, "minProperties": 1, "maxProperties": 1},
                 ]})
             }

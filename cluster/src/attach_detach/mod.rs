@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use self::csi_attacher::CsiAttacher;
 use self::desired::Desired;
-use crate::objects::{Node, PersistentVolume, Pod};
+use crate::objects::{Lease, Node, PersistentVolume, Pod};
 use crate::{ApiError, Client, EventRecorder, Informer, Operations, Refusal, names};
 
 const PERIOD: Duration = Duration::from_millis(100);
@@ -163,13 +163,19 @@ impl Controller {
     fn recover(&self) {
         let state = &mut *self.state.lock();
         self.read_nodes(state);
+        // A Lease outlives its Node, and so tells of one that has been deleted.
+        for lease in self.admin.list::<Lease>().unwrap_or_default() {
+            if !state.known_nodes.contains_key(&lease.meta.name) {
+                state.desired.lose_node(&lease.meta.name);
+                state.known_nodes.insert(lease.meta.name.clone(), String::new());
+            }
+        }
         for volume in state.desired.all_volumes() {
             let Some(source) = volume.csi() else { continue };
-            for node in self.nodes.list() {
-                let key =
-                    Key { volume: names::unique_volume(&source.driver, &source.handle), node: node.meta.name.clone() };
+            for node in Vec::from_iter(state.known_nodes.keys().cloned()) {
+                let key = Key { volume: names::unique_volume(&source.driver, &source.handle), node };
                 let name = names::attachment(&source.handle, &source.driver, &key.node);
-                if node.volumes_attached.contains(&key.volume) {
+                if self.nodes.get(&key.node).is_some_and(|node| node.volumes_attached.contains(&key.volume)) {
                     state.set(&key, Some(Attachment { volume: volume.clone(), confirmed: Some(name), reported: true }));
                 } else if self.attacher.attachments.get(&name).is_some() && state.desired.is_attachable(&volume) {
                     // So even an unwanted one stays until its node's next status, which may be five minutes away.

@@ -44,7 +44,7 @@ impl PodWorkers {
     pub(super) fn update_pod(self: &Arc<Self>, pod: &Arc<Pod>) {
         let mut pods = self.pods.lock();
         if self.process.is_shutting_down() && !pods.contains(&pod.meta.uid) && !pod.has_ended() {
-            pods.add_rejected(pod);
+            pods.add_rejected(pod, self.runtime.status(&pod.meta.uid).is_alive());
             drop(pods);
             self.process.events.warning(pod, "NodeShutdown", "Pod was rejected as the node is shutting down.");
             let status = PodStatus { finished: true, ..PodStatus::stopped(PodPhase::Failed) };

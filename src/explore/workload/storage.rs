@@ -13,7 +13,7 @@ use crate::scenario::{
 const GI: u64 = 1 << 30;
 
 /// Each with the calls that it leads to.
-const ACTIONS: &[(Action, &[Method])] = &[
+pub(super) const ACTIONS: &[(Action, &[Method])] = &[
     (Generator::expand_claim, &[ControllerExpandVolume, NodeExpandVolume]),
     (Generator::modify_claim, &[ControllerModifyVolume]),
     (Generator::use_snapshots, &[CreateSnapshot, DeleteSnapshot]),
@@ -42,10 +42,10 @@ impl Generator {
         driver.zones = self.dice.maybe(if driver.registered == Some(false) { 0 } else { 20 }, &[zones]);
         file.attributes_classes = ["gold", "silver"].map(|tier| (tier.into(), strings(&[("tier", tier)]))).into();
         if self.dice.chance(40) {
-            let secret = [
-                ("csi.storage.k8s.io/secret-name", SECRET),
-                ("csi.storage.k8s.io/secret-namespace", "${pvc.namespace}"),
-            ];
+            // The secret is in the default namespace.
+            let namespace = if self.features.namespace.is_some() { "default" } else { "${pvc.namespace}" };
+            let secret =
+                [("csi.storage.k8s.io/secret-name", SECRET), ("csi.storage.k8s.io/secret-namespace", namespace)];
             let class = ClassSpec {
                 allow_volume_expansion: Some(true),
                 reclaim_policy: self.dice.maybe(25, &[ReclaimPolicy::Retain]),
@@ -144,7 +144,7 @@ impl Generator {
         })));
     }
 
-    fn stop_controller(&mut self) {
+    pub(super) fn stop_controller(&mut self) {
         match self.dice.chance(40) {
             true => self.steps.push(Step::RestartController(())),
             false => self.disturb(Step::StopController(()), vec![Step::StartController(())]),

@@ -164,6 +164,10 @@ fn next_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     if line.last() != Some(&b'\n') && length > 0 {
         input.skip_until(b'\n')?;
     }
+    // A log that has been through a browser or a chat has no-break spaces.
+    if !line.is_ascii() {
+        *line = String::from_utf8_lossy(line).replace('\u{a0}', " ").into_bytes();
+    }
     if line.contains(&ESCAPE) {
         let mut inside = false;
         line.retain(|byte| {

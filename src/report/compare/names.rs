@@ -24,8 +24,9 @@ impl Names {
             .chain(named("pod", "uid", "uid"))
             .chain(named("volume", "pv", "pv"))
             .collect();
-        let mut handles: BTreeMap<String, String> =
-            of_type(trace, "volume").map(|r| (text(r, "handle").into(), text(r, "name").into())).collect();
+        // Claims that share a handle are bound in any order, so it goes by the last of their names.
+        let handles = of_type(trace, "volume").map(|r| (text(r, "handle").into(), text(r, "name").into()));
+        let mut handles: BTreeMap<String, String> = BTreeSet::from_iter(handles).into_iter().collect();
         handles.remove("");
         let mut drivers = BTreeSet::from([DriverSpec::default().name().to_owned()]);
         for call in of_type(trace, "call") {

@@ -1,0 +1,13 @@
+description: Two raw block PVs have one handle. The kubelet tears the device down under one name, and leaves the other's files.
+violates: [no-leftover-files]
+driver: {attachRequired: false}
+volumes: {first: {volumeMode: Block, handle: disk}, second: {volumeMode: Block, handle: disk}}
+steps:
+  - createPod: {name: a, volumes: [first]}
+  - await: {pod: a, is: Running}
+  - createPod: {name: b, volumes: [second]}
+  - await: {pod: b, is: Running}
+  - deletePod: a
+  - await: {pod: a, is: Gone}
+  - deletePod: b
+  - await: {pod: b, is: Gone}
