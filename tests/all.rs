@@ -13,6 +13,7 @@ mod determinism;
 mod disks;
 mod docs;
 mod explore;
+mod explore_guided;
 mod explore_timeline;
 mod fuzz;
 mod import_logs;

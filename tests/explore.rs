@@ -82,6 +82,17 @@ fn it_finds_and_shrinks_the_other_founding_bugs() {
 }
 
 #[test]
+fn each_switch_is_one_finding_though_two_have_one_symptom() {
+    let directory = tempfile::tempdir().unwrap();
+    let finished =
+        explore(directory.path(), "--bug eager-csi-client --bug reconstruct-wrong-path --seed 120 --seeds 40");
+    finished.assert(1, &["new findings: 2"]);
+    let names =
+        Vec::from_iter(scenarios_in(directory.path().join("findings")).iter().map(|path| stem(path).to_owned()));
+    assert_eq!(names, ["eager-csi-client", "reconstruct-wrong-path"]);
+}
+
+#[test]
 fn with_no_switch_it_finds_only_known_flaws_and_writes_nothing() {
     let directory = tempfile::tempdir().unwrap();
     explore(directory.path(), "--seeds 300").assert(0, &["300 runs, 0 failed; new findings: 0", "known flaw "]);

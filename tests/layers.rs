@@ -10,10 +10,12 @@ const LAYERS: [&str; 10] =
     ["text", "yaml", "scenario", "import", "judge", "play", "explore", "report", "outcome", "runner"];
 
 /// What a part of the crate must not even name.
-const BLIND_SPOTS: [(&str, &[&str]); 4] = [
+const BLIND_SPOTS: [(&str, &[&str]); 6] = [
     ("judge", &["ControlPlane::", "MockDriver", "csilab_mockdriver", ".explain(", ".obstacle("]),
     ("play", &["clap::Args", "println!"]),
     ("explore", &["Emulator", "Backend"]),
+    ("explore/guided", &["Bug", "KnownFlaw", "Violation", ".violations", "library::"]),
+    ("explore/workload", &["Bug", "KnownFlaw", "library::"]),
     ("report", &["crate::play", "crate::explore"]),
 ];
 /// Only the emulator's back end may know what the emulator is made of.

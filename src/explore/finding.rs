@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::play::{self, Played};
 use super::shrink::{hide_secrets, shrink};
-use super::{Explorer, Symptom, Tally};
+use super::{Explorer, Samples, Symptom, Tally};
 use crate::judge::Judgement;
 use crate::play::{Player, StartError};
 use crate::scenario::{Scenario, ScenarioFile, Step, to_json, to_yaml};
@@ -25,19 +25,38 @@ pub(crate) struct Finding {
 }
 
 impl Explorer {
-    /// Shrinks the samples of one symptom, and keeps the smallest. When told to `hurry`, it keeps what it has.
-    pub fn shrink(&self, symptom: &Symptom, tally: &Tally, hurry: impl Fn() -> bool) -> Result<Finding, StartError> {
-        let (group, mut findings) = (&tally.groups[symptom], Vec::new());
+    /// Shrinks the samples of one symptom, and keeps the smallest for each set of switches. When told to `hurry`, it
+    /// keeps what it has.
+    pub fn shrink(&self, symptom: &Symptom, tally: &Tally, hurry: impl Fn() -> bool) -> Vec<Finding> {
         // A run on a real driver takes a thousand times as long.
         let most = if self.player.driver.process().is_some() { 1 } else { usize::MAX };
-        let worst = group.samples.first().map(|(harms, ..)| harms);
-        for (.., case) in group.samples.iter().take_while(|(harms, ..)| Some(harms) == worst).take(most) {
-            let file = self.play(*case)?.file;
-            let (steps_before, file) = (file.steps.len(), self.minimise(symptom, file, tally, &hurry));
-            let needs = if symptom.is_new() && self.needs_its_switches(&file) { file.bugs.clone() } else { Vec::new() };
-            findings.push(Finding { symptoms: vec![symptom.clone()], runs: group.runs, steps_before, needs, file });
+        let smallest = tally.groups[symptom].samples.values().filter_map(|Samples { runs, files }| {
+            let worst = files.keys().next().map(|(harms, ..)| harms);
+            let findings =
+                files.iter().take_while(|((harms, ..), _)| Some(harms) == worst).take(most).map(|(_, file)| {
+                    let (steps_before, file) =
+                        (file.steps.len(), self.minimise(symptom, (**file).clone(), tally, &hurry));
+                    let is_switched = symptom.is_new() && self.needs_its_switches(&file);
+                    let needs = if is_switched { file.bugs.clone() } else { Vec::new() };
+                    Finding { symptoms: vec![symptom.clone()], runs: *runs, steps_before, needs, file }
+                });
+            findings.min_by_key(Finding::size)
+        });
+        smallest.collect()
+    }
+
+    /// The sets of a file's switches that are each enough for it to show the symptom: single ones, if there are any.
+    pub(super) fn switches_behind(&self, symptom: &Symptom, file: &ScenarioFile) -> Vec<Vec<Bug>> {
+        let shows = |file: &ScenarioFile| {
+            play::leniently(&self.player, file.clone()).is_ok_and(|played| played.symptoms.contains(symptom))
+        };
+        let alone = file.bugs.iter().map(|bug| vec![*bug]);
+        let enough = Vec::from_iter(alone.filter(|bugs| shows(&ScenarioFile { bugs: bugs.clone(), ..file.clone() })));
+        match enough.len() {
+            0 => vec![without_needless_switches(file.clone(), shows).bugs],
+            all if all == file.bugs.len() && shows(&unswitched(file)) => vec![Vec::new()],
+            _ => enough,
         }
-        Ok(findings.into_iter().min_by_key(Finding::size).expect("a group has a sample"))
     }
 
     fn run_file(&self, file: &ScenarioFile) -> Option<Played> {
@@ -64,11 +83,7 @@ impl Explorer {
         let Some(original) = self.run_file(&file) else { return file };
         let still_shows = |file: &ScenarioFile| self.run_file(file).is_some_and(|run| shows(symptom, &run, &original));
         file = hide_secrets(file, still_shows);
-        for bug in file.bugs.clone() {
-            let mut without = file.clone();
-            without.bugs.retain(|other| *other != bug);
-            file = if still_shows(&without) { without } else { file };
-        }
+        file = without_needless_switches(file, still_shows);
 
         // Anything fails once enough is taken out of it. So what made this pass must go on making it pass.
         let reseeded = |file: &ScenarioFile| ScenarioFile { seed: tally.passing_seed, ..file.clone() };
@@ -113,6 +128,15 @@ impl Explorer {
     }
 }
 
+fn without_needless_switches(mut file: ScenarioFile, still_shows: impl Fn(&ScenarioFile) -> bool) -> ScenarioFile {
+    for bug in file.bugs.clone() {
+        let mut without = file.clone();
+        without.bugs.retain(|other| *other != bug);
+        file = if still_shows(&without) { without } else { file };
+    }
+    file
+}
+
 fn unswitched(file: &ScenarioFile) -> ScenarioFile {
     ScenarioFile { bugs: Vec::new(), ..file.clone() }
 }
@@ -144,7 +168,7 @@ fn no_step_fails(played: &Played) -> bool {
 }
 
 impl Finding {
-    /// Joins the findings that have one cause: the same bug switches, and the same kinds of mishap.
+    /// Joins the findings that have one cause: the same bug switches or, if they need none, the same kinds of mishap.
     pub fn merge(mut findings: Vec<Finding>) -> Vec<Finding> {
         findings.sort_by_key(|finding| (!finding.symptoms[0].is_new(), finding.size()));
         let mut merged: Vec<Finding> = Vec::new();
@@ -152,7 +176,8 @@ impl Finding {
             match merged.iter_mut().find(|other| other.has_the_cause_of(&finding)) {
                 Some(other) => {
                     other.runs += finding.runs;
-                    other.symptoms.extend(finding.symptoms);
+                    let news = Vec::from_iter(finding.symptoms.into_iter().filter(|it| !other.symptoms.contains(it)));
+                    other.symptoms.extend(news);
                 }
                 None => merged.push(finding),
             }
@@ -163,10 +188,10 @@ impl Finding {
     fn has_the_cause_of(&self, other: &Finding) -> bool {
         let (ours, theirs) = (self.mishaps(), other.mishaps());
         let are_broken = [self, other].iter().all(|finding| matches!(finding.symptoms[0], Symptom::Broken(..)));
-        self.needs == other.needs && ours == theirs && (!self.needs.is_empty() || (are_broken && !ours.is_empty()))
+        self.needs == other.needs && (!self.needs.is_empty() || (are_broken && ours == theirs && !ours.is_empty()))
     }
 
-    /// What the scenario does beside using volumes and waiting. A switch says so much that less else has to agree.
+    /// What the scenario does beside using volumes and waiting.
     fn mishaps(&self) -> BTreeSet<String> {
         let mishaps = self.file.steps.iter().filter_map(|step| {
             use Step::*;
@@ -182,7 +207,7 @@ impl Finding {
                 other => other.key(),
             };
             let argument = &step.to_json()[step.key()];
-            let traits = ["call", "when", "at", "op", "kind"].iter().filter(|_| self.needs.is_empty());
+            let traits = ["call", "when", "at", "op", "kind"].iter();
             Some(format!("{kind} {}", traits.map(|key| argument[key].clone()).collect::<Value>()))
         });
         mishaps.collect()

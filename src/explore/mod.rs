@@ -1,9 +1,10 @@
 //! Looks for failures: under many schedules of one scenario, at each of its calls, or in generated workloads.
 //!
-//! A *case* is one run, named by a number: its seed or, in a sweep, its mishap. Since a case can always be played
-//! again, a [`Tally`] keeps only counts and a few numbers, however long the search goes on.
+//! A *case* is one run, named by a number: its seed, its mishap in a sweep, or its turn in a guided search. A [`Tally`]
+//! keeps only counts and a few scenarios, however long the search goes on.
 
 mod finding;
+mod guided;
 mod play;
 mod shrink;
 mod sweep;
@@ -14,9 +15,11 @@ mod workload;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use csilab_sim::{Bug, Release};
 pub(crate) use finding::Finding;
+pub(crate) use guided::{Guide, Plan};
 pub(crate) use symptom::Symptom;
 
 use self::play::Played;
@@ -37,6 +40,8 @@ pub(crate) struct Explorer {
 
 enum Source {
     Workloads,
+    /// The first cases are the scenarios of these names, and the rest are what a [`Guide`] plans.
+    Guided(Vec<String>),
     Schedules(ScenarioFile),
     /// Each mishap with the seed under which it was found.
     Sweep(ScenarioFile, Vec<(u64, sweep::Mishap)>),
@@ -45,9 +50,11 @@ enum Source {
 /// What one case showed.
 pub(crate) struct Sighting {
     case: u64,
-    steps: usize,
+    file: Arc<ScenarioFile>,
     /// Each with the number of invariants that it broke, if it is a known flaw.
     symptoms: Vec<(Symptom, usize)>,
+    /// If several switches are on: each set of them that is enough for its failure.
+    switches: Vec<Vec<Bug>>,
 }
 
 /// The cases that showed one symptom.
@@ -55,8 +62,15 @@ pub(crate) struct Sighting {
 pub(crate) struct Group {
     pub runs: u64,
     pub first: u64,
-    /// The most harmful few and, among those, the shortest: each with its harms and its number of steps.
-    samples: BTreeSet<(Reverse<usize>, usize, u64)>,
+    /// By the switches that they need, since two bugs can have one symptom.
+    samples: BTreeMap<Vec<Bug>, Samples>,
+}
+
+#[derive(Default)]
+struct Samples {
+    runs: u64,
+    /// The most harmful few and, among those, the shortest: by their harms, their number of steps and their case.
+    files: BTreeMap<(Reverse<usize>, usize, u64), Arc<ScenarioFile>>,
 }
 
 /// What all the cases so far showed.
@@ -84,6 +98,11 @@ impl Explorer {
         Explorer::new(player, Source::Workloads)
     }
 
+    /// Makes it a guided search, whose first cases are the scenarios of these names.
+    pub fn guide_from(&mut self, given: Vec<String>) {
+        self.source = Source::Guided(given);
+    }
+
     /// Each case is the scenario at that seed.
     pub fn schedules(player: &Player, scenario: &Scenario) -> Explorer {
         Explorer::new(player, Source::Schedules((*scenario.file).clone()))
@@ -105,15 +124,29 @@ impl Explorer {
     }
 
     pub fn label(&self, case: u64) -> String {
-        let Source::Sweep(_, all) = &self.source else { return format!("seed {case}") };
+        let all = match &self.source {
+            Source::Sweep(_, all) => all,
+            Source::Guided(given) => {
+                return given
+                    .get(case as usize)
+                    .cloned()
+                    .unwrap_or_else(|| format!("run {}", case + 1 - given.len() as u64));
+            }
+            _ => return format!("seed {case}"),
+        };
         let ((seed, mishap), has_one_seed) = (&all[case as usize], all[0].0 == all[all.len() - 1].0);
         if has_one_seed { mishap.label.clone() } else { format!("seed {seed}, {}", mishap.label) }
     }
 
     pub fn run(&self, case: u64) -> Result<Sighting, StartError> {
-        let played = self.play(case)?;
+        Ok(self.sighting(case, self.play(case)?))
+    }
+
+    fn sighting(&self, case: u64, played: Played) -> Sighting {
         let symptoms = played.symptoms.iter().map(|symptom| (symptom.clone(), played.harms(symptom).len())).collect();
-        Ok(Sighting { case, steps: played.file.steps.len(), symptoms })
+        let failure = played.symptoms.iter().find(|symptom| symptom.is_new()).filter(|_| played.file.bugs.len() > 1);
+        let switches = failure.map(|symptom| self.switches_behind(symptom, &played.file)).unwrap_or_default();
+        Sighting { case, file: Arc::new(played.file), symptoms, switches }
     }
 
     /// A case as a scenario file.
@@ -131,13 +164,30 @@ impl Explorer {
         }
     }
 
+    fn tailor(&self, workload: &mut ScenarioFile) {
+        self.player.driver.process().iter().for_each(|driver| tailor::to_driver(workload, &driver.file));
+        tailor::to_release(workload, self.kubernetes.or(workload.kubernetes).unwrap_or_default());
+    }
+
+    /// A workload that has been tailored, as it is played.
+    fn armed(&self, workload: ScenarioFile) -> ScenarioFile {
+        let seed = workload.seed.unwrap_or(0);
+        let mut file = self.arm(workload, seed);
+        self.player
+            .driver
+            .process()
+            .and_then(|driver| driver.file.size)
+            .into_iter()
+            .for_each(|size| file.scale_sizes(size));
+        file
+    }
+
     fn play(&self, case: u64) -> Result<Played, StartError> {
         match &self.source {
-            Source::Workloads => {
-                let mut file = self.arm(workload::generate(case), case);
-                self.player.driver.process().iter().for_each(|driver| tailor::to_driver(&mut file, &driver.file));
-                tailor::to_release(&mut file);
-                play::leniently(&self.player, file)
+            Source::Workloads | Source::Guided(_) => {
+                let mut workload = workload::generate(case);
+                self.tailor(&mut workload);
+                play::leniently(&self.player, self.armed(workload))
             }
             Source::Schedules(file) => play::strictly(&self.player, self.arm(file.clone(), case)),
             Source::Sweep(file, mishaps) => {
@@ -152,21 +202,52 @@ impl Explorer {
     }
 }
 
+impl Sighting {
+    pub fn fails(&self) -> bool {
+        self.symptoms.iter().any(|(symptom, _)| symptom.fails())
+    }
+
+    /// Why it was not played, if it was not.
+    pub fn skipped(&self) -> Option<&Symptom> {
+        self.symptoms.iter().map(|(symptom, _)| symptom).find(|symptom| matches!(symptom, Symptom::Skipped(_)))
+    }
+
+    /// Those that no case before it has shown.
+    pub fn news<'a>(&'a self, tally: &'a Tally) -> impl Iterator<Item = &'a Symptom> {
+        self.symptoms.iter().map(|(symptom, _)| symptom).filter(|symptom| !tally.groups.contains_key(symptom))
+    }
+
+    pub fn case(&self) -> u64 {
+        self.case
+    }
+}
+
 impl Tally {
     /// Cases must come in order.
-    pub fn add(&mut self, Sighting { case, steps, symptoms }: Sighting) {
+    pub fn add(&mut self, sighting: Sighting) {
         self.runs += 1;
-        match symptoms.iter().any(|(symptom, _)| symptom.fails()) {
+        match sighting.fails() {
             true => self.failures += 1,
-            false if matches!(symptoms.first(), Some((Symptom::Skipped(_), _))) => self.skipped += 1,
-            false => self.passing_seed = self.passing_seed.or(Some(case)),
+            false if sighting.skipped().is_some() => self.skipped += 1,
+            false => self.passing_seed = self.passing_seed.or(Some(sighting.file.seed.unwrap_or(0))),
         }
+        let Sighting { case, file, symptoms, switches } = sighting;
         for (symptom, harms) in symptoms {
+            let causes = Vec::from_iter(
+                switches
+                    .iter()
+                    .filter(|_| symptom.is_new())
+                    .map(|bugs| (bugs.clone(), Arc::new(ScenarioFile { bugs: bugs.clone(), ..(*file).clone() }))),
+            );
             let group = self.groups.entry(symptom).or_insert_with(|| Group { first: case, ..Group::default() });
             group.runs += 1;
-            group.samples.insert((Reverse(harms), steps, case));
-            if group.samples.len() > SAMPLES {
-                group.samples.pop_last();
+            for (cause, file) in if causes.is_empty() { vec![(Vec::new(), file.clone())] } else { causes } {
+                let samples = group.samples.entry(cause).or_default();
+                samples.runs += 1;
+                samples.files.insert((Reverse(harms), file.steps.len(), case), file);
+                if samples.files.len() > SAMPLES {
+                    samples.files.pop_last();
+                }
             }
         }
     }

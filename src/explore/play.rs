@@ -1,11 +1,11 @@
 //! Plays the scenarios that the explorer makes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Symptom;
 use crate::judge::{Excuse, Judgement};
-use crate::play::{Player, StartError};
+use crate::play::{Forgiven, Player, StartError};
 use crate::scenario::{Invariant, Scenario, ScenarioFile, Step};
 
 /// A scenario, and what it did.
@@ -35,23 +35,31 @@ pub(super) fn strictly(player: &Player, file: ScenarioFile) -> Result<Played, St
 /// Goes on past a step that fails, so that only the invariants judge the run.
 ///
 /// In the result such a step is gone, except that a wait which ran out is a sleep of that length.
-pub(super) fn leniently(player: &Player, mut file: ScenarioFile) -> Result<Played, StartError> {
+pub(super) fn leniently(player: &Player, file: ScenarioFile) -> Result<Played, StartError> {
+    Ok(forgiving(player, file)?.0)
+}
+
+/// The same, with the steps that failed.
+pub(super) fn forgiving(player: &Player, mut file: ScenarioFile) -> Result<(Played, Forgiven), StartError> {
     // Steps will not keep their numbers.
     file.unused.clear();
-    let scenario = Scenario::assemble(file.clone());
-    diagnose(file, |file| {
+    let (scenario, mut failures) = (Scenario::assemble(file.clone()), Forgiven::new());
+    let played = diagnose(file, |file| {
         // Fitting keeps each step in its place. The result has the steps as they were, so that it fits again.
-        let mut failures = BTreeMap::new();
         let judgement = player.play(&scenario, Some(&mut failures))?;
-        let played = judgement.failure.as_ref().map_or(usize::MAX, |(index, _)| index + 1);
-        let steps = std::mem::take(&mut file.steps).into_iter().take(played).enumerate();
-        let kept = steps.filter_map(|(index, step)| match failures.get(&index) {
-            None => Some(step),
-            Some(waited) => (!waited.is_zero()).then_some(Step::Sleep(csilab_sim::Span(*waited))),
-        });
-        file.steps = kept.collect();
+        file.steps.truncate(judgement.failure.as_ref().map_or(usize::MAX, |(index, _)| index + 1));
+        file.steps = as_played(std::mem::take(&mut file.steps), &failures);
         Ok(judgement)
-    })
+    })?;
+    Ok((played, failures))
+}
+
+pub(super) fn as_played(steps: Vec<Step>, failures: &Forgiven) -> Vec<Step> {
+    let kept = steps.into_iter().enumerate().filter_map(|(index, step)| match failures.get(&index) {
+        None => Some(step),
+        Some(waited) => (!waited.is_zero()).then_some(Step::Sleep(csilab_sim::Span(*waited))),
+    });
+    kept.collect()
 }
 
 /// Turns a run into symptoms, of which a panic is one.

@@ -1,11 +1,11 @@
 //! Takes out of a generated workload what its driver or its release cannot do.
 
 use csilab_cluster::objects::AccessMode;
-use csilab_sim::Behaviour;
+use csilab_sim::{Behaviour, Release};
 
 use crate::scenario::{DriverFile, DriverSpec, ScenarioFile, Step};
 
-/// A real driver's capabilities and CSIDriver settings are its own, and so are its filesystems.
+/// A real driver's capabilities and CSIDriver settings are its own, and so are its filesystems. Doing it twice changes nothing.
 pub(super) fn to_driver(file: &mut ScenarioFile, driver: &DriverFile) {
     // It registers before step 1, since it may need its nodes' topology to provision.
     let DriverSpec { requires_republish, registrar_restarts, .. } = file.driver.take().unwrap_or_default();
@@ -16,9 +16,7 @@ pub(super) fn to_driver(file: &mut ScenarioFile, driver: &DriverFile) {
     if driver.mutable_parameters.is_empty() {
         drop_attributes_classes(file);
     }
-    if let Some(size) = driver.size {
-        file.scale_sizes(size);
-    }
+    file.steps.retain(|step| !matches!(step, Step::DeleteCsiDriver(_) | Step::CreateCsiDriver(_)));
     let later = file
         .steps
         .iter_mut()
@@ -29,8 +27,8 @@ pub(super) fn to_driver(file: &mut ScenarioFile, driver: &DriverFile) {
     }
 }
 
-pub(super) fn to_release(file: &mut ScenarioFile) {
-    if !file.kubernetes.unwrap_or_default().has(Behaviour::AttributesClasses) {
+pub(super) fn to_release(file: &mut ScenarioFile, release: Release) {
+    if !release.has(Behaviour::AttributesClasses) {
         drop_attributes_classes(file);
     }
 }

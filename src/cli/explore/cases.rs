@@ -1,5 +1,6 @@
 //! Which cases fall to this process.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
@@ -17,6 +18,12 @@ const MOST_SWEPT_SEEDS: u64 = 1000;
 pub(super) struct Shard {
     index: u64,
     count: u64,
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
 }
 
 impl FromStr for Shard {

@@ -1,6 +1,8 @@
 //! `csilab explore`.
 
 mod cases;
+mod corpus;
+mod guided;
 mod save;
 mod search;
 mod summary;
@@ -30,15 +32,21 @@ pub(super) struct Arguments {
     /// Scenario files, directories of them, or names from `list` [default: generate a workload from each seed]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// How many seeds to try [default: 1000, or no limit with --time; 1 with --sweep]
+    /// How many seeds to try, or runs with --guided [default: 1000, or no limit with --time; 1 with --sweep]
     #[arg(long, value_name = "N")]
     seeds: Option<NonZeroU64>,
-    /// The first seed [default: 0; with --sweep, the scenario's own]
+    /// The first seed; with --guided, it picks the search [default: 0; with --sweep, the scenario's own]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Under each seed, try each error class and each kill at each call and pause point
     #[arg(long, requires = "paths")]
     sweep: bool,
+    /// Keep the workloads that reach a new state, and go on from those; any PATH is one to start from
+    #[arg(long, conflicts_with_all = ["sweep", "print"])]
+    guided: bool,
+    /// With --guided: start from the scenario files in this directory, and add to them
+    #[arg(long, value_name = "DIR", requires = "guided")]
+    corpus: Option<PathBuf>,
     /// The release to emulate, such as 1.31 [default: the scenario's own, or 1.34]
     #[arg(long, value_name = "RELEASE")]
     kubernetes: Option<Release>,
@@ -79,7 +87,9 @@ pub(super) struct Arguments {
 
 /// Returns whether no run failed.
 pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
-    let scenarios = if arguments.paths.is_empty() { Vec::new() } else { files::load(&arguments.paths)? };
+    let named = if arguments.paths.is_empty() { Vec::new() } else { files::load(&arguments.paths)? };
+    // A guided search is one search, whatever it starts from.
+    let (starts, scenarios) = if arguments.guided { (named, Vec::new()) } else { (Vec::new(), named) };
     let console = Console::new(arguments.format, &[("--junit", &arguments.junit), ("--out", &arguments.out)])?;
     let (junit, folder) =
         (arguments.junit.as_deref().map(OutputFile::new).transpose()?, Folder::new(arguments.out.as_deref())?);
@@ -110,8 +120,14 @@ pub(super) fn explore(arguments: Arguments) -> Result<bool, CliError> {
         }
         let own = scenario.and_then(|it| it.file.kubernetes);
         let mut summary = Summary::new(name, arguments.kubernetes.or(own).unwrap_or_default(), arguments.known);
-        let context =
-            Context { arguments: &arguments, player: &player, interrupt: &interrupt, folder: &folder, console };
+        let context = Context {
+            arguments: &arguments,
+            starts: &starts,
+            player: &player,
+            interrupt: &interrupt,
+            folder: &folder,
+            console,
+        };
         let (explored, time) = timed(|| context.explore(*scenario, subjects.len(), &mut summary));
         explored?;
         summaries.push((summary, time));
@@ -160,6 +176,8 @@ fn print_cases(arguments: &Arguments, player: &Player, scenario: Option<&Scenari
 
 struct Context<'a> {
     arguments: &'a Arguments,
+    /// What a guided search starts from, besides its corpus.
+    starts: &'a [Scenario],
     player: &'a Player,
     interrupt: &'a Interrupt,
     folder: &'a Folder,
@@ -169,7 +187,7 @@ struct Context<'a> {
 impl Context<'_> {
     /// It gets one of `shares` of the time limit.
     fn explore(&self, scenario: Option<&Scenario>, shares: usize, summary: &mut Summary) -> Result<(), CliError> {
-        let Context { arguments, player, interrupt, folder, console } = *self;
+        let Context { arguments, starts, player, interrupt, folder, console } = *self;
         let (mut explorer, plan) = (explorer(arguments, player, scenario), Plan::new(arguments, player, scenario)?);
         if let Some((scenario, seeds)) = scenario.zip(plan.swept_seeds())
             && let Some(outcome) = own_failure(player, scenario, seeds)?
@@ -177,9 +195,12 @@ impl Context<'_> {
             summary.add_own_failure(&outcome, console)?;
         }
         let limit = arguments.time.map(|time| time.0.div_f64(shares as f64));
-        let tally = search(arguments, &mut explorer, plan, limit, interrupt)?;
+        let tally = match arguments.guided {
+            true => guided::search(arguments, starts, &mut explorer, plan, (limit, interrupt), summary)?,
+            false => search(arguments, &mut explorer, plan, limit, interrupt)?,
+        };
         summary.add_tally(&explorer, &tally, console)?;
-        for finding in shrink(arguments, &explorer, &tally, interrupt)? {
+        for finding in shrink(arguments, &explorer, &tally, interrupt) {
             let saved = folder.save(&explorer, &finding, scenario.map(Scenario::name))?;
             summary.add_finding(&finding, saved, console)?;
         }

@@ -1,5 +1,6 @@
 //! Plays a search's cases and shrinks what they found, with a progress bar, until it is done or told to stop.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -11,7 +12,7 @@ use super::Arguments;
 use super::cases::Plan;
 use crate::StartError;
 use crate::cli::{CliError, note, parallel};
-use crate::explore::{Explorer, Finding, Tally};
+use crate::explore::{Explorer, Finding, Sighting, Tally};
 
 const ECHO_TIME: Duration = Duration::from_millis(500);
 
@@ -52,6 +53,50 @@ fn progress_bar(length: Option<usize>) -> ProgressBar {
     bar.with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
 }
 
+/// Counts a search's runs, shows how it goes, and says when it must end.
+pub(super) struct Progress<'a> {
+    pub tally: Tally,
+    pub bar: ProgressBar,
+    limit: Option<Duration>,
+    interrupt: &'a Interrupt,
+}
+
+/// What ends a search early: an error, or else the user's word or its time limit.
+pub(super) type Stop = Option<StartError>;
+
+impl Progress<'_> {
+    pub fn new<'a>(length: Option<usize>, limit: Option<Duration>, interrupt: &'a Interrupt) -> Progress<'a> {
+        Progress { tally: Tally::default(), bar: progress_bar(length), limit, interrupt }
+    }
+
+    pub fn add(&mut self, explorer: &Explorer, sighting: Sighting) {
+        for symptom in sighting.news(&self.tally) {
+            tracing::info!(run = self.tally.runs + 1, "first seen: {symptom}");
+        }
+        if sighting.fails() && self.tally.failures == 0 {
+            self.bar.suspend(|| note(format_args!("first failure: {}", explorer.label(sighting.case()))));
+        }
+        self.tally.add(sighting);
+        self.bar.inc(1);
+    }
+
+    pub fn go_on(&self) -> Result<(), Stop> {
+        let is_over = self.interrupt.is_set() || self.limit.is_some_and(|limit| self.bar.elapsed() >= limit);
+        if is_over { Err(None) } else { Ok(()) }
+    }
+
+    pub fn finish(self, ended: Result<(), Stop>) -> Result<Tally, CliError> {
+        let (runs, seconds) = (self.tally.runs, self.bar.elapsed().as_secs_f64());
+        self.bar.finish_and_clear();
+        if let Err(Some(error)) = ended {
+            return Err(error.into());
+        }
+        let stopped = if self.interrupt.take() { "interrupted after " } else { "" };
+        note(format_args!("{stopped}{runs} runs in {seconds:.1} s, {:.0} a second", runs as f64 / seconds));
+        Ok(self.tally)
+    }
+}
+
 pub(super) fn search(
     arguments: &Arguments,
     explorer: &mut Explorer,
@@ -59,45 +104,26 @@ pub(super) fn search(
     limit: Option<Duration>,
     interrupt: &Interrupt,
 ) -> Result<Tally, CliError> {
-    let (mut tally, bar) = (Tally::default(), progress_bar((!plan.is_endless).then_some(0)));
-    let mut ended = Ok(());
+    let (mut progress, mut ended) = (Progress::new((!plan.is_endless).then_some(0), limit, interrupt), Ok(()));
     while ended.is_ok()
         && let Some(cases) = plan.next(explorer)?
     {
-        let (explorer, before) = (&*explorer, tally.runs);
-        bar.inc_length(cases.count as u64);
+        let explorer = &*explorer;
+        progress.bar.inc_length(cases.count as u64);
         let run = |index| explorer.run(cases.nth(index));
         ended = parallel::in_order(&explorer.player, cases.count, arguments.jobs, run, |sighting| {
-            let failures = tally.failures;
-            tally.add(sighting.map_err(Some)?);
-            bar.inc(1);
-            if tally.failures > failures {
-                bar.set_message(format!("{} failed", tally.failures));
-                if failures == 0 {
-                    let case = explorer.label(cases.nth((tally.runs - before) as usize - 1));
-                    bar.suspend(|| note(format_args!("first failure: {case}")));
-                }
+            let failures = progress.tally.failures;
+            progress.add(explorer, sighting.map_err(Some)?);
+            if progress.tally.failures > failures {
+                progress.bar.set_message(format!("{} failed", progress.tally.failures));
             }
-            let is_over = interrupt.is_set() || limit.is_some_and(|limit| bar.elapsed() >= limit);
-            if is_over { Err(None::<StartError>) } else { Ok(()) }
+            progress.go_on()
         });
     }
-    let seconds = bar.elapsed().as_secs_f64();
-    bar.finish_and_clear();
-    if let Err(Some(error)) = ended {
-        return Err(error.into());
-    }
-    let stopped = if interrupt.take() { "interrupted after " } else { "" };
-    note(format_args!("{stopped}{} runs in {seconds:.1} s, {:.0} a second", tally.runs, tally.runs as f64 / seconds));
-    Ok(tally)
+    progress.finish(ended)
 }
 
-pub(super) fn shrink(
-    options: &Arguments,
-    explorer: &Explorer,
-    tally: &Tally,
-    stop: &Interrupt,
-) -> Result<Vec<Finding>, CliError> {
+pub(super) fn shrink(options: &Arguments, explorer: &Explorer, tally: &Tally, stop: &Interrupt) -> Vec<Finding> {
     let (symptoms, mut findings) = (tally.worth_shrinking(options.known), Vec::new());
     let bar = progress_bar(Some(symptoms.len())).with_message("shrinking");
     // `timeout` and its like send a signal twice, and the echo of the one that ended the search must not end this too.
@@ -108,9 +134,11 @@ pub(super) fn shrink(
         stop.is_set()
     };
     let shrink = |index| explorer.shrink(symptoms[index], tally, hurry);
-    let keep = |finding: Result<_, _>| finding.map(|finding| findings.push(finding)).inspect(|()| bar.inc(1));
-    let shrunk: Result<(), StartError> =
-        parallel::in_order(&explorer.player, symptoms.len(), options.jobs, shrink, keep);
+    let Ok(()) = parallel::in_order(&explorer.player, symptoms.len(), options.jobs, shrink, |more| {
+        findings.extend(more);
+        bar.inc(1);
+        Ok::<(), Infallible>(())
+    });
     bar.finish_and_clear();
-    Ok(shrunk.map(|()| Finding::merge(findings))?)
+    Finding::merge(findings)
 }

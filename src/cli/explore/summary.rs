@@ -1,7 +1,8 @@
 //! What one search found: as text, while it goes on, and then as JUnit and JSON.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -30,6 +31,8 @@ pub(super) struct Summary {
     known_flaws: BTreeSet<&'static str>,
     outcomes: Vec<Row>,
     findings: Vec<Written>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guided: Option<Learnt>,
     /// All that has been printed, without colour.
     #[serde(skip)]
     text: String,
@@ -48,6 +51,39 @@ struct Row {
     first: String,
     fails: bool,
     known_flaw: Option<&'static str>,
+}
+
+/// What a guided search has come to know.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Learnt {
+    pub states: usize,
+    /// The run that reached the last new one; 0 if that was a given scenario.
+    pub last_new: u64,
+    pub never_reached: BTreeMap<String, Vec<String>>,
+    /// The scenarios that it started from, and the files that it has added to the corpus.
+    pub given: usize,
+    pub saved: Option<usize>,
+}
+
+impl fmt::Display for Learnt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Learnt { states, last_new, given, .. } = self;
+        match last_new {
+            0 => writeln!(f, "\n{states} states were reached, and no run added one.")?,
+            _ => writeln!(f, "\n{states} states were reached, the last new one in run {last_new}.")?,
+        }
+        match self.saved {
+            Some(saved) => writeln!(f, "It started from {given} scenario(s), and added {saved} to the corpus.")?,
+            None if *given > 0 => writeln!(f, "It started from {given} scenario(s).")?,
+            None => {}
+        }
+        if self.never_reached.is_empty() {
+            return writeln!(f, "Never reached: nothing on its list of calls, errors, kills and pause points.");
+        }
+        writeln!(f, "Never reached, and so not tested:")?;
+        self.never_reached.iter().try_for_each(|(heading, items)| writeln!(f, "  {heading}: {}", items.join(", ")))
+    }
 }
 
 #[derive(Serialize)]
@@ -113,6 +149,9 @@ impl Summary {
     }
 
     pub fn finish(&mut self, console: Console) -> Result<(), CliError> {
+        if let Some(learnt) = self.guided.as_ref().map(Learnt::to_string) {
+            self.say(&learnt, console)?;
+        }
         let (new, known) = (self.findings.iter().filter(|finding| finding.new).count(), self.known_flaws.len());
         let hint = if self.has_excused && !self.writes_known { " (--known writes them out)" } else { "" };
         let itself = if self.fails_by_itself { "; the scenario fails by itself" } else { "" };

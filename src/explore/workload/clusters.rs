@@ -13,7 +13,7 @@ const SECOND_DRIVER: &str = "second.csilab.test";
 const LATE_CLASS: &str = "late";
 
 /// Each with the percentage of these workloads that have it.
-const ACTIONS: &[(Action, u64)] = &[
+pub(super) const ACTIONS: &[(Action, u64)] = &[
     (Generator::use_workloads, 50),
     (Generator::drain_node, 25),
     (Generator::delete_node, 12),
@@ -30,7 +30,7 @@ const ACTIONS: &[(Action, u64)] = &[
 pub(super) struct Features {
     is_on: bool,
     second_driver: bool,
-    pub namespace: Option<&'static str>,
+    pub namespace: Option<String>,
     containers: bool,
     ephemeral_volumes: bool,
     second_names: bool,
@@ -48,7 +48,7 @@ impl Generator {
         self.features = Features {
             is_on: true,
             second_driver: self.dice.chance(30),
-            namespace: self.dice.maybe(15, &["shop"]),
+            namespace: self.dice.maybe(15, &["shop".into()]),
             containers: self.dice.chance(40),
             ephemeral_volumes: self.dice.chance(20),
             second_names: self.dice.chance(10),
@@ -88,7 +88,8 @@ impl Generator {
     pub(super) fn place_claim(&mut self, claim: &mut VolumeSpec) {
         if claim.local.is_some() {
             return;
-        } else if self.features.static_volumes && self.dice.chance(75) {
+        }
+        if self.features.static_volumes && self.dice.chance(75) {
             let handles: &[_] =
                 if claim.is_block() { &["disk"] } else { &["plain", "export-a", "export-a", "export-b", "export-b"] };
             let handle = self.dice.pick(handles);

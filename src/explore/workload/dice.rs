@@ -23,6 +23,16 @@ impl Dice {
         choices[self.index(choices.len()).unwrap_or(0)].clone()
     }
 
+    /// One of the choices, as likely as its weight.
+    pub fn weighted<T: Copy>(&mut self, choices: &[(T, u64)]) -> T {
+        let mut left = self.0.pick(1..=choices.iter().map(|(_, weight)| weight).sum());
+        let chosen = choices.iter().find(|(_, weight)| {
+            left = left.saturating_sub(*weight);
+            left == 0
+        });
+        chosen.unwrap_or(&choices[0]).0
+    }
+
     /// One of the choices, or else nothing, which leaves a key at its default.
     pub fn maybe<T: Clone>(&mut self, percent: u64, choices: &[T]) -> Option<T> {
         (!choices.is_empty() && self.chance(percent)).then(|| self.pick(choices))

@@ -38,7 +38,7 @@ impl Generator {
     }
 
     /// Does what leads to a call, so that a rule on it does not wait in vain.
-    fn provoke(&mut self, call: Method) {
+    pub(super) fn provoke(&mut self, call: Method) {
         match call {
             CreateVolume => self.create_claim(),
             ControllerExpandVolume | NodeExpandVolume => self.expand_claim(),
@@ -114,14 +114,14 @@ impl Generator {
         self.steps.push(Step::Await(Condition { held: Some(gate), within: Some(seconds(30)), ..Default::default() }));
     }
 
-    fn stop_kubelet(&mut self) {
+    pub(super) fn stop_kubelet(&mut self) {
         match (self.node(), self.dice.chance(30)) {
             (node, true) => self.steps.push(Step::RestartKubelet(node)),
             (node, false) => self.disturb(Step::StopKubelet(node.clone()), vec![Step::StartKubelet(node)]),
         }
     }
 
-    fn stop_driver(&mut self) {
+    pub(super) fn stop_driver(&mut self) {
         match (self.plugin(), self.dice.chance(30)) {
             (node, true) => self.steps.push(Step::RestartDriver(node)),
             (node, false) => self.disturb(Step::StopDriver(node.clone()), vec![Step::StartDriver(node)]),
@@ -134,7 +134,7 @@ impl Generator {
         self.disturb(how(node.clone()), vec![Step::RegisterDriver(node)]);
     }
 
-    fn cut_power(&mut self) {
+    pub(super) fn cut_power(&mut self) {
         let node = self.node();
         if self.dice.chance(30) {
             return self.steps.push(Step::Reboot(PowerCut::of(node, None)));
@@ -144,7 +144,7 @@ impl Generator {
         self.recoveries.push(vec![Step::StartDriver(plugin.clone()), Step::RegisterDriver(plugin)]);
     }
 
-    fn fail_system_call(&mut self) {
+    pub(super) fn fail_system_call(&mut self) {
         use {Errno::*, HostOp::*};
         let ops = [Mount, Unmount, Mkdir, Rmdir, Write, Unlink, ReadMountTable];
         let calls = Vec::from_iter(ops.into_iter().zip([EIO, EBUSY, ENOSPC, EBUSY, ENOSPC, EIO, EIO]));
@@ -169,7 +169,7 @@ impl Generator {
         });
     }
 
-    fn stall_cache(&mut self) {
+    pub(super) fn stall_cache(&mut self) {
         let mut fault =
             CacheFault::new(self.dice.pick(&[Pod, Node, CsiDriver, VolumeAttachment, PersistentVolumeClaim]));
         (fault.by, fault.delay) = (self.component(), Some(seconds(self.dice.pick(&[1, 5, 20]))));

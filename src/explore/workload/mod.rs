@@ -8,6 +8,8 @@
 mod clusters;
 mod dice;
 mod mishaps;
+mod resume;
+mod sequel;
 mod storage;
 
 use std::time::Duration;
@@ -18,6 +20,7 @@ use csilab_proto::Method::{self, *};
 use csilab_sim::{Rng, Span};
 
 use self::dice::Dice;
+pub(super) use self::sequel::{Moment, Place, go_on};
 use crate::scenario::{
     Condition, DriverSpec, Local, Plugin, PluginName, PodSpec, RestartContainer, ScenarioFile, Shorthand, State, Step,
     VolumeSpec, VolumeUse, WriteFile,
@@ -80,6 +83,9 @@ struct Generator {
     workloads: Vec<(String, u32)>,
     /// The claims of the second driver, and those with an existing volume.
     special_claims: Vec<String>,
+    /// In a sequel: the claims that it leaves alone, and the number of the node that it mostly acts on.
+    other_claims: Vec<String>,
+    favourite_node: Option<usize>,
     names_given: u32,
     steps: Vec<Step>,
 }
@@ -132,22 +138,25 @@ impl Generator {
 
     fn name(&mut self, kind: &str) -> String {
         self.names_given += 1;
-        let namespace = self.features.namespace.filter(|_| !matches!(kind, "gate" | "text"));
+        let namespace = self.features.namespace.as_deref().filter(|_| !matches!(kind, "gate" | "text"));
         names::join(namespace.unwrap_or(names::NAMESPACE), &format!("{kind}-{}", self.names_given))
     }
 
     /// Nothing stands for the first node.
     fn node(&mut self) -> Option<String> {
-        self.dice.maybe(40, &self.nodes[1..])
+        match self.favourite_node {
+            Some(number) if self.dice.chance(60) => self.nodes.get(number).filter(|_| number > 0).cloned(),
+            _ => self.dice.maybe(40, &self.nodes[1..]),
+        }
     }
 
     fn plugin(&mut self) -> PluginName {
         Plugin::named(self.node(), self.driver())
     }
 
-    fn cluster(&mut self) -> ScenarioFile {
+    fn driver_spec(&mut self) -> DriverSpec {
         use VolumeLifecycleMode::{Ephemeral, Persistent};
-        let driver = DriverSpec {
+        DriverSpec {
             attach_required: self.dice.maybe(55, &[false]),
             stage: self.dice.maybe(20, &[false]),
             registered: self.dice.maybe(10, &[false]),
@@ -158,7 +167,11 @@ impl Generator {
             mount_group: self.dice.maybe(10, &[true]),
             single_node_multi_writer: self.dice.maybe(15, &[true]),
             ..DriverSpec::default()
-        };
+        }
+    }
+
+    fn cluster(&mut self) -> ScenarioFile {
+        let driver = self.driver_spec();
         if driver.registered == Some(false) {
             self.recoveries.push(
                 self.nodes.iter().cloned().map(|node| Step::RegisterDriver(Plugin::named(Some(node), None))).collect(),

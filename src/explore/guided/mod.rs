@@ -1,0 +1,202 @@
+//! A search that learns: it keeps the cheapest way to each abstract state, and goes on from those that it has seen least.
+
+mod follow;
+mod reach;
+mod state;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use csilab_sim::Rng;
+
+use self::follow::{Coverage, follow};
+use self::reach::Goal;
+use self::state::Side;
+use super::workload::{self, Moment, Place};
+use super::{Explorer, Played, Sighting, Symptom, play, shrink};
+use crate::play::StartError;
+use crate::scenario::{ScenarioFile, Step};
+
+/// A run with more records counts as several. Time would be the better measure, but a search must repeat exactly.
+const USUAL_RECORDS: u64 = 200;
+
+/// After this many runs, half are still generated afresh. The shares are of a hundred runs.
+const WARM_UP: u64 = 100;
+const LEAST_FRESH_SHARE: u64 = 8;
+const FAVOURITES_SHARE: u64 = 25;
+/// Each as often as it is to be chosen.
+const SIDES: [Side; 6] =
+    [Side::Mounting, Side::Mounting, Side::Mounting, Side::Attaching, Side::Attaching, Side::Provisioning];
+/// How many states are drawn for each choice.
+const RIVALS: usize = 4;
+
+/// What a search knows so far.
+pub(crate) struct Guide {
+    rng: Rng,
+    cells: Vec<Cell>,
+    /// The number of each cell, by its key.
+    numbers: BTreeMap<u64, usize>,
+    by_side: [Vec<usize>; Side::ALL.len()],
+    /// The moments of the user's own scenarios. Cheaper ways to their states are soon found, but those lack their details.
+    favourites: Vec<Place>,
+    goals: BTreeSet<Goal>,
+    planned: u64,
+    /// The cells before this one were reached by the workloads that the search began with.
+    first_new: usize,
+}
+
+/// A state that some run has reached.
+struct Cell {
+    /// The cheapest way there.
+    place: Place,
+    cost: usize,
+    /// The runs that have reached it, and those that were to start from it.
+    visits: u64,
+}
+
+/// One run to be. Making it takes time, which is left to a worker.
+pub(crate) enum Plan {
+    Given(Box<ScenarioFile>),
+    Fresh(u64),
+    Sequel { seed: u64, place: Place, donor: Place },
+}
+
+/// What a run has to teach.
+pub(crate) struct Lesson {
+    workload: Arc<ScenarioFile>,
+    coverage: Coverage,
+    /// How many usual runs it cost.
+    weight: u64,
+}
+
+impl Plan {
+    /// A scenario as a start. What it expects or says of itself is no part of that, and no more are its secrets.
+    pub fn given(file: &ScenarioFile) -> Plan {
+        use Step::*;
+        let mut file = ScenarioFile { description: None, upstream: None, check: None, ..file.clone() };
+        (file.violates, file.unused) = Default::default();
+        file.steps.retain(|step| !matches!(step, Expect(_) | Inspect(_) | AllowRefusal(_) | SkipUnless(_)));
+        Plan::Given(Box::new(shrink::hide_secrets(file, |_| true)))
+    }
+}
+
+impl Guide {
+    /// Two searches with the same seed and name make the same runs.
+    pub fn new(seed: u64, name: &str) -> Guide {
+        let (cells, numbers, by_side, favourites, goals) = Default::default();
+        Guide { rng: Rng::new(seed, name), cells, numbers, by_side, favourites, goals, planned: 0, first_new: 0 }
+    }
+
+    /// How many runs to plan before learning from them. It does not depend on how many are played at once.
+    pub fn round(&self) -> u64 {
+        (8 + self.planned / 16).min(128)
+    }
+
+    pub fn plan(&mut self) -> Plan {
+        self.planned += 1;
+        let seed = self.rng.pick(1..=u64::from(u32::MAX));
+        // Generated workloads are the quickest way to the common states, and later still bring in other set-ups.
+        let fresh_share = (100 * WARM_UP / (WARM_UP + self.planned)).max(LEAST_FRESH_SHARE);
+        let place = if !self.favourites.is_empty() && self.rng.pick(1..=100) <= FAVOURITES_SHARE {
+            Some(self.favourites[self.rng.pick(1..=self.favourites.len() as u64) as usize - 1].clone())
+        } else {
+            (self.rng.pick(1..=100) > fresh_share).then(|| self.choose()).flatten().map(|number| {
+                self.cells[number].visits += 1;
+                self.cells[number].place.clone()
+            })
+        };
+        let Some(place) = place else { return Plan::Fresh(seed) };
+        let donor = self.choose().map_or(&place, |number| &self.cells[number].place).clone();
+        Plan::Sequel { seed, place, donor }
+    }
+
+    /// The least visited and cheapest of a few, on a side that is chosen first, so that a side with few states gets its share.
+    fn choose(&mut self) -> Option<usize> {
+        let side = &self.by_side[SIDES[self.rng.pick(1..=SIDES.len() as u64) as usize - 1] as usize];
+        let last = side.len().checked_sub(1)? as u64;
+        let few = (0..RIVALS).map(|_| side[self.rng.pick(0..=last) as usize]);
+        few.min_by_key(|number| self.cells[*number].visits * self.cells[*number].cost as u64)
+    }
+
+    /// Returns whether the run had reached something new.
+    pub fn learn(&mut self, Lesson { workload, coverage, weight }: Lesson) -> bool {
+        let known = self.cells.len();
+        self.goals.extend(coverage.goals);
+        for follow::Transition { side, key, moment, cost } in coverage.transitions {
+            let place = |moment: Moment| Place { workload: workload.clone(), moment };
+            let Some(cell) = self.numbers.get(&key).map(|number| &mut self.cells[*number]) else {
+                self.numbers.insert(key, self.cells.len());
+                self.by_side[side as usize].push(self.cells.len());
+                self.cells.push(Cell { place: place(moment), cost, visits: weight });
+                continue;
+            };
+            cell.visits += weight;
+            if cost < cell.cost {
+                (cell.place, cell.cost) = (place(moment), cost);
+            }
+        }
+        self.cells.len() > known
+    }
+
+    /// Gives a share of all later runs to this one's moments.
+    pub fn favour(&mut self, Lesson { workload, coverage, .. }: &Lesson) {
+        let places =
+            coverage.transitions.iter().map(|it| Place { workload: workload.clone(), moment: it.moment.clone() });
+        self.favourites.extend(places);
+    }
+
+    /// How many it has reached. Each fault or failure in a state counts as one more.
+    pub fn states(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// What it has reached so far needs no saving.
+    pub fn mark_saved(&mut self) {
+        self.first_new = self.cells.len();
+    }
+
+    /// Workloads that reach all that has been reached since.
+    pub fn unsaved(&self) -> impl Iterator<Item = &ScenarioFile> {
+        let mut listed = BTreeSet::new();
+        let workloads = self.cells[self.first_new..].iter().map(|cell| &cell.place.workload);
+        workloads.filter(move |workload| listed.insert(Arc::as_ptr(workload))).map(|workload| &**workload)
+    }
+
+    pub fn never_reached(&self) -> BTreeMap<String, Vec<String>> {
+        reach::never_reached(&self.goals)
+    }
+}
+
+impl Explorer {
+    /// A run that fails teaches nothing: all that went on from it would fail too.
+    pub fn follow(&self, case: u64, plan: &Plan) -> Result<(Sighting, Option<Lesson>), StartError> {
+        let mut workload = match plan {
+            Plan::Given(file) => (**file).clone(),
+            Plan::Fresh(seed) => workload::generate(*seed),
+            Plan::Sequel { seed, place, donor } => workload::go_on(*seed, place, donor),
+        };
+        self.tailor(&mut workload);
+        let (played, failures) = match play::forgiving(&self.player, self.armed(workload.clone())) {
+            Ok(played) => played,
+            // A generated workload can always be set up, so there the driver or the machine is at fault.
+            Err(error) if matches!(plan, Plan::Fresh(_)) => return Err(error),
+            Err(_) => {
+                let symptoms = [Symptom::Skipped("its cluster could not be set up".into())].into();
+                return Ok((self.sighting(case, Played { file: workload, symptoms, judgement: None }), None));
+            }
+        };
+        let lesson = played.judgement.as_ref().filter(|_| !played.symptoms.iter().any(|it| it.fails())).map(|run| {
+            let mut coverage = follow(&workload, &run.entries);
+            for moment in coverage.transitions.iter_mut().map(|it| &mut it.moment) {
+                moment.step -= failures.range(..moment.step).filter(|(_, waited)| waited.is_zero()).count();
+            }
+            workload.steps = play::as_played(std::mem::take(&mut workload.steps), &failures);
+            Lesson {
+                workload: Arc::new(workload),
+                coverage,
+                weight: (run.entries.len() as u64).div_ceil(USUAL_RECORDS),
+            }
+        });
+        Ok((self.sighting(case, played), lesson))
+    }
+}
