@@ -120,9 +120,12 @@ fn it_works_with_a_real_driver() {
     let (directory, driver) = (tempfile::tempdir().unwrap(), env!("CARGO_BIN_EXE_csilab"));
     let driver =
         format!("{driver} serve --mounts kernel --node-id {{node}} --state-dir {{shared}} --endpoint {{endpoint}}");
+    fs::write(directory.path().join("own.yaml"), OWN).unwrap();
     let mut command = csilab();
-    command.args(["explore", "--guided", "--seeds", "20", "--driver-cmd", &driver]).current_dir(&directory);
-    Finished::of(&mut command).assert(0, &["20 runs, 0 failed", "states were reached"]);
+    command.args("explore --guided own.yaml --seeds 20 --corpus corpus --driver-cmd".split(' ')).arg(driver);
+    Finished::of(command.current_dir(&directory)).assert(0, &["20 runs, 0 failed", "states were reached"]);
+    let saved = texts(&directory.path().join("corpus"));
+    assert!(!saved.is_empty() && saved.iter().all(|text| !text.contains("open-sesame")));
 }
 
 #[test]

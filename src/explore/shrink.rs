@@ -11,7 +11,7 @@ use crate::scenario::{Scenario, ScenarioFile, to_json};
 /// It bounds the work on a very long scenario. A generated one takes a few hundred.
 const MOST_TRIALS: usize = 5000;
 const SLEEPS: [&str; 6] = ["1s", "2s", "5s", "15s", "30s", "3m"];
-const PLACEHOLDER: &str = "not-the-real-secret";
+pub(super) const PLACEHOLDER: &str = "not-the-real-secret";
 /// What the generator puts in front of a name that is not in the default namespace.
 const NAMESPACE: &str = "shop/";
 /// The kinds of name that the generator numbers.

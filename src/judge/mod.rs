@@ -18,6 +18,7 @@ mod offence;
 mod pods;
 mod provisionable;
 mod recognise;
+mod restart;
 mod runnable;
 mod secrets;
 mod sharing;

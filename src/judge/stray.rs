@@ -8,7 +8,7 @@ use csilab_sim::trace::{Actor, Cause, Effect, Entry, Operation, Phase, Record};
 
 use super::calls::path_of;
 use super::excuse::{Harm, Part};
-use super::recognise::can_be_reconstructed;
+use super::restart::can_be_reconstructed;
 use super::{Blame, Checker, Offence, Particulars};
 
 impl Checker {

@@ -1,4 +1,4 @@
-//! The API objects, cut down to what volumes need. Make one with [`Object::named`](crate::Object::named).
+//! The API objects, cut down to what volumes need. Make one with [`Object::named`].
 
 mod claim;
 mod node;

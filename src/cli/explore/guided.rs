@@ -57,7 +57,7 @@ pub(super) fn search(
         cases: 0,
         last_new: Default::default(),
     };
-    let plans = |scenarios: &[Scenario]| Vec::from_iter(scenarios.iter().map(|it| explore::Plan::given(&it.file)));
+    let plans = |scenarios: &[Scenario]| Vec::from_iter(scenarios.iter().map(|it| explorer.plan_for(&it.file)));
     let mut ended = search.play(&plans(&stored)).and_then(|()| search.play(&plans(&own)));
     drop(stored);
     search.guide.mark_saved();

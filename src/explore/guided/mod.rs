@@ -69,17 +69,6 @@ pub(crate) struct Lesson {
     weight: u64,
 }
 
-impl Plan {
-    /// A scenario as a start. What it expects or says of itself is no part of that, and no more are its secrets.
-    pub fn given(file: &ScenarioFile) -> Plan {
-        use Step::*;
-        let mut file = ScenarioFile { description: None, upstream: None, check: None, ..file.clone() };
-        (file.violates, file.unused) = Default::default();
-        file.steps.retain(|step| !matches!(step, Expect(_) | Inspect(_) | AllowRefusal(_) | SkipUnless(_)));
-        Plan::Given(Box::new(shrink::hide_secrets(file, |_| true)))
-    }
-}
-
 impl Guide {
     /// Two searches with the same seed and name make the same runs.
     pub fn new(seed: u64, name: &str) -> Guide {
@@ -155,11 +144,14 @@ impl Guide {
         self.first_new = self.cells.len();
     }
 
-    /// Workloads that reach all that has been reached since.
+    /// Workloads that reach all that has been reached since, but for those that hold a user's secret.
     pub fn unsaved(&self) -> impl Iterator<Item = &ScenarioFile> {
         let mut listed = BTreeSet::new();
         let workloads = self.cells[self.first_new..].iter().map(|cell| &cell.place.workload);
-        workloads.filter(move |workload| listed.insert(Arc::as_ptr(workload))).map(|workload| &**workload)
+        let is_made_up =
+            |(_, value): (_, &String)| [workload::SECRET_VALUE, shrink::PLACEHOLDER].contains(&value.as_str());
+        let distinct = workloads.filter(move |workload| listed.insert(Arc::as_ptr(workload)));
+        distinct.map(|workload| &**workload).filter(move |workload| workload.secret_data().all(is_made_up))
     }
 
     pub fn never_reached(&self) -> BTreeMap<String, Vec<String>> {
@@ -168,6 +160,20 @@ impl Guide {
 }
 
 impl Explorer {
+    /// A scenario as a start. What it expects or says of itself is no part of that.
+    pub fn plan_for(&self, file: &ScenarioFile) -> Plan {
+        use Step::*;
+        let mut file = ScenarioFile { description: None, upstream: None, check: None, ..file.clone() };
+        (file.violates, file.unused) = Default::default();
+        file.steps.retain(|step| !matches!(step, Expect(_) | Inspect(_) | AllowRefusal(_) | SkipUnless(_)));
+        // Only a real driver can need a secret's value.
+        Plan::Given(Box::new(if self.player.driver.process().is_some() {
+            file
+        } else {
+            shrink::hide_secrets(file, |_| true)
+        }))
+    }
+
     /// A run that fails teaches nothing: all that went on from it would fail too.
     pub fn follow(&self, case: u64, plan: &Plan) -> Result<(Sighting, Option<Lesson>), StartError> {
         let mut workload = match plan {

@@ -27,6 +27,7 @@ use crate::scenario::{
 };
 
 const SECRET: &str = "creds";
+pub(super) const SECRET_VALUE: &str = "hunter2";
 const STEPS: std::ops::RangeInclusive<u64> = 8..=30;
 /// Each with the percentage of workloads that may disturb it.
 #[rustfmt::skip]
@@ -121,7 +122,7 @@ fn strings(pairs: &[(&str, &str)]) -> Strings {
 }
 
 fn secret_data() -> Strings {
-    strings(&[("token", "hunter2")])
+    strings(&[("token", SECRET_VALUE)])
 }
 
 impl Generator {
