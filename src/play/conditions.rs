@@ -52,7 +52,7 @@ impl<'a> Probe<'a> {
         let (driver, changes) = (&self.lookout.deployment(None).driver, self.changes);
         if must_wait
             && !self.holds_within(limit).await
-            && !driver.holds_in_overtime(limit.0, changes, || self.holds()).await
+            && (self.condition.is_a_guess || !driver.holds_in_overtime(limit.0, changes, || self.holds()).await)
         {
             Err(self.failure("", &format!(" within {limit}")))
         } else {

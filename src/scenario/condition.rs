@@ -62,6 +62,9 @@ pub(crate) struct Condition {
     /// Whether its sizes are lower limits.
     #[serde(skip)]
     pub admits_larger: bool,
+    /// Whether it may well never hold, so that a real driver gets no more real time for it.
+    #[serde(skip)]
+    pub is_a_guess: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -182,7 +182,14 @@ impl Explorer {
             Plan::Sequel { seed, place, donor } => workload::go_on(*seed, place, donor),
         };
         self.tailor(&mut workload);
-        let (played, failures) = match play::forgiving(&self.player, self.armed(workload.clone())) {
+        let mut file = self.armed(workload.clone());
+        // A whole round would wait with such a run.
+        for step in file.steps.iter_mut().filter(|_| !matches!(plan, Plan::Given(_))) {
+            if let Step::Await(condition) = step {
+                condition.is_a_guess = true;
+            }
+        }
+        let (played, failures) = match play::forgiving(&self.player, file) {
             Ok(played) => played,
             // A generated workload can always be set up, so there the driver or the machine is at fault.
             Err(error) if matches!(plan, Plan::Fresh(_)) => return Err(error),
