@@ -173,12 +173,9 @@ impl Explorer {
     fn armed(&self, workload: ScenarioFile) -> ScenarioFile {
         let seed = workload.seed.unwrap_or(0);
         let mut file = self.arm(workload, seed);
-        self.player
-            .driver
-            .process()
-            .and_then(|driver| driver.file.size)
-            .into_iter()
-            .for_each(|size| file.scale_sizes(size));
+        if let Some(size) = self.player.driver.process().and_then(|driver| driver.file.size) {
+            file.scale_sizes(size);
+        }
         file
     }
 

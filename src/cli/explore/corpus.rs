@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use csilab_cluster::names::sha256_hex;
 
-use crate::Scenario;
 use crate::cli::output::OutputFile;
 use crate::cli::{CliError, note};
 use crate::scenario::{ScenarioFile, files_in, to_yaml};
 use crate::text::printable;
+use crate::{FileError, Scenario};
 
 const NAME_LENGTH: usize = 16;
 
@@ -31,8 +31,8 @@ impl Corpus {
         // An empty directory is an error to `run`, but here it is the first night.
         let paths = files_in(&self.directory).unwrap_or_default();
         let scenarios = paths.iter().filter_map(|path| {
-            let warn = |error: &_| {
-                let cause = ToString::to_string(error);
+            let warn = |error: &FileError| {
+                let cause = error.to_string();
                 note(format_args!("warning: skipped {}", printable(cause.lines().next().unwrap_or_default())));
             };
             Scenario::from_file(path).inspect_err(warn).ok()

@@ -12,7 +12,7 @@ use csilab_sim::Rng;
 use self::follow::{Coverage, follow};
 use self::reach::Goal;
 use self::state::Side;
-use super::workload::{self, Moment, Place};
+use super::workload::{self, Dice, Moment, Place};
 use super::{Explorer, Played, Sighting, Symptom, play, shrink};
 use crate::play::StartError;
 use crate::scenario::{ScenarioFile, Step};
@@ -24,15 +24,14 @@ const USUAL_RECORDS: u64 = 200;
 const WARM_UP: u64 = 100;
 const LEAST_FRESH_SHARE: u64 = 8;
 const FAVOURITES_SHARE: u64 = 25;
-/// Each as often as it is to be chosen.
-const SIDES: [Side; 6] =
-    [Side::Mounting, Side::Mounting, Side::Mounting, Side::Attaching, Side::Attaching, Side::Provisioning];
+/// Each with its weight in the choice.
+const SIDES: [(Side, u64); 3] = [(Side::Mounting, 3), (Side::Attaching, 2), (Side::Provisioning, 1)];
 /// How many states are drawn for each choice.
 const RIVALS: usize = 4;
 
 /// What a search knows so far.
 pub(crate) struct Guide {
-    rng: Rng,
+    dice: Dice,
     cells: Vec<Cell>,
     /// The number of each cell, by its key.
     numbers: BTreeMap<u64, usize>,
@@ -73,7 +72,7 @@ impl Guide {
     /// Two searches with the same seed and name make the same runs.
     pub fn new(seed: u64, name: &str) -> Guide {
         let (cells, numbers, by_side, favourites, goals) = Default::default();
-        Guide { rng: Rng::new(seed, name), cells, numbers, by_side, favourites, goals, planned: 0, first_new: 0 }
+        Guide { dice: Dice(Rng::new(seed, name)), cells, numbers, by_side, favourites, goals, planned: 0, first_new: 0 }
     }
 
     /// How many runs to plan before learning from them. It does not depend on how many are played at once.
@@ -83,17 +82,17 @@ impl Guide {
 
     pub fn plan(&mut self) -> Plan {
         self.planned += 1;
-        let seed = self.rng.pick(1..=u64::from(u32::MAX));
+        let seed = self.dice.0.pick(1..=u64::from(u32::MAX));
         // Generated workloads are the quickest way to the common states, and later still bring in other set-ups.
         let fresh_share = (100 * WARM_UP / (WARM_UP + self.planned)).max(LEAST_FRESH_SHARE);
-        let place = if !self.favourites.is_empty() && self.rng.pick(1..=100) <= FAVOURITES_SHARE {
-            Some(self.favourites[self.rng.pick(1..=self.favourites.len() as u64) as usize - 1].clone())
-        } else {
-            (self.rng.pick(1..=100) > fresh_share).then(|| self.choose()).flatten().map(|number| {
-                self.cells[number].visits += 1;
-                self.cells[number].place.clone()
-            })
-        };
+        let mut place = self.dice.maybe(FAVOURITES_SHARE, &self.favourites);
+        if place.is_none()
+            && !self.dice.chance(fresh_share)
+            && let Some(number) = self.choose()
+        {
+            self.cells[number].visits += 1;
+            place = Some(self.cells[number].place.clone());
+        }
         let Some(place) = place else { return Plan::Fresh(seed) };
         let donor = self.choose().map_or(&place, |number| &self.cells[number].place).clone();
         Plan::Sequel { seed, place, donor }
@@ -101,9 +100,8 @@ impl Guide {
 
     /// The least visited and cheapest of a few, on a side that is chosen first, so that a side with few states gets its share.
     fn choose(&mut self) -> Option<usize> {
-        let side = &self.by_side[SIDES[self.rng.pick(1..=SIDES.len() as u64) as usize - 1] as usize];
-        let last = side.len().checked_sub(1)? as u64;
-        let few = (0..RIVALS).map(|_| side[self.rng.pick(0..=last) as usize]);
+        let side = &self.by_side[self.dice.weighted(&SIDES) as usize];
+        let few = (0..RIVALS).filter_map(|_| Some(side[self.dice.index(side.len())?]));
         few.min_by_key(|number| self.cells[*number].visits * self.cells[*number].cost as u64)
     }
 

@@ -2,7 +2,7 @@
 
 use csilab_sim::Rng;
 
-pub(super) struct Dice(pub Rng);
+pub(in crate::explore) struct Dice(pub Rng);
 
 impl Default for Dice {
     fn default() -> Dice {

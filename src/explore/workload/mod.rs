@@ -19,7 +19,7 @@ use csilab_cluster::objects::{AccessMode, FsGroupPolicy, RestartPolicy, Strings,
 use csilab_proto::Method::{self, *};
 use csilab_sim::{Rng, Span};
 
-use self::dice::Dice;
+pub(super) use self::dice::Dice;
 pub(super) use self::sequel::{Moment, Place, go_on};
 use crate::scenario::{
     Condition, DriverSpec, Local, Plugin, PluginName, PodSpec, RestartContainer, ScenarioFile, Shorthand, State, Step,
@@ -105,10 +105,9 @@ pub(super) fn generate(seed: u64) -> ScenarioFile {
     }
     actions.extend(generator.add_storage_features(&mut file, seed));
     actions.extend(generator.add_cluster_features(&mut file));
-    let urn: Vec<Action> = actions.iter().flat_map(|&(action, weight)| (0..weight).map(move |_| action)).collect();
     let length = generator.dice.0.pick(STEPS) as usize;
     while generator.steps.len() < length {
-        generator.dice.pick(&urn)(&mut generator);
+        generator.dice.weighted(&actions)(&mut generator);
     }
     ScenarioFile { seed: Some(seed), steps: generator.steps, ..file }
 }
