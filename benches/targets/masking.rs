@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use csilab::trace::Record;
 use csilab::{Bug, Invariant, Method, Mounts, Outcome, Runner, Scenario};
 
+use crate::figure::{Figure, Target, report};
 use crate::process::csilab;
-use crate::{Target, report};
 
 const LIES: [Method; 13] = [
     Method::CreateVolume,
@@ -106,7 +106,7 @@ pub fn masking(_: &Path) {
     let false_alarms = false_alarms.into_inner().unwrap();
     report(
         &format!("no defect: failures in {seeds} workloads"),
-        false_alarms.len() as f64,
+        &Figure::exactly(false_alarms.len() as f64),
         Target::AtMost(0.0),
         &first(&false_alarms),
     );
@@ -121,6 +121,6 @@ pub fn masking(_: &Path) {
             100.0 * masked.len() as f64 / harmed.max(1) as f64,
             format!("{} of {harmed}{}", masked.len(), first(&masked)),
         );
-        report(&format!("masked, %: {name}"), share, Target::AtMost(1.0), &detail);
+        report(&format!("masked, %: {name}"), &Figure::exactly(share), Target::AtMost(1.0), &detail);
     }
 }

@@ -13,8 +13,9 @@ use tokio::runtime::Runtime;
 use tonic::transport::Channel;
 use tonic::{Request, Response, Status};
 
-use super::process::{csilab, peak_megabytes};
-use super::{Target, report};
+use crate::figure::Target::{AtLeast, AtMost};
+use crate::figure::{Figure, report};
+use crate::process::{csilab, peak_megabytes};
 
 /// The argument that makes this program the empty server.
 pub const EMPTY_SERVER: &str = "empty-server";
@@ -107,11 +108,6 @@ fn request(number: usize) -> CreateVolumeRequest {
     }
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
 pub fn serve(scratch: &Path) {
     let mock = async |name: &str| {
         let socket = scratch.join(name);
@@ -133,17 +129,20 @@ pub fn serve(scratch: &Path) {
             growth.push(100.0 * many / few);
             rates.push(few);
         }
-        let detail = format!("{:.0} calls a second", median(rates));
-        report("serve: percent of an empty tonic server", median(shares), Target::AtLeast(80.0), &detail);
-        report("serve: percent at 100,000 volumes of that at 1,000", median(growth), Target::AtLeast(90.0), "");
-        let before = peak_megabytes(full.process.id()).unwrap();
-        full.create(100_000, true).await;
-        let grown = peak_megabytes(full.process.id()).unwrap() - before;
+        let [shares, growth, rates] = [shares, growth, rates].map(Figure::from_iter);
+        report("serve: percent of an empty tonic server", &shares, AtLeast(80.0), &format!("{rates} calls a second"));
+        report("serve: percent at 100,000 volumes of that at 1,000", &growth, AtLeast(90.0), "");
+        let mut peaks = vec![peak_megabytes(full.process.id()).unwrap()];
+        for _ in 0..3 {
+            full.create(100_000, true).await;
+            peaks.extend(peak_megabytes(full.process.id()));
+        }
+        let grown = Figure::from_iter(peaks.windows(2).map(|pair| pair[1] - pair[0]));
         report(
             "serve: megabytes more after 100,000 repeated calls",
-            grown,
-            Target::AtMost(5.0),
-            &format!("from {before:.0} MB"),
+            &grown,
+            AtMost(5.0),
+            &format!("from {:.0} MB", peaks[0]),
         );
     });
 }

@@ -65,7 +65,7 @@ impl Process {
     }
 
     pub fn rng(&self, component: &str) -> Rng {
-        self.sim().rng(&format!("{} {component}", self.stream_prefix))
+        self.sim().rng(&[&self.stream_prefix, component].join(" "))
     }
 
     pub async fn pause(&self, point: PausePoint, volume: Option<&str>) {

@@ -54,13 +54,8 @@ impl Rng {
     /// A version 4 UUID.
     pub fn uuid(&mut self) -> String {
         let (high, low) = (self.stream.next_u64(), self.stream.next_u64());
-        format!(
-            "{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}",
-            high >> 32,
-            (high >> 16) & 0xffff,
-            high & 0xfff,
-            0x8000 | (low >> 50),
-            low & 0xffff_ffff_ffff
-        )
+        let (high, low) = (high & !0xf000 | 0x4000, (0x8000 | low >> 50) << 48 | low & 0xffff_ffff_ffff);
+        let hex = format!("{high:016x}{low:016x}");
+        [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
     }
 }

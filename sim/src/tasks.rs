@@ -1,5 +1,6 @@
 //! The tasks of one emulated process.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -23,6 +24,11 @@ impl Tasks {
     ///
     /// Passes on the panic of an earlier task, which would otherwise go unseen.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        // The runtime copies a task several times, and is compiled anew for each type of one.
+        self.spawn_boxed(Box::pin(task));
+    }
+
+    fn spawn_boxed(&self, task: Pin<Box<dyn Future<Output = ()> + Send>>) {
         // Each frees those that ended before it, or a burst of tasks would hold its memory until the next one starts.
         let group = Arc::downgrade(&self.0);
         let task = task.map(move |()| _ = group.upgrade().and_then(|group| group.lock().as_mut().map(reap)));

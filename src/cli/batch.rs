@@ -232,7 +232,7 @@ impl<'a> Batch<'a> {
     }
 
     fn add(&mut self, Outcome(report): Outcome, time: Duration) -> Result<(), CliError> {
-        let report = Report { name: self.names[self.reports.len()].clone(), ..report };
+        let mut report = Report { name: self.names[self.reports.len()].clone(), ..report };
         let clock = report.judgement.terms.clock();
         let mut text = if self.options.verbose {
             format!("{clock:>10}  {TIMELINE_HEADING}\n{}", report.timeline())
@@ -258,6 +258,11 @@ impl<'a> Batch<'a> {
         {
             let file = OutputFile::new(&directory.join(format!("{}.jsonl", report.name.replace('/', "-"))))?;
             file.write(|out| report.write_trace(out))?;
+        }
+        let is_told_again =
+            self.options.format.is_json() || [&self.trace, &self.junit, &self.html].iter().any(|it| it.is_some());
+        if !is_told_again && report.judgement.passed() {
+            report.judgement.entries = Vec::new();
         }
         self.reports.push((report, time));
         self.console.print(&text)

@@ -163,7 +163,7 @@ impl Catalog {
 
     /// The volume that a pod, or its kubelet, calls by this name.
     pub fn volume_of(&self, uid: Option<&str>, name: &str) -> Option<Arc<Volume>> {
-        let inline = uid.and_then(|uid| self.volume(&format!("{uid}/{name}")));
+        let inline = uid.and_then(|uid| self.volume(&[uid, name].join("/")));
         let claim = || self.claim(uid.and_then(|uid| self.pod_by_uid(uid))?.claim_of(name)?);
         inline.or_else(claim).or_else(|| self.claim(name)).or_else(|| self.volume(name))
     }

@@ -156,11 +156,11 @@ impl Judge {
     pub fn with<T>(&self, check: impl FnOnce(&mut Checker) -> T) -> T {
         let mut checker = self.0.lock();
         let answer = check(&mut checker);
-        let (new, total) = (checker.violations[checker.recorded..].to_vec(), checker.violations.len());
-        if std::mem::replace(&mut checker.recorded, total) == total {
+        if checker.recorded == checker.violations.len() {
             return answer;
         }
-        let sim = checker.view.sim().clone();
+        let (new, sim) = (checker.violations[checker.recorded..].to_vec(), checker.view.sim().clone());
+        checker.recorded = checker.violations.len();
         drop(checker);
         for Violation { invariant, blame, message, calls, excuse, .. } in new {
             let (invariant, blame, excuse) =
@@ -241,11 +241,11 @@ impl Checker {
     }
 
     fn ledger(&mut self, volume: &str) -> &mut Ledger {
-        self.ledgers.entry(volume.into()).or_default()
+        entry(&mut self.ledgers, volume)
     }
 
     fn on_node(&mut self, volume: &str, node: &str) -> &mut OnNode {
-        self.ledger(volume).nodes.entry(node.into()).or_default()
+        entry::<Box<_>>(&mut self.ledger(volume).nodes, node)
     }
 
     /// `blame` holds unless the volume's history explains the violation better.
@@ -282,4 +282,12 @@ impl Checker {
             self.violations.push(Violation { invariant, blame, at, message, calls, excuse, volume, remains, offence });
         }
     }
+}
+
+/// As `map.entry(key).or_default()`, which would copy the key each time.
+fn entry<'a, T: Default>(map: &'a mut BTreeMap<String, T>, key: &str) -> &'a mut T {
+    if !map.contains_key(key) {
+        map.insert(key.into(), T::default());
+    }
+    map.get_mut(key).expect("it has just been made")
 }

@@ -290,7 +290,8 @@ impl Player {
                 backend.breakdown(),
             );
             let run = async {
-                let start = driver.watch(Session::start(backend, &driver, file, !self.skips_invariants)).await;
+                let start =
+                    driver.watch(Box::pin(Session::start(backend, &driver, file, !self.skips_invariants))).await;
                 Ok(play(&mut start.map_err(|failure| driver.start_error(failure.to_string())).flatten()?).await)
             };
             let played = tokio::select! {

@@ -257,10 +257,12 @@ impl<B: Backend> Session<B> {
     /// Ends `work` early if the driver exits or hangs, or if the run has run away.
     async fn guarded<T>(&mut self, work: impl AsyncFnOnce(&mut Self) -> T) -> Result<T, StepFailure> {
         let (sim, driver) = (self.sim.clone(), self.first().driver.clone());
+        // A step's future has tens of kilobytes, which each layer around it would copy.
+        let work = Box::pin(work(self));
         let most = tokio::select! {
             biased;
             most = sim.trace().exhausted() => most,
-            done = driver.watch(work(self)) => return Ok(done?),
+            done = driver.watch(work) => return Ok(done?),
         };
         let cause = runaway::cause(&sim.trace().entries(0));
         let found = format!("the run has passed its limit of {most} simulated events; {cause}");

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use csilab_sim::Secrets;
 use serde::{Deserialize, Deserializer, de};
@@ -11,11 +12,18 @@ use super::Dialect;
 
 /// The way from a file's root to one of its values: keys, and list indices as text.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Place(Vec<String>);
+pub(crate) struct Place(Option<Arc<(Place, String)>>);
 
 impl Place {
     pub fn join(&self, step: impl ToString) -> Place {
-        Place(self.0.iter().cloned().chain([step.to_string()]).collect())
+        Place(Some(Arc::new((self.clone(), step.to_string()))))
+    }
+
+    fn steps(&self) -> Vec<&String> {
+        let backwards = std::iter::successors(self.0.as_deref(), |(parent, _)| parent.0.as_deref());
+        let mut steps: Vec<_> = backwards.map(|(_, step)| step).collect();
+        steps.reverse();
+        steps
     }
 }
 
@@ -49,7 +57,7 @@ impl Tree {
     /// A shorthand has fewer levels than its long form, so this stops at the deepest that exists.
     fn find(&self, place: &Place) -> ((usize, usize), &Spanned<Element>) {
         let mut found = (position(&self.root), &self.root);
-        for step in &place.0 {
+        for step in place.steps() {
             let next = match &found.1.value {
                 Element::List(items) => {
                     step.parse().ok().and_then(|index: usize| items.get(index)).map(|item| (position(item), item))

@@ -38,8 +38,8 @@ impl<T: Object> Informer<T> {
         let cache = Arc::new(Cache { client: client.clone(), state: Mutex::default(), changes: Signal::default() });
         let table = client.table::<T>();
         table.caches.lock().push(Arc::downgrade(&cache));
-        let list = table.items.lock().iter().map(|(name, item)| (name.clone(), Some(item.clone()))).collect();
-        cache.send(list, first_list_takes);
+        let list = table.items.lock().clone();
+        cache.send(list.iter().map(|(name, item)| (name.as_str(), Some(item.clone()))), first_list_takes);
         Informer(cache)
     }
 
@@ -81,15 +81,17 @@ impl<T: Object> Informer<T> {
 }
 
 impl<T: Object> Cache<T> {
-    pub(super) fn send(self: &Arc<Self>, news: News<T>, latency: Duration) {
+    pub(super) fn send<'a>(
+        self: &Arc<Self>,
+        news: impl IntoIterator<Item = (&'a str, Option<Arc<T>>)>,
+        latency: Duration,
+    ) {
         let (delay, gate) = self.client.cache_fault(T::KIND).unwrap_or_default();
-        let mut state = self.state.lock();
-        state.in_transit.push_back(news);
-        let position = state.in_transit.len();
-        drop(state);
+        let position = self.state.lock().in_transit.len() + 1;
         if position == 1 && (latency + delay).is_zero() && gate.is_none() {
-            return self.deliver();
+            return self.deliver(news);
         }
+        self.state.lock().in_transit.push_back(news.into_iter().map(|(name, item)| (name.into(), item)).collect());
         // Each piece of news waits out its own delay, and then for those before it.
         let (cache, sim) = (self.clone(), self.client.sim().clone());
         let (due, turn) = (sim.clock().now() + latency + delay, self.delivered() + position as u64 - 1);
@@ -99,7 +101,8 @@ impl<T: Object> Cache<T> {
                 sim.gates().pass(&gate).await;
             }
             cache.changes.until(|| cache.delivered() == turn).await;
-            cache.deliver();
+            let news = cache.state.lock().in_transit.pop_front().unwrap_or_default();
+            cache.deliver(news.iter().map(|(name, item)| (name.as_str(), item.clone())));
         });
     }
 
@@ -107,15 +110,15 @@ impl<T: Object> Cache<T> {
         self.state.lock().delivered
     }
 
-    fn deliver(&self) {
+    fn deliver<'a>(&self, news: impl IntoIterator<Item = (&'a str, Option<Arc<T>>)>) {
         let mut state = self.state.lock();
-        for (name, item) in state.in_transit.pop_front().unwrap_or_default() {
-            match (item, state.items.get_mut(&name)) {
+        for (name, item) in news {
+            match (item, state.items.get_mut(name)) {
                 (Some(item), Some(known)) => *known = item,
-                (Some(item), None) => drop(state.items.insert(name.clone(), item)),
-                (None, _) => drop(state.items.remove(&name)),
+                (Some(item), None) => drop(state.items.insert(name.into(), item)),
+                (None, _) => drop(state.items.remove(name)),
             }
-            state.changed.as_mut().map(|changed| changed.insert(name));
+            state.changed.as_mut().filter(|changed| !changed.contains(name)).map(|changed| changed.insert(name.into()));
         }
         state.delivered += 1;
         drop(state);

@@ -232,9 +232,9 @@ impl Client {
     }
 
     fn publish<T: Object>(&self, name: &str, object: Option<Arc<T>>) {
-        let mut caches = Vec::new();
+        let mut caches = Vec::with_capacity(16);
         self.table::<T>().caches.lock().retain(|cache| cache.upgrade().map(|cache| caches.push(cache)).is_some());
-        caches.iter().for_each(|cache| cache.send(vec![(name.into(), object.clone())], Duration::ZERO));
+        caches.iter().for_each(|cache| cache.send([(name, object.clone())], Duration::ZERO));
     }
 
     fn is_meant(&self, by: Option<Actor>, node: Option<&str>) -> bool {

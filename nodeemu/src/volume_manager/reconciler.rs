@@ -134,14 +134,14 @@ impl Reconciler {
     }
 
     fn mount_volumes(&mut self) {
-        let awaited: Vec<String> = self.worklist.awaited().cloned().collect();
-        let fronts = self.waiting(awaited.iter(), FRONT_OF_QUEUE);
-        let tried: BTreeSet<_> = fronts.iter().map(|(_, uid, volume)| (uid.clone(), volume.clone())).collect();
+        let fronts = self.waiting(self.worklist.awaited(), FRONT_OF_QUEUE);
+        let is_crowded = |volume: &&String| self.worklist.queue(volume).nth(FRONT_OF_QUEUE).is_some();
+        let crowded: Vec<String> = self.worklist.awaited().filter(is_crowded).cloned().collect();
+        let in_crowds = fronts.iter().filter(|(.., volume)| crowded.binary_search(volume).is_ok());
+        let tried: BTreeSet<_> = in_crowds.map(|(_, uid, volume)| (uid.clone(), volume.clone())).collect();
         let refused = self.start_operations(fronts);
         // Pods share a volume's operation and its back-off, so when one is refused, all behind it would be too.
-        let is_crowded = |volume: &&String| self.worklist.queue(volume).nth(FRONT_OF_QUEUE).is_some();
-        let mut rest =
-            self.waiting(awaited.iter().filter(|volume| !refused.contains(*volume)).filter(is_crowded), usize::MAX);
+        let mut rest = self.waiting(crowded.iter().filter(|volume| !refused.contains(*volume)), usize::MAX);
         rest.retain(|(_, uid, volume)| !tried.contains(&(uid.clone(), volume.clone())));
         self.start_operations(rest);
     }
@@ -179,7 +179,8 @@ impl Reconciler {
         let Some(wanted) = state.desired.volume(&to_mount.volume) else { return Ok(()) };
         let (attachable, reported, known) =
             (wanted.attachable, wanted.reported_in_use, state.actual.volume(&to_mount.volume).is_some());
-        if self.executor.is_pending(&to_mount.volume, self.generator.subject_of(&to_mount, None).pod_key()) {
+        let pod_key = (!self.generator.mounts_device(&to_mount.spec)).then_some(to_mount.pod.meta.uid.as_str());
+        if self.executor.is_pending(&to_mount.volume, pod_key) {
             return Err(NotStarted::Refused(Refusal::Running));
         }
         let mounted = is_mounted(&state, &to_mount.pod.meta.uid, &to_mount.volume);

@@ -1,10 +1,11 @@
 //! A model of one Linux filesystem and its bind mounts, down to the order in which the kernel finds errors.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::backend::{At, Backend, FileId, FileKind, Handle, MountInfo, Result, Stat};
-use super::last_walk::LastWalk;
+use super::trail::Trail;
 use super::{BASE, Errno};
 
 const MAX_LINKS: u32 = 40;
@@ -22,7 +23,7 @@ pub(super) struct Memory {
     covers: BTreeMap<Place, MountId>,
     handles: BTreeMap<Handle, Place>,
     handles_made: u64,
-    last_walk: RefCell<LastWalk<Place>>,
+    trail: RefCell<Trail<Place>>,
 }
 
 struct Inode {
@@ -56,20 +57,24 @@ struct Place {
     mount: MountId,
 }
 
-/// The end of a path: the directories that led there, and the last name if nothing has it yet.
-struct Walk {
-    places: Vec<Place>,
-    missing: Option<String>,
+/// The end of a path: the last place that exists, and the last name if nothing has it yet.
+struct Walk<'a> {
+    last: Place,
+    missing: Option<Cow<'a, str>>,
 }
 
-impl Walk {
-    fn last(&self) -> Place {
-        self.places[self.places.len() - 1]
-    }
-
+impl Walk<'_> {
     fn found(&self) -> Result<Place> {
-        if self.missing.is_some() { Err(Errno::ENOENT) } else { Ok(self.last()) }
+        if self.missing.is_some() { Err(Errno::ENOENT) } else { Ok(self.last) }
     }
+}
+
+/// A walk under way.
+struct Walker<'a> {
+    trail: &'a mut Trail<Place>,
+    /// Whether it may not leave its start.
+    confined: bool,
+    links: u32,
 }
 
 impl Memory {
@@ -83,7 +88,7 @@ impl Memory {
             covers: BTreeMap::new(),
             handles: BTreeMap::new(),
             handles_made: 0,
-            last_walk: RefCell::default(),
+            trail: RefCell::default(),
         };
         for (parent, name) in BASE.split('/').skip(1).enumerate() {
             memory.insert(parent, name.into(), Content::Directory(BTreeMap::new()));
@@ -91,62 +96,64 @@ impl Memory {
         memory
     }
 
-    fn walk(&self, at: At, path: &str, follow: bool) -> Result<Walk> {
-        if path.contains('\0') {
+    fn walk<'a>(&self, at: At, path: &'a str, follow: bool) -> Result<Walk<'a>> {
+        let (start, trail, confined) = match at {
+            At::Node(node) => (Place { inode: 0, mount: node }, &mut *self.trail.borrow_mut(), false),
+            At::Clone(handle) => (*self.handles.get(&handle).ok_or(Errno::EINVAL)?, &mut Trail::default(), true),
+        };
+        let known = trail.resume(start, path);
+        if path[known..].contains('\0') {
             return Err(Errno::EINVAL);
         } else if path.len() >= PATH_MAX {
             return Err(Errno::ENAMETOOLONG);
         }
-        let (start, confined) = match at {
-            At::Node(node) => (Place { inode: 0, mount: node }, false),
-            At::Clone(handle) => (*self.handles.get(&handle).ok_or(Errno::EINVAL)?, true),
-        };
-        let mut walk = Walk { places: Vec::with_capacity(16), missing: None };
-        walk.places.push(start);
-        let (last, mut links) = (&mut *self.last_walk.borrow_mut(), 0);
-        let known = last.shared(start, path).filter(|_| !confined);
-        let rest = known.map_or(path, |(places, offset)| {
-            walk.places.extend(&places[1..]);
-            path[offset..].trim_start_matches('/')
-        });
-        self.descend(&mut walk, rest, follow, confined, &mut links)?;
-        if !confined && links == 0 {
-            last.remember(path, &walk.places);
-        }
-        Ok(walk)
+        let missing = self.descend(&mut Walker { trail, confined, links: 0 }, path, known, follow)?;
+        Ok(Walk { last: trail.here(), missing })
     }
 
-    fn descend(&self, walk: &mut Walk, path: &str, follow: bool, confined: bool, links: &mut u32) -> Result<()> {
-        if path.starts_with('/') {
-            if confined {
+    /// Follows `path` from `offset` on. Returns its last name if nothing has it yet.
+    fn descend<'a>(
+        &self,
+        walker: &mut Walker<'_>,
+        path: &'a str,
+        mut offset: usize,
+        follow: bool,
+    ) -> Result<Option<Cow<'a, str>>> {
+        if offset == 0 && path.starts_with('/') {
+            if walker.confined {
                 return Err(Errno::EXDEV);
             }
-            walk.places.truncate(1);
+            walker.trail.keep(1);
         }
-        let mut names = path.split('/').filter(|name| !name.is_empty()).peekable();
-        while let Some(name) = names.next() {
-            let here = walk.found()?;
+        let (mut missing, mut has_gone_up) = (None, false);
+        while let Some((name, end)) = next_name(path, offset) {
+            offset = end;
+            let here = if missing.is_some() { return Err(Errno::ENOENT) } else { walker.trail.here() };
             let entries = self.entries(here.inode)?;
+            has_gone_up |= name == "..";
             match name {
                 "." => {}
-                ".." if walk.places.len() > 1 => drop(walk.places.pop()),
-                ".." if confined => return Err(Errno::EXDEV),
+                ".." if walker.trail.depth() > 0 => walker.trail.keep(walker.trail.depth()),
+                ".." if walker.confined => return Err(Errno::EXDEV),
                 ".." => {}
                 _ if name.len() > NAME_MAX => return Err(Errno::ENAMETOOLONG),
                 _ => match entries.get(name).map(|&inode| (inode, &self.inodes[inode].content)) {
-                    None => walk.missing = Some(name.into()),
-                    Some((_, Content::Link(target))) if follow || names.peek().is_some() => {
-                        *links += 1;
-                        if *links > MAX_LINKS {
+                    None => missing = Some(Cow::Borrowed(name)),
+                    Some((_, Content::Link(target))) if follow || next_name(path, end).is_some() => {
+                        walker.links += 1;
+                        if walker.links > MAX_LINKS {
                             return Err(Errno::ELOOP);
                         }
-                        self.descend(walk, target, true, confined, links)?;
+                        missing = self.descend(walker, target, 0, true)?.map(|name| name.into_owned().into());
                     }
-                    Some((inode, _)) => walk.places.push(self.top(Place { inode, mount: here.mount })),
+                    Some((inode, content)) => {
+                        let is_plain = walker.links == 0 && !has_gone_up && !matches!(content, Content::Link(_));
+                        walker.trail.push(self.top(Place { inode, mount: here.mount }), is_plain.then_some(end));
+                    }
                 },
             }
         }
-        Ok(())
+        Ok(missing)
     }
 
     fn top(&self, mut place: Place) -> Place {
@@ -179,14 +186,14 @@ impl Memory {
         self.inodes.push(Inode { content, parent, name, deleted: false });
     }
 
-    fn create(&mut self, walk: Walk, content: Content) -> Result<()> {
-        let parent = walk.last();
+    fn create(&mut self, walk: Walk<'_>, content: Content) -> Result<()> {
+        let parent = walk.last;
         let name = walk.missing.ok_or(Errno::EEXIST)?;
         if self.inodes[parent.inode].deleted {
             return Err(Errno::ENOENT);
         }
         self.writable(parent)?;
-        self.insert(parent.inode, name, content);
+        self.insert(parent.inode, name.into(), content);
         Ok(())
     }
 
@@ -209,7 +216,7 @@ impl Memory {
         // A mount point of another namespace does not protect a file; the kernel detaches those mounts.
         covering.into_iter().for_each(|mount| self.detach(mount));
         self.inodes[inode].deleted = true;
-        self.last_walk.get_mut().forget_from(|place| place.inode == inode);
+        self.trail.get_mut().forget_from(|place| place.inode == inode);
         if let Content::Directory(entries) = &mut self.inodes[parent.inode].content {
             entries.remove(name);
             if entries.is_empty() {
@@ -223,7 +230,7 @@ impl Memory {
     fn detach(&mut self, mount: MountId) {
         if let Some((place, _)) = self.mounts[mount].point.take() {
             self.covers.remove(&place);
-            self.last_walk.get_mut().forget();
+            self.trail.get_mut().forget_from(|place| place.mount == mount);
             self.mounts[place.mount].children.remove(&mount);
         }
         std::mem::take(&mut self.mounts[mount].children).into_iter().for_each(|child| self.detach(child));
@@ -249,6 +256,13 @@ impl Memory {
         self.handles.insert(Handle(self.handles_made), place);
         Handle(self.handles_made)
     }
+}
+
+/// The first name in `path` from `offset` on, and where it ends.
+fn next_name(path: &str, offset: usize) -> Option<(&str, usize)> {
+    let start = offset + path.as_bytes()[offset..].iter().position(|byte| *byte != b'/')?;
+    let end = memchr::memchr(b'/', &path.as_bytes()[start..]).map_or(path.len(), |length| start + length);
+    Some((&path[start..end], end))
 }
 
 impl Backend for Memory {
@@ -329,7 +343,7 @@ impl Backend for Memory {
         self.mounts[mount].read_only |= read_only;
         self.mounts[target.mount].children.insert(mount);
         self.covers.insert(target, mount);
-        self.last_walk.get_mut().forget();
+        self.trail.get_mut().forget_from(|place| *place == target);
         Ok(())
     }
 

@@ -28,13 +28,13 @@ mod image;
 mod index;
 #[cfg(target_os = "linux")]
 mod kernel;
-mod last_walk;
 #[cfg(target_os = "linux")]
 mod loops;
 mod memory;
 mod mounts;
 #[cfg(all(target_os = "linux", feature = "realcluster"))]
 mod real;
+mod trail;
 mod view;
 
 use std::sync::Arc;

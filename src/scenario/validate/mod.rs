@@ -6,6 +6,7 @@ mod step;
 mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use csilab_cluster::names;
 use csilab_cluster::objects::Strings;
@@ -33,8 +34,8 @@ impl Mistake {
 
 type Checked = Result<(), Mistake>;
 
-pub(crate) fn require(holds: bool, place: &Place, message: impl Into<String>) -> Checked {
-    if holds { Ok(()) } else { Err(Mistake { place: place.clone(), message: message.into(), help: None }) }
+pub(crate) fn require(holds: bool, place: &Place, message: impl Display) -> Checked {
+    if holds { Ok(()) } else { Err(Mistake { place: place.clone(), message: message.to_string(), help: None }) }
 }
 
 /// The names that a scenario gives, anywhere in the file.
@@ -64,25 +65,33 @@ struct Names<'a> {
 
 pub(super) fn check(file: &ScenarioFile) -> Checked {
     let (root, nodes) = (Place::default(), file.nodes());
-    let rule = format!("a scenario has 1 to {MOST_NODES} nodes");
+    let rule = format_args!("a scenario has 1 to {MOST_NODES} nodes");
     require((1..=MOST_NODES).contains(&nodes.len()), &root.join("nodes"), rule)?;
-    require(file.steps.len() <= MOST_STEPS, &root.join("steps"), format!("a scenario has at most {MOST_STEPS} steps"))?;
-    let rule = format!("a scenario has at most {MOST_DRIVERS} further drivers");
+    require(
+        file.steps.len() <= MOST_STEPS,
+        &root.join("steps"),
+        format_args!("a scenario has at most {MOST_STEPS} steps"),
+    )?;
+    let rule = format_args!("a scenario has at most {MOST_DRIVERS} further drivers");
     require(file.drivers.len() <= MOST_DRIVERS, &root.join("drivers"), rule)?;
     let mut names = Names::of(file);
-    let rule = format!("a scenario has at most {MOST_VOLUMES} volumes");
+    let rule = format_args!("a scenario has at most {MOST_VOLUMES} volumes");
     require(names.volumes.len() <= MOST_VOLUMES, &root.join("volumes"), rule)?;
     for (index, node) in nodes.iter().enumerate() {
         let place = root.join("nodes").join(index);
         object_name(node, &place)?;
-        require(names.nodes.insert(node), &place, format!("the node `{node}` is listed twice"))?;
+        require(names.nodes.insert(node), &place, format_args!("the node `{node}` is listed twice"))?;
     }
     for (name, data) in &file.secrets {
         secret(name, data, &root.join("secrets").join(name))?;
     }
     for (index, number) in file.unused.iter().enumerate() {
         let is_rule = number.checked_sub(1).and_then(|index| file.steps.get(index)).is_some_and(Step::is_rule);
-        require(is_rule, &root.join("unused").join(index), format!("step {number} is no rule; steps count from 1"))?;
+        require(
+            is_rule,
+            &root.join("unused").join(index),
+            format_args!("step {number} is no rule; steps count from 1"),
+        )?;
     }
     file.sidecar_flags.check(&root.join("sidecarFlags"))?;
     names.storage(file)?;
@@ -104,12 +113,12 @@ pub(super) fn check_last_step(file: &ScenarioFile) -> Checked {
 fn object_name(name: &str, place: &Place) -> Checked {
     let rule = "use at most 63 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
     let is_valid = name.len() <= 63 && names::is_valid(name);
-    require(is_valid, place, format!("Kubernetes would refuse the name `{name}`; {rule}"))
+    require(is_valid, place, format_args!("Kubernetes would refuse the name `{name}`; {rule}"))
 }
 
 fn relative_path(path: &str, place: &Place) -> Checked {
     let stays_inside = !path.starts_with('/') && !path.split('/').any(|name| name == "..");
-    require(stays_inside, place, format!("the path `{path}` must be relative, and without `..`"))?;
+    require(stays_inside, place, format_args!("the path `{path}` must be relative, and without `..`"))?;
     require(!path.is_empty() && !path.contains('\0'), place, "a path cannot be empty, or hold a NUL")?;
     require(path.len() <= 1024, place, "a path has at most 1024 bytes")
 }
@@ -119,7 +128,7 @@ fn namespaced_name(name: &str, place: &Place) -> Checked {
     let (namespace, bare) = names::split(name);
     object_name(namespace, place).and(object_name(bare, place))?;
     let is_plain = namespace != names::NAMESPACE || bare == name;
-    require(is_plain, place, format!("in the default namespace write just `{bare}`"))
+    require(is_plain, place, format_args!("in the default namespace write just `{bare}`"))
 }
 
 fn secret(name: &str, data: &Strings, place: &Place) -> Checked {

@@ -17,13 +17,17 @@ const LONGEST_WORKLOAD_NAME: usize = 52;
 type ClaimTemplates = BTreeMap<String, VolumeSpec>;
 
 pub(super) fn replicas(count: Option<u32>, at: &Place) -> Checked {
-    let rule = format!("a workload has at most {MOST_REPLICAS} replicas");
+    let rule = format_args!("a workload has at most {MOST_REPLICAS} replicas");
     require(count.is_none_or(|count| count <= MOST_REPLICAS), &at.join("replicas"), rule)
 }
 
 /// The name of a container, or of a volume in a pod.
 fn label(name: &str, place: &Place) -> Checked {
-    object_name(name, place).and(require(!name.contains('.'), place, format!("the name `{name}` cannot have a dot")))
+    object_name(name, place).and(require(
+        !name.contains('.'),
+        place,
+        format_args!("the name `{name}` cannot have a dot"),
+    ))
 }
 
 fn sub_path(path: Option<&str>, is_block: bool, at: &Place) -> Checked {
@@ -66,10 +70,10 @@ impl<'a> Names<'a> {
     fn workload(&mut self, name: &'a str, kind: &'static str, at: &Place) -> Checked {
         let (at, bare) = (at.join("name"), names::split(name).1);
         namespaced_name(name, &at).and(label(bare, &at))?;
-        let rule = format!("a workload's name has at most {LONGEST_WORKLOAD_NAME} characters");
+        let rule = format_args!("a workload's name has at most {LONGEST_WORKLOAD_NAME} characters");
         require(bare.len() <= LONGEST_WORKLOAD_NAME, &at, rule)?;
         let is_unambiguous = self.workloads.insert(name, kind).is_none_or(|earlier| earlier == kind);
-        require(is_unambiguous, &at, format!("a StatefulSet and a Deployment cannot both be called `{name}`"))
+        require(is_unambiguous, &at, format_args!("a StatefulSet and a Deployment cannot both be called `{name}`"))
     }
 
     fn template(&self, workload: &str, pod: &PodSpec, claims: &ClaimTemplates, at: &Place) -> Checked {
@@ -100,16 +104,16 @@ impl<'a> Names<'a> {
             sub_path(usage.sub_path.as_deref(), is_block(usage), &at)?;
             let first = seen.entry(&usage.name).or_insert(usage);
             let is_same = (&first.claim, &first.ephemeral) == (&usage.claim, &usage.ephemeral);
-            require(is_same, &at, format!("the pod has another volume called `{}`", usage.name))?;
+            require(is_same, &at, format_args!("the pod has another volume called `{}`", usage.name))?;
         }
-        let rule = format!("a pod has at most {MOST_CONTAINERS} containers");
+        let rule = format_args!("a pod has at most {MOST_CONTAINERS} containers");
         require(pod.container_names().count() <= MOST_CONTAINERS, at, rule)?;
         let mut taken = BTreeSet::from_iter(pod.containers.is_empty().then_some("main"));
         for (key, containers) in [("initContainers", &pod.init_containers), ("containers", &pod.containers)] {
             for (index, spec) in containers.iter().enumerate() {
                 let at = at.join(key).join(index);
                 container(spec, key == "initContainers", &at)?;
-                let rule = format!("the pod has another container called `{}`", spec.name);
+                let rule = format_args!("the pod has another container called `{}`", spec.name);
                 require(taken.insert(&spec.name), &at.join("name"), rule)?;
                 for (index, mount) in spec.mounts.iter().enumerate() {
                     let at = at.join("mounts").join(index);
@@ -149,7 +153,7 @@ impl<'a> Names<'a> {
         let given =
             [("name", claim.name.is_some()), ("handle", claim.handle.is_some()), ("local", claim.local.is_some())];
         for (key, is_given) in given {
-            require(!is_given, &at.join(key), format!("a claim that is made from a template takes no `{key}`"))?;
+            require(!is_given, &at.join(key), format_args!("a claim that is made from a template takes no `{key}`"))?;
         }
         self.claim_spec(name, claim, at)
     }
@@ -168,13 +172,13 @@ impl<'a> Names<'a> {
         self.pod(Some(name), place)?;
         let is_created = self.created.contains(name.as_str())
             || names::numbered(name).is_some_and(|(workload, _)| self.workloads.contains_key(workload));
-        require(is_created, place, format!("the pod `{name}` is created only by a later step"))
+        require(is_created, place, format_args!("the pod `{name}` is created only by a later step"))
     }
 
     pub(super) fn earlier_workload(&self, name: &String, place: &Place) -> Checked {
         member("workload", Some(name), &self.templates.workloads().collect(), place)?;
         let is_created = self.workloads.contains_key(name.as_str());
-        require(is_created, place, format!("the workload `{name}` is created only by a later step"))
+        require(is_created, place, format_args!("the workload `{name}` is created only by a later step"))
     }
 
     pub(super) fn container(&self, pod: &str, container: Option<&String>, at: &Place) -> Checked {
@@ -201,7 +205,7 @@ impl<'a> Names<'a> {
     }
 
     pub(super) fn pod_file(&self, pod: &str, volume: &str, at: &Place) -> Checked {
-        let rule = format!("`{volume}` is a raw block volume, and has no files");
+        let rule = format_args!("`{volume}` is a raw block volume, and has no files");
         require(!self.pod_volume(pod, volume, at)?, &at.join("volume"), rule)
     }
 }

@@ -97,7 +97,7 @@ impl<'a> Names<'a> {
             }
             Pause(pause) => {
                 require(pause.delay.is_some() || pause.hold.is_some(), at, "a pause needs `delay` or `hold`")?;
-                let rule = format!("`{}` concerns no one volume, so this would never match", pause.at);
+                let rule = format_args!("`{}` concerns no one volume, so this would never match", pause.at);
                 require(pause.volume.is_none() || pause.at.concerns_a_volume(), &at.join("volume"), rule)?;
                 self.filters(pause.volume.as_ref(), pause.node.as_ref(), at)
             }
@@ -141,9 +141,9 @@ impl<'a> Names<'a> {
         ];
         for (key, is_given) in keys {
             let (method, is_needed) = (step.call.method(), needed.contains(&key));
-            require(is_given || !is_needed, at, format!("{method} needs `{key}`"))?;
+            require(is_given || !is_needed, at, format_args!("{method} needs `{key}`"))?;
             let fits = !is_given || is_needed || optional.contains(&key);
-            require(fits, &at.join(key), format!("`{key}` does not go with {method}"))?;
+            require(fits, &at.join(key), format_args!("`{key}` does not go with {method}"))?;
         }
         step.volume.iter().try_for_each(|name| self.first_drivers_claim(name, &at.join("volume")))?;
         member("snapshot", step.snapshot.as_ref(), &self.snapshots, &at.join("snapshot"))
@@ -156,7 +156,7 @@ impl<'a> Names<'a> {
         require(is_beside, &at.join("volume"), "a snapshot is in the namespace of its claim")?;
         key("snapshot class", class.as_ref(), &self.snapshot_classes, &at.join("class"))?;
         let driver = class.as_ref().map(|class| self.drivers.number(self.snapshot_classes[class.as_str()]));
-        let rule = format!("this class is for another driver than that of `{volume}`");
+        let rule = format_args!("this class is for another driver than that of `{volume}`");
         require(driver.is_none_or(|driver| driver == self.driver_of(volume)), &at.join("class"), rule)
     }
 
@@ -170,7 +170,7 @@ impl<'a> Names<'a> {
     fn tamper(&self, tamper: &Tamper, at: &Place) -> Checked {
         let actions: Vec<_> = tamper.actions().collect();
         let keys = "write, mkdir, remove, unmount, addReference, dropReference, open, close, stale, hang and resume";
-        require(actions.len() == 1, at, format!("`tamper` takes exactly one of {keys}"))?;
+        require(actions.len() == 1, at, format_args!("`tamper` takes exactly one of {keys}"))?;
         actions.iter().try_for_each(|(key, path)| relative_path(path, &at.join(key)))?;
         let fits = tamper.content.is_none() || tamper.write.is_some();
         require(fits, &at.join("content"), "`content` goes with `write`")?;
@@ -188,7 +188,7 @@ impl<'a> Names<'a> {
 
 pub(super) fn method_fits(method: Method, volume: Option<&String>, at: &Place) -> Checked {
     let fits = volume.is_none() || method.names_a_volume();
-    require(fits, &at.join("volume"), format!("{method} names no volume, so this would never match"))
+    require(fits, &at.join("volume"), format_args!("{method} names no volume, so this would never match"))
 }
 
 fn api_client(by: Option<Actor>, kind: Kind, at: &Place) -> Checked {

@@ -90,7 +90,7 @@ impl Names<'_> {
     pub(super) fn claim_spec(&self, name: &str, volume: &VolumeSpec, at: &Place) -> Checked {
         let VolumeSpec { handle, class, from_snapshot, clone_of, attributes_class, local, .. } = volume;
         for (key, is_given) in [("share", volume.share.is_some()), ("nodeAffinity", volume.node_affinity.is_some())] {
-            require(!is_given || handle.is_some(), &at.join(key), format!("`{key}` goes with `handle`"))?;
+            require(!is_given || handle.is_some(), &at.join(key), format_args!("`{key}` goes with `handle`"))?;
         }
         volume.share.iter().try_for_each(|share| object_name(share, &at.join("share")))?;
         require(volume.share.is_none() || !volume.is_block(), &at.join("share"), "a share is a filesystem")?;
@@ -136,12 +136,16 @@ impl Names<'_> {
     pub(super) fn csi_claim(&self, name: &String, place: &Place) -> Checked {
         self.claim(Some(name), place)?;
         let is_local = self.spec(name).is_some_and(|claim| claim.local.is_some());
-        require(!is_local, place, format!("`{name}` is a local volume, and has no driver to do this"))
+        require(!is_local, place, format_args!("`{name}` is a local volume, and has no driver to do this"))
     }
 
     pub(super) fn first_drivers_claim(&self, name: &String, place: &Place) -> Checked {
         self.csi_claim(name, place)?;
-        require(self.driver_of(name) == 0, place, format!("this step calls the first driver, and `{name}` has another"))
+        require(
+            self.driver_of(name) == 0,
+            place,
+            format_args!("this step calls the first driver, and `{name}` has another"),
+        )
     }
 
     pub(super) fn driver_of(&self, claim: &str) -> usize {
@@ -165,7 +169,7 @@ impl DriverSpec {
         };
         let keys = "attachRequired, podInfoOnMount, requiresRepublish, fsGroupPolicy, volumeLifecycleModes, tokenRequests, \
              serviceAccountTokenInSecrets and nodeAllocatableUpdatePeriodSeconds";
-        require(others == DriverSpec::default(), at, format!("a CSIDriver object has only {keys}"))?;
+        require(others == DriverSpec::default(), at, format_args!("a CSIDriver object has only {keys}"))?;
         self.check_object_values(at)
     }
 
