@@ -93,6 +93,48 @@ fn work_in_progress_outlasts_the_set_up_a_wait_and_settling() {
     check("command: MOCK", refusal, "mounts-the-volume").0.assert(1, &["step 2 failed"]);
 }
 
+/// Plays a scenario of its own, as `check` does those of the suite.
+fn check_scenario(driver: &str, faults: &str, scenario: &str) -> Finished {
+    let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+    fs::write(&file, scenario).unwrap();
+    check(driver, faults, file.path().to_str().unwrap()).0
+}
+
+#[test]
+fn a_secret_that_a_step_makes_has_the_drivers_credentials_too() {
+    let secrets = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&secrets, "key: open-sesame").unwrap();
+    let driver = format!(
+        "command: MOCK --secrets {}
+secrets: {{provisioner: &key {{key: open-sesame}}, controllerPublish: *key, nodeStage: *key, nodePublish: *key}}",
+        secrets.path().display()
+    );
+    let scenario = "
+secrets: {creds: {token: not-the-real-secret}}
+volumes: {data: {nodeStageSecret: creds}}
+steps:
+  - deleteSecret: creds
+  - createSecret: {name: creds, data: {token: not-the-real-one-either}}
+  - createPod: {name: web, volumes: [data]}
+  - await: {pod: web, is: Running}
+";
+    check_scenario(&driver, "", scenario).assert(0, &["1 passed"]);
+}
+
+#[test]
+fn only_a_blank_disk_may_be_refused_to_a_reader() {
+    let refusal = "{call: NodePublishVolume, match: {readonly: true}, error: Internal, times: always}";
+    let play = |first_steps| {
+        let scenario = format!(
+            "volumes: {{data: {{}}}}
+steps: [{first_steps} createPod: {{name: reader, volumes: [{{name: data, readOnly: true}}]}}, sleep: 20s]"
+        );
+        check_scenario("command: MOCK --without STAGE_UNSTAGE_VOLUME", refusal, &scenario)
+    };
+    play("").assert(0, &["1 passed"]);
+    play("createPod: {name: writer, volumes: [data]}, await: {pod: writer, is: Running},").assert(1, &["reader"]);
+}
+
 /// Checks the mock behind a controller that lives in this process.
 ///
 /// `meddle` gets each call's method and deadline. It may block, and may answer in the mock's place.

@@ -1,5 +1,4 @@
 description: A single-node volume whose driver needs no attach is mounted on two nodes at once.
-upstream: https://github.com/kubernetes/kubernetes/issues/124334
 violates: [single-node]
 nodes: [node-1, node-2]
 driver: {attachRequired: false}

@@ -94,6 +94,7 @@ pub(super) const ALL: &[Complaint] = &[
             ForcedDetach,
             DeletedNodeDetaches,
             TwinStrandsDevice,
+            NoAttachDeletesMountedVolume,
         ],
     },
 ];

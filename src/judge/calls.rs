@@ -68,6 +68,9 @@ impl Checker {
             self.ledger(id).misordered = true;
             self.violate(offence, Blame::Kubelet, about(call));
         }
+        if call.method == Method::DeleteVolume {
+            self.check_deletion(id);
+        }
         self.check_secrets(call, id);
     }
 
@@ -118,7 +121,10 @@ impl Checker {
             }
             Method::NodePublishVolume => drop(state.published.insert(path.into())),
             Method::NodeUnpublishVolume => drop(state.published.remove(path)),
-            Method::DeleteVolume | Method::DeleteSnapshot => self.ledger(id).forget_data(),
+            Method::DeleteVolume | Method::DeleteSnapshot => {
+                self.ledger(id).forget_data();
+                self.after_deletion(id);
+            }
             Method::CreateVolume | Method::CreateSnapshot => self.on_creation(work, id),
             _ => {}
         }

@@ -72,8 +72,8 @@ struct Tables {
     short_names: BTreeSet<String>,
     /// By ID: the earlier PVs that have had the handle of the latest.
     twins: BTreeMap<String, Vec<Arc<Volume>>>,
-    /// The latest of each name.
-    claims: BTreeMap<String, Arc<Volume>>,
+    /// By name, oldest first.
+    claims: BTreeMap<String, Vec<Arc<Volume>>>,
     pods_by_uid: BTreeMap<String, Arc<Pod>>,
     /// By name, oldest first.
     pods: BTreeMap<String, Vec<Arc<Pod>>>,
@@ -117,7 +117,7 @@ impl Catalog {
         let spec_key = match &volume.inline_in {
             Some(uid) => format!("{uid}/{}", volume.spec_name),
             None => {
-                tables.claims.insert(volume.name.clone(), volume.clone());
+                tables.claims.entry(volume.name.clone()).or_default().push(volume.clone());
                 tables.short_names.extend((volume.spec_name.len() < UID_LENGTH).then(|| volume.spec_name.clone()));
                 volume.spec_name.clone()
             }
@@ -157,8 +157,9 @@ impl Catalog {
         tables.volumes.iter().filter(|(key, volume)| **key == volume.id).map(|(_, volume)| volume.clone()).collect()
     }
 
+    /// The latest of that name.
     pub fn claim(&self, name: &str) -> Option<Arc<Volume>> {
-        self.0.lock().claims.get(name).cloned()
+        self.0.lock().claims.get(name)?.last().cloned()
     }
 
     /// The volume that a pod, or its kubelet, calls by this name.
@@ -172,7 +173,15 @@ impl Catalog {
         self.volumes_named(pod, pod.volumes.keys())
     }
 
-    /// Those of them that a container mounts. The kubelet sets no other up.
+    /// With those that had its claims' names before: an old pod may have had one of them.
+    pub fn volumes_ever_of(&self, pod: &Pod) -> Vec<Arc<Volume>> {
+        let (mut volumes, tables) = (self.volumes_of(pod), self.0.lock());
+        let earlier = pod.claims().filter_map(|claim| Some(tables.claims.get(claim)?.split_last()?.1));
+        volumes.extend(earlier.flatten().cloned());
+        volumes
+    }
+
+    /// Those of a pod's volumes that a container mounts. The kubelet sets no other up.
     pub fn volumes_in_use(&self, pod: &Pod) -> Vec<Arc<Volume>> {
         self.volumes_named(pod, pod.volumes.keys().filter(|name| pod.uses(name)))
     }

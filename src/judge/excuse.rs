@@ -240,8 +240,10 @@ impl Checker {
                 let unattached = (skipped_attach || self.needs_no_attach(about.volume))
                     .then(|| Culprit::of(KnownFlaw::NoAttachAllowsTwoNodes));
                 let moved = first([cut, there.culprit(&Attachment, &[Cut, Missing]), self.all_targets(there)]);
+                let refused = (here.attached_beside_refusal || there.attached_beside_refusal)
+                    .then(|| Culprit::of(KnownFlaw::RefusedDetachAllowsTwoNodes));
                 // A publish may land here long after the volume has moved there.
-                unattached.or(moved).or_else(|| self.all_targets(here))
+                unattached.or(moved).or_else(|| self.all_targets(here)).or(refused)
             }
             Leaked(_, Leak::Duplicate) => None,
             Leaked(..) if ledger.nodes.values().any(|state| state.lied_about.contains(&Volume)) => None,

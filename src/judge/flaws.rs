@@ -60,6 +60,10 @@ pub enum KnownFlaw {
     DeletedNodeDetaches,
     /// The kubelet keeps a raw device's files by the name of its PV, and of two PVs with one handle it tears only one down.
     TwinStrandsDevice,
+    /// A detach that is refused as unsafe makes the attachment uncertain, and an uncertain one keeps no other node away.
+    RefusedDetachAllowsTwoNodes,
+    /// Only an attachment makes the provisioner wait, so a volume that has none is deleted while it is mounted.
+    NoAttachDeletesMountedVolume,
 }
 
 impl KnownFlaw {
@@ -173,6 +177,14 @@ impl KnownFlaw {
                 "A container may still be writing when its volume goes to another node.",
                 "Drain a node, or power it off, before you delete its Node object.",
             ),
+            RefusedDetachAllowsTwoNodes => (
+                "Pods on two nodes write to a volume that is meant for one.",
+                "In the driver, refuse to attach a single-node volume that another node has, with FailedPrecondition.",
+            ),
+            NoAttachDeletesMountedVolume => (
+                "A mounted filesystem loses its storage, and the mount stays if the driver no longer knows the volume.",
+                "In the driver, refuse to delete a volume in use, and unpublish and unstage even one that has gone.",
+            ),
             NoAttachAllowsTwoNodes => (
                 "Pods on two nodes write to a volume that is meant for one.",
                 "Use ReadWriteOncePod, which the scheduler enforces, or have the driver attach or refuse a second node.",
@@ -185,6 +197,7 @@ impl KnownFlaw {
             FinalErrorLeaksVolume | RestartLeaksVolume | LostSourceLeaksVolume | ForcedDetach => Blame::ControlPlane,
             RestartStrandsAttachment | NoAttachAllowsTwoNodes | UnwantedAttachStrandsAttachment => Blame::ControlPlane,
             UnwantedAttachDetachesPod | DeletedNodeDetaches => Blame::ControlPlane,
+            RefusedDetachAllowsTwoNodes | NoAttachDeletesMountedVolume => Blame::ControlPlane,
             _ => Blame::Kubelet,
         }
     }

@@ -64,6 +64,10 @@ pub(super) struct OnNode {
     /// Since the last detach: whether one was given up as unsafe, and whether a kubelet started with it mounted.
     pub detach_refused: bool,
     pub mounted_at_restart: bool,
+    /// Whether its attach here began while another node's refused detach was pending.
+    pub attached_beside_refusal: bool,
+    /// Whether a `DeleteVolume` has overtaken its tear-down.
+    pub deleted_too_early: bool,
     /// Whether the kubelet that runs reconstructed it, and has not unstaged it since.
     pub found_at_start: bool,
     /// A [`Harm::Cut`](super::excuse::Harm::Cut) that an attach has ended since the last stage or publish.

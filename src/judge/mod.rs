@@ -8,6 +8,7 @@ mod catalog;
 mod conformance;
 mod dead_mounts;
 mod defeat;
+mod deletion;
 mod drivers;
 mod excuse;
 mod flaws;

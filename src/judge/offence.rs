@@ -13,6 +13,7 @@ pub(crate) enum Offence {
     UnstagedWhilePublished,
     DetachedWhileStaged,
     DetachedWhilePublished,
+    DeletedWhileMounted,
     UntrueAnswer(Method, Sight),
     TooSmall(Method),
     WrongVolume(Sight),
@@ -133,6 +134,7 @@ impl Offence {
             UnstagedWhilePublished => misordered("unstaged while it is still published"),
             DetachedWhileStaged => misordered("detached while it is still staged"),
             DetachedWhilePublished => misordered("detached while it is still published"),
+            DeletedWhileMounted => misordered("being deleted while it is still mounted"),
             UntrueAnswer(method, sight) => answered_ok(method, format!(", but {}", sight.describe(about))),
             TooSmall(method) => answered_ok(method, format!(" with {found} bytes, but {wanted} were required")),
             WrongVolume(sight) => {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use csilab_cluster::names;
 use csilab_cluster::objects::{Node, PersistentVolumeClaim, VolumeAttachment};
 use csilab_proto::{Code, Method};
 use csilab_sim::Behaviour;
@@ -187,6 +188,14 @@ impl Checker {
                 let cut = Cause { culprit, harm: Harm::Cut, part: Part::Attachment, undone_by: None };
                 self.add_cause(id, &call.node, cut);
             }
+            // A kubelet that needs no attach does not wait for a detach that is under way.
+            if self.facts_of(id).ever_skipped_attach && self.is_being_detached(id, &call.node) {
+                self.note_on(id, &call.node, KnownFlaw::UnwantedAttachDetachesPod, Harm::Cut, Part::Attachment);
+            }
+        } else if call.method == Method::ControllerPublishVolume {
+            let mut others = self.ledger(id).nodes.iter().filter(|(node, _)| **node != call.node);
+            let is_beside_refusal = others.any(|(_, other)| other.attached && other.detach_refused);
+            self.on_node(id, &call.node).attached_beside_refusal = is_beside_refusal;
         } else if call.method == Method::NodeUnstageVolume {
             let sharing = Culprit::of(KnownFlaw::SharedMountBlocksUnstage);
             let state = self.on_node(id, &call.node);
@@ -217,6 +226,11 @@ impl Checker {
         } else if is_stale || self.on_node(id, &call.node).set_up_unreported {
             self.on_node(id, &call.node).set_up_unreported = !self.is_reported_in_use(id, &call.node);
         }
+    }
+
+    fn is_being_detached(&self, volume: &str, node: &str) -> bool {
+        let name = names::attachment(volume, &self.view.catalog.driver(self.driver_of(volume)), node);
+        self.view.get::<VolumeAttachment>(&name).is_ok_and(|attachment| attachment.meta.deleting)
     }
 
     fn is_reported_in_use(&self, volume: &str, node: &str) -> bool {

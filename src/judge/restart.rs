@@ -16,8 +16,9 @@ impl Checker {
         let Some(view) = self.view.node(node).cloned() else { return };
         let pods: Vec<_> = self.view.catalog.pods().into_iter().filter(|pod| pod.node == node).collect();
         let mut shown = BTreeMap::<String, (Arc<Volume>, bool)>::new();
-        let uses =
-            pods.iter().flat_map(|pod| self.view.catalog.volumes_of(pod).into_iter().map(|it| (&pod.meta.uid, it)));
+        let uses = pods
+            .iter()
+            .flat_map(|pod| self.view.catalog.volumes_ever_of(pod).into_iter().map(|it| (&pod.meta.uid, it)));
         for (uid, volume) in uses.collect::<Vec<_>>() {
             let entry = volume.pod_entry(&view.layout, uid);
             let readable = can_be_reconstructed(&view, &volume, &entry);

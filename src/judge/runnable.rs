@@ -9,7 +9,7 @@ use csilab_cluster::objects::{
 use csilab_sim::Behaviour;
 use csilab_sim::host::Errno;
 
-use super::Checker;
+use super::{Checker, Ledger};
 
 impl Checker {
     /// False for a pod that no cluster could run, or that must wait for another pod.
@@ -79,7 +79,19 @@ impl Checker {
                     None => spec.is_block() || serves(&driver(), VolumeLifecycleMode::Persistent),
                 }
         });
-        volumes_usable && !self.lacks_a_sub_path(pod) && !self.is_overbooked(pod)
+        volumes_usable && !self.lacks_a_sub_path(pod) && !self.is_overbooked(pod) && !self.reads_a_blank_disk(pod)
+    }
+
+    /// A real driver cannot format a disk that it may only read, so it rightly refuses one that nobody has had yet.
+    fn reads_a_blank_disk(&self, pod: &Pod) -> bool {
+        pod.volumes.iter().any(|(name, usage)| {
+            let Some(volume) = self.view.catalog.volume_of(Some(&pod.meta.uid), name) else { return false };
+            let is_read_only = usage.read_only || volume.spec.access_mode == Some(AccessMode::ReadOnlyMany);
+            let has_content = volume.inline_in.is_some() && !self.inline_files.is_empty();
+            let is_refused = |it: &Ledger| it.driver_failing && it.root.is_none() && it.files.is_empty();
+            (is_read_only && !has_content && volume.backing.is_none() && volume.is_csi_filesystem())
+                && self.ledgers.get(&volume.id).is_some_and(is_refused)
+        })
     }
 
     fn is_usable(&self, claim: &PersistentVolumeClaim, pod: &Pod) -> bool {

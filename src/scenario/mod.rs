@@ -132,9 +132,9 @@ impl Scenario {
 
     /// The line and column of each of these steps. A scenario that no file holds has none.
     pub(crate) fn positions_of(&self, indices: impl Iterator<Item = usize>) -> Vec<(usize, usize)> {
-        let places =
-            indices.filter(|_| self.argument.is_some()).map(|index| Place::default().join("steps").join(index));
-        self.source.starts_of(&places.collect::<Vec<_>>()).collect()
+        let mut indices = indices.filter(|_| self.argument.is_some()).peekable();
+        let starts = indices.peek().map(|_| self.source.starts_of_steps()).unwrap_or_default();
+        indices.filter_map(|index| starts.get(index).copied()).collect()
     }
 
     /// A step's line and column, and its lines.

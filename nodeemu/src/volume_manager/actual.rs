@@ -40,6 +40,8 @@ pub(super) struct AttachedVolume {
     pub spec: Arc<Spec>,
     pub attachable: bool,
     pub device: MountState,
+    /// The global map path of a raw device's last map. Under a second PV it is not that of `spec`.
+    pub map_path: Option<String>,
     /// It lasts until the volume leaves the actual state.
     pub reconstructed: bool,
     pub expansion: Expansion,
@@ -106,6 +108,7 @@ impl ActualState {
             spec: spec.clone(),
             attachable,
             device: MountState::NotMounted,
+            map_path: None,
             reconstructed: false,
             expansion: Expansion::default(),
             pods: BTreeSet::new(),

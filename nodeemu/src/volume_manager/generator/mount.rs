@@ -80,15 +80,14 @@ impl OperationGenerator {
             plugin.wait_for_attach(spec).await.during(Phase::MapWaitForAttach)?;
         }
         let staged = self.stage_once(to_mount, plugin.set_up_device(spec)).await.during(Phase::SetUpDevice)?;
+        let global = plugin.global_map_path(&spec.name);
+        self.state.lock().actual.change_volume(&to_mount.volume, |volume| volume.map_path = Some(global.clone()));
         let device = plugin.map_pod_device(spec, &to_mount.pod).await;
         let device = device.inspect_err(|error| self.mark_failed(to_mount, error.class)).during(Phase::MapPodDevice)?;
         self.process.pause(PausePoint::AfterPublish, Some(&spec.name)).await;
 
         let uid = &to_mount.pod.meta.uid;
-        let (global, link) = (
-            plugin.global_map_path(&spec.name),
-            self.process.layout.pod_volume(uid, VolumeMode::Block, plugin.name(), &spec.name),
-        );
+        let link = self.process.layout.pod_volume(uid, VolumeMode::Block, plugin.name(), &spec.name);
         let mapped = self.process.host.lstat(&device).during(Phase::EvalHostSymlinks).and_then(|_| {
             let (failed, directory) = (format!("blkUtil.MapDevice failed. devicePath: {device}"), parent(&link));
             let binding = format_args!("{failed}, globalMapPath:{global}, podUID: {uid}, bindMount: true");

@@ -82,7 +82,8 @@ impl OperationGenerator {
         let plugin = self.plugins.of(&spec);
         let tear_down =
             self.executor.prepared(&subject, plugin.new_unmapper(&spec.name, None).during(Phase::NewDeviceUnmapper))?;
-        let global = plugin.global_map_path(&spec.name);
+        let global = self.state.lock().actual.volume(&volume).and_then(|known| known.map_path.clone());
+        let global = global.unwrap_or_else(|| plugin.global_map_path(&spec.name));
         self.executor.execute("unmap_device", subject, async move {
             // It looks for other pods' devices by the type of each entry. That is the type of the file under the bind,
             // so it finds none.

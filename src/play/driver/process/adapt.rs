@@ -52,7 +52,7 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
     if goes_inline {
         make_inline(&mut scenario, file)?;
     }
-    let (mut secrets, mut existing) = (std::mem::take(&mut scenario.secrets), file.volumes.iter());
+    let (mut credentials, mut existing) = (Credentials::default(), file.volumes.iter());
     for claim in scenario.csi_claims() {
         let mut defaults = &file.parameters;
         if claim.handle.is_some() || !profile.provisions() {
@@ -68,7 +68,7 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
         } = &file.secrets;
         let data = [provisioner, controller_publish, node_stage, node_publish, controller_expand, node_expand];
         for ((role, reference), data) in claim.secrets().into_iter().zip(data) {
-            add_secret(&mut secrets, reference, role, data);
+            credentials.give(reference, role, data);
         }
     }
     let (drivers, volumes) = (scenario.drivers(), scenario.volumes.clone());
@@ -80,7 +80,7 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
         {
             snapshot.parameters =
                 Some(under(&snapshot.parameters.take().unwrap_or_default(), &file.snapshot_parameters));
-            add_secret(&mut secrets, &mut snapshot.secret, "snapshotter", &file.secrets.snapshotter);
+            credentials.give(&mut snapshot.secret, "snapshotter", &file.secrets.snapshotter);
         }
     }
     let inline = file.inline.clone().unwrap_or_default();
@@ -91,8 +91,9 @@ pub(crate) fn adapt(given: &ScenarioFile, driver: &ExternalDriver, profile: &Pro
     for usage in scenario.volume_uses().filter(|usage| usage.inline.is_some()) {
         usage.inline = usage.inline.as_ref().map(|own| under(own, &inline.attributes));
         usage.read_only = inline.read_only.then_some(true).or(usage.read_only);
-        add_secret(&mut secrets, &mut usage.node_publish_secret, "node-publish", &file.secrets.node_publish);
+        credentials.give(&mut usage.node_publish_secret, "node-publish", &file.secrets.node_publish);
     }
+    let mut secrets = credentials.put_into(&mut scenario);
     // An inline volume's secret must be in its pod's namespace.
     let owners = scenario.steps.iter().filter_map(|step| step.workload().or(step.pod().map(|pod| &*pod.name)));
     for name in owners.map(|owner| names::beside(owner, "driver-node-publish")) {
@@ -190,11 +191,32 @@ fn make_inline(scenario: &mut ScenarioFile, file: &DriverFile) -> Result<(), Str
     Ok(())
 }
 
-/// Gives a volume the driver's credentials, in the scenario's own secret if it names one.
-fn add_secret(secrets: &mut BTreeMap<String, Strings>, reference: &mut Option<String>, role: &str, data: &Strings) {
-    match reference {
-        _ if data.is_empty() => {}
-        Some(name) => secrets.get_mut(name).into_iter().for_each(|own| own.extend(data.clone())),
-        None => drop(secrets.insert(reference.insert(format!("driver-{role}")).clone(), data.clone())),
+/// The driver's credentials, by the name of each secret that is to hold them.
+#[derive(Default)]
+struct Credentials {
+    in_new_secrets: BTreeMap<String, Strings>,
+    in_the_scenarios: BTreeMap<String, Strings>,
+}
+
+impl Credentials {
+    /// They go into the scenario's own secret, if the volume names one.
+    fn give(&mut self, reference: &mut Option<String>, role: &str, data: &Strings) {
+        match reference {
+            _ if data.is_empty() => {}
+            Some(name) => self.in_the_scenarios.entry(name.clone()).or_default().extend(data.clone()),
+            None => drop(self.in_new_secrets.insert(reference.insert(format!("driver-{role}")).clone(), data.clone())),
+        }
+    }
+
+    /// Returns the secrets that there are before step 1.
+    fn put_into(self, scenario: &mut ScenarioFile) -> BTreeMap<String, Strings> {
+        let created = scenario.steps.iter_mut().filter_map(|step| match step {
+            Step::CreateSecret(secret) => Some((&secret.name, &mut secret.data)),
+            _ => None,
+        });
+        for (name, data) in scenario.secrets.iter_mut().chain(created) {
+            data.extend(self.in_the_scenarios.get(name).cloned().unwrap_or_default());
+        }
+        std::mem::take(&mut scenario.secrets).into_iter().chain(self.in_new_secrets).collect()
     }
 }

@@ -1,0 +1,14 @@
+description: A detach is refused at the last look, which makes the attachment uncertain. The controller then attaches the volume to a second node.
+upstream: https://github.com/kubernetes/kubernetes/pull/124334
+violates: [single-node]
+nodes: [node-1, node-2]
+volumes: {data: {}}
+steps:
+  - fault: {call: NodeUnpublishVolume, hold: slow}
+  - cacheFault: {kind: Node, by: controller, delay: 30s}
+  - createPod: {name: old, volumes: [data]}
+  - await: {pod: old, is: Running}
+  - deletePod: old
+  - createPod: {name: new, node: node-2, volumes: [data]}
+  - await: {pod: new, is: Running, within: 90s}
+  - expect: {mounts: 1, pod: old}
