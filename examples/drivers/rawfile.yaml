@@ -4,8 +4,8 @@
 #   helm template rawfile-csi deploy/charts/rawfile-csi -n kube-system |
 #     PYTHONPATH=$PWD csilab check --driver examples/drivers/rawfile.yaml --manifests -
 #
-# `rawfile.py` on the PATH must be a script that runs the real one in the checkout, with its requirements, as the image
-# does. PYTHONPATH gives the same code to the driver's task pods.
+# `rawfile.py` on the PATH must be a script that changes to the checkout and runs the real one there, with its
+# requirements, as the image does. PYTHONPATH gives the same code to the driver's task pods.
 command: rawfile.py csi-driver # The image's CMD, which only the controller's container replaces.
 controllerCommand: rawfile.py
 manifests: [rawfile/class.yaml]
