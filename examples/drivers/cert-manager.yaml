@@ -4,7 +4,8 @@
 #   helm template cert-manager-csi-driver deploy/charts/csi-driver -n cert-manager |
 #     csilab check --driver examples/drivers/cert-manager.yaml --manifests -
 #
-# The program is built from ./cmd. A small signer stands in for cert-manager; it needs OpenSSL 3.
+# The program is built from ./cmd, with `-ldflags "-X github.com/cert-manager/csi-driver/internal/version.AppVersion=v0"`:
+# without a version it refuses GetPluginInfo. A small signer stands in for cert-manager; it needs OpenSSL 3.
 command: cert-manager-csi-driver
 network: none
 objects: [cert-manager/crd.yaml]
