@@ -135,6 +135,29 @@ steps: [{first_steps} createPod: {{name: reader, volumes: [{{name: data, readOnl
     play("createPod: {name: writer, volumes: [data]}, await: {pod: writer, is: Running},").assert(1, &["reader"]);
 }
 
+#[test]
+fn a_driver_need_not_know_a_volume_that_was_deleted_while_its_node_was_off() {
+    let play = |call, deletion| {
+        let scenario = format!(
+            "nodes: [node-1, node-2]
+volumes: {{data: {{}}}}
+steps:
+  - createPod: {{name: web, node: node-2, volumes: [data]}}
+  - await: {{pod: web, is: Running}}
+  - powerOff: node-2
+  - deletePod: {{name: web, force: true}}
+{deletion}"
+        );
+        let driver = "command: MOCK --without PUBLISH_UNPUBLISH_VOLUME\nmultiNode: true";
+        check_scenario(driver, &format!("{{call: {call}, error: NotFound, times: always}}"), &scenario)
+    };
+    for call in ["NodeUnpublishVolume", "NodeUnstageVolume"] {
+        let deletion = "  - deleteClaim: data\n  - await: {call: DeleteVolume}";
+        play(call, deletion).assert(0, &["no-attach-deletes-mounted-volume"]);
+        play(call, "").assert(1, &["blame: driver"]);
+    }
+}
+
 /// Checks the mock behind a controller that lives in this process.
 ///
 /// `meddle` gets each call's method and deadline. It may block, and may answer in the mock's place.

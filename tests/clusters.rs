@@ -250,3 +250,16 @@ fn a_claim_that_no_container_mounts_can_keep_a_pod_from_every_node() {
           - await: {event: FailedScheduling, contains: node affinity}",
     );
 }
+
+#[test]
+fn a_pod_that_loses_a_claim_before_it_is_placed_is_no_violation() {
+    assert_passes(
+        "
+classes: {late: {volumeBindingMode: WaitForFirstConsumer}}
+volumes: {unmounted: {}}
+steps:
+  - createPod: {name: web, volumes: [unmounted, {name: cache, ephemeral: {class: late}}], containers: [{name: main}]}
+  - deleteClaim: unmounted
+",
+    );
+}

@@ -116,6 +116,19 @@ fn the_summary_says_what_was_never_reached() {
 }
 
 #[test]
+fn what_a_run_reaches_as_it_settles_or_fails_counts_as_reached() {
+    let directory = tempfile::tempdir().unwrap();
+    let text = "driver: {attachRequired: false}\nvolumes: {data: {}}\nsteps: [createPod: {name: web, volumes: [data]}]";
+    fs::write(directory.path().join("own.yaml"), text).unwrap();
+    for (option, status) in [("", 0), ("--bug no-device-mount-without-attach", 1)] {
+        let finished = guided(directory.path(), &format!("own.yaml --time 0s --format json {option}"));
+        finished.assert(status, &[]);
+        let calls = learnt(&finished)["neverReached"]["a call of"].to_string();
+        assert!(calls.contains("CreateSnapshot") && !calls.contains("NodePublishVolume"), "{calls}");
+    }
+}
+
+#[test]
 fn it_works_with_a_real_driver() {
     let (directory, driver) = (tempfile::tempdir().unwrap(), env!("CARGO_BIN_EXE_csilab"));
     let driver =

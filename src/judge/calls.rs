@@ -66,6 +66,9 @@ impl Checker {
         // The controller detaches only what the kubelet has stopped reporting, so that is the kubelet's doing too.
         if let Some(offence) = misordered {
             self.ledger(id).misordered = true;
+            if call.method == Method::ControllerUnpublishVolume {
+                self.on_node(id, node).reattached_after = self.culprit(offence, about(call));
+            }
             self.violate(offence, Blame::Kubelet, about(call));
         }
         if call.method == Method::DeleteVolume {
@@ -108,8 +111,8 @@ impl Checker {
         }
         self.check_mounts_after(call, id);
         self.check_late_mount(call, id);
-        if work.code != Code::OK {
-            return;
+        if failed {
+            return self.after_refusal(call, id);
         }
         let (path, state) = (path_of(call).unwrap_or_default(), self.on_node(id, &call.node));
         match call.method {

@@ -43,6 +43,8 @@ pub(super) struct Ledger {
     /// Whether a call came out of order, so that the driver may be right to refuse.
     pub misordered: bool,
     pub deletion_refused: bool,
+    /// Whether it was deleted with no attachment to wait for, before the driver had begun to fail its calls.
+    pub deleted_without_waiting: bool,
 }
 
 #[derive(Default)]
@@ -70,7 +72,7 @@ pub(super) struct OnNode {
     pub deleted_too_early: bool,
     /// Whether the kubelet that runs reconstructed it, and has not unstaged it since.
     pub found_at_start: bool,
-    /// A [`Harm::Cut`](super::excuse::Harm::Cut) that an attach has ended since the last stage or publish.
+    /// What has had it detached too early since the last stage or publish.
     pub reattached_after: Option<Culprit>,
     /// Whether a kubelet with a lagging Node cache has set it up unreported, and has not reported it since.
     pub set_up_unreported: bool,

@@ -79,7 +79,14 @@ impl Checker {
                     None => spec.is_block() || serves(&driver(), VolumeLifecycleMode::Persistent),
                 }
         });
-        volumes_usable && !self.lacks_a_sub_path(pod) && !self.is_overbooked(pod) && !self.reads_a_blank_disk(pod)
+        // A pod that is not bound to its node yet protects no claim from deletion, and then waits for ever.
+        let is_there = |name: &String| self.view.get::<PersistentVolumeClaim>(name).is_ok_and(|it| !it.meta.deleting);
+        let can_be_placed = !pod.awaits_scheduler || pod.claims().all(is_there);
+        volumes_usable
+            && can_be_placed
+            && !self.lacks_a_sub_path(pod)
+            && !self.is_overbooked(pod)
+            && !self.reads_a_blank_disk(pod)
     }
 
     /// A real driver cannot format a disk that it may only read, so it rightly refuses one that nobody has had yet.

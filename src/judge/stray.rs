@@ -102,9 +102,13 @@ impl Checker {
         let state = self.on_node(&volume.id, node);
         // The file is written just before the call, and after an uncertain error the tear-down needs it.
         let is_lost = state.being_set_up.remove(&part) && ((!is_final && !has_file) || is_misjudged(failure));
-        // A stage that cannot connect leaves no call in the trace.
-        let code = RpcError::find_in(&failure.error).1.filter(|_| !is_final && part == Part::Device);
-        state.needs_device_file |= code.is_some_and(|code| code.0 == tonic::Code::Unavailable);
+        // A stage that cannot connect, or whose time has run out already, leaves no call in the trace.
+        let (context, code) = RpcError::find_in(&failure.error);
+        let is_unsent = matches!(
+            (context, code.map(|code| code.0)),
+            (_, Some(tonic::Code::Unavailable)) | ("", Some(tonic::Code::DeadlineExceeded))
+        );
+        state.needs_device_file |= is_unsent && !is_final && part == Part::Device;
         let is_early =
             writes_late && part == Part::Device && has_file && !state.needs_device_file && state.causes.is_empty();
         state.needs_device_file &= part != Part::Device || has_file;

@@ -92,7 +92,8 @@ impl Progress<'_> {
             return Err(error.into());
         }
         let stopped = if self.interrupt.take() { "interrupted after " } else { "" };
-        note(format_args!("{stopped}{runs} runs in {seconds:.1} s, {:.0} a second", runs as f64 / seconds));
+        let rate = runs as f64 / seconds;
+        note(format_args!("{stopped}{runs} runs in {seconds:.1} s, {rate:.*} a second", usize::from(rate < 10.0)));
         Ok(self.tally)
     }
 }

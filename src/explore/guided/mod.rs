@@ -172,7 +172,7 @@ impl Explorer {
         }))
     }
 
-    /// A run that fails teaches nothing: all that went on from it would fail too.
+    /// No run goes on from one that fails, since it would fail too.
     pub fn follow(&self, case: u64, plan: &Plan) -> Result<(Sighting, Option<Lesson>), StartError> {
         let mut workload = match plan {
             Plan::Given(file) => (**file).clone(),
@@ -196,8 +196,11 @@ impl Explorer {
                 return Ok((self.sighting(case, Played { file: workload, symptoms, judgement: None }), None));
             }
         };
-        let lesson = played.judgement.as_ref().filter(|_| !played.symptoms.iter().any(|it| it.fails())).map(|run| {
+        let lesson = played.judgement.as_ref().map(|run| {
             let mut coverage = follow(&workload, &run.entries);
+            if played.symptoms.iter().any(|it| it.fails()) {
+                coverage.transitions.clear();
+            }
             for moment in coverage.transitions.iter_mut().map(|it| &mut it.moment) {
                 moment.step -= failures.range(..moment.step).filter(|(_, waited)| waited.is_zero()).count();
             }

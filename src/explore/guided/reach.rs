@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_nodeemu::PausePoint;
 use csilab_proto::Method::{self, *};
-use csilab_sim::trace::Effect;
+use csilab_sim::trace::{Effect, Entry, Record};
 use itertools::iproduct;
 use strum::VariantArray;
 
@@ -65,7 +65,16 @@ pub(super) enum Goal {
 }
 
 impl Goal {
-    pub fn of_effect(effect: Effect) -> Option<Goal> {
+    pub fn of_entry(entry: &Entry) -> Option<Goal> {
+        match &entry.record {
+            Record::Call(call) => Some(Goal::Call(call.method)),
+            Record::Reply(reply) => Some(Goal::Answer(reply.call.method, Answer::of(reply.code, reply.abandoned))),
+            Record::Fault { .. } => entry.effect().and_then(Goal::of_effect),
+            _ => None,
+        }
+    }
+
+    fn of_effect(effect: Effect) -> Option<Goal> {
         Some(match effect {
             Effect::Pause(point) => Goal::Pause(point),
             Effect::SystemCallFails(..) => Goal::Fault(FAULTS[0]),

@@ -36,10 +36,10 @@ pub(super) struct Transition {
     pub cost: usize,
 }
 
-/// What a run reached before it began to settle.
+/// What a run reached.
 #[derive(Default)]
 pub(super) struct Coverage {
-    /// The first of each.
+    /// The first of each, until the run began to settle: no step can follow a later one.
     pub transitions: Vec<Transition>,
     pub goals: BTreeSet<Goal>,
 }
@@ -87,6 +87,7 @@ pub(super) fn follow(file: &ScenarioFile, entries: &[Arc<Entry>]) -> Coverage {
         follower.now = (index, entry.t);
         follower.read(entry);
     }
+    follower.coverage.goals.extend(entries.iter().filter_map(|entry| Goal::of_entry(entry)));
     follower.coverage
 }
 
@@ -146,13 +147,11 @@ impl Follower<'_> {
             Record::Pod { name, uid, node } => self.add_pod(name, uid, node),
             Record::PodDeletion { name, gone: false, .. } => self.remove_pod(name, Event::Other),
             Record::Call(call) => {
-                self.coverage.goals.insert(Goal::Call(call.method));
                 self.read_call(call, Event::Call(call.method), |open, _| *open = Some((call.method, false)));
             }
             Record::Work(work) if work.code == Code::OK => self.read_work(&work.call),
             Record::Reply(reply) => {
                 let (method, answer) = (reply.call.method, Answer::of(reply.code, reply.abandoned));
-                self.coverage.goals.insert(Goal::Answer(method, answer));
                 self.read_call(&reply.call, Event::Reply(method, answer), |open, part| {
                     *open = None;
                     part.into_iter().for_each(|(part, makes)| part.hear(makes, answer));
@@ -171,7 +170,6 @@ impl Follower<'_> {
                 );
             }
             Record::Fault { node, by, subject, effect } => {
-                self.coverage.goals.extend(entry.effect().and_then(Goal::of_effect));
                 let scope = (None, node.as_ref().and_then(|node| self.node(Some(node))));
                 if entry.effect() == Some(Effect::CacheLags) {
                     let lag = Some((*by as u8, hash(subject) as u8));
