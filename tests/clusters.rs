@@ -263,3 +263,19 @@ steps:
 ",
     );
 }
+
+#[test]
+fn the_attacher_keeps_a_deleted_pv_until_its_attachment_has_gone() {
+    assert_passes(
+        "volumes: {data: {}}\nsteps:
+          - cacheFault: {kind: VolumeAttachment, by: provisioner, delay: 1m}
+          - fault: {call: ControllerPublishVolume, error: Internal, times: always}
+          - createPod: {name: web, volumes: [data]}
+          - await: {event: FailedAttachVolume}
+          - deletePod: {name: web, force: true}
+          - deleteClaim: data
+          - await: {call: DeleteVolume}
+          - expect: {call: ControllerUnpublishVolume, exactly: 0}
+          - await: {call: ControllerUnpublishVolume, code: OK}",
+    );
+}

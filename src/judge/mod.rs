@@ -90,6 +90,8 @@ pub(crate) struct Checker {
     /// By node: the last call before its kubelet was killed.
     last_orphaned_call: BTreeMap<String, u64>,
     takeovers: takeover::Awaited,
+    /// Those whose kubelet has met a fault or a failure since it started.
+    hindered_nodes: BTreeSet<String>,
     /// The names of the running containers, by the UID of each pod that has any.
     running: BTreeMap<String, BTreeSet<String>>,
     /// The UIDs of the pods that have lost their sandbox, and whose restart policy allows them no other.
@@ -135,6 +137,7 @@ impl Judge {
             doubted_nodes: BTreeSet::new(),
             last_orphaned_call: BTreeMap::new(),
             takeovers: takeover::Awaited::new(),
+            hindered_nodes: BTreeSet::new(),
             running: BTreeMap::new(),
             lost_sandboxes: BTreeSet::new(),
             finished: BTreeMap::new(),

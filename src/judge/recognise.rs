@@ -12,7 +12,7 @@ use csilab_sim::trace::{self, Actor, Call, Effect, Entry, Operation, Phase, Reco
 use super::calls::{path_of, subject};
 use super::excuse::{Cause, Content, Culprit, Harm, Part};
 use super::storage::created_id;
-use super::{Blame, Checker, KnownFlaw, Volume};
+use super::{Blame, Checker, KnownFlaw, OnNode, Volume};
 use crate::scenario::Local;
 
 /// A call on a volume that the driver has not carried out yet.
@@ -44,7 +44,7 @@ impl Checker {
                 self.note_deleted_claims();
                 self.note_deleted_nodes();
                 let running = self.running.keys().filter_map(|uid| self.view.catalog.pod_by_uid(uid));
-                let awaited = running.filter(|pod| self.takeovers.contains_key(&pod.meta.uid) && self.is_served(pod));
+                let awaited = running.filter(|pod| self.has_surely_taken_over(pod));
                 awaited.collect::<Vec<_>>().iter().for_each(|pod| self.note_takeover(&pod.node, &pod.meta.uid));
             }
             Record::Fault { node: Some(node), by, subject, .. } => self.after_fault(node, *by, subject, entry.effect()),
@@ -115,8 +115,10 @@ impl Checker {
     fn note_deleted_nodes(&mut self) {
         let gone = self.view.nodes.iter().map(|node| node.name()).filter(|name| self.view.get::<Node>(name).is_err());
         for node in gone.map(String::from).collect::<Vec<_>>() {
+            // A late detach may have ended the attachment of what is still mounted.
+            let is_there = |it: &OnNode| it.attached || it.staged || !it.published.is_empty();
             let attached =
-                self.ledgers.iter().filter(|(_, ledger)| ledger.nodes.get(&node).is_some_and(|it| it.attached));
+                self.ledgers.iter().filter(|(_, ledger)| ledger.nodes.get(&node).is_some_and(|it| is_there(it)));
             for id in attached.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
                 self.note_on(&id, &node, KnownFlaw::DeletedNodeDetaches, Harm::Cut, Part::Attachment);
             }
@@ -366,9 +368,13 @@ impl Checker {
         };
         let state = self.on_node(&volume.id, node);
         state.last_refused = failure.uid.clone().filter(|_| failure.cause == Some(trace::Cause::SinglePodConflict));
-        if let (Some(Phase::SetUp | Phase::MapPodDevice), Some(uid), false) = (failure.kind, uid, failure.is_final) {
-            state.uncertain.insert(uid.into());
-        }
+        let is_uncertain = match failure.kind {
+            Some(Phase::SetUp | Phase::MapPodDevice) => !failure.is_final,
+            // These come after a publish that has succeeded.
+            Some(Phase::EvalHostSymlinks | Phase::MapBlockVolume | Phase::MapExpand | Phase::MountExpand) => true,
+            _ => false,
+        };
+        state.uncertain.extend(uid.filter(|_| is_uncertain).map(String::from));
         // The driver is asked for its capabilities once more between the writing of the file and the call.
         state.set_up_sent |= has_written && !failure.is_final;
         let (pod, is_set_up) = match failure.kind {

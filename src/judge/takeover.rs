@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use csilab_cluster::objects::Pod;
 use csilab_proto::{Code, Method};
-use csilab_sim::trace::{Actor, Entry, Record, Reply};
+use csilab_sim::trace::{Actor, Entry, Phase, Record, Reply};
 
 use super::Checker;
 use super::calls::path_of;
@@ -19,6 +19,14 @@ pub(super) type Awaited = BTreeMap<String, BTreeMap<String, Duration>>;
 impl Checker {
     pub(super) fn follow_takeovers(&mut self, entry: &Entry) {
         let catalog = &self.view.catalog;
+        match &entry.record {
+            Record::Process { node, name: Actor::Kubelet, .. } => _ = self.hindered_nodes.remove(node),
+            Record::Fault { node: Some(node), by: Actor::Kubelet, .. } => _ = self.hindered_nodes.insert(node.clone()),
+            Record::Operation(failed) if failed.kind != Some(Phase::Reconstruct) => {
+                self.hindered_nodes.insert(failed.node.clone());
+            }
+            _ => {}
+        }
         match &entry.record {
             Record::Process { node, name: Actor::Kubelet, .. } => {
                 let pods = self.running.keys().filter_map(|uid| catalog.pod_by_uid(uid)).filter(|it| it.node == *node);
@@ -56,6 +64,11 @@ impl Checker {
         let running = self.view.containers(pod);
         let is_done = |name| finished.contains(name) || running.iter().any(|container| container.name == *name);
         !running.is_empty() && pod.app_containers().iter().all(|container| is_done(&container.name))
+    }
+
+    /// A quiet spell proves nothing of a kubelet that may be paused, or in a back-off.
+    pub(super) fn has_surely_taken_over(&self, pod: &Pod) -> bool {
+        self.takeovers.contains_key(&pod.meta.uid) && !self.hindered_nodes.contains(&pod.node) && self.is_served(pod)
     }
 
     /// A running container is not enough: a restarted kubelet must also have set its volumes up again.

@@ -1,10 +1,12 @@
 //! external-attacher: carries out VolumeAttachments.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_proto::csi::controller_service_capability::rpc;
 use csilab_proto::csi::{ControllerPublishVolumeRequest, ControllerUnpublishVolumeRequest};
+use csilab_sim::Signal;
 
 use super::queue::Queue;
 use super::{Driver, SyncError, read_secret};
@@ -23,13 +25,39 @@ struct Attacher {
 
 pub(crate) fn start(client: Client, driver: Driver) {
     let (queue, now) = (Queue::new(&client, &driver.settings), Duration::ZERO);
+    let volume_queue = Queue::new(&client, &driver.settings);
     let (attachments, volumes, nodes) = (client.informer(now), client.informer(now), client.informer(now));
     let this = Arc::new(Attacher { client, driver, attachments, volumes, nodes });
+    this.client.tasks().spawn(this.clone().release_volumes(volume_queue));
     let gist = |attachment: &VolumeAttachment| (attachment.meta.deleting, attachment.node_id.clone());
     queue.follow(this.attachments.clone(), gist, move |name| this.clone().sync(name));
 }
 
 impl Attacher {
+    /// A deleted PV stays while an attachment names it, since the detach needs it.
+    async fn release_volumes(self: Arc<Self>, queue: Queue) {
+        let (work, mut kept) = (Signal::default(), BTreeSet::new());
+        [self.volumes.changes(), self.attachments.changes()].into_iter().for_each(|source| work.follow(source));
+        let is_kept = |volume: Arc<PersistentVolume>| {
+            (volume.meta.deleting && volume.meta.finalizers.contains(FINALIZER))
+                && volume.csi().is_some_and(|source| source.driver == self.driver.name)
+        };
+        loop {
+            let watch = work.watch();
+            kept.extend(self.volumes.take_changed().into_iter().filter(|it| self.volumes.get(it).is_some_and(is_kept)));
+            for name in kept.extract_if(.., |name| self.attachments.find(|it| it.volume == *name).is_none()) {
+                let client = self.client.clone();
+                queue.add(&name, move |name| {
+                    std::future::ready(match client.finalize::<PersistentVolume>(&name, FINALIZER) {
+                        Err(ApiError::NotFound(..)) => Ok(()),
+                        outcome => outcome.map_err(SyncError::from),
+                    })
+                });
+            }
+            watch.changed().await;
+        }
+    }
+
     async fn sync(self: Arc<Self>, name: String) -> Result<(), SyncError> {
         let Some(attachment) = self.attachments.get(&name).filter(|it| self.is_ours(it)) else { return Ok(()) };
         let outcome = match (attachment.meta.deleting, attachment.attached) {
@@ -64,7 +92,17 @@ impl Attacher {
     }
 
     async fn publish(&self, attachment: &VolumeAttachment) -> Result<Strings, SyncError> {
-        let ((volume, source), node_id) = (self.volume(attachment)?, self.node_id(attachment)?);
+        let (volume, source) = self.volume(attachment)?;
+        let name = &volume.meta.name;
+        if volume.meta.deleting {
+            return Err(SyncError::Precondition(format!("PersistentVolume {name:?} is marked for deletion")));
+        } else if !volume.meta.finalizers.contains(FINALIZER) {
+            let protect = |stored: &mut PersistentVolume| _ = stored.meta.finalizers.insert(FINALIZER);
+            self.client.update(name, protect).map_err(|error| {
+                SyncError::Precondition(format!("could not add PersistentVolume finalizer: {error}"))
+            })?;
+        }
+        let node_id = self.node_id(attachment)?;
         let secrets = self.credentials(&source)?;
         // With the finalizer on, even a failed attach is followed by a detach.
         if attachment.node_id.as_ref() != Some(&node_id) {
