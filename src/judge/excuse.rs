@@ -243,7 +243,10 @@ impl Checker {
                 let refused = (here.attached_beside_refusal || there.attached_beside_refusal)
                     .then(|| Culprit::of(KnownFlaw::RefusedDetachAllowsTwoNodes));
                 // A publish may land here long after the volume has moved there.
-                unattached.or(moved).or_else(|| self.all_targets(here)).or(refused)
+                let culprit = unattached.or(moved).or_else(|| self.all_targets(here)).or(refused);
+                // A kubelet that waits for no attach mounts even what the controller has not noted.
+                let was_unnoted = self.facts_of(about.volume).ever_skipped_attach;
+                culprit.or(was_unnoted.then(|| Culprit::of(KnownFlaw::NoAttachAllowsTwoNodes)))
             }
             Leaked(_, Leak::Duplicate) => None,
             Leaked(..) if ledger.nodes.values().any(|state| state.lied_about.contains(&Volume)) => None,

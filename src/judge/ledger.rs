@@ -7,6 +7,9 @@ use csilab_sim::host::FileId;
 
 use super::excuse::{Cause, Culprit, Part};
 
+/// Topologies, each by its segments.
+pub(super) type Places = BTreeSet<BTreeMap<String, String>>;
+
 /// What the calls and the host have shown of one volume.
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -26,6 +29,8 @@ pub(super) struct Ledger {
     pub asked_of: Option<std::sync::Arc<str>>,
     /// For such a name: whether it is for a clone or a restore.
     pub has_source: bool,
+    /// For such a name: where the call that made its volume allowed it to be.
+    pub asked_in: Places,
     /// The identity of its root, from the first time that it was seen.
     pub root: Option<FileId>,
     /// What pods wrote, by path.

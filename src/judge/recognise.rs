@@ -11,7 +11,7 @@ use csilab_sim::trace::{self, Actor, Call, Effect, Entry, Operation, Phase, Reco
 
 use super::calls::{path_of, subject};
 use super::excuse::{Cause, Content, Culprit, Harm, Part};
-use super::storage::created_id;
+use super::storage::{created_id, requisite_topology};
 use super::{Blame, Checker, KnownFlaw, OnNode, Volume};
 use crate::scenario::Local;
 
@@ -263,7 +263,9 @@ impl Checker {
             Method::CreateVolume => code.is_final() || code.0 == tonic::Code::ResourceExhausted,
             method => method == Method::CreateSnapshot && code.is_final(),
         };
-        if forgets && *injected {
+        // The nodes may have changed since the volume was made, and a driver must refuse it for another place.
+        let has_moved = code.0 == tonic::Code::AlreadyExists && self.ledger(id).asked_in != requisite_topology(call);
+        if forgets && (*injected || has_moved) {
             for created in self.ledger(id).created.clone() {
                 self.note_on(&created, &call.node, KnownFlaw::FinalErrorLeaksVolume, Harm::Forgotten, Part::Volume);
             }
@@ -336,7 +338,15 @@ impl Checker {
         let late = |harm, part| Cause { culprit, harm, part, undone_by: None };
         if let Some((part, sets_up, changes)) = self.effect_of(call, id) {
             self.review_causes(id);
-            self.on_node(id, &call.node).take_in(&part, sets_up, !abandoned);
+            let (stranding, skips) =
+                (KnownFlaw::UnwantedAttachStrandsAttachment, self.skips_attaching(self.driver_of(id)));
+            let state = self.on_node(id, &call.node);
+            // The attacher may repeat an attach, of which a controller that needs none learns nothing.
+            let stays_stranded = skips && state.causes.iter().any(|cause| cause.culprit == Culprit::of(stranding));
+            state.take_in(&part, sets_up, !abandoned);
+            if stays_stranded {
+                self.note_on(id, &call.node, stranding, Harm::Forgotten, Part::Attachment);
+            }
             // One that changes nothing does no harm either.
             if is_late && changes && part != Part::Volume {
                 self.add_cause(id, &call.node, late(if sets_up { Harm::Forgotten } else { Harm::Missing }, part));

@@ -4,6 +4,7 @@ use csilab_proto::csi::volume_content_source::Type;
 use csilab_proto::{Code, Method, Payload, csi};
 use csilab_sim::trace::{Call, Work};
 
+use super::ledger::Places;
 use super::{Blame, Checker, Offence, Particulars};
 
 /// The ID in the answer to a `CreateVolume` or a `CreateSnapshot`.
@@ -26,6 +27,14 @@ fn source_id(call: &Call) -> Option<String> {
     })
 }
 
+/// The places that a `CreateVolume` allows.
+pub(super) fn requisite_topology(call: &Call) -> Places {
+    let request =
+        call.request.decode::<csi::CreateVolumeRequest>().ok().filter(|_| call.method == Method::CreateVolume);
+    let places = request.and_then(|it| it.accessibility_requirements).map(|it| it.requisite).unwrap_or_default();
+    places.into_iter().map(|place| place.segments.into_iter().collect()).collect()
+}
+
 impl Checker {
     pub(super) fn on_creation(&mut self, work: &Work, name: &str) {
         let (call, id, is_snapshot) = (
@@ -40,7 +49,7 @@ impl Checker {
         let mut twins = std::mem::take(&mut self.ledger(name).created);
         twins.retain(|twin| self.ledger(twin).exists);
         let request = self.ledger(name);
-        request.created = twins;
+        (request.created, request.asked_in) = (twins, requisite_topology(call));
         request.created.insert(id.clone());
         (request.is_snapshot, request.has_source) = (is_snapshot, files.is_some());
         let (retained, made) = (request.retained, self.ledger(&id));

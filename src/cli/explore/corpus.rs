@@ -27,22 +27,21 @@ impl Corpus {
     }
 
     /// Its scenarios, in the order of their paths. A file that is none is skipped with a warning, and left as it is.
-    pub fn read(&self) -> Vec<Scenario> {
+    pub fn read(&self) -> impl Iterator<Item = Scenario> {
         // An empty directory is an error to `run`, but here it is the first night.
         let paths = files_in(&self.directory).unwrap_or_default();
-        let scenarios = paths.iter().filter_map(|path| {
+        paths.into_iter().filter_map(|path| {
             let warn = |error: &FileError| {
                 let cause = error.to_string();
                 note(format_args!("warning: skipped {}", printable(cause.lines().next().unwrap_or_default())));
             };
             Scenario::from_file(path).inspect_err(warn).ok()
-        });
-        scenarios.collect()
+        })
     }
 
-    /// Whether a search wrote it, and not a user.
-    pub fn has_written(scenario: &Scenario) -> bool {
-        scenario.name().len() == NAME_LENGTH && scenario.name().bytes().all(|byte| byte.is_ascii_hexdigit())
+    /// Whether a search wrote the scenario of this name, and not a user.
+    pub fn has_written(name: &str) -> bool {
+        name.len() == NAME_LENGTH && name.bytes().all(|byte| byte.is_ascii_hexdigit())
     }
 
     /// It never changes or removes a file.

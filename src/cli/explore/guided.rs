@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use csilab_cluster::names::sha256_hex;
 use indicatif::HumanDuration;
+use itertools::Itertools;
 
 use super::Arguments;
 use super::cases::Plan;
@@ -17,6 +18,7 @@ use crate::text::printable;
 
 /// How often the corpus is written, so that a job which is killed loses little.
 const RUNS_BETWEEN_SAVES: u64 = 20_000;
+const GIVEN_AT_ONCE: usize = 512;
 
 struct Search<'a> {
     arguments: &'a Arguments,
@@ -40,10 +42,12 @@ pub(super) fn search(
     summary: &mut Summary,
 ) -> Result<Tally, CliError> {
     let mut corpus = arguments.corpus.as_deref().map(Corpus::open).transpose()?;
-    let files = corpus.as_ref().map(Corpus::read).unwrap_or_default();
-    let (stored, own): (Vec<_>, Vec<_>) = files.into_iter().partition(Corpus::has_written);
+    let start_at = |scenario: &Scenario| (printable(scenario.name()), explorer.plan_for(&scenario.file));
+    let files = corpus.iter().flat_map(Corpus::read).map(|scenario| start_at(&scenario));
+    let (stored, own): (Vec<_>, Vec<_>) = files.partition(|(name, _)| Corpus::has_written(name));
+    let starts = Vec::from_iter(starts.iter().map(start_at));
     let runs = plan.next(explorer)?.map_or(0, |cases| cases.count as u64);
-    let names = Vec::from_iter(stored.iter().chain(&own).chain(starts).map(|scenario| printable(scenario.name())));
+    let names = Vec::from_iter(stored.iter().chain(&own).chain(&starts).map(|(name, _)| name.clone()));
     // Each shard is a search of its own, and so is each night's, which would otherwise repeat the last one's workloads.
     let name = format!("{} {}", arguments.shard, sha256_hex(&Vec::from_iter(names.iter().map(String::as_str))));
     explorer.guide_from(names);
@@ -57,11 +61,9 @@ pub(super) fn search(
         cases: 0,
         last_new: Default::default(),
     };
-    let plans = |scenarios: &[Scenario]| Vec::from_iter(scenarios.iter().map(|it| explorer.plan_for(&it.file)));
-    let mut ended = search.play(&plans(&stored)).and_then(|()| search.play(&plans(&own)));
-    drop(stored);
+    let mut ended = search.play_given(stored).and_then(|()| search.play_given(own));
     search.guide.mark_saved();
-    ended = ended.and_then(|()| search.play(&plans(starts)));
+    ended = ended.and_then(|()| search.play_given(starts));
     let (end, mut saves_at) = (search.given.saturating_add(runs), search.given + RUNS_BETWEEN_SAVES);
     loop {
         let is_over = ended.is_err() || search.cases >= end;
@@ -87,6 +89,12 @@ pub(super) fn search(
 }
 
 impl Search<'_> {
+    /// A few at a time, so that a large corpus is not held twice: as plans, and as what the guide keeps of them.
+    fn play_given(&mut self, given: Vec<(String, explore::Plan)>) -> Result<(), Stop> {
+        let batches = given.into_iter().map(|(_, plan)| plan).chunks(GIVEN_AT_ONCE);
+        batches.into_iter().try_for_each(|batch| self.play(&Vec::from_iter(batch)))
+    }
+
     fn play(&mut self, plans: &[explore::Plan]) -> Result<(), Stop> {
         let (explorer, first) = (self.explorer, self.cases);
         let run = |index: usize| explorer.follow(first + index as u64, &plans[index]);

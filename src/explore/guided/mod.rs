@@ -205,6 +205,8 @@ impl Explorer {
                 moment.step -= failures.range(..moment.step).filter(|(_, waited)| waited.is_zero()).count();
             }
             workload.steps = play::as_played(std::mem::take(&mut workload.steps), &failures);
+            // The guide may keep it for good.
+            workload.steps.shrink_to_fit();
             Lesson {
                 workload: Arc::new(workload),
                 coverage,
