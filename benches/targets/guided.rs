@@ -98,8 +98,10 @@ fn compare(what: &str, name: &str, [unguided, guided]: &[Vec<Seen>; 2]) -> Optio
     Some(gain)
 }
 
+/// Those that are named after the group, or else all.
 pub fn switches(scratch: &Path) {
-    for bug in Bug::ALL {
+    let is_named = |bug: &Bug| std::env::args().any(|word| word == bug.name());
+    for bug in Bug::ALL.iter().filter(|bug| is_named(bug) || !Bug::ALL.iter().any(is_named)) {
         let searches = [UNGUIDED, GUIDED].map(|mode| mode.searches(scratch, Some(*bug)));
         compare(&format!("times as soon: {bug}"), FAILURE, &searches);
     }
