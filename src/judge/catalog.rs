@@ -8,7 +8,7 @@ use csilab_cluster::objects::{Pod, VolumeMode};
 use csilab_nodeemu::Layout;
 use parking_lot::Mutex;
 
-use crate::scenario::VolumeSpec;
+use crate::scenario::{Local, VolumeSpec};
 
 const UID_LENGTH: usize = 36;
 
@@ -74,6 +74,7 @@ struct Tables {
     twins: BTreeMap<String, Vec<Arc<Volume>>>,
     /// By name, oldest first.
     claims: BTreeMap<String, Vec<Arc<Volume>>>,
+    has_local_directories: bool,
     pods_by_uid: BTreeMap<String, Arc<Pod>>,
     /// By name, oldest first.
     pods: BTreeMap<String, Vec<Arc<Pod>>>,
@@ -125,6 +126,7 @@ impl Catalog {
         if let Some(earlier) = tables.volumes.get(&volume.id).cloned() {
             tables.twins.entry(volume.id.clone()).or_default().push(earlier);
         }
+        tables.has_local_directories |= volume.spec.local == Some(Local::Directory);
         let keys = [spec_key, names::sha256_hex(&[&volume.id]), volume.id.clone()];
         tables.volumes.extend(keys.map(|key| (key, volume.clone())));
     }
@@ -150,6 +152,10 @@ impl Catalog {
     /// Whether several PVs have had this handle.
     pub fn has_twins(&self, id: &str) -> bool {
         self.0.lock().twins.contains_key(id)
+    }
+
+    pub fn has_local_directories(&self) -> bool {
+        self.0.lock().has_local_directories
     }
 
     pub fn volumes(&self) -> Vec<Arc<Volume>> {

@@ -43,9 +43,7 @@ impl Checker {
             Record::Step { .. } | Record::Settle => {
                 self.note_deleted_claims();
                 self.note_deleted_nodes();
-                let running = self.running.keys().filter_map(|uid| self.view.catalog.pod_by_uid(uid));
-                let awaited = running.filter(|pod| self.has_surely_taken_over(pod));
-                awaited.collect::<Vec<_>>().iter().for_each(|pod| self.note_takeover(&pod.node, &pod.meta.uid));
+                self.note_silent_takeovers();
             }
             Record::Fault { node: Some(node), by, subject, .. } => self.after_fault(node, *by, subject, entry.effect()),
             Record::Readiness { node, ready: false } => _ = self.doubted_nodes.insert(node.clone()),
@@ -92,6 +90,18 @@ impl Checker {
         let volumes = self.view.catalog.pod_by_uid(uid).map(|pod| self.view.catalog.volumes_of(&pod));
         for volume in volumes.into_iter().flatten().filter(|volume| volume.spec.local == Some(Local::Directory)) {
             self.on_node(&volume.id, node).remember(uid);
+        }
+    }
+
+    /// A local volume's takeover leaves no record. This runs at every step, so it must not look at every pod.
+    fn note_silent_takeovers(&mut self) {
+        if !self.view.catalog.has_local_directories() {
+            return;
+        }
+        let running = self.takeovers.keys().filter(|uid| self.running.contains_key(*uid));
+        let pods = running.filter_map(|uid| self.view.catalog.pod_by_uid(uid));
+        for pod in pods.filter(|pod| self.has_surely_taken_over(pod)).collect::<Vec<_>>() {
+            self.note_takeover(&pod.node, &pod.meta.uid);
         }
     }
 
