@@ -23,7 +23,7 @@ impl Checker {
         }
         // A mount that something else has stranded is that thing's finding.
         let is_on_its_way = |state: &OnNode| {
-            (state.staged || !state.published.is_empty())
+            state.is_mounted()
                 && (state.causes.is_empty() && state.mishandled.is_empty() && state.lied_about.is_empty())
         };
         let nodes = self.ledger(volume).nodes.iter().filter(|(_, state)| is_on_its_way(state));

@@ -95,6 +95,11 @@ const STAYS: &[Harm] = &[Harm::Forgotten, Harm::Blocked];
 const ANY_DAMAGE: &[Harm] = &[Harm::Forgotten, Harm::Blocked, Harm::Missing];
 
 impl OnNode {
+    /// Whether it is staged, or published to any pod.
+    pub fn is_mounted(&self) -> bool {
+        self.staged || !self.published.is_empty()
+    }
+
     /// Ends what the driver's work on a part has undone. `is_heard` means that the caller is there for the answer.
     pub fn take_in(&mut self, part: &Part, sets_up: bool, is_heard: bool) {
         self.lied_about.remove(part);
@@ -102,7 +107,7 @@ impl OnNode {
         if let (Part::Pod(uid), true) = (part, is_heard) {
             self.uncertain.remove(uid);
         }
-        let is_fresh_attach = sets_up && *part == Part::Attachment && self.published.is_empty() && !self.staged;
+        let is_fresh_attach = sets_up && *part == Part::Attachment && !self.is_mounted();
         if is_fresh_attach {
             self.reattached_after = self.culprit(part, &[Harm::Cut]).or(self.reattached_after);
         }
@@ -161,7 +166,7 @@ impl OnNode {
 
     /// What keeps a mount of the volume in place, be it the driver's or another reference.
     fn kept_mounted(&self) -> Option<Culprit> {
-        let own = self.held().filter(|_| self.staged || !self.published.is_empty());
+        let own = self.held().filter(|_| self.is_mounted());
         first([own, self.is_tampered_with(&Part::Device).then_some(Culprit::Tampering)])
     }
 }

@@ -98,9 +98,7 @@ impl Checker {
         if !self.view.catalog.has_local_directories() {
             return;
         }
-        let running = self.takeovers.keys().filter(|uid| self.running.contains_key(*uid));
-        let pods = running.filter_map(|uid| self.view.catalog.pod_by_uid(uid));
-        for pod in pods.filter(|pod| self.has_surely_taken_over(pod)).collect::<Vec<_>>() {
+        for pod in self.surely_taken_over() {
             self.note_takeover(&pod.node, &pod.meta.uid);
         }
     }
@@ -126,7 +124,7 @@ impl Checker {
         let gone = self.view.nodes.iter().map(|node| node.name()).filter(|name| self.view.get::<Node>(name).is_err());
         for node in gone.map(String::from).collect::<Vec<_>>() {
             // A late detach may have ended the attachment of what is still mounted.
-            let is_there = |it: &OnNode| it.attached || it.staged || !it.published.is_empty();
+            let is_there = |it: &OnNode| it.attached || it.is_mounted();
             let attached =
                 self.ledgers.iter().filter(|(_, ledger)| ledger.nodes.get(&node).is_some_and(|it| is_there(it)));
             for id in attached.map(|(id, _)| id.clone()).collect::<Vec<_>>() {

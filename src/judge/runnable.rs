@@ -140,12 +140,12 @@ impl Checker {
         let (attached, waiting): (Vec<_>, Vec<_>) =
             attachments.iter().filter(|attachment| attachment.node == pod.node).partition(|one| one.attached);
         self.view.catalog.volumes_of(pod).iter().any(|volume| {
+            let Some(limit) = self.attach_limit(&pod.node, volume.driver) else { return false };
             let known = attached.iter().filter(|it| self.driver_of(&it.volume) == volume.driver).count();
             // An attach that came late takes a place too, with no VolumeAttachment.
             let here = self.ledgers.iter().filter(|(_, it)| it.nodes.get(&pod.node).is_some_and(|it| it.attached));
             let taken = here.filter(|(id, _)| self.driver_of(id) == volume.driver).count().max(known);
-            self.attach_limit(&pod.node, volume.driver).is_some_and(|limit| taken as i64 >= limit)
-                && waiting.iter().any(|attachment| attachment.volume == volume.spec_name)
+            taken as i64 >= limit && waiting.iter().any(|attachment| attachment.volume == volume.spec_name)
         })
     }
 

@@ -20,11 +20,7 @@ impl Checker {
     /// The kubelet has found other references to a staging mount.
     pub(super) fn after_refused_unstage(&mut self, volume: &Volume, node: &str) {
         let neighbours = self.neighbours(volume);
-        let is_mounted = |other: &Arc<Volume>| {
-            let state = self.on_node(&other.id, node);
-            state.staged || !state.published.is_empty()
-        };
-        if neighbours.iter().any(is_mounted) {
+        if neighbours.iter().any(|other| self.on_node(&other.id, node).is_mounted()) {
             self.note_on(&volume.id, node, KnownFlaw::SharedMountBlocksUnstage, Harm::Blocked, Part::Device);
         }
     }

@@ -29,8 +29,10 @@ fn source_id(call: &Call) -> Option<String> {
 
 /// The places that a `CreateVolume` allows.
 pub(super) fn requisite_topology(call: &Call) -> Places {
-    let request =
-        call.request.decode::<csi::CreateVolumeRequest>().ok().filter(|_| call.method == Method::CreateVolume);
+    if call.method != Method::CreateVolume {
+        return Places::new();
+    }
+    let request = call.request.decode::<csi::CreateVolumeRequest>().ok();
     let places = request.and_then(|it| it.accessibility_requirements).map(|it| it.requisite).unwrap_or_default();
     places.into_iter().map(|place| place.segments.into_iter().collect()).collect()
 }
@@ -43,8 +45,8 @@ impl Checker {
             work.call.method == Method::CreateSnapshot,
         );
         self.view.sim().alias(&id, &self.view.sim().name_of(name));
-        let files = source_id(call).map(|source| self.ledger(&source).files.clone());
-        let spoilt = source_id(call).map(|source| self.ledger(&source).spoilt.clone());
+        let source = source_id(call).map(|source| self.ledger(&source));
+        let (files, spoilt) = source.map(|source| (source.files.clone(), source.spoilt.clone())).unzip();
         // Once the first has been deleted, the same name rightly makes another.
         let mut twins = std::mem::take(&mut self.ledger(name).created);
         twins.retain(|twin| self.ledger(twin).exists);

@@ -1,6 +1,7 @@
 //! Whether a kubelet has taken over the volumes of a container that it found running.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::objects::Pod;
@@ -67,8 +68,10 @@ impl Checker {
     }
 
     /// A quiet spell proves nothing of a kubelet that may be paused, or in a back-off.
-    pub(super) fn has_surely_taken_over(&self, pod: &Pod) -> bool {
-        self.takeovers.contains_key(&pod.meta.uid) && !self.hindered_nodes.contains(&pod.node) && self.is_served(pod)
+    pub(super) fn surely_taken_over(&self) -> Vec<Arc<Pod>> {
+        let running = self.takeovers.keys().filter(|uid| self.running.contains_key(*uid));
+        let pods = running.filter_map(|uid| self.view.catalog.pod_by_uid(uid));
+        pods.filter(|pod| !self.hindered_nodes.contains(&pod.node) && self.is_served(pod)).collect()
     }
 
     /// A running container is not enough: a restarted kubelet must also have set its volumes up again.
