@@ -10,7 +10,7 @@ use csilab_mockdriver::DriverFlaw;
 use rustix::process::{Signal, kill_process_group};
 use tempfile::TempDir;
 
-use crate::support::{Finished, Running, csilab, program};
+use crate::support::{Finished, Running, await_loop_devices, csilab, loop_devices, program};
 
 /// A driver file for the mock, and a directory for it and for what its commands leave.
 fn driver(flags: &str, more: &str) -> TempDir {
@@ -41,12 +41,6 @@ fn assert_caught(flaw: DriverFlaw, more: &str, [scenario, similar]: [&str; 2], f
     assert!(["blame: driver", "driver: it answered"].iter().any(|it| finished.text.contains(it)), "{}", finished.text);
 }
 
-/// The devices whose files have this in their paths.
-fn devices(named: &str) -> Vec<String> {
-    let listing = Finished::of(program("losetup").args(["--list", "--output", "NAME,BACK-FILE"])).text;
-    listing.lines().filter(|line| line.contains(named)).map(String::from).collect()
-}
-
 fn unique_name(directory: &TempDir) -> &str {
     directory.path().file_name().unwrap().to_str().unwrap()
 }
@@ -71,7 +65,7 @@ impl Bystander {
 impl Drop for Bystander {
     fn drop(&mut self) {
         // Only if it is still ours.
-        if devices("/bystander").iter().any(|line| line.split(' ').next() == Some(&self.0)) {
+        if loop_devices("/bystander").iter().any(|line| line.split(' ').next() == Some(&self.0)) {
             Finished::of(program("losetup").args(["--detach", &self.0]));
         }
     }
@@ -140,7 +134,7 @@ fn a_power_cut_takes_the_nodes_devices_and_leaves_its_disks() {
     // The mock frees its own, and shares one between pods.
     assert_eq!(left_after("createPod: {name: two, volumes: [data]}, await: {pod: two, is: Ready}"), (1, 1));
     assert_eq!(left_after("restartDriver, deletePod: web, await: {pod: web, is: Gone}"), (1, 0));
-    assert_eq!(devices(unique_name(&directory)), [""; 0]);
+    await_loop_devices(unique_name(&directory), 0);
 }
 
 #[test]
@@ -162,7 +156,8 @@ fn a_run_that_is_killed_leaves_none_of_its_devices_and_all_others() {
         let mut run = Running::start(command.env("RUST_LOG", "csilab=info").stderr(Stdio::piped()));
         let mut log = run.stderr();
         assert!(log.any(|line| line.contains("step 3")));
-        assert_eq!(devices(name).len(), 2, "one is mounted, and one is under another device");
+        // One is mounted, and one is under another device.
+        await_loop_devices(name, 2);
 
         let id = run.pid().as_raw_nonzero().to_string();
         let reaper = Finished::of(program("pgrep").args(["--parent", &id, "--exact", "loop-reaper"])).stdout;
@@ -170,9 +165,9 @@ fn a_run_that_is_killed_leaves_none_of_its_devices_and_all_others() {
         run.wait();
         let wait = ["--pid", reaper.trim(), "--sleep-interval=0.1", "-f", "/dev/null"];
         Finished::of(program("tail").args(wait)).assert(0, &[]);
-        assert_eq!(devices(name), [""; 0]);
+        await_loop_devices(name, 0);
     }
-    assert_eq!(devices(unique_name(&elsewhere)).len(), 1);
+    assert_eq!(loop_devices(unique_name(&elsewhere)).len(), 1);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use rustix::process::Signal;
 
-use crate::support::{Finished, Running, csilab, entries, program};
+use crate::support::{Finished, Running, await_loop_devices, csilab, entries, loop_devices, program};
 
 const RELEASE: &str = "1.34.3";
 
@@ -94,8 +94,7 @@ fn a_killed_run_leaves_no_process_and_no_loop_device() {
     assert!(log.any(|line| line.contains("step 3")));
 
     let id = run.pid().as_raw_nonzero().to_string();
-    let devices = || Finished::of(program("losetup").arg("--list")).text;
-    assert!(devices().contains("doomed"), "{}", devices());
+    assert_ne!(loop_devices("doomed"), [""; 0]);
     let children = Finished::of(program("pgrep").args(["--parent", &id])).text;
     assert!(children.lines().count() >= 5, "{children}");
     run.stop(Signal::KILL);
@@ -103,7 +102,7 @@ fn a_killed_run_leaves_no_process_and_no_loop_device() {
     for child in children.lines() {
         Finished::of(program("tail").args(["--pid", child, "--sleep-interval=0.1", "-f", "/dev/null"])).assert(0, &[]);
     }
-    assert!(!devices().contains("doomed"), "{}", devices());
+    await_loop_devices("doomed", 0);
 }
 
 #[test]

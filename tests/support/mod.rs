@@ -1,6 +1,7 @@
 //! What the integration tests share.
 
 pub mod compare;
+mod loops;
 mod process;
 
 use std::io::Write;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use csilab::{Mounts, Outcome, Runner, Scenario};
 use csilab_mockdriver::{Channel, Endpoint, dial};
+pub use loops::{await_loop_devices, loop_devices};
 pub use process::{Finished, LIMIT, Lines, Running, csilab, program};
 use serde_json::Value;
 
