@@ -7,6 +7,7 @@ mod finding;
 mod guided;
 mod play;
 mod shrink;
+mod side;
 mod sweep;
 mod symptom;
 mod tailor;

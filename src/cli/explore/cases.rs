@@ -20,6 +20,12 @@ pub(super) struct Shard {
     count: u64,
 }
 
+impl Shard {
+    pub fn is_all(self) -> bool {
+        self.count == 1
+    }
+}
+
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.index, self.count)

@@ -19,6 +19,8 @@ use crate::text::printable;
 /// How often the corpus is written, so that a job which is killed loses little.
 const RUNS_BETWEEN_SAVES: u64 = 20_000;
 const GIVEN_AT_ONCE: usize = 512;
+/// Search N generates its workloads from N times this on, so that no two searches play the same ones.
+const SEEDS_FOR_A_SEARCH: u64 = 1_000_000_000;
 
 struct Search<'a> {
     arguments: &'a Arguments,
@@ -50,11 +52,13 @@ pub(super) fn search(
     let names = Vec::from_iter(stored.iter().chain(&own).chain(&starts).map(|(name, _)| name.clone()));
     // Each shard is a search of its own, and so is each night's, which would otherwise repeat the last one's workloads.
     let name = format!("{} {}", arguments.shard, sha256_hex(&Vec::from_iter(names.iter().map(String::as_str))));
+    let seed = arguments.seed.unwrap_or(0);
+    let first_seed = (stored.is_empty() && arguments.shard.is_all()).then(|| seed.wrapping_mul(SEEDS_FOR_A_SEARCH));
     explorer.guide_from(names);
     let mut search = Search {
         arguments,
         explorer,
-        guide: Guide::new(arguments.seed.unwrap_or(0), &name),
+        guide: Guide::new(seed, &name, first_seed),
         progress: Progress::new((!plan.is_endless).then_some(runs as usize), limit, interrupt),
         first_own: stored.len() as u64,
         given: (stored.len() + own.len() + starts.len()) as u64,
@@ -109,7 +113,7 @@ impl Search<'_> {
             let (bar, failed) = (&self.progress.bar, self.progress.tally.failures);
             let is_own = (self.first_own..self.given).contains(&self.cases);
             lesson.iter().filter(|_| is_own).for_each(|lesson| self.guide.favour(lesson));
-            if lesson.is_some_and(|lesson| self.guide.learn(lesson)) {
+            if lesson.is_some_and(|lesson| self.guide.learn(&plans[(self.cases - first) as usize], lesson)) {
                 self.last_new = (self.cases, bar.elapsed());
             }
             if !bar.is_hidden() {

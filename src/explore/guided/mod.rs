@@ -11,7 +11,7 @@ use csilab_sim::Rng;
 
 use self::follow::{Coverage, follow};
 use self::reach::Goal;
-use self::state::Side;
+use super::side::Side;
 use super::workload::{self, Dice, Moment, Place};
 use super::{Explorer, Played, Sighting, Symptom, play, shrink};
 use crate::play::StartError;
@@ -20,16 +20,20 @@ use crate::scenario::{ScenarioFile, Step};
 /// A run with more records counts as several. Time would be the better measure, but a search must repeat exactly.
 const USUAL_RECORDS: u64 = 200;
 
-/// After this many runs, half are still generated afresh. The shares are of a hundred runs.
-const WARM_UP: u64 = 100;
-const LEAST_FRESH_SHARE: u64 = 8;
-const FAVOURITES_SHARE: u64 = 25;
+/// The percentage of the cost that goes to generated workloads. It is over half, so that guidance can never take twice
+/// as long to find what they show, even where the states are blind to its cause.
+const GENERATED_SHARE: u64 = 67;
+/// The percentage of the sequels that go on from the user's own scenarios.
+const FAVOURITES_SHARE: u64 = 60;
+/// The highest whole number that JSON holds exactly.
+const HIGHEST_SEED: u64 = (1 << 53) - 1;
 /// Each with its weight in the choice.
 const SIDES: [(Side, u64); 3] = [(Side::Mounting, 3), (Side::Attaching, 2), (Side::Provisioning, 1)];
 /// How many states are drawn for each choice.
 const RIVALS: usize = 4;
 
 /// What a search knows so far.
+#[derive(Default)]
 pub(crate) struct Guide {
     dice: Dice,
     cells: Vec<Cell>,
@@ -39,9 +43,26 @@ pub(crate) struct Guide {
     /// The moments of the user's own scenarios. Cheaper ways to their states are soon found, but those lack their details.
     favourites: Vec<Place>,
     goals: BTreeSet<Goal>,
-    planned: u64,
+    first_seed: u64,
+    generated: Account,
+    sequels: Account,
     /// The cells before this one were reached by the workloads that the search began with.
     first_new: usize,
+}
+
+/// The runs of one kind.
+#[derive(Default)]
+struct Account {
+    planned: u64,
+    played: u64,
+    records: u64,
+}
+
+impl Account {
+    /// In records. Those that have not been played yet count as average ones.
+    fn cost(&self) -> u64 {
+        self.planned * ((self.records + USUAL_RECORDS) / (self.played + 1))
+    }
 }
 
 /// A state that some run has reached.
@@ -64,38 +85,42 @@ pub(crate) enum Plan {
 pub(crate) struct Lesson {
     workload: Arc<ScenarioFile>,
     coverage: Coverage,
-    /// How many usual runs it cost.
-    weight: u64,
+    records: u64,
 }
 
 impl Guide {
-    /// Two searches with the same seed and name make the same runs.
-    pub fn new(seed: u64, name: &str) -> Guide {
-        let (cells, numbers, by_side, favourites, goals) = Default::default();
-        Guide { dice: Dice(Rng::new(seed, name)), cells, numbers, by_side, favourites, goals, planned: 0, first_new: 0 }
+    /// Two searches with the same arguments make the same runs. Workloads are generated from `first_seed` on, or else
+    /// from a seed that follows from the others.
+    pub fn new(seed: u64, name: &str, first_seed: Option<u64>) -> Guide {
+        let mut dice = Dice(Rng::new(seed, name));
+        let first_seed = first_seed.unwrap_or_else(|| dice.0.pick(0..=HIGHEST_SEED / 2));
+        Guide { dice, first_seed, ..Guide::default() }
     }
 
     /// How many runs to plan before learning from them. It does not depend on how many are played at once.
     pub fn round(&self) -> u64 {
-        (8 + self.planned / 16).min(128)
+        (8 + (self.generated.planned + self.sequels.planned) / 16).min(128)
     }
 
     pub fn plan(&mut self) -> Plan {
-        self.planned += 1;
-        let seed = self.dice.0.pick(1..=u64::from(u32::MAX));
-        // Generated workloads are the quickest way to the common states, and later still bring in other set-ups.
-        let fresh_share = (100 * WARM_UP / (WARM_UP + self.planned)).max(LEAST_FRESH_SHARE);
-        let mut place = self.dice.maybe(FAVOURITES_SHARE, &self.favourites);
-        if place.is_none()
-            && !self.dice.chance(fresh_share)
-            && let Some(number) = self.choose()
-        {
-            self.cells[number].visits += 1;
-            place = Some(self.cells[number].place.clone());
-        }
-        let Some(place) = place else { return Plan::Fresh(seed) };
+        let (generated, sequels) = (self.generated.cost(), self.sequels.cost());
+        let place = (100 * generated > GENERATED_SHARE * (generated + sequels)).then(|| self.visit()).flatten();
+        let Some(place) = place else {
+            self.generated.planned += 1;
+            return Plan::Fresh(self.first_seed.wrapping_add(self.generated.planned - 1));
+        };
+        self.sequels.planned += 1;
         let donor = self.choose().map_or(&place, |number| &self.cells[number].place).clone();
-        Plan::Sequel { seed, place, donor }
+        Plan::Sequel { seed: self.dice.0.pick(1..=u64::from(u32::MAX)), place, donor }
+    }
+
+    /// The place from which to go on, unless none is known yet.
+    fn visit(&mut self) -> Option<Place> {
+        self.dice.maybe(FAVOURITES_SHARE, &self.favourites).or_else(|| {
+            let number = self.choose()?;
+            self.cells[number].visits += 1;
+            Some(self.cells[number].place.clone())
+        })
     }
 
     /// The least visited and cheapest of a few, on a side that is chosen first, so that a side with few states gets its share.
@@ -106,14 +131,20 @@ impl Guide {
     }
 
     /// Returns whether the run had reached something new.
-    pub fn learn(&mut self, Lesson { workload, coverage, weight }: Lesson) -> bool {
-        let known = self.cells.len();
+    pub fn learn(&mut self, plan: &Plan, Lesson { workload, coverage, records }: Lesson) -> bool {
+        let (known, weight) = (self.cells.len(), records.div_ceil(USUAL_RECORDS));
+        let account = match plan {
+            Plan::Given(_) => &mut Account::default(),
+            Plan::Fresh(_) => &mut self.generated,
+            Plan::Sequel { .. } => &mut self.sequels,
+        };
+        (account.played, account.records) = (account.played + 1, account.records + records);
         self.goals.extend(coverage.goals);
-        for follow::Transition { side, key, moment, cost } in coverage.transitions {
+        for follow::Transition { key, moment, cost } in coverage.transitions {
             let place = |moment: Moment| Place { workload: workload.clone(), moment };
             let Some(cell) = self.numbers.get(&key).map(|number| &mut self.cells[*number]) else {
                 self.numbers.insert(key, self.cells.len());
-                self.by_side[side as usize].push(self.cells.len());
+                self.by_side[moment.side as usize].push(self.cells.len());
                 self.cells.push(Cell { place: place(moment), cost, visits: weight });
                 continue;
             };
@@ -207,11 +238,7 @@ impl Explorer {
             workload.steps = play::as_played(std::mem::take(&mut workload.steps), &failures);
             // The guide may keep it for good.
             workload.steps.shrink_to_fit();
-            Lesson {
-                workload: Arc::new(workload),
-                coverage,
-                weight: (run.entries.len() as u64).div_ceil(USUAL_RECORDS),
-            }
+            Lesson { workload: Arc::new(workload), coverage, records: run.entries.len() as u64 }
         });
         Ok((self.sighting(case, played), lesson))
     }

@@ -8,7 +8,8 @@ use csilab_sim::trace::{Effect, Entry, Record};
 use itertools::iproduct;
 use strum::VariantArray;
 
-use super::state::{Answer, Kind, Side};
+use super::state::{Answer, Kind};
+use crate::explore::side::Side;
 use crate::scenario::Step;
 
 #[rustfmt::skip]

@@ -11,20 +11,46 @@ use tonic::Code;
 
 use super::dice::Dice;
 use super::{Action, Generator, clusters, mishaps, seconds, storage};
+use crate::explore::side::Side;
 use crate::scenario::{Condition, DriverSpec, PodSpec, Scenario, ScenarioFile, Step, VolumeSpec};
 
 /// Not every action fits every scenario.
 const TRIES: usize = 8;
 const MOST_STEPS: usize = 80;
+const MOST_MOVES: u64 = 7;
 
-/// What befalls a volume most directly, with weights.
+/// What befalls a volume most directly on this side, with weights.
 #[rustfmt::skip]
-const NEAR: &[(Action, u64)] = &[
-    (Generator::create_pod, 5), (Generator::delete_pod, 5), (Generator::force_delete_pod, 4), (Generator::recover, 6),
-    (Generator::stop_kubelet, 7), (Generator::cut_power, 3), (Generator::stop_driver, 2), (Generator::stop_controller, 2),
-    (Generator::strike_next_call, 8), (Generator::stall_cache, 3), (Generator::delete_any_claim, 3),
-    (Generator::redefine_driver, 2), (Generator::crowd, 1),
-];
+fn moves_on(side: Side) -> &'static [(Action, u64)] {
+    type G = Generator;
+    match side {
+        Side::Mounting => &[
+            (G::create_pod, 5), (G::delete_pod, 5), (G::force_delete_pod, 4), (G::recover, 6), (G::strike_next_call, 8),
+            (G::stop_kubelet, 8), (G::cut_power, 3), (G::stop_driver, 2), (G::crowd, 2),
+        ],
+        Side::Attaching => &[
+            (G::create_pod, 6), (G::delete_pod, 5), (G::force_delete_pod, 4), (G::recover, 6), (G::strike_next_call, 4),
+            (G::stop_kubelet, 4), (G::stop_controller, 4), (G::stall_cache, 5), (G::redefine_driver, 4),
+        ],
+        Side::Provisioning => &[
+            (G::create_pod, 1), (G::delete_pod, 2), (G::recover, 5), (G::strike_next_call, 5),
+            (G::stop_sidecar, 4), (G::delete_any_claim, 6), (G::clone_claim, 2), (G::use_snapshots, 2),
+        ],
+    }
+}
+
+/// One that is listed twice is struck twice as often.
+#[rustfmt::skip]
+fn calls_on(side: Side) -> &'static [Method] {
+    match side {
+        Side::Mounting => &[
+            NodeStageVolume, NodeStageVolume, NodePublishVolume, NodePublishVolume, NodeUnpublishVolume,
+            NodeUnstageVolume, NodeGetCapabilities,
+        ],
+        Side::Attaching => &[ControllerPublishVolume, ControllerUnpublishVolume],
+        Side::Provisioning => &[CreateVolume, CreateVolume, DeleteVolume],
+    }
+}
 
 /// A point in a run: just before a call, or just after anything else.
 #[derive(Clone)]
@@ -33,6 +59,8 @@ pub(in crate::explore) struct Moment {
     pub step: usize,
     pub offset: Duration,
     pub call: Option<Method>,
+    /// Where the volume came into a new state.
+    pub side: Side,
     /// What it is about: a claim, unless the volume is inline, and a node's number.
     pub claim: Option<Arc<str>>,
     pub node: usize,
@@ -55,6 +83,9 @@ pub(in crate::explore) fn go_on(seed: u64, place: &Place, donor: &Place) -> Scen
 fn sequel(dice: Dice, Place { workload, moment }: &Place, donor: &Place) -> ScenarioFile {
     let mut generator = Generator::after(workload, moment, dice);
     let mut file = ScenarioFile::clone(workload);
+    if generator.dice.chance(75) {
+        generator.calls = calls_on(moment.side).into();
+    }
     generator.vary_set_up(&mut file, moment);
     if let Some(call) = moment.call.filter(|_| generator.dice.chance(90)) {
         generator.strike(call);
@@ -63,11 +94,11 @@ fn sequel(dice: Dice, Place { workload, moment }: &Place, donor: &Place) -> Scen
         let length = generator.dice.pick(&[2, 4, 8]);
         donor.workload.steps.iter().skip(donor.moment.step).take(length).for_each(|step| generator.imitate(step));
     } else {
-        for _ in 0..generator.dice.0.pick(u64::from(moment.call.is_none())..=3) {
-            generator.make_a_move();
+        for _ in 0..generator.dice.0.pick(u64::from(moment.call.is_none()) + 1..=MOST_MOVES) {
+            generator.make_a_move(moment.side);
         }
     }
-    if generator.dice.chance(25) {
+    if generator.dice.chance(10) {
         generator.steps.extend(workload.steps.iter().skip(moment.step).cloned());
     } else if generator.dice.chance(50) {
         generator.pause_briefly();
@@ -79,7 +110,7 @@ fn sequel(dice: Dice, Place { workload, moment }: &Place, donor: &Place) -> Scen
 }
 
 impl Generator {
-    fn make_a_move(&mut self) {
+    fn make_a_move(&mut self, side: Side) {
         let far = || {
             let rare = storage::ACTIONS
                 .iter()
@@ -89,9 +120,9 @@ impl Generator {
                 super::OPTIONAL.iter().chain(mishaps::ALL).chain(rare).copied().chain([Generator::wait as Action]),
             )
         };
-        let action = if self.dice.chance(65) { self.dice.weighted(NEAR) } else { self.dice.pick(&far()) };
+        let action = if self.dice.chance(85) { self.dice.weighted(moves_on(side)) } else { self.dice.pick(&far()) };
         action(self);
-        if self.dice.chance(30) {
+        if self.dice.chance(45) {
             self.pause_briefly();
         }
     }

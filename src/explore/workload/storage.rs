@@ -120,7 +120,7 @@ impl Generator {
         }
     }
 
-    fn clone_claim(&mut self) {
+    pub(super) fn clone_claim(&mut self) {
         if let Some((source, kind)) = self.csi_claim() {
             self.copy(None, Some(source), kind);
         }
@@ -151,7 +151,7 @@ impl Generator {
         }
     }
 
-    fn stop_sidecar(&mut self) {
+    pub(super) fn stop_sidecar(&mut self) {
         use Sidecar::*;
         let name = self.dice.pick(&[Attacher, Attacher, Provisioner, Provisioner, Resizer, Snapshotter]);
         let name = Shorthand(SidecarOf { name, driver: self.driver() });

@@ -17,7 +17,8 @@ use csilab_sim::trace::{Actor, Call, Effect, Entry, Phase, Record};
 
 use self::volume::{OnNode, Volume, parts_of};
 use super::reach::Goal;
-use super::state::{Answer, Event, Kind, Life, Mounting, Open, Part, Provisioning, Side};
+use super::state::{Answer, Event, Kind, Life, Mounting, Open, Part, Provisioning};
+use crate::explore::side::Side;
 use crate::explore::workload::Moment;
 use crate::scenario::{ScenarioFile, Step, VolumeSpec};
 
@@ -28,7 +29,6 @@ const MOST_VOLUMES: usize = 16;
 
 /// An arrival in a state.
 pub(super) struct Transition {
-    pub side: Side,
     /// Of that state, and of the fault or the failure that came in it.
     pub key: u64,
     pub moment: Moment,
@@ -327,7 +327,7 @@ impl Follower<'_> {
             Some(Step::Sleep(_) | Step::Await(_) | Step::Never(_)) => (step, now - began + instant),
             _ => (step + 1, Duration::ZERO),
         };
-        let moment = Moment { step, offset, call, claim: self.volumes[volume].claim.clone(), node };
-        self.coverage.transitions.push(Transition { side, key, moment, cost: records + RECORDS_FOR_A_STEP * step });
+        let moment = Moment { step, offset, call, side, claim: self.volumes[volume].claim.clone(), node };
+        self.coverage.transitions.push(Transition { key, moment, cost: records + RECORDS_FOR_A_STEP * step });
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{Follower, Goal};
 use crate::explore::guided::reach::Kill;
-use crate::explore::guided::state::{Event, Life, Side};
+use crate::explore::guided::state::{Event, Life};
+use crate::explore::side::Side;
 use crate::scenario::Step;
 
 impl Follower<'_> {
