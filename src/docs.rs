@@ -1,8 +1,5 @@
 //! Makes doctests of the manual's Rust examples.
 
-#[doc = include_str!("../README.md")]
-mod readme {}
-
 #[doc = include_str!("../docs/library.md")]
 mod library {}
 

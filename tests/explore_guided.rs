@@ -1,5 +1,6 @@
 //! `csilab explore --guided`, and its corpus.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -41,6 +42,17 @@ fn the_seed_picks_the_search_and_the_jobs_do_not() {
     });
     assert_eq!(one, three);
     assert_ne!(one.1, other.1);
+}
+
+/// Whatever the states are blind to, guidance then costs only its own share of the time.
+#[test]
+fn it_plays_the_workloads_of_an_unguided_search_too() {
+    let directory = tempfile::tempdir().unwrap();
+    guided(directory.path(), "--seed 4 --seeds 30 --corpus corpus").assert(0, &[]);
+    let seed_of = |text: &str| text.lines().find_map(|line| line.strip_prefix("seed: ")?.parse::<u64>().ok());
+    let seeds = BTreeSet::from_iter(texts(&directory.path().join("corpus")).iter().filter_map(|text| seed_of(text)));
+    let played = seeds.range(4_000_000_000..4_000_000_030).count();
+    assert!((15..30).contains(&played), "{seeds:?}");
 }
 
 #[test]

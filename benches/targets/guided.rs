@@ -25,6 +25,7 @@ const RAREST: [&str; 5] = [
 ];
 /// The search was tuned on lower seeds.
 const FIRST_SEED: u64 = 101;
+const MOST_CPU_SECONDS: f64 = 150.0;
 const DRIVER_TIME: Duration = Duration::from_secs(300);
 /// What [`watch`] calls a run that fails.
 const FAILURE: &str = "failure";
@@ -32,13 +33,12 @@ const FAILURE: &str = "failure";
 #[derive(Clone, Copy)]
 struct Mode {
     flag: &'static str,
-    /// Without guidance a seed is that of the first workload, so searches must lie far apart.
+    /// Search N of either kind generates its workloads from N thousand million on, so each pair has the same luck.
     seed_step: u64,
-    most_cpu_seconds: f64,
 }
 
-const UNGUIDED: Mode = Mode { flag: "", seed_step: 1_000_000_000, most_cpu_seconds: 150.0 };
-const GUIDED: Mode = Mode { flag: "--guided", seed_step: 1, most_cpu_seconds: 90.0 };
+const UNGUIDED: Mode = Mode { flag: "", seed_step: 1_000_000_000 };
+const GUIDED: Mode = Mode { flag: "--guided", seed_step: 1 };
 
 impl Mode {
     fn search(self, number: u64, scratch: &Path) -> Command {
@@ -54,7 +54,7 @@ impl Mode {
         let one = |number| {
             let mut search = self.search(number, scratch);
             search.args(bug.iter().flat_map(|bug| ["--bug", bug.name()]));
-            watch(search, cpu_seconds, self.most_cpu_seconds, bug.is_some())
+            watch(search, cpu_seconds, MOST_CPU_SECONDS, bug.is_some())
         };
         (0..count).map(one).collect()
     }
@@ -88,7 +88,7 @@ fn compare(what: &str, name: &str, [unguided, guided]: &[Vec<Seen>; 2]) -> Optio
         |searches: &[Seen]| Figure::from_iter(searches.iter().map(|it| *it.get(name).unwrap_or(&f64::INFINITY)));
     let (unguided, guided) = (times(unguided), times(guided));
     let detail = format!("guided {guided} s, unguided {unguided} s");
-    let gain = unguided.median().min(UNGUIDED.most_cpu_seconds) / guided.median().min(GUIDED.most_cpu_seconds);
+    let gain = unguided.median().min(MOST_CPU_SECONDS) / guided.median().min(MOST_CPU_SECONDS);
     // A guided median past its limit shows only a loss, and only if that is certain.
     if guided.median().is_infinite() && gain >= 0.5 {
         line("open", what, "", "≥ 0.5", &detail);
