@@ -315,3 +315,12 @@ fn what_the_explorer_found_and_a_real_cluster_shares_is_put_down_to_its_flaw() {
         assert!(outcome.passed() && outcome.violations().iter().any(is_it), "{outcome}");
     }
 }
+
+/// The registrar never hears of the failure, and must not go on believing what it was told of its last socket.
+#[test]
+fn settling_registers_a_driver_whose_new_socket_was_refused_unnoticed() {
+    let steps =
+        "registerDriver, fault: {call: NotifyRegistrationStatus, error: DeadlineExceeded}, stopDriver, sleep: 5s";
+    let outcome = after_web_runs("", steps);
+    assert!(outcome.passed() && outcome.violations().is_empty(), "{outcome}");
+}

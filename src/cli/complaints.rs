@@ -78,6 +78,7 @@ pub(super) const ALL: &[Complaint] = &[
             LostSourceLeaksVolume,
             RestartStrandsAttachment,
             UnwantedAttachStrandsAttachment,
+            LostVolumeStrandsAttachment,
             LateCall,
         ],
     },

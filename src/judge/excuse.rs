@@ -127,10 +127,12 @@ impl OnNode {
     }
 
     /// A starting kubelet can read this pod's directory, so it knows of that part and of the device again.
-    pub fn remember(&mut self, uid: &str) {
+    /// Returns what had made it forget them.
+    pub fn remember(&mut self, uid: &str) -> Option<Culprit> {
         let is_shown = |part: &Part| *part == Part::Device || matches!(part, Part::Pod(own) if own == uid);
         let is_forgotten = |it: &Cause| matches!(it.harm, Harm::Forgotten | Harm::Littered) && it.undone_by.is_none();
-        self.causes.retain(|cause| !(is_forgotten(cause) && is_shown(&cause.part)));
+        let ended = self.causes.extract_if(.., |cause| is_forgotten(cause) && is_shown(&cause.part));
+        ended.filter(|cause| cause.harm == Harm::Forgotten).map(|cause| cause.culprit).min()
     }
 
     /// The kubelet has done to these parts what its release never does, so their fate is no longer owed to an earlier harm.

@@ -64,6 +64,8 @@ pub enum KnownFlaw {
     RefusedDetachAllowsTwoNodes,
     /// Only an attachment makes the provisioner wait, so a volume that has none is deleted while it is mounted.
     NoAttachDeletesMountedVolume,
+    /// A restarted controller overlooks a VolumeAttachment whose PersistentVolume has gone, so it stays for ever.
+    LostVolumeStrandsAttachment,
 }
 
 impl KnownFlaw {
@@ -161,6 +163,10 @@ impl KnownFlaw {
                 "A VolumeAttachment stays for ever, and so its PersistentVolume is never deleted.",
                 "Delete the VolumeAttachment. Create the CSIDriver object before any pod uses the driver.",
             ),
+            LostVolumeStrandsAttachment => (
+                "A VolumeAttachment stays for ever, and the attacher fails on it again and again.",
+                "Delete the VolumeAttachment. Nothing is attached for it.",
+            ),
             TwoNamesNeverMount => (
                 "The pod stays in ContainerCreating, with no event that says why.",
                 "List the claim once, and mount that volume twice. Give each PersistentVolume a handle of its own.",
@@ -196,7 +202,7 @@ impl KnownFlaw {
         match self {
             FinalErrorLeaksVolume | RestartLeaksVolume | LostSourceLeaksVolume | ForcedDetach => Blame::ControlPlane,
             RestartStrandsAttachment | NoAttachAllowsTwoNodes | UnwantedAttachStrandsAttachment => Blame::ControlPlane,
-            UnwantedAttachDetachesPod | DeletedNodeDetaches => Blame::ControlPlane,
+            UnwantedAttachDetachesPod | DeletedNodeDetaches | LostVolumeStrandsAttachment => Blame::ControlPlane,
             RefusedDetachAllowsTwoNodes | NoAttachDeletesMountedVolume => Blame::ControlPlane,
             _ => Blame::Kubelet,
         }

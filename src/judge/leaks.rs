@@ -128,7 +128,7 @@ impl Checker {
         for attachment in self.view.list::<VolumeAttachment>() {
             let Some(volume) = self.view.catalog.volume(&attachment.volume) else { continue };
             if !held.contains(&volume.id) && !self.lacks_its_secret(&attachment) {
-                self.recognise_stranding(&volume.id, &attachment.node);
+                self.recognise_stranding(&volume.id, &attachment);
                 let about = Particulars { volume: &volume.id, node: Some(&attachment.node), ..Default::default() };
                 self.violate(Offence::AttachmentStays, Blame::ControlPlane, about);
             }

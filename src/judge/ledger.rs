@@ -79,8 +79,10 @@ pub(super) struct OnNode {
     pub found_at_start: bool,
     /// What has had it detached too early since the last stage or publish.
     pub reattached_after: Option<Culprit>,
-    /// Whether a kubelet with a lagging Node cache has set it up unreported, and has not reported it since.
-    pub set_up_unreported: bool,
+    /// Why it is mounted and yet not reported in use, until a report has come in time.
+    pub unreported_by: Option<Culprit>,
+    /// The ID of the last call on it, until that is answered.
+    pub unanswered: Option<u64>,
     /// The pod that was refused it for another's sake, if that was its last failure and no call has come since.
     pub last_refused: Option<String>,
     /// Whether its VolumeAttachment was there when the controller last started.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use csilab_cluster::names;
-use csilab_cluster::objects::{Node, PersistentVolumeClaim, VolumeAttachment};
+use csilab_cluster::objects::{Node, PersistentVolume, PersistentVolumeClaim, VolumeAttachment};
 use csilab_proto::{Code, Method};
 use csilab_sim::Behaviour;
 use csilab_sim::host::is_within;
@@ -148,11 +148,15 @@ impl Checker {
         forgotten.into_iter().for_each(|(id, flaw)| self.note_on(&id, "", flaw, Harm::Forgotten, Part::Volume));
     }
 
-    /// The CSIDriver object may change while the controller starts, so this too is clear only in the end.
-    pub(super) fn recognise_stranding(&mut self, volume: &str, node: &str) {
-        if self.on_node(volume, node).attachment_inherited && self.facts_of(volume).ever_skipped_attach {
-            self.note_on(volume, node, KnownFlaw::RestartStrandsAttachment, Harm::Forgotten, Part::Attachment);
-        }
+    /// The CSIDriver object may change, or the PV go, while the controller starts. So this too is clear only in the end.
+    pub(super) fn recognise_stranding(&mut self, volume: &str, attachment: &VolumeAttachment) {
+        let flaw = match self.view.get::<PersistentVolume>(&attachment.volume) {
+            _ if !self.on_node(volume, &attachment.node).attachment_inherited => return,
+            _ if self.facts_of(volume).ever_skipped_attach => KnownFlaw::RestartStrandsAttachment,
+            Err(_) if !attachment.attached => KnownFlaw::LostVolumeStrandsAttachment,
+            _ => return,
+        };
+        self.note_on(volume, &attachment.node, flaw, Harm::Forgotten, Part::Attachment);
     }
 
     /// On the part of the pod with this UID, or else on the device.
@@ -225,17 +229,29 @@ impl Checker {
         }
     }
 
-    /// A kubelet writes its status only if that differs from its cache, and then takes it for written.
+    /// The controller may detach what is not reported in use, and a report that comes once it has begun is too late.
     fn follow_reporting(&mut self, call: &Call, id: &str) {
-        let is_set_up = matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume);
-        let is_stale = is_set_up && self.stale_nodes.contains(&call.node);
-        if call.method == Method::ControllerUnpublishVolume {
-            if std::mem::take(&mut self.on_node(id, &call.node).set_up_unreported) {
-                self.note_on(id, &call.node, KnownFlaw::StaleCacheHidesVolumeInUse, Harm::Cut, Part::Attachment);
+        let earlier = self.on_node(id, &call.node).unreported_by.take();
+        let culprit = match call.method {
+            Method::ControllerUnpublishVolume => {
+                let cut = |culprit| Cause { culprit, harm: Harm::Cut, part: Part::Attachment, undone_by: None };
+                return earlier.into_iter().for_each(|culprit| self.add_cause(id, &call.node, cut(culprit)));
             }
-        } else if is_stale || self.on_node(id, &call.node).set_up_unreported {
-            self.on_node(id, &call.node).set_up_unreported = !self.is_reported_in_use(id, &call.node);
+            Method::NodeStageVolume | Method::NodePublishVolume => {
+                self.reason_not_to_report(id, &call.node).map(Culprit::of).or(earlier)
+            }
+            _ => earlier,
+        };
+        let is_exposed = || !self.is_reported_in_use(id, &call.node) || self.is_being_detached(id, &call.node);
+        self.on_node(id, &call.node).unreported_by = culprit.filter(|_| is_exposed());
+    }
+
+    fn reason_not_to_report(&mut self, volume: &str, node: &str) -> Option<KnownFlaw> {
+        if self.on_node(volume, node).attached && self.facts_of(volume).ever_skipped_attach {
+            return Some(KnownFlaw::UnwantedAttachDetachesPod);
         }
+        // A kubelet writes its status only if that differs from its cache, and then takes it for written.
+        self.stale_nodes.contains(node).then_some(KnownFlaw::StaleCacheHidesVolumeInUse)
     }
 
     fn is_being_detached(&self, volume: &str, node: &str) -> bool {
@@ -243,7 +259,7 @@ impl Checker {
         self.view.get::<VolumeAttachment>(&name).is_ok_and(|attachment| attachment.meta.deleting)
     }
 
-    fn is_reported_in_use(&self, volume: &str, node: &str) -> bool {
+    pub(super) fn is_reported_in_use(&self, volume: &str, node: &str) -> bool {
         let names_it = |unique: &String| unique.split_once('^').is_some_and(|(_, id)| id == volume);
         self.view.get::<Node>(node).is_ok_and(|node| node.volumes_in_use.iter().any(names_it))
     }
@@ -442,11 +458,6 @@ impl Checker {
                 self.note(&volume.id, node, KnownFlaw::FailedSetUpLeavesFiles, pod);
             }
         }
-    }
-
-    /// Whether the driver has yet to carry out a call on this volume.
-    pub(super) fn has_open_call(&self, volume: &str, node: &str) -> bool {
-        self.outstanding.values().any(|open| open.subject == volume && open.call.node == node)
     }
 
     pub(super) fn is_setting_up(&self, volume: &Volume, node: &str, uid: &str) -> bool {

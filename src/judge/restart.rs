@@ -23,12 +23,15 @@ impl Checker {
             let entry = volume.pod_entry(&view.layout, uid);
             let readable = can_be_reconstructed(&view, &volume, &entry);
             shown.entry(volume.id.clone()).or_insert((volume.clone(), false)).1 |= readable;
+            let is_unreported = !self.is_reported_in_use(&volume.id, node);
             let state = self.on_node(&volume.id, node);
             state.reconstructed.extend(readable.then(|| uid.clone()));
             // Two pods that both hold a volume for one pod keep each other out, so the harm goes on.
             let has_rival = volume.spec.access_mode == Some(AccessMode::ReadWriteOncePod) && state.published.len() > 1;
             if readable && volume.is_csi_filesystem() && !has_rival {
-                state.remember(uid);
+                // The last kubelet has let it go, so the controller may be detaching it already.
+                let forgotten_by = state.remember(uid).filter(|_| is_unreported && state.attached);
+                state.unreported_by = state.unreported_by.or(forgotten_by);
             } else if readable {
                 continue;
             } else if volume.is_csi_filesystem() && view.lstat(&format!("{entry}/vol_data.json")).is_ok() {
@@ -41,10 +44,13 @@ impl Checker {
             }
         }
         for (volume, is_shown) in shown.values() {
+            let has_remains = self.has_device_remains(&view, volume);
             let state = self.on_node(&volume.id, node);
+            // The last kubelet may have died between writing the file and sending the stage.
+            state.needs_device_file |= has_remains;
             state.mounted_at_restart |= is_shown;
             state.found_at_start = *is_shown;
-            if !is_shown && (state.staged || self.has_device_remains(&view, volume)) {
+            if !is_shown && (state.staged || has_remains) {
                 self.note(&volume.id, node, KnownFlaw::RestartForgetsVolume, None);
             }
         }

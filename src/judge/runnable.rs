@@ -1,6 +1,7 @@
 //! Tells the pods that a sound cluster would run from those that the scenario has made impossible.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use csilab_cluster::objects::{
     self, AccessMode, CsiDriver, CsiNode, PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment,
@@ -134,9 +135,14 @@ impl Checker {
         })
     }
 
-    /// Whether it waits for an attach on a node that is at its limit. What never leaves there is reported by itself.
+    /// Whether it waits for a place on a node that is at its attach limit. What never leaves there is reported by itself.
     pub(super) fn is_crowded_out(&self, pod: &Pod) -> bool {
         let attachments = self.view.list::<VolumeAttachment>();
+        if pod.node.is_empty() {
+            let nodes = self.view.list::<objects::Node>();
+            let mut suitable = nodes.iter().filter(|node| self.has_room_on(pod, node));
+            return suitable.all(|node| self.is_full_for(pod, &node.meta.name, &attachments));
+        }
         let (attached, waiting): (Vec<_>, Vec<_>) =
             attachments.iter().filter(|attachment| attachment.node == pod.node).partition(|one| one.attached);
         self.view.catalog.volumes_of(pod).iter().any(|volume| {
@@ -146,6 +152,22 @@ impl Checker {
             let here = self.ledgers.iter().filter(|(_, it)| it.nodes.get(&pod.node).is_some_and(|it| it.attached));
             let taken = here.filter(|(id, _)| self.driver_of(id) == volume.driver).count().max(known);
             taken as i64 >= limit && waiting.iter().any(|attachment| attachment.volume == volume.spec_name)
+        })
+    }
+
+    /// The scheduler counts every VolumeAttachment against a node's limit, even one that no pod wants.
+    fn is_full_for(&self, pod: &Pod, node: &str, attachments: &[Arc<VolumeAttachment>]) -> bool {
+        let (catalog, pods) = (&self.view.catalog, self.view.list::<Pod>());
+        let wanted = pods.iter().filter(|it| it.node == node && !it.has_ended()).flat_map(|it| catalog.volumes_of(it));
+        let attached = attachments.iter().filter(|it| it.node == node).filter_map(|it| catalog.volume(&it.volume));
+        let (own, others) = (catalog.volumes_of(pod), Vec::from_iter(wanted.chain(attached)));
+        own.iter().any(|volume| {
+            let counted = own
+                .iter()
+                .chain(&others)
+                .filter(|it| it.driver == volume.driver && it.inline_in.is_none() && it.spec.local.is_none());
+            let taken = BTreeSet::from_iter(counted.map(|it| &it.id)).len() as i64;
+            self.attach_limit(node, volume.driver).is_some_and(|limit| taken > limit)
         })
     }
 

@@ -13,6 +13,7 @@ use super::{Blame, Checker, Offence, Particulars};
 
 impl Checker {
     pub(super) fn watch_for_straying(&mut self, entry: &Entry) {
+        self.follow_answers(&entry.record);
         match &entry.record {
             Record::Call(call) if matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume) => {
                 let Some((id, path)) = call.volume.as_ref().zip(path_of(call)) else { return };
@@ -67,6 +68,17 @@ impl Checker {
             Record::Step { .. } | Record::Settle => self.check_awaited_attachments(),
             _ => {}
         }
+    }
+
+    fn follow_answers(&mut self, record: &Record) {
+        let (call, is_answered) = match record {
+            Record::Call(call) => (call, false),
+            Record::Reply(reply) => (&reply.call, true),
+            _ => return,
+        };
+        let Some(id) = &call.volume else { return };
+        let unanswered = &mut self.on_node(id, &call.node).unanswered;
+        *unanswered = if is_answered { unanswered.filter(|it| *it != call.id) } else { Some(call.id) };
     }
 
     fn check_failure(&mut self, failure: &Operation) {
@@ -126,7 +138,7 @@ impl Checker {
                 let bind = volume.block_bind(&view.layout, uid);
                 let is_lost = view.lstat(&bind).is_ok() && view.lstat(&volume.pod_entry(&view.layout, uid)).is_err();
                 // Until a map has ended, nothing keeps the directory of a pod that has gone.
-                let is_lost = is_lost && !self.has_open_call(&volume.id, node);
+                let is_lost = is_lost && self.on_node(&volume.id, node).unanswered.is_none();
                 let (part, state) = (Part::Pod(uid.clone()), self.on_node(&volume.id, node));
                 let is_harmed = state.causes.iter().any(|cause| cause.part == part && cause.harm != Harm::Littered);
                 if is_lost && !is_harmed && !state.system_call_failed {

@@ -220,7 +220,9 @@ impl NodePlugin {
         }
     }
 
+    /// The socket is a new one, of which no kubelet has said anything yet.
     pub fn register(&self) {
+        self.registrar.forget();
         self.registration.listen(self.registrar.service());
     }
 
