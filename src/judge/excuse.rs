@@ -127,12 +127,15 @@ impl OnNode {
     }
 
     /// A starting kubelet can read this pod's directory, so it knows of that part and of the device again.
-    /// Returns what had made it forget them.
-    pub fn remember(&mut self, uid: &str) -> Option<Culprit> {
+    pub fn remember(&mut self, uid: &str) {
         let is_shown = |part: &Part| *part == Part::Device || matches!(part, Part::Pod(own) if own == uid);
         let is_forgotten = |it: &Cause| matches!(it.harm, Harm::Forgotten | Harm::Littered) && it.undone_by.is_none();
-        let ended = self.causes.extract_if(.., |cause| is_forgotten(cause) && is_shown(&cause.part));
-        ended.filter(|cause| cause.harm == Harm::Forgotten).map(|cause| cause.culprit).min()
+        self.causes.retain(|cause| !(is_forgotten(cause) && is_shown(&cause.part)));
+    }
+
+    /// What has made the kubelet forget the device, or this pod's part.
+    pub fn forgotten_by(&self, uid: &str) -> Option<Culprit> {
+        first([Part::Device, Part::Pod(uid.into())].iter().map(|part| self.culprit(part, &[Harm::Forgotten])))
     }
 
     /// The kubelet has done to these parts what its release never does, so their fate is no longer owed to an earlier harm.

@@ -26,12 +26,13 @@ impl Checker {
             let is_unreported = !self.is_reported_in_use(&volume.id, node);
             let state = self.on_node(&volume.id, node);
             state.reconstructed.extend(readable.then(|| uid.clone()));
+            // The last kubelet has let it go, and this one sets up what it finds before it has reported it.
+            let forgotten_by = state.forgotten_by(uid).filter(|_| readable && is_unreported && state.attached);
+            state.unreported_by = state.unreported_by.or(forgotten_by);
             // Two pods that both hold a volume for one pod keep each other out, so the harm goes on.
             let has_rival = volume.spec.access_mode == Some(AccessMode::ReadWriteOncePod) && state.published.len() > 1;
             if readable && volume.is_csi_filesystem() && !has_rival {
-                // The last kubelet has let it go, so the controller may be detaching it already.
-                let forgotten_by = state.remember(uid).filter(|_| is_unreported && state.attached);
-                state.unreported_by = state.unreported_by.or(forgotten_by);
+                state.remember(uid);
             } else if readable {
                 continue;
             } else if volume.is_csi_filesystem() && view.lstat(&format!("{entry}/vol_data.json")).is_ok() {
