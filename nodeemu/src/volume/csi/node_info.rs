@@ -58,8 +58,12 @@ impl DriversStore {
         let topology = info.and_then(|info| info.accessible_topology.as_ref()).map(|topology| &topology.segments);
         let limit = info.map(|info| info.max_volumes_per_node).filter(|limit| *limit > 0);
         let write = || {
-            match topology {
+            client.get::<Node>(node)?;
+            // The annotation says what the CSINode does, and outlives a kubelet. Labels are written even if they are there.
+            let is_annotated = client.get::<CsiNode>(node)?.drivers.get(driver) == info.map(|info| &info.node_id);
+            match topology.filter(|labels| !labels.is_empty()) {
                 Some(labels) => client.update(node, |node: &mut Node| node.labels.extend(labels.clone()))?,
+                None if is_annotated => {}
                 None => client.touch::<Node>(node)?,
             }
             client.update(node, |csi_node: &mut CsiNode| {
