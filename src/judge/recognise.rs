@@ -150,11 +150,15 @@ impl Checker {
 
     /// The CSIDriver object may change, or the PV go, while the controller starts. So this too is clear only in the end.
     pub(super) fn recognise_stranding(&mut self, volume: &str, attachment: &VolumeAttachment) {
-        let flaw = match self.view.get::<PersistentVolume>(&attachment.volume) {
-            _ if !self.on_node(volume, &attachment.node).attachment_inherited => return,
-            _ if self.facts_of(volume).ever_skipped_attach => KnownFlaw::RestartStrandsAttachment,
-            Err(_) if !attachment.attached => KnownFlaw::LostVolumeStrandsAttachment,
-            _ => return,
+        if !self.on_node(volume, &attachment.node).attachment_inherited {
+            return;
+        }
+        let flaw = if self.facts_of(volume).ever_skipped_attach {
+            KnownFlaw::RestartStrandsAttachment
+        } else if !attachment.attached && self.view.get::<PersistentVolume>(&attachment.volume).is_err() {
+            KnownFlaw::LostVolumeStrandsAttachment
+        } else {
+            return;
         };
         self.note_on(volume, &attachment.node, flaw, Harm::Forgotten, Part::Attachment);
     }
@@ -172,6 +176,11 @@ impl Checker {
 
     pub(super) fn note_on(&mut self, volume: &str, node: &str, flaw: KnownFlaw, harm: Harm, part: Part) {
         self.add_cause(volume, node, Cause { culprit: Culprit::of(flaw), harm, part, undone_by: None });
+    }
+
+    /// An earlier harm lets the controller detach it whatever is mounted.
+    fn note_cut(&mut self, volume: &str, node: &str, culprit: Culprit) {
+        self.add_cause(volume, node, Cause { culprit, harm: Harm::Cut, part: Part::Attachment, undone_by: None });
     }
 
     fn add_cause(&mut self, volume: &str, node: &str, cause: Cause) {
@@ -199,8 +208,7 @@ impl Checker {
             // before it has reported it, and stops reporting it before it has torn it down.
             let (culprit, was_found) = (state.reattached_after.take(), state.found_at_start);
             if let Some(culprit) = culprit.filter(|_| was_found || !self.is_reported_in_use(id, &call.node)) {
-                let cut = Cause { culprit, harm: Harm::Cut, part: Part::Attachment, undone_by: None };
-                self.add_cause(id, &call.node, cut);
+                self.note_cut(id, &call.node, culprit);
             }
             // A kubelet that needs no attach does not wait for a detach that is under way.
             if self.facts_of(id).ever_skipped_attach && self.is_being_detached(id, &call.node) {
@@ -234,8 +242,7 @@ impl Checker {
         let earlier = self.on_node(id, &call.node).unreported_by.take();
         let culprit = match call.method {
             Method::ControllerUnpublishVolume => {
-                let cut = |culprit| Cause { culprit, harm: Harm::Cut, part: Part::Attachment, undone_by: None };
-                return earlier.into_iter().for_each(|culprit| self.add_cause(id, &call.node, cut(culprit)));
+                return earlier.into_iter().for_each(|culprit| self.note_cut(id, &call.node, culprit));
             }
             Method::NodeStageVolume | Method::NodePublishVolume => {
                 self.reason_not_to_report(id, &call.node).map(Culprit::of).or(earlier)

@@ -23,12 +23,13 @@ impl Checker {
             let entry = volume.pod_entry(&view.layout, uid);
             let readable = can_be_reconstructed(&view, &volume, &entry);
             shown.entry(volume.id.clone()).or_insert((volume.clone(), false)).1 |= readable;
-            let is_unreported = !self.is_reported_in_use(&volume.id, node);
-            let state = self.on_node(&volume.id, node);
-            state.reconstructed.extend(readable.then(|| uid.clone()));
             // The last kubelet has let it go, and this one sets up what it finds before it has reported it.
-            let forgotten_by = state.forgotten_by(uid).filter(|_| readable && is_unreported && state.attached);
+            let state = self.on_node(&volume.id, node);
+            let forgotten_by = state.forgotten_by(uid).filter(|_| readable && state.attached);
+            let forgotten_by = forgotten_by.filter(|_| !self.is_reported_in_use(&volume.id, node));
+            let state = self.on_node(&volume.id, node);
             state.unreported_by = state.unreported_by.or(forgotten_by);
+            state.reconstructed.extend(readable.then(|| uid.clone()));
             // Two pods that both hold a volume for one pod keep each other out, so the harm goes on.
             let has_rival = volume.spec.access_mode == Some(AccessMode::ReadWriteOncePod) && state.published.len() > 1;
             if readable && volume.is_csi_filesystem() && !has_rival {
