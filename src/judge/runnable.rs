@@ -140,8 +140,9 @@ impl Checker {
         let attachments = self.view.list::<VolumeAttachment>();
         if pod.node.is_empty() {
             let nodes = self.view.list::<objects::Node>();
-            let mut suitable = nodes.iter().filter(|node| self.has_room_on(pod, node));
-            return suitable.all(|node| self.is_full_for(pod, &node.meta.name, &attachments));
+            let mut suitable = nodes.iter().filter(|node| self.has_room_on(pod, node)).peekable();
+            return suitable.peek().is_some()
+                && suitable.all(|node| self.is_full_for(pod, &node.meta.name, &attachments));
         }
         let (attached, waiting): (Vec<_>, Vec<_>) =
             attachments.iter().filter(|attachment| attachment.node == pod.node).partition(|one| one.attached);
