@@ -1,12 +1,13 @@
-//! Compiles the `.proto` files, and derives from them the method table and the redacting `Debug` impls.
+//! Compiles the `.proto` files, and derives from them the tables of methods and services, and the redacting `Debug` impls.
 
 use std::error::Error;
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use heck::ToSnakeCase;
 use protox::prost_reflect::prost_types::DescriptorProto;
-use protox::prost_reflect::{DescriptorPool, MessageDescriptor};
+use protox::prost_reflect::{DescriptorPool, MessageDescriptor, ServiceDescriptor};
 
 const FILES: [&str; 2] = ["csi.proto", "pluginregistration.proto"];
 /// What CSI 1.13 added to older messages and their enums. A new field breaks code that builds a struct, and a new variant
@@ -29,6 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (pool, mut with_comments) = (compiler.descriptor_pool(), compiler.file_descriptor_set());
     fs::write(out.join("descriptors.bin"), compiler.include_source_info(false).encode_file_descriptor_set())?;
     fs::write(out.join("methods.rs"), method_table(&pool)?)?;
+    fs::write(out.join("services.rs"), service_table(&pool)?)?;
 
     let secret = pool.get_extension_by_name("csi.v1.csi_secret").ok_or("csi_secret is not declared")?;
     let holds_secrets = |message: &MessageDescriptor| message.fields().any(|f| f.options().has_extension(&secret));
@@ -67,7 +69,7 @@ fn method_table(pool: &DescriptorPool) -> Result<String, Box<dyn Error>> {
             "CreateVolume" => input.get_field_by_name("name"),
             _ => input.get_field_by_name("volume_id").or_else(|| input.get_field_by_name("source_volume_id")),
         };
-        let module = if service.package_name() == "csi.v1" { "csi" } else { "registration" };
+        let module = module_of(&service);
         writeln!(
             table,
             "    {} => ({:?}, {:?}, {:?}, {:?}, {:?}, {module}::{{{}, {}}}),",
@@ -82,4 +84,22 @@ fn method_table(pool: &DescriptorPool) -> Result<String, Box<dyn Error>> {
         )?;
     }
     Ok(table + "}\n")
+}
+
+/// The unary methods of each service that has any.
+fn service_table(pool: &DescriptorPool) -> Result<String, Box<dyn Error>> {
+    let mut table = String::from("services! {\n");
+    for service in pool.services().filter(|service| service.methods().any(|it| !it.is_server_streaming())) {
+        let (module, name, function) = (module_of(&service), service.name(), service.name().to_snake_case());
+        writeln!(table, "    {function}(crate::{module}::{function}_server::{name}) {{")?;
+        for method in service.methods().filter(|method| !method.is_server_streaming()) {
+            writeln!(table, "        {} => {},", method.name(), method.name().to_snake_case())?;
+        }
+        table += "    }\n";
+    }
+    Ok(table + "}\n")
+}
+
+fn module_of(service: &ServiceDescriptor) -> &'static str {
+    if service.package_name() == "csi.v1" { "csi" } else { "registration" }
 }

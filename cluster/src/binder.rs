@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use csilab_sim::time;
+
 use crate::Client;
 use crate::objects::{DataSource, PersistentVolume, PersistentVolumeClaim, Pod, VolumeSnapshot};
 
@@ -60,7 +62,7 @@ pub(crate) fn start(client: Client, only: Option<&'static str>) {
             watch.changed().await;
             // Claim protection asks the API server for pods first, so the provisioner mostly sees a deletion sooner.
             let asks = claims.find(|claim| claim.meta.deleting).is_some();
-            tokio::time::sleep(if asks { rng.latency(60, 20..=200) } else { rng.latency(10, 2..=50) }).await;
+            time::sleep(if asks { rng.latency(60, 20..=200) } else { rng.latency(10, 2..=50) }).await;
         }
     });
 }

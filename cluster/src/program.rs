@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_sim::trace::{Actor, Record};
-use csilab_sim::{Tasks, Watch};
+use csilab_sim::{Tasks, Watch, time};
 
 use crate::sidecar::{self, Driver, SidecarSettings, Site};
 use crate::workloads::Workloads;
@@ -63,7 +63,7 @@ impl Program {
             sim.trace().record_of_driver(self.further_name.as_deref(), Record::Component { name: actor, running })
         };
         if matches!(start, Start::Later) {
-            tokio::time::sleep(sim.rng(&format!("{actor} start-up")).latency(1000, 300..=2500)).await;
+            time::sleep(sim.rng(&format!("{actor} start-up")).latency(1000, 300..=2500)).await;
         }
         let mut runs = if let Start::Done(life) = start { Some(life) } else { None };
         for wait in crash_loop() {
@@ -78,7 +78,7 @@ impl Program {
                 life.lost.changed().await;
             }
             record(false);
-            tokio::time::sleep(wait).await;
+            time::sleep(wait).await;
             record(true);
         }
     }

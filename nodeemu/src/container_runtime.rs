@@ -7,7 +7,7 @@ use std::time::Duration;
 use csilab_cluster::objects::Pod;
 use csilab_sim::host::View;
 use csilab_sim::trace::Record;
-use csilab_sim::{Signal, Sim, Tasks};
+use csilab_sim::{Signal, Sim, Tasks, time};
 use parking_lot::Mutex;
 
 pub(crate) const KILLED: u8 = 137;
@@ -184,7 +184,7 @@ impl ContainerRuntime {
         let Some(runs_for) = runs_for else { return };
         let (this, uid, container) = (Arc::downgrade(self), uid.clone(), Arc::downgrade(&container));
         self.timers.spawn(async move {
-            tokio::time::sleep(runs_for).await;
+            time::sleep(runs_for).await;
             let is_it = |(_, running): &(usize, Arc<Container>)| std::ptr::eq(&**running, container.as_ptr());
             if let Some(this) = this.upgrade().filter(|this| this.containers(&uid).iter().any(is_it)) {
                 this.exit_container(&uid, place, 0);

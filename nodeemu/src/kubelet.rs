@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use csilab_cluster::objects::{Node, Pod};
 use csilab_cluster::{ApiServer, Informer};
+use csilab_sim::time;
 
 use crate::container_runtime::ContainerRuntime;
 use crate::pod_manager::PodManager;
@@ -85,7 +86,7 @@ impl Kubelet {
             booted_at: process.clock().now() + boot,
         };
         kubelet.process.tasks().spawn(async move {
-            tokio::time::sleep(boot).await;
+            time::sleep(boot).await;
             // A pod sync makes this again, and reports a failure.
             process.host.mkdir_all(&process.layout.pods()).ok();
             let tasks = process.tasks();

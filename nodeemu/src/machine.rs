@@ -8,7 +8,7 @@ use csilab_cluster::objects::{CsiNode, Lease, Node, Pod};
 use csilab_cluster::{ApiError, ApiServer, Object};
 use csilab_sim::host::PathError;
 use csilab_sim::trace::{Actor, Record};
-use csilab_sim::{Host, Sim, Tasks};
+use csilab_sim::{Host, Sim, Tasks, time};
 use parking_lot::Mutex;
 
 use crate::container_runtime::{Container, ContainerRuntime, KILLED};
@@ -97,7 +97,7 @@ impl Machine {
         if let Some(manager) = manager {
             manager.kill_pods(period).await;
         }
-        tokio::time::sleep(Machine::POWER_OFF_DELAY).await;
+        time::sleep(Machine::POWER_OFF_DELAY).await;
     }
 
     /// Cuts the power: the kubelet, the containers and the mounts go, and the files stay.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use csilab_cluster::objects::{CsiNode, Node};
 use csilab_cluster::{ApiError, Client, Informer, Object};
 use csilab_sim::trace::Record;
-use csilab_sim::{Behaviour, Signal};
+use csilab_sim::{Behaviour, Signal, time};
 
 use crate::process::Process;
 use crate::volume_manager::VolumeManager;
@@ -57,7 +57,7 @@ pub(crate) async fn run(
 async fn register(process: &Process, admin: &Client) {
     let (name, mut pause) = (process.node(), FIRST_REGISTRATION_PAUSE);
     while admin.get::<Node>(name).is_err() {
-        tokio::time::sleep(pause).await;
+        time::sleep(pause).await;
         pause = LONGEST_REGISTRATION_PAUSE.min(pause * 2);
         let mut node = Node::named(name);
         node.not_ready = true;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use csilab_sim::trace::{Actor, Effect};
-use csilab_sim::{RuleCount, Rules, Sim, Span, Times};
+use csilab_sim::{RuleCount, Rules, Sim, Span, Times, time};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
@@ -143,7 +143,7 @@ impl Pauses {
         Some(async move {
             sim.trace().record_fault(node, Actor::Kubelet, subject, Effect::Pause(point.name()));
             if let Some(delay) = rule.delay {
-                tokio::time::sleep(delay.0).await;
+                time::sleep(delay.0).await;
             }
             if let Some(gate) = &rule.hold {
                 sim.gates().pass(gate).await;

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use csilab_cluster::{Operations, Refusal};
 use csilab_proto::RpcError;
-use csilab_proto::registration::registration_client::RegistrationClient;
 use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus};
-use csilab_sim::{Behaviour, Signal};
+use csilab_sim::{Behaviour, Signal, time};
 use parking_lot::Mutex;
 
 use crate::pause::PausePoint;
@@ -110,10 +109,9 @@ impl PluginManager {
     async fn register(self: Arc<Self>, path: String, identity: u64) -> Result<(), RegisterError> {
         let (process, sockets) = (&self.process, self.process.host.sockets());
         let listening = sockets.changes().until(|| sockets.dial(&path).is_ok());
-        tokio::time::timeout(DIAL_TIMEOUT, listening).await.map_err(|_| RegisterError::Dial(path.clone()))?;
+        time::timeout(DIAL_TIMEOUT, listening).await.map_err(|_| RegisterError::Dial(path.clone()))?;
         self.drivers.dial_latency().await;
-        let get_info = |channel| async { RegistrationClient::new(channel).get_info(InfoRequest {}).await };
-        let mut info = sockets.call(&path, INFO_TIMEOUT, get_info).await?;
+        let mut info = sockets.ask(&path, INFO_TIMEOUT, InfoRequest {}).await?;
         if info.endpoint.is_empty() {
             info.endpoint = path.clone();
         }
@@ -168,7 +166,6 @@ impl PluginManager {
             .unwrap_or_default();
         let status = RegistrationStatus { plugin_registered, error };
         self.drivers.dial_latency().await;
-        let notify = |channel| async { RegistrationClient::new(channel).notify_registration_status(status).await };
-        Ok(process.host.sockets().call(path, NOTIFY_TIMEOUT, notify).await.map(drop)?)
+        Ok(process.host.sockets().ask(path, NOTIFY_TIMEOUT, status).await.map(drop)?)
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use csilab_sim::time;
+
 use crate::pod_manager::{PodManager, WorkerState};
 use crate::process::Process;
 use crate::volume::Plugins;
@@ -42,7 +44,7 @@ impl StatsCollector {
             for spec in self.volume_manager.mounted_volumes(&uid) {
                 self.plugins.of(&spec).stats(&spec, &uid).await.ok();
             }
-            tokio::time::sleep(rng.jitter(PERIOD, 1.0)).await;
+            time::sleep(rng.jitter(PERIOD, 1.0)).await;
         }
     }
 }

@@ -7,7 +7,7 @@ use tonic::codec::{BufferSettings, Codec};
 use tonic_prost::{ProstDecoder, ProstEncoder};
 
 /// Each call takes four buffers, and tonic's own would start at 8 KiB. CSI's messages are a few hundred bytes.
-fn buffers() -> BufferSettings {
+pub(crate) fn buffers() -> BufferSettings {
     BufferSettings::new(512, 32 << 10)
 }
 

@@ -16,6 +16,8 @@ mod codec;
 mod fields;
 mod method;
 mod payload;
+#[doc(hidden)]
+pub mod unary;
 
 pub use code::{Code, RpcError, UnknownCode};
 pub use fields::{FieldError, Fields};

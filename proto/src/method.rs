@@ -43,6 +43,11 @@ macro_rules! methods {
                 }
             }
 
+            /// The HTTP/2 `:path` that asks for it.
+            pub fn path(self) -> &'static str {
+                match self { $(Method::$name => concat!("/", $service, "/", stringify!($name)),)* }
+            }
+
             /// The bare name, such as `NodeStageVolume`.
             pub fn name(self) -> &'static str {
                 match self { $(Method::$name => stringify!($name),)* }

@@ -5,6 +5,8 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::Instant;
 
+use crate::{executor, time};
+
 /// A runtime for one run: one thread, and a clock that jumps to the next timer whenever every task waits.
 pub fn runtime() -> std::io::Result<Runtime> {
     Builder::new_current_thread().enable_time().start_paused(true).build()
@@ -12,24 +14,32 @@ pub fn runtime() -> std::io::Result<Runtime> {
 
 /// Time since the run began.
 #[derive(Clone, Copy, Debug)]
-pub struct Clock {
-    start: Instant,
+pub struct Clock(Start);
+
+/// By the clock of the executor that the run is on.
+#[derive(Clone, Copy, Debug)]
+enum Start {
+    Own(Duration),
+    Tokio(Instant),
 }
 
 impl Clock {
     pub(crate) fn start() -> Clock {
-        Clock { start: Instant::now() }
+        Clock(executor::now().map_or_else(|| Start::Tokio(Instant::now()), Start::Own))
     }
 
     /// The present moment.
     pub fn now(self) -> Duration {
-        self.start.elapsed()
+        match self.0 {
+            Start::Own(start) => executor::now().unwrap_or_default().saturating_sub(start),
+            Start::Tokio(start) => start.elapsed(),
+        }
     }
 
     /// Waits until `moment`; for ever if there is none.
     pub async fn until(self, moment: impl Into<Option<Duration>>) {
-        match moment.into().and_then(|moment| self.start.checked_add(moment)) {
-            Some(instant) => tokio::time::sleep_until(instant).await,
+        match moment.into() {
+            Some(moment) => time::sleep(moment.saturating_sub(self.now())).await,
             None => std::future::pending().await,
         }
     }

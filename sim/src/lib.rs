@@ -18,6 +18,8 @@
 mod behaviour;
 mod bug;
 mod clock;
+#[doc(hidden)]
+pub mod executor;
 mod gates;
 pub mod host;
 mod net;
@@ -29,6 +31,8 @@ mod secrets;
 mod signal;
 mod span;
 mod tasks;
+#[doc(hidden)]
+pub mod time;
 pub mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,7 +43,7 @@ pub use bug::Bug;
 pub use clock::{Clock, Ticker, runtime};
 pub use gates::Gates;
 pub use host::Host;
-pub use net::{Channel, Deadline, SocketState, Sockets};
+pub use net::{Channel, Deadline, Listener, Shortcut, SocketState, Sockets};
 use parking_lot::Mutex;
 pub use release::{Release, UnknownRelease};
 pub use rng::Rng;

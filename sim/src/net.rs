@@ -1,22 +1,48 @@
-//! Unix sockets without the kernel: a client's request goes straight into the listener's tower service.
+//! Unix sockets without the kernel: a client's request goes straight into the listener's tower service, or past it.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::OnceLock;
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use csilab_proto::RpcError;
+use bytes::Bytes;
+use csilab_proto::{Method, Rpc, RpcError, unary};
+use http::uri::PathAndQuery;
 use parking_lot::Mutex;
 use tonic::body::Body;
-use tonic::{Code, Response, Status};
+use tonic::client::Grpc;
+use tonic::{Code, Request, Response, Status};
 use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
 
-use crate::Signal;
 use crate::host::Errno;
+use crate::{Signal, time};
+
+/// What a gRPC client accepts by default.
+const LARGEST_RESPONSE: usize = 4 << 20;
 
 /// A connection to a gRPC server in this process. Give it to any generated tonic client.
 pub type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Infallible>;
+
+/// Answers a unary call as a [`Channel`] would, but without the headers and frames, which cost more than the mock's work.
+#[doc(hidden)]
+pub type Shortcut =
+    Arc<dyn Fn(Method, Bytes) -> Pin<Box<dyn Future<Output = Result<Bytes, Status>> + Send>> + Send + Sync>;
+
+/// The ways into a server. One that reads no metadata can have a shortcut.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct Listener {
+    pub channel: Channel,
+    pub shortcut: Option<Shortcut>,
+}
+
+impl From<Channel> for Listener {
+    fn from(channel: Channel) -> Listener {
+        Listener { channel, shortcut: None }
+    }
+}
 
 /// When a request's caller will give up. [`Sockets::call`] puts it in the request's extensions.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +77,7 @@ struct Table {
 
 struct Socket {
     identity: u64,
-    listener: Option<Channel>,
+    listener: Option<Listener>,
 }
 
 impl Sockets {
@@ -67,7 +93,13 @@ impl Sockets {
 
     /// Makes a new socket file at `path`, in place of any old one, and serves on it.
     pub fn listen(&self, path: &str, listener: Channel) {
-        self.tell(path, || SocketState::Served(listener.clone()));
+        self.serve(path, listener.into());
+    }
+
+    /// The same, for a server that may have a shortcut.
+    #[doc(hidden)]
+    pub fn serve(&self, path: &str, listener: Listener) {
+        self.tell(path, || SocketState::Served(listener.channel.clone()));
         let mut table = self.table.lock();
         table.created += 1;
         let socket = Socket { identity: table.created, listener: Some(listener) };
@@ -104,7 +136,41 @@ impl Sockets {
 
     /// Connects to `path`.
     pub fn dial(&self, path: &str) -> Result<Channel, Errno> {
-        self.table.lock().sockets.get(path).ok_or(Errno::ENOENT)?.listener.clone().ok_or(Errno::ECONNREFUSED)
+        self.with_listener(path, |listener| listener.channel.clone())
+    }
+
+    fn with_listener<T>(&self, path: &str, take: impl FnOnce(&Listener) -> T) -> Result<T, Errno> {
+        let table = self.table.lock();
+        table.sockets.get(path).ok_or(Errno::ENOENT)?.listener.as_ref().map(take).ok_or(Errno::ECONNREFUSED)
+    }
+
+    /// [Calls](Sockets::call) the method that takes this request, by the listener's shortcut if it has one.
+    pub async fn ask<R: Rpc>(&self, path: &str, timeout: Duration, request: R) -> Result<R::Response, RpcError> {
+        let response = self.ask_encoded(path, timeout, R::METHOD, request.encode_to_vec().into()).await?;
+        Ok(unary::decode(response)?)
+    }
+
+    async fn ask_encoded(
+        &self,
+        path: &str,
+        timeout: Duration,
+        method: Method,
+        request: Bytes,
+    ) -> Result<Bytes, RpcError> {
+        let shortcut = self.with_listener(path, |listener| listener.shortcut.clone()).ok().flatten();
+        let response = match shortcut.filter(|_| !timeout.is_zero()) {
+            Some(shortcut) => time::timeout(timeout, shortcut(method, request)).await.map_err(|_| too_late())??,
+            None => Box::pin(self.call(path, timeout, |channel| send(channel, method, request))).await?,
+        };
+        match response.len() {
+            ..=LARGEST_RESPONSE => Ok(response),
+            length => Err(RpcError::new(
+                Code::OutOfRange,
+                format!(
+                    "Error, decoded message length too large: found {length} bytes, the limit is: {LARGEST_RESPONSE} bytes"
+                ),
+            )),
+        }
     }
 
     /// Makes one call on a new connection, and fails with the codes and texts that grpc-go would give.
@@ -117,7 +183,6 @@ impl Sockets {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let too_late = || RpcError::new(Code::DeadlineExceeded, "context deadline exceeded");
         if timeout.is_zero() {
             return Err(too_late());
         }
@@ -132,6 +197,16 @@ impl Sockets {
             }
             request
         }));
-        Ok(tokio::time::timeout(timeout, call(channel)).await.map_err(|_| too_late())??.into_inner())
+        Ok(time::timeout(timeout, call(channel)).await.map_err(|_| too_late())??.into_inner())
     }
+}
+
+async fn send(channel: Channel, method: Method, request: Bytes) -> Result<Response<Bytes>, Status> {
+    let mut client = Grpc::new(channel);
+    let Ok(()) = client.ready().await;
+    client.unary(Request::new(request), PathAndQuery::from_static(method.path()), unary::Encoded).await
+}
+
+fn too_late() -> RpcError {
+    RpcError::new(Code::DeadlineExceeded, "context deadline exceeded")
 }

@@ -7,13 +7,25 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
+use crate::executor;
+
 /// Tasks that die together, as the threads of a killed process do. Clones are handles to the same group.
 #[derive(Clone, Debug)]
-pub struct Tasks(Arc<Mutex<Option<JoinSet<()>>>>);
+pub struct Tasks(Group);
+
+/// Each is none once it has been killed.
+#[derive(Clone, Debug)]
+enum Group {
+    Own(Arc<executor::Group>),
+    Tokio(Arc<Mutex<Option<JoinSet<()>>>>),
+}
 
 impl Default for Tasks {
     fn default() -> Tasks {
-        Tasks(Arc::new(Mutex::new(Some(JoinSet::new()))))
+        Tasks(match executor::now() {
+            Some(_) => Group::Own(Arc::new(Mutex::new(Some(Vec::new())))),
+            None => Group::Tokio(Arc::new(Mutex::new(Some(JoinSet::new())))),
+        })
     }
 }
 
@@ -29,10 +41,14 @@ impl Tasks {
     }
 
     fn spawn_boxed(&self, task: Pin<Box<dyn Future<Output = ()> + Send>>) {
+        let set = match &self.0 {
+            Group::Own(group) => return executor::spawn(group, task),
+            Group::Tokio(set) => set,
+        };
         // Each frees those that ended before it, or a burst of tasks would hold its memory until the next one starts.
-        let group = Arc::downgrade(&self.0);
+        let group = Arc::downgrade(set);
         let task = task.map(move |()| _ = group.upgrade().and_then(|group| group.lock().as_mut().map(reap)));
-        if let Some(set) = &mut *self.0.lock() {
+        if let Some(set) = &mut *set.lock() {
             reap(set);
             set.spawn(task);
         }
@@ -44,11 +60,16 @@ impl Tasks {
     ///
     /// As [`Tasks::spawn`] does.
     pub fn kill(&self) {
-        let set = self.0.lock().take();
-        if let Some(mut set) = set {
-            reap(&mut set);
+        match &self.0 {
+            Group::Own(group) => drop(take(group)),
+            Group::Tokio(set) => take(set).iter_mut().for_each(reap),
         }
     }
+}
+
+/// The lock is free again before the tasks are dropped.
+fn take<T>(group: &Mutex<Option<T>>) -> Option<T> {
+    group.lock().take()
 }
 
 fn reap(set: &mut JoinSet<()>) {

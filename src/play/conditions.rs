@@ -8,7 +8,7 @@ use csilab_cluster::names;
 use csilab_cluster::objects::{Node, PersistentVolume, PersistentVolumeClaim, VolumeAttachment, VolumeSnapshot};
 use csilab_proto::{Code, Method};
 use csilab_sim::host::Errno;
-use csilab_sim::{Signal, Span};
+use csilab_sim::{Signal, Span, time};
 use itertools::Itertools;
 
 use super::lookout::{Lookout, join};
@@ -71,7 +71,7 @@ impl<'a> Probe<'a> {
     }
 
     async fn holds_within(&mut self, limit: Span) -> bool {
-        tokio::time::timeout(limit.0, self.changes.until(|| self.holds())).await.is_ok()
+        time::timeout(limit.0, self.changes.until(|| self.holds())).await.is_ok()
     }
 
     fn holds(&mut self) -> bool {

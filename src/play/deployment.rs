@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use csilab_cluster::{Registrar, crash_loop};
 use csilab_mockdriver::{FaultLayer, Faults};
-use csilab_proto::csi::{NodeGetCapabilitiesRequest, node_client::NodeClient};
+use csilab_proto::csi::NodeGetCapabilitiesRequest;
 use csilab_sim::host::{BASE, Errno, Hosts};
 use csilab_sim::trace::{Actor, Record};
-use csilab_sim::{Channel, Host, Signal, Sim, Tasks};
+use csilab_sim::{Host, Listener, Signal, Sim, Tasks, time};
 use parking_lot::Mutex;
-use tower::Layer;
 
 use super::backend::Backend;
 use super::{Driver, StartError};
@@ -88,8 +87,7 @@ impl Deployment {
     /// Puts the node plugin's capabilities in the trace. The kubelet asks for them only when it mounts.
     pub async fn ask_node_capabilities(&self) -> Result<(), StartError> {
         let (server, limit) = (&self.plugins[0].server, Duration::from_secs(120));
-        let ask = async |channel| NodeClient::new(channel).node_get_capabilities(NodeGetCapabilitiesRequest {}).await;
-        match self.driver.watch(server.host.sockets().call(&server.socket, limit, ask)).await {
+        match self.driver.watch(server.host.sockets().ask(&server.socket, limit, NodeGetCapabilitiesRequest {})).await {
             Ok(Ok(_)) => Ok(()),
             Ok(Err(error)) => Err(self.driver.start_error(format!("NodeGetCapabilities failed: {error}"))),
             Err(failure) => Err(self.driver.start_error(failure.to_string())),
@@ -133,12 +131,12 @@ impl Server {
     }
 
     /// Makes the socket anew.
-    pub fn listen(&self, service: Channel) {
+    pub fn listen(&self, listener: Listener) {
         let new = || self.faults.layer_of(self.further_name.clone(), self.host.name());
         let layer = self.process.lock().get_or_insert_with(new).clone();
         // No step starts a controller or a registrar, so they come back by themselves, as their containers would.
         layer.on_crash(FaultLayer::restart);
-        self.host.sockets().listen(&self.socket, Channel::new(layer.layer(service)));
+        self.host.sockets().serve(&self.socket, layer.in_front_of(listener));
     }
 
     /// Calls `notify` whenever it has come back from a crash by a fault rule.
@@ -195,10 +193,10 @@ impl NodePlugin {
             for wait in crash_loop() {
                 exits.watch().changed().await;
                 server.kill();
-                tokio::time::sleep(wait).await;
+                time::sleep(wait).await;
                 // A step may have removed the socket meanwhile, or made it anew.
                 if matches!(server.host.sockets().dial(&server.socket), Err(Errno::ECONNREFUSED)) {
-                    server.listen(registrar.service());
+                    server.listen(registrar.listener());
                 }
             }
         });
@@ -223,7 +221,7 @@ impl NodePlugin {
     /// The socket is a new one, of which no kubelet has said anything yet.
     pub fn register(&self) {
         self.registrar.forget();
-        self.registration.listen(self.registrar.service());
+        self.registration.listen(self.registrar.listener());
     }
 
     pub fn unregister(&self) {

@@ -9,7 +9,7 @@ use csilab_nodeemu::{Machine, Pauses};
 use csilab_proto::RpcError;
 use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::Actor;
-use csilab_sim::{Rng, RuleCount, Sim, Tasks};
+use csilab_sim::{Rng, RuleCount, Sim, Tasks, time};
 
 use super::backend::{Backend, Component, Explain};
 use super::deployment::Server;
@@ -195,7 +195,7 @@ impl Backend for Emulator {
 
     /// The kubelets' loops get their phases from this wait.
     async fn warm_up(&mut self) {
-        tokio::time::sleep(self.rng.latency(4480, 3000..=13_000)).await;
+        time::sleep(self.rng.latency(4480, 3000..=13_000)).await;
     }
 
     /// Whoever watches a real cluster notices a moment later, and by then the operation in hand has moved on.

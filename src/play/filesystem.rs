@@ -3,6 +3,7 @@
 use csilab_cluster::objects::Pod;
 use csilab_proto::{Code, Method};
 use csilab_sim::host::{Filesystem, is_within};
+use csilab_sim::time;
 use csilab_sim::trace::{Entry, Record};
 
 use super::conditions::DEFAULT_WAIT;
@@ -65,7 +66,7 @@ impl<B: Backend> Session<B> {
             refusals.extend(sim.trace().entries(seen).iter().inspect(|_| seen += 1).filter_map(|it| refusal(it)));
             runs() || refusals.len() > 1
         };
-        if tokio::time::timeout(DEFAULT_WAIT.0, self.changes.until(&mut is_decided)).await.is_err() {
+        if time::timeout(DEFAULT_WAIT.0, self.changes.until(&mut is_decided)).await.is_err() {
             self.first().driver.holds_in_overtime(DEFAULT_WAIT.0, &self.changes, is_decided).await;
         }
         Ok((!runs()).then(|| refusals.pop().unwrap_or(format!("pod {} does not start", pod.meta.name))))

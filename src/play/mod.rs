@@ -34,7 +34,7 @@ use std::time::Duration;
 
 use csilab_sim::host::HostKind;
 use csilab_sim::trace::{Actor, Record};
-use csilab_sim::{Behaviour, Behaviours, Bug, Release, Sim};
+use csilab_sim::{Behaviour, Behaviours, Bug, Release, Sim, executor};
 pub use driver::ExternalDriver;
 #[cfg(feature = "cli")]
 pub(crate) use driver::Origin;
@@ -270,14 +270,7 @@ impl Player {
         host: HostKind,
         play: impl AsyncFnOnce(&mut Session<B>) -> T,
     ) -> Result<T, StartError> {
-        let (mut runtime, process) = (tokio::runtime::Builder::new_current_thread(), self.driver.process());
-        // It parks to move the clock on, so this counts the loops that spin without leaving a record.
-        let count = || CURRENT.with_borrow(|sim| sim.iter().for_each(|sim| sim.trace().count_event()));
-        match process.is_some() || !B::HAS_VIRTUAL_TIME {
-            true => runtime.enable_all(),
-            false => runtime.enable_time().on_thread_park(count),
-        };
-        let result = runtime.start_paused(B::HAS_VIRTUAL_TIME).build().map_err(StartError::set_up)?.block_on(async {
+        let run = async {
             let (bugs, real) = (self.bugs.iter().chain(&file.bugs).copied(), self.real_release());
             let sim = Sim::with_behaviours(self.seed_for(file), bugs, self.behaviours_for(file));
             let release = real.map_or_else(|| self.release_for(file).patch(), |it| it.trim_start_matches('v').into());
@@ -301,8 +294,24 @@ impl Player {
             };
             let torn_down = driver.tear_down().await.map_err(|failure| driver.start_error(failure.to_string()));
             played.and_then(|played| torn_down.map(|()| played))
-        });
+        };
+        let result = self.block_on::<B, _>(Box::pin(run));
         CURRENT.set(None);
         result
+    }
+
+    /// A caller's services wait on tokio's clock, and other processes need its I/O. The mock does without.
+    fn block_on<B: Backend, T>(&self, run: impl Future<Output = Result<T, StartError>>) -> Result<T, StartError> {
+        // This counts the loops that spin without leaving a record.
+        let count = || CURRENT.with_borrow(|sim| sim.iter().for_each(|sim| sim.trace().count_event()));
+        let mut runtime = match (&self.driver, B::HAS_VIRTUAL_TIME) {
+            (DriverChoice::Mock, true) => return executor::block_on(run, count),
+            _ => tokio::runtime::Builder::new_current_thread(),
+        };
+        match self.driver.process().is_some() || !B::HAS_VIRTUAL_TIME {
+            true => runtime.enable_all(),
+            false => runtime.enable_time().on_thread_park(count),
+        };
+        runtime.start_paused(B::HAS_VIRTUAL_TIME).build().map_err(StartError::set_up)?.block_on(run)
     }
 }

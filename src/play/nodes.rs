@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use csilab_cluster::objects::{Node, Pod};
+use csilab_sim::time;
 
 use super::backend::{Backend, Component};
 use super::deployment::NodePlugin;
@@ -51,7 +52,7 @@ impl<B: Backend> Session<B> {
         self.power_off(cut).await;
         if cut.keep_sockets == Some(true) {
             self.backend.start(Component::Kubelet(node)).await;
-            tokio::time::sleep(DRIVERS_START_AFTER).await;
+            time::sleep(DRIVERS_START_AFTER).await;
         }
         self.start_all(node).await;
     }

@@ -8,6 +8,7 @@ use csilab_proto::csi::group_controller_client::GroupControllerClient;
 use csilab_proto::csi::group_controller_service_capability::{self as group, rpc};
 use csilab_proto::csi::snapshot_metadata_client::SnapshotMetadataClient;
 use csilab_proto::{RpcError, csi};
+use csilab_sim::time;
 use csilab_sim::trace::Actor;
 use tonic::Code;
 
@@ -48,7 +49,7 @@ impl<B: Backend> Session<B> {
                 Err(error) => error,
             };
             let Some(wait) = waits.next() else { break error };
-            tokio::time::sleep(Duration::from_secs(wait)).await;
+            time::sleep(Duration::from_secs(wait)).await;
         };
         let wanted =
             format!("{} to be {}", step.call.method(), if step.call.is_sent_empty() { "served" } else { "OK" });

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use csilab_proto::Code;
-use csilab_sim::Span;
 use csilab_sim::trace::{Record, Reply};
+use csilab_sim::{Span, time};
 
 use super::{Backend, Session};
 use crate::judge::StepFailure;
@@ -35,7 +35,7 @@ impl<B: Backend> Session<B> {
             }
             last.as_ref().is_some_and(is_decisive)
         };
-        if tokio::time::timeout(LIMIT, self.changes.until(&mut is_decided)).await.is_err() {
+        if time::timeout(LIMIT, self.changes.until(&mut is_decided)).await.is_err() {
             self.first().driver.holds_in_overtime(LIMIT, &self.changes, is_decided).await;
         }
         match last {

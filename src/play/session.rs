@@ -10,7 +10,7 @@ use csilab_proto::csi::GetPluginCapabilitiesResponse;
 use csilab_proto::csi::plugin_capability::{Service, Type, service};
 use csilab_proto::{Code, Method, is_driver_name};
 use csilab_sim::trace::{Entry, Record};
-use csilab_sim::{RuleCount, Signal, Sim};
+use csilab_sim::{RuleCount, Signal, Sim, time};
 
 use super::backend::{Backend, Component};
 use super::deployment::{Deployment, NodePlugin};
@@ -169,7 +169,7 @@ impl<B: Backend> Session<B> {
 
     /// Waits until the set-up has no `problem` left, and fails with one that stays.
     async fn wait_out(&self, problem: impl Fn() -> Option<String>) -> Result<(), StepFailure> {
-        if tokio::time::timeout(SET_UP_LIMIT, self.changes.until(|| problem().is_none())).await.is_err() {
+        if time::timeout(SET_UP_LIMIT, self.changes.until(|| problem().is_none())).await.is_err() {
             self.first().driver.holds_in_overtime(SET_UP_LIMIT, &self.changes, || problem().is_none()).await;
         }
         // An answer that Kubernetes cannot use is a verdict on the driver, not a failure to start.

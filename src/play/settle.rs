@@ -8,6 +8,7 @@ use std::time::Duration;
 use csilab_cluster::objects::{
     Node, PersistentVolume, PersistentVolumeClaim, Pod, Secret, VolumeAttachment, VolumeSnapshot,
 };
+use csilab_sim::time;
 use csilab_sim::trace::Record;
 
 use super::backend::Component;
@@ -111,7 +112,7 @@ impl<B: Backend> Session<B> {
                 }
             }
             waited += wait;
-            tokio::time::sleep(wait).await;
+            time::sleep(wait).await;
         }
         is_done() || self.first().driver.holds_in_overtime(DEFAULT_WAIT.0, &self.changes, &is_done).await
     }

@@ -2,8 +2,8 @@
 
 use csilab_cluster::ApiError;
 use csilab_cluster::objects::{CsiDriver, Node, PersistentVolumeClaim, RestartPolicy, Secret, VolumeSnapshot};
-use csilab_sim::RuleCount;
 use csilab_sim::trace::{Actor, Record};
+use csilab_sim::{RuleCount, time};
 use serde_json::Value;
 
 use super::backend::Backend;
@@ -120,7 +120,7 @@ impl<B: Backend> Session<B> {
             Step::ClearFaults(()) => self.clear_faults().await,
             Step::Release(gate) => self.sim.gates().release(gate),
             Step::Tamper(tamper) => self.tamper(tamper)?,
-            Step::Sleep(span) => tokio::time::sleep(span.0).await,
+            Step::Sleep(span) => time::sleep(span.0).await,
             Step::Await(condition) => {
                 let outcome = tokio::select! {
                     biased;
@@ -128,7 +128,7 @@ impl<B: Backend> Session<B> {
                     waited = probe(condition)?.wait() => Ok(waited?),
                 };
                 match outcome {
-                    Ok(true) => tokio::time::sleep(self.backend.observer_lag()).await,
+                    Ok(true) => time::sleep(self.backend.observer_lag()).await,
                     Ok(false) => {}
                     Err(reason) => self.cut_short = Some(reason.into()),
                 }

@@ -50,6 +50,7 @@ impl PowerCut {
     }
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DeletePod {
@@ -246,6 +247,7 @@ pub(crate) struct Requirement {
 }
 
 /// Acts behind the kubelet's back, in a pod's directory for a volume or, without `pod`, in its staging directory.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Tamper {

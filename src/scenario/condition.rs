@@ -13,6 +13,7 @@ use super::Quantity;
 use super::shorthand::{Named, Shorthand};
 
 /// A condition as it is written. [`Condition::check`] says which kind it is.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Condition {

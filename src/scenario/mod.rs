@@ -133,7 +133,8 @@ impl Scenario {
     /// The line and column of each of these steps. A scenario that no file holds has none.
     pub(crate) fn positions_of(&self, indices: impl Iterator<Item = usize>) -> Vec<(usize, usize)> {
         let mut indices = indices.filter(|_| self.argument.is_some()).peekable();
-        let starts = indices.peek().map(|_| self.source.starts_of_steps()).unwrap_or_default();
+        let starts =
+            indices.peek().map(|_| self.source.starts_of_items("steps", self.file.steps.len())).unwrap_or_default();
         indices.filter_map(|index| starts.get(index).copied()).collect()
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::shorthand::Named;
 use super::{NodeName, Shorthand, VolumeSpec};
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PodSpec {
@@ -46,6 +47,7 @@ impl PodSpec {
     }
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct VolumeUse {

@@ -241,15 +241,19 @@ impl Step {
 }
 
 /// Drops the keys that were left out.
-pub(crate) fn without_nulls(value: Value) -> Value {
+pub(crate) fn without_nulls(mut value: Value) -> Value {
+    drop_nulls(&mut value);
+    value
+}
+
+fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(map) => {
-            // Through a list, so that the map, which the trace keeps, is no larger than it must be.
-            let given: Vec<_> = map.into_iter().filter(|(_, value)| !value.is_null()).collect();
-            given.into_iter().map(|(key, value)| (key, without_nulls(value))).collect()
+            map.retain(|_, value| !value.is_null());
+            map.values_mut().for_each(drop_nulls);
         }
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        other => other,
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
     }
 }
 

@@ -11,8 +11,7 @@ use std::path::Path;
 
 pub use error::FileError;
 pub(crate) use error::suggest;
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_saphyr::Spanned;
+use serde::de::DeserializeOwned;
 pub(crate) use tree::Place;
 pub(crate) use version::Version;
 
@@ -196,15 +195,26 @@ impl Source {
         starts.map(|(line, column)| (line + self.lines_before, column))
     }
 
-    /// The same for each item under `steps`, at half the cost. Most reports of generated scenarios need it.
-    pub fn starts_of_steps(&self) -> Vec<(usize, usize)> {
-        #[derive(serde::Deserialize)]
-        struct Outline {
-            steps: Vec<Spanned<IgnoredAny>>,
+    /// The same for each of the `count` items of a list at the top level. Most reports need that of `steps`.
+    pub fn starts_of_items(&self, key: &str, count: usize) -> Vec<(usize, usize)> {
+        let parse =
+            || self.starts_of(&Vec::from_iter((0..count).map(|it| Place::default().join(key).join(it)))).collect();
+        self.dashes_under(key).filter(|starts| starts.len() == count).unwrap_or_else(parse)
+    }
+
+    /// Where the text after each dash of a block list begins. To parse the file again would take a tenth of a run's time.
+    fn dashes_under(&self, key: &str) -> Option<Vec<(usize, usize)>> {
+        let is_heading = |line: &str| line.strip_prefix(key) == Some(":");
+        let lines = self.text.lines().zip(1 + self.lines_before..).skip_while(|(line, _)| !is_heading(line)).skip(1);
+        let (mut starts, mut list_indent) = (Vec::new(), None);
+        for (line, number) in lines.take_while(|(line, _)| !line.starts_with(char::is_alphabetic)) {
+            let Some(item) = line.trim_start_matches(' ').strip_prefix("- ") else { continue };
+            let indent = line.len() - item.len();
+            if *list_indent.get_or_insert(indent) == indent {
+                starts.push(item.starts_with(char::is_alphabetic).then_some((number, indent + 1))?);
+            }
         }
-        self.dialect
-            .deserialize(&self.text)
-            .map_or(Vec::new(), |it: Outline| it.steps.iter().map(tree::position).collect())
+        Some(starts)
     }
 
     /// The line and column at which a list item begins, and its numbered lines with secrets masked.

@@ -40,7 +40,7 @@ enum Element {
     Map(Vec<(Spanned<String>, Spanned<Element>)>),
 }
 
-pub(super) fn position<T>(item: &Spanned<T>) -> (usize, usize) {
+fn position<T>(item: &Spanned<T>) -> (usize, usize) {
     (item.referenced.line().max(1) as usize, item.referenced.column().max(1) as usize)
 }
 

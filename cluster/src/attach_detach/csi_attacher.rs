@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use csilab_sim::Bug;
+use csilab_sim::{Bug, time};
 
 use crate::objects::{PersistentVolume, VolumeAttachment};
 use crate::{ApiError, Client, Informer, Object, names};
@@ -79,14 +79,14 @@ impl CsiAttacher {
         let polls = async {
             let mut pause = FIRST_POLL;
             loop {
-                tokio::time::sleep(rng.jitter(pause, 0.1)).await;
+                time::sleep(rng.jitter(pause, 0.1)).await;
                 if is_done(self.attachments.get(name).as_deref()).map_err(AttachError::Reported)? {
                     return Ok(());
                 }
                 pause = Duration::from_millis(pause.as_millis() as u64 * 105 / 100).min(LONGEST_POLL);
             }
         };
-        tokio::time::timeout(TIMEOUT, polls).await.unwrap_or_else(|_| {
+        time::timeout(TIMEOUT, polls).await.unwrap_or_else(|_| {
             let source = volume.csi().cloned().unwrap_or_default();
             Err(AttachError::TimedOut { driver: source.driver, verb, handle: source.handle })
         })

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use csilab_sim::time;
+
 use crate::Client;
 use crate::objects::{PersistentVolumeClaim, Pod};
 
@@ -24,6 +26,6 @@ pub(crate) async fn schedule(client: Client, name: String) {
         if !is_gone() && is_bound() {
             return drop(client.update(&name, |pod: &mut Pod| pod.awaits_scheduler = false));
         }
-        tokio::time::sleep(RETRY).await;
+        time::sleep(RETRY).await;
     }
 }

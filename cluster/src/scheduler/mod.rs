@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_sim::{Rng, Ticker};
+use csilab_sim::{Rng, Ticker, time};
 pub(crate) use given_node::schedule;
 
 use self::filter::Snapshot;
@@ -53,7 +53,7 @@ pub(crate) fn start(client: Client) {
     let mut scheduler = Scheduler { client: client.clone(), events, rng, queue: BTreeMap::new() };
     client.tasks().clone().spawn(async move {
         loop {
-            tokio::time::sleep(scheduler.rng.latency(10, 2..=40)).await;
+            time::sleep(scheduler.rng.latency(10, 2..=40)).await;
             let watch = client.changes().watch();
             let wake_at = scheduler.pass(clock.now());
             watch.changed_or(clock.until(wake_at)).await;

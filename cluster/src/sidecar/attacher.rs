@@ -120,9 +120,7 @@ impl Attacher {
             secrets,
             ..Default::default()
         };
-        let reply = self
-            .driver
-            .call(self.driver.timeout(), |mut client| async move { client.controller_publish_volume(request).await });
+        let reply = self.driver.call(self.driver.timeout(), request);
         Ok(reply.await?.publish_context)
     }
 
@@ -131,9 +129,7 @@ impl Attacher {
         let node_id = self.node_id(attachment).or_else(|error| attachment.node_id.clone().ok_or(error))?;
         let secrets = self.credentials(&source)?;
         let request = ControllerUnpublishVolumeRequest { volume_id: source.handle, node_id, secrets };
-        self.driver
-            .call(self.driver.timeout(), |mut client| async move { client.controller_unpublish_volume(request).await })
-            .await?;
+        self.driver.call(self.driver.timeout(), request).await?;
         Ok(self.client.finalize::<VolumeAttachment>(&attachment.meta.name, FINALIZER)?)
     }
 

@@ -14,21 +14,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use attacher::start as start_attacher;
-use csilab_proto::RpcError;
-use csilab_proto::csi::controller_client::ControllerClient;
 use csilab_proto::csi::controller_service_capability::rpc;
-use csilab_proto::csi::identity_client::IdentityClient;
-use csilab_proto::csi::node_client::NodeClient;
 use csilab_proto::csi::plugin_capability::{self, service};
 use csilab_proto::csi::*;
+use csilab_proto::{Rpc, RpcError};
 use csilab_sim::trace::Actor;
-use csilab_sim::{Channel, Host, Signal};
+use csilab_sim::{Host, Signal, time};
 pub(crate) use provisioner::{plan, start as start_provisioner};
 pub use registrar::Registrar;
 pub(crate) use resizer::start as start_resizer;
 pub use settings::SidecarSettings;
 pub(crate) use snapshotter::start as start_snapshotter;
-use tonic::{Response, Status};
 
 use crate::objects::{CsiSource, Secret, Strings, Usage};
 use crate::{ApiError, Client};
@@ -104,8 +100,7 @@ pub(crate) struct Driver {
 }
 
 async fn plugin_name(host: &Host, endpoint: &str, timeout: Duration) -> Result<String, RpcError> {
-    let info = async |channel| IdentityClient::new(channel).get_plugin_info(GetPluginInfoRequest {}).await;
-    Ok(host.sockets().call(endpoint, timeout, info).await?.name)
+    Ok(host.sockets().ask(endpoint, timeout, GetPluginInfoRequest {}).await?.name)
 }
 
 impl Driver {
@@ -114,10 +109,9 @@ impl Driver {
         let (host, endpoint, probe_timeout) = (&site.host, &*site.endpoint, settings.timeout);
         let timeout = if sidecar == Actor::Attacher { ATTACHER_START_TIMEOUT } else { settings.timeout };
         let sockets = host.sockets();
-        let probe = async |channel| IdentityClient::new(channel).probe(ProbeRequest {}).await;
         loop {
-            let next = tokio::time::sleep(PROBE_PERIOD);
-            match sockets.call(endpoint, probe_timeout, probe).await {
+            let next = time::sleep(PROBE_PERIOD);
+            match sockets.ask(endpoint, probe_timeout, ProbeRequest {}).await {
                 Ok(answer) if answer.ready != Some(false) => break,
                 Err(error) if error.code.0 != tonic::Code::DeadlineExceeded => return Err(error),
                 _ => next.await,
@@ -125,9 +119,7 @@ impl Driver {
         }
         let name = plugin_name(host, endpoint, timeout).await?;
 
-        let services =
-            async |channel| IdentityClient::new(channel).get_plugin_capabilities(GetPluginCapabilitiesRequest {}).await;
-        let services = sockets.call(endpoint, timeout, services).await?.capabilities;
+        let services = sockets.ask(endpoint, timeout, GetPluginCapabilitiesRequest {}).await?.capabilities;
         let has = |wanted: service::Type| {
             let wanted = plugin_capability::Type::Service(plugin_capability::Service { r#type: wanted.into() });
             services.iter().any(|capability| capability.r#type == Some(wanted))
@@ -142,14 +134,10 @@ impl Driver {
             lost: Signal::default(),
         };
         if has(service::Type::ControllerService) {
-            let request = ControllerGetCapabilitiesRequest {};
-            let reply =
-                driver.call(timeout, |mut client| async move { client.controller_get_capabilities(request).await });
-            driver.capabilities = reply.await?.offered().collect();
+            driver.capabilities = driver.call(timeout, ControllerGetCapabilitiesRequest {}).await?.offered().collect();
         }
         if site.is_node && sidecar == Actor::Provisioner {
-            let info = async |channel| NodeClient::new(channel).node_get_info(NodeGetInfoRequest {}).await;
-            let topology = sockets.call(endpoint, timeout, info).await?.accessible_topology;
+            let topology = sockets.ask(endpoint, timeout, NodeGetInfoRequest {}).await?.accessible_topology;
             driver.node_topology = topology.map(|topology| topology.segments);
         }
         Ok(driver)
@@ -186,17 +174,9 @@ impl Driver {
         self.capabilities.contains(&capability)
     }
 
-    async fn call<T, F>(
-        &self,
-        timeout: Duration,
-        call: impl FnOnce(ControllerClient<Channel>) -> F,
-    ) -> Result<T, RpcError>
-    where
-        F: Future<Output = Result<Response<T>, Status>>,
-    {
+    async fn call<R: Rpc>(&self, timeout: Duration, request: R) -> Result<R::Response, RpcError> {
         let Site { host, endpoint, .. } = &self.site;
-        let answer = host.sockets().call(endpoint, timeout, |channel| call(ControllerClient::new(channel)));
-        answer.await.inspect_err(|error| {
+        host.sockets().ask(endpoint, timeout, request).await.inspect_err(|error| {
             if *error == RpcError::new(tonic::Code::Unavailable, HUNG_UP) {
                 self.lost.notify();
             }

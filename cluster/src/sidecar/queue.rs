@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_sim::Signal;
+use csilab_sim::{Signal, time};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -76,7 +76,7 @@ impl Queue {
             let (sim, mut retry, mut due) = (queue.client.sim(), queue.first_retry, None::<Duration>);
             let mut rng = sim.rng(&format!("queue {name}"));
             loop {
-                tokio::time::sleep(rng.latency(30, 5..=150)).await;
+                time::sleep(rng.latency(30, 5..=150)).await;
                 let worker = queue.workers.acquire().await;
                 // Boxed, so that the thousands that may wait for a worker are small.
                 let (watch, attempt) = (again.watch(), Box::pin(sync(name.clone())));

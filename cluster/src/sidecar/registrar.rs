@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use csilab_proto::registration::registration_client::RegistrationClient;
 use csilab_proto::registration::registration_server::{Registration, RegistrationServer};
 use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus, RegistrationStatusResponse};
-use csilab_sim::{Channel, Signal};
+use csilab_proto::unary;
+use csilab_sim::{Channel, Listener, Shortcut, Signal};
 use tonic::{Request, Response, Status};
 
 /// The service behind a driver's registration socket. Clones share the last verdict.
 #[derive(Clone, Debug)]
 pub struct Registrar {
-    info: PluginInfo,
+    info: Arc<PluginInfo>,
     registered: Arc<AtomicBool>,
     /// Notified when it exits, if it does so after a failed registration.
     exits: Option<Signal>,
@@ -25,7 +26,7 @@ impl Registrar {
     pub fn new(driver: &str, endpoint: &str) -> Registrar {
         let (name, endpoint) = (driver.into(), endpoint.into());
         let info = PluginInfo { r#type: "CSIPlugin".into(), name, endpoint, supported_versions: vec!["1.0.0".into()] };
-        Registrar { info, registered: Arc::default(), exits: None, real: None }
+        Registrar { info: info.into(), registered: Arc::default(), exits: None, real: None }
     }
 
     /// Like the real one, it never answers the news of a failed registration. It notifies `exits`, whose watcher
@@ -47,6 +48,17 @@ impl Registrar {
         Channel::new(RegistrationServer::new(self.clone()))
     }
 
+    /// The same, with a shortcut.
+    #[doc(hidden)]
+    pub fn listener(&self) -> Listener {
+        let this = self.clone();
+        let shortcut: Shortcut = Arc::new(move |method, request| {
+            let this = this.clone();
+            Box::pin(async move { unary::registration(&this, method, request).await })
+        });
+        Listener { channel: self.service(), shortcut: Some(shortcut) }
+    }
+
     /// Whether a kubelet's last word, since [`Registrar::forget`], was that the driver is registered.
     pub fn is_registered(&self) -> bool {
         self.registered.load(Ordering::Relaxed)
@@ -63,7 +75,7 @@ impl Registration for Registrar {
     async fn get_info(&self, request: Request<InfoRequest>) -> Result<Response<PluginInfo>, Status> {
         match self.real.clone() {
             Some(real) => RegistrationClient::new(real).get_info(request.into_inner()).await,
-            None => Ok(self.info.clone().into()),
+            None => Ok(PluginInfo::clone(&self.info).into()),
         }
     }
 

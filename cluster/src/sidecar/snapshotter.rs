@@ -134,9 +134,7 @@ impl Snapshotter {
         self.update(snapshot, |stored| stored.being_created = true)?;
         let reply = async {
             plugin_name(&self.driver.site.host, &self.driver.site.endpoint, self.driver.timeout()).await?;
-            self.driver
-                .call(self.driver.timeout(), |mut client| async move { client.create_snapshot(request).await })
-                .await
+            self.driver.call(self.driver.timeout(), request).await
         };
         let Snapshot { snapshot_id, size_bytes, ready_to_use, .. } = match reply.await {
             Ok(reply) => reply.snapshot.unwrap_or_default(),
@@ -182,9 +180,7 @@ impl Snapshotter {
                 .credentials(snapshot)
                 .inspect_err(|_| warn("SnapshotDeleteError", "Failed to get snapshot credentials"))?;
             let request = DeleteSnapshotRequest { snapshot_id: handle, secrets };
-            let reply = self
-                .driver
-                .call(self.driver.timeout(), |mut client| async move { client.delete_snapshot(request).await });
+            let reply = self.driver.call(self.driver.timeout(), request);
             reply.await.inspect_err(|_| warn("SnapshotDeleteError", "Failed to delete snapshot"))?;
         }
         Ok(self.update(snapshot, |stored| {

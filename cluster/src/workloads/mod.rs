@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use csilab_sim::Signal;
+use csilab_sim::{Signal, time};
 use parking_lot::Mutex;
 
 use crate::objects::{Deployment, Meta, Node, Owner, PersistentVolumeClaim, Pod, PodPhase, StatefulSet};
@@ -44,7 +44,7 @@ impl Workloads {
             let (mut rng, events) = (client.sim().rng("workloads"), EventRecorder::new(client.sim()));
             let mut refused = Vec::new();
             loop {
-                tokio::time::sleep(rng.latency(20, 5..=80)).await;
+                time::sleep(rng.latency(20, 5..=80)).await;
                 let (watch, pods) = (client.changes().watch(), client.list::<Pod>().unwrap_or_default());
                 let owned_by =
                     |owner: &Meta| pods.iter().filter(|pod| pod.meta.is_owned_by(owner)).cloned().collect::<Vec<_>>();

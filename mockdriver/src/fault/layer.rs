@@ -7,19 +7,19 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use csilab_proto::{Method, Payload, csi};
 use csilab_sim::trace::{Call, Record, Reply, Work};
-use csilab_sim::{Sim, Tasks};
+use csilab_sim::{Channel, Listener, Shortcut, Sim, Tasks, time};
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::oneshot;
-use tokio::time::Instant;
+use tonic::Status;
 use tonic::body::Body;
 use tonic::codegen::BoxFuture;
 use tower::{Layer, Service, ServiceExt};
 
 use super::locks::Locks;
-use super::wire::{self, Answer, Relay};
+use super::wire::{self, Answer};
 use super::{Ending, Faults, Rule, When};
 
 type OnCrash = Arc<dyn Fn(&FaultLayer) + Send + Sync>;
@@ -69,6 +69,42 @@ impl FaultLayer {
     pub fn on_crash(&self, notify: impl Fn(&FaultLayer) + Send + Sync + 'static) {
         *self.0.on_crash.lock() = Some(Arc::new(notify));
     }
+
+    /// Puts it in front of both ways into a server.
+    #[doc(hidden)]
+    pub fn in_front_of(&self, Listener { channel, shortcut }: Listener) -> Listener {
+        let shortcut = shortcut.map(|inner| -> Shortcut {
+            let layer = self.clone();
+            Arc::new(move |method, request| Box::pin(layer.clone().ask(inner.clone(), method, request)))
+        });
+        Listener { channel: Channel::new(self.layer(channel)), shortcut }
+    }
+
+    async fn ask(self, inner: Shortcut, method: Method, request: Bytes) -> Result<Bytes, Status> {
+        wire::check_length(&request)?;
+        let ((caller, answer), (tasks, arrival, _presence)) = (oneshot::channel(), self.admit());
+        tasks.spawn(async move {
+            let message = request.clone();
+            let work = |_| async move { Answer::of(inner(method, request).await) };
+            caller.send(arrival.serve(method, message, work).await.into_result()).ok();
+        });
+        drop(tasks);
+        answer.await.unwrap_or_else(|_| Answer::lost().into_result())
+    }
+
+    /// The tasks among which a new call runs, the call, and what its caller holds for as long as it waits.
+    fn admit(&self) -> (Tasks, Arrival, Arc<()>) {
+        let ((tasks, locks), presence) = (self.0.memory.lock().clone(), Arc::new(()));
+        let arrival = Arrival {
+            process: Arc::downgrade(&self.0),
+            faults: self.0.faults.clone(),
+            locks,
+            driver: self.0.driver.clone(),
+            node: self.0.node.clone(),
+            is_present: Arc::downgrade(&presence),
+        };
+        (tasks, arrival, presence)
+    }
 }
 
 impl<S> Layer<S> for FaultLayer {
@@ -94,41 +130,30 @@ where
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let inner = self.inner.clone();
         let Some(method) = Method::from_path(request.uri().path()) else { return Box::pin(inner.oneshot(request)) };
-        let (caller, answer) = oneshot::channel();
-        let (tasks, locks) = self.layer.0.memory.lock().clone();
-        // Weak, or a held call would keep alive the process that owns it.
-        let (process, faults) = (Arc::downgrade(&self.layer.0), self.layer.0.faults.clone());
-        let (driver, node, presence) = (self.layer.0.driver.clone(), self.layer.0.node.clone(), Arc::new(()));
-        let is_present = Arc::downgrade(&presence);
+        let ((caller, answer), (tasks, arrival, presence)) = (oneshot::channel(), self.layer.admit());
         tasks.spawn(async move {
             let (mut head, body) = request.into_parts();
             let frames = match wire::read_request(body).await {
                 Ok(frames) => frames,
                 Err(status) => return drop(caller.send(status.into_http())),
             };
-            let call = receive(&faults.0.sim, driver, node, method, wire::first_message(&frames).unwrap_or_default());
-            let arrival = Instant::now();
-            let work = |has_waited| {
-                if has_waited {
-                    wire::shorten_timeout(&mut head.headers, arrival.elapsed());
+            let (message, clock) = (wire::first_message(&frames).unwrap_or_default(), arrival.faults.0.sim.clock());
+            let (start, mut caller) = (clock.now(), Some(caller));
+            let hand_over = |start| _ = caller.take().map(|caller| caller.send(start));
+            let work = |turn: Turn| async move {
+                if turn.has_waited {
+                    wire::shorten_timeout(&mut head.headers, clock.now() - start);
                 }
-                inner.oneshot(Request::from_parts(head, Body::new(Full::new(frames))))
+                let Ok(response) = inner.oneshot(Request::from_parts(head, Body::new(Full::new(frames)))).await;
+                match is_stream(method) && turn.is_last {
+                    true => Box::pin(Answer::relay(response, hand_over)).await,
+                    false => Answer::read(response).await,
+                }
             };
-            faults.0.callers.lock().insert(call.id, is_present.clone());
-            let mut serving = Serving { faults: &faults, locks, call, caller: Some(caller), relay: None, is_present };
-            let (mut answer, source) = serving.decide(work).await;
-            serving.record_reply(&mut answer, source);
-            if source == Source::Crash
-                && let Some(layer) = process.upgrade().map(FaultLayer)
-            {
-                layer.crash();
-                let notify = layer.0.on_crash.lock().clone();
-                notify.inspect(|notify| notify(&layer));
-            }
-            match (serving.caller.take(), serving.relay.take()) {
-                (Some(caller), _) => drop(caller.send(answer.into_http())),
-                (_, Some(relay)) => answer.end(relay).await,
-                _ => {}
+            let answer = arrival.serve(method, message, work).await;
+            match caller {
+                Some(caller) => drop(caller.send(answer.into_http())),
+                None => answer.end().await,
             }
         });
         let process = self.layer.clone();
@@ -175,15 +200,54 @@ enum Source {
     Crash,
 }
 
+/// A call that has reached a process.
+struct Arrival {
+    /// Weak, or a held call would keep alive the process that owns it.
+    process: Weak<Process>,
+    faults: Faults,
+    locks: Locks,
+    driver: Option<Arc<str>>,
+    node: String,
+    /// Alive while the caller waits.
+    is_present: Weak<()>,
+}
+
+/// Where the driver's own work stands among the rules.
+#[derive(Clone, Copy)]
+struct Turn {
+    /// Whether a rule has had the call first.
+    has_waited: bool,
+    /// Whether no rule will hold its answer back, or change it.
+    is_last: bool,
+}
+
+impl Arrival {
+    async fn serve<F>(self, method: Method, message: Bytes, work: impl FnOnce(Turn) -> F) -> Answer
+    where
+        F: Future<Output = Answer>,
+    {
+        let Arrival { process, faults, locks, driver, node, is_present } = self;
+        let call = receive(&faults.0.sim, driver, node, method, message);
+        faults.0.callers.lock().insert(call.id, is_present.clone());
+        let serving = Serving { faults: &faults, locks, call, is_present };
+        let (mut answer, source) = serving.decide(work).await;
+        serving.record_reply(&mut answer, source);
+        if source == Source::Crash
+            && let Some(layer) = process.upgrade().map(FaultLayer)
+        {
+            layer.crash();
+            let notify = layer.0.on_crash.lock().clone();
+            notify.inspect(|notify| notify(&layer));
+        }
+        answer
+    }
+}
+
 /// One call on its way.
 struct Serving<'a> {
     faults: &'a Faults,
     locks: Locks,
     call: Arc<Call>,
-    /// None once it has the start of a stream.
-    caller: Option<oneshot::Sender<Response<Body>>>,
-    relay: Option<Relay>,
-    /// Alive while the caller waits.
     is_present: Weak<()>,
 }
 
@@ -198,11 +262,7 @@ impl Drop for Serving<'_> {
 }
 
 impl Serving<'_> {
-    /// `work` is told whether a rule has had the call first.
-    async fn decide<F>(&mut self, work: impl FnOnce(bool) -> F) -> (Answer, Source)
-    where
-        F: Future<Output = Result<Response<Body>, Infallible>>,
-    {
+    async fn decide<F: Future<Output = Answer>>(&self, work: impl FnOnce(Turn) -> F) -> (Answer, Source) {
         if let Some(answer) = self.faults.intercepted(&self.call) {
             return (answer.map_or_else(Answer::error, |message| Answer::ok(&message)), Source::Injected);
         }
@@ -221,14 +281,7 @@ impl Serving<'_> {
         }
         let comes_after =
             |rule: &&Rule| rule.fault.when == Some(When::After) || matches!(rule.ending, Some(Ending::Rewrite(_)));
-        let Ok(response) = work(rule.is_some()).await;
-        let mut answer;
-        if is_stream(self.call.method) && rule.filter(comes_after).is_none() {
-            let hand_over = |start| _ = self.caller.take().map(|caller| caller.send(start));
-            (answer, self.relay) = Box::pin(Answer::relay(response, hand_over)).await;
-        } else {
-            answer = Answer::read(response).await;
-        }
+        let mut answer = work(Turn { has_waited: rule.is_some(), is_last: rule.filter(comes_after).is_none() }).await;
         drop(lock);
         let work =
             Work::new(self.call.clone(), answer.status.code().into(), self.payload(&answer), self.is_abandoned());
@@ -251,7 +304,7 @@ impl Serving<'_> {
     async fn strike(&self, rule: Option<&Rule>, now: When) -> Option<(Answer, Source)> {
         let rule = rule.filter(|rule| rule.fault.when.unwrap_or_default() == now)?;
         if let Some(delay) = rule.fault.delay {
-            tokio::time::sleep(delay.0).await;
+            time::sleep(delay.0).await;
         }
         if let Some(gate) = &rule.fault.hold {
             self.faults.0.sim.gates().pass(gate).await;
@@ -275,7 +328,7 @@ impl Serving<'_> {
         trace.record(Record::Reply(reply));
         // Kubernetes would mangle a secret beyond recognition on its way to an event, so it never gets one.
         let masked = trace.mask(answer.status.message());
-        if masked != answer.status.message() && self.relay.is_none() {
+        if masked != answer.status.message() && !answer.is_relayed() {
             answer.reword(masked);
         }
     }

@@ -20,7 +20,7 @@ pub(crate) const LARGEST_REQUEST: usize = 16 << 20;
 pub(crate) struct ConnectionLost;
 
 /// The way to a caller that has had the start of a stream.
-pub(super) type Relay = Sender<Bytes, Status>;
+type Relay = Sender<Bytes, Status>;
 
 /// A response that has been read to its end.
 pub(super) struct Answer {
@@ -28,13 +28,14 @@ pub(super) struct Answer {
     head: http::response::Parts,
     frames: Bytes,
     trailers: Option<HeaderMap>,
+    relay: Option<Relay>,
 }
 
 impl Answer {
     pub async fn read(response: Response<Body>) -> Answer {
         let (head, body) = response.into_parts();
         if let Some(status) = status_in(&head.headers) {
-            return Answer { status, head, frames: Bytes::new(), trailers: None };
+            return Answer { status, head, frames: Bytes::new(), trailers: None, relay: None };
         }
         let (mut body, mut chunks, mut trailers) = (body, Vec::new(), None);
         while let Some(frame) = body.frame().await {
@@ -48,13 +49,13 @@ impl Answer {
                 }
             }
         }
-        Answer { status: status_at_end(trailers.as_ref()), head, frames: chunks.concat().into(), trailers }
+        Answer { status: status_at_end(trailers.as_ref()), head, frames: chunks.concat().into(), trailers, relay: None }
     }
 
     /// Reads a stream while `hand_over` passes it on. It keeps only the first message, and holds the trailers back.
-    pub async fn relay(response: Response<Body>, hand_over: impl FnOnce(Response<Body>)) -> (Answer, Option<Relay>) {
+    pub async fn relay(response: Response<Body>, hand_over: impl FnOnce(Response<Body>)) -> Answer {
         if status_in(response.headers()).is_some() {
-            return (Answer::read(response).await, None);
+            return Answer::read(response).await;
         }
         let ((head, mut body), (mut relay, outgoing)) = (response.into_parts(), Channel::new(1));
         hand_over(Response::from_parts(head.clone(), Body::new(outgoing)));
@@ -75,12 +76,16 @@ impl Answer {
                 }
             }
         }
-        (Answer { status: status_at_end(trailers.as_ref()), head, frames, trailers }, Some(relay))
+        Answer { status: status_at_end(trailers.as_ref()), head, frames, trailers, relay: Some(relay) }
+    }
+
+    pub fn is_relayed(&self) -> bool {
+        self.relay.is_some()
     }
 
     /// Ends a stream that has been relayed.
-    pub async fn end(self, mut relay: Relay) {
-        if let Some(trailers) = self.trailers {
+    pub async fn end(self) {
+        if let Some((mut relay, trailers)) = self.relay.zip(self.trailers) {
             relay.send_trailers(trailers).await.ok();
         }
     }
@@ -90,9 +95,23 @@ impl Answer {
         *self = Answer::error(Status::new(self.status.code(), message));
     }
 
+    /// What a shortcut has answered. It has no headers, so it can only go back [that way](Answer::into_result).
+    pub fn of(result: Result<Bytes, Status>) -> Answer {
+        let (status, frames) = match result {
+            Ok(message) => (Status::ok(""), frame(&message).into()),
+            Err(status) => (status, Bytes::new()),
+        };
+        Answer { status, head: Response::new(()).into_parts().0, frames, trailers: None, relay: None }
+    }
+
+    /// A malformed message is passed on, for the caller to trip over.
+    pub fn into_result(self) -> Result<Bytes, Status> {
+        self.first_message().ok_or(self.status)
+    }
+
     pub fn error(status: Status) -> Answer {
         let (head, _) = status.clone().into_http::<Body>().into_parts();
-        Answer { status, head, frames: Bytes::new(), trailers: None }
+        Answer { status, head, frames: Bytes::new(), trailers: None, relay: None }
     }
 
     pub fn ok(message: &[u8]) -> Answer {
@@ -100,7 +119,7 @@ impl Answer {
         head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
         let mut trailers = HeaderMap::new();
         trailers.insert(Status::GRPC_STATUS, HeaderValue::from_static("0"));
-        Answer { status: Status::ok(""), head, frames: frame(message).into(), trailers: Some(trailers) }
+        Answer { status: Status::ok(""), head, frames: frame(message).into(), trailers: Some(trailers), relay: None }
     }
 
     /// An OK whose message ends in the middle of a field. Clients report that as `Internal`.
@@ -192,11 +211,16 @@ fn status_in(headers: &HeaderMap) -> Option<Status> {
 pub(super) async fn read_request(body: Body) -> Result<Bytes, Status> {
     match Limited::new(body, FRAME_HEADER + LARGEST_REQUEST).collect().await {
         Ok(body) => Ok(Bytes::copy_from_slice(&body.to_bytes())),
-        Err(error) => Err(error.downcast::<Status>().map_or_else(
-            |_| Status::resource_exhausted(format!("the request is larger than {LARGEST_REQUEST} bytes")),
-            |status| *status,
-        )),
+        Err(error) => Err(error.downcast::<Status>().map_or_else(|_| too_large(), |status| *status)),
     }
+}
+
+pub(super) fn check_length(request: &[u8]) -> Result<(), Status> {
+    if request.len() > LARGEST_REQUEST { Err(too_large()) } else { Ok(()) }
+}
+
+fn too_large() -> Status {
+    Status::resource_exhausted(format!("the request is larger than {LARGEST_REQUEST} bytes"))
 }
 
 /// Gives nothing for a message that is cut short or compressed.

@@ -14,6 +14,7 @@ mod metadata;
 mod node;
 mod provision;
 mod publish;
+mod services;
 mod snapshots;
 mod standalone;
 mod store;
@@ -22,37 +23,24 @@ mod topology;
 mod validate;
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
-use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_proto::Method;
-use csilab_proto::csi::controller_server::ControllerServer;
-use csilab_proto::csi::group_controller_server::GroupControllerServer;
-use csilab_proto::csi::identity_server::IdentityServer;
-use csilab_proto::csi::node_server::NodeServer;
-use csilab_proto::csi::snapshot_metadata_server::SnapshotMetadataServer;
 use csilab_sim::host::{Hosts, PathError};
 use csilab_sim::trace::{Actor, Record};
-use csilab_sim::{Channel, Host, Sim};
+use csilab_sim::{Channel, Host, Listener, Sim};
 use parking_lot::Mutex;
 use tonic::Status;
-use tonic::body::Body;
-use tonic::codegen::BoxFuture;
-use tower::Service;
 
 pub use self::builder::MockBuilder;
 pub use self::capability::{Capability, UnknownCapability};
 pub use self::flaws::DriverFlaw;
-use self::flaws::FlawedNode;
 use self::journal::Journal;
 pub use self::journal::StateError;
 pub use self::machine::Backing;
 use self::machine::{Mounter, Storage, emulated};
 pub(crate) use self::standalone::Placement;
 use self::store::{Publication, Store, Volume};
-use crate::fault::LARGEST_REQUEST;
 
 type Answer<T> = Result<tonic::Response<T>, Status>;
 
@@ -107,35 +95,13 @@ impl MockDriver {
 
     /// Every CSI service, as the driver's process on `host` serves them.
     pub fn service(&self, host: &Host) -> Channel {
-        self.service_on(host.name(), Arc::new(host.for_actor(Actor::Driver)))
+        self.listener(host).channel
     }
 
-    fn service_on(&self, node: &str, mounter: Arc<dyn Mounter>) -> Channel {
-        let services = Arc::new((
-            IdentityServer::new(self.clone()).max_decoding_message_size(LARGEST_REQUEST),
-            ControllerServer::new(self.clone()).max_decoding_message_size(LARGEST_REQUEST),
-            GroupControllerServer::new(self.clone()).max_decoding_message_size(LARGEST_REQUEST),
-            SnapshotMetadataServer::new(self.clone()).max_decoding_message_size(LARGEST_REQUEST),
-            NodeServer::new(FlawedNode::new(node::NodePlugin { driver: self.clone(), node: node.into(), mounter }))
-                .max_decoding_message_size(LARGEST_REQUEST),
-            self.clone(),
-        ));
-        Channel::new(tower::service_fn(move |request: http::Request<Body>| -> BoxFuture<_, Infallible> {
-            let (identity, controller, groups, metadata, node, driver) = &*services;
-            let method = Method::from_path(request.uri().path());
-            if let Some(off) = method.and_then(Capability::needed_for).and_then(|c| driver.0.config.lacks(c)) {
-                return Box::pin(ready(Ok(Status::unimplemented(format!("{off} is switched off")).into_http())));
-            } else if method.is_some_and(|method| driver.breaks_promise_of(method)) {
-                return Box::pin(ready(Ok(Status::unimplemented("not written yet").into_http())));
-            }
-            match method.map(Method::service) {
-                Some("csi.v1.Identity") => identity.clone().call(request),
-                Some("csi.v1.Controller") => controller.clone().call(request),
-                Some("csi.v1.GroupController") => groups.clone().call(request),
-                Some("csi.v1.SnapshotMetadata") => metadata.clone().call(request),
-                _ => node.clone().call(request),
-            }
-        }))
+    /// The same, with a shortcut.
+    #[doc(hidden)]
+    pub fn listener(&self, host: &Host) -> Listener {
+        self.listener_on(host.name(), Arc::new(host.for_actor(Actor::Driver)))
     }
 
     /// Adds a volume that exists without having been provisioned.

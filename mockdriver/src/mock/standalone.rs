@@ -75,7 +75,7 @@ impl MockDriver {
                 resumed => resumed?,
             }
         }
-        let service = driver.service_on(&at.node, mounter);
+        let service = driver.listener_on(&at.node, mounter).channel;
         Ok((driver, service))
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use csilab_cluster::objects::{Pod, VolumeMode, VolumeMount};
 use csilab_sim::host::IfExists;
-use csilab_sim::{Rng, Signal};
+use csilab_sim::{Rng, Signal, time};
 
 use super::actions::{container_at, is_sidecar};
 use crate::container_runtime::{Container, ContainerMount, ContainerRuntime, ContainerState, KILLED};
@@ -42,7 +42,7 @@ impl RuntimeManager {
         self.create_container(pod, place, &paths).await?;
         events.normal(pod, "Created", &format!("Created container: {name}"));
         self.process.pause(PausePoint::BeforeContainerStart, None).await;
-        tokio::time::sleep(rng.latency(100, 50..=300)).await;
+        time::sleep(rng.latency(100, 50..=300)).await;
 
         let (host, mut mounts) = (&self.process.host, Vec::new());
         for (mount, host_path) in uses.into_iter().zip(paths) {
@@ -72,7 +72,7 @@ impl RuntimeManager {
         if !self.runtime.reserve(&pod.meta.uid, place) {
             return Err(VolumeError::fatal("failed to reserve container name"));
         }
-        let created = tokio::time::timeout(RUNTIME_TIMEOUT, host.reach(hung)).await;
+        let created = time::timeout(RUNTIME_TIMEOUT, host.reach(hung)).await;
         created.map_err(|_| VolumeError::fatal("context deadline exceeded"))
     }
 
@@ -115,7 +115,7 @@ impl RuntimeManager {
         let (began, latency) =
             (clock.now(), if is_alive { rng.latency(170, 100..=400) } else { rng.latency(5, 1..=20) });
         let (sidecars, others): (Vec<usize>, Vec<usize>) = running.iter().partition(|place| is_sidecar(pod, **place));
-        tokio::time::sleep(latency).await;
+        time::sleep(latency).await;
         self.stop_containers(pod, &others, began + grace.max(SHORTEST_GRACE) + latency).await;
         for place in sidecars.into_iter().rev() {
             let turn = clock.now().min(began + grace);
@@ -138,7 +138,7 @@ impl RuntimeManager {
         let exits = Signal::default();
         self.runtime.watch_exits(uid, &exits);
         let remaining = deadline.saturating_sub(self.process.clock().now());
-        tokio::time::timeout(remaining, exits.until(|| !any_runs())).await.ok();
+        time::timeout(remaining, exits.until(|| !any_runs())).await.ok();
         left.iter().for_each(|place| _ = self.runtime.exit_container(uid, *place, KILLED));
     }
 }

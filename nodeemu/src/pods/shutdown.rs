@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use csilab_sim::Behaviour;
+use csilab_sim::{Behaviour, time};
 
 use super::runtime_manager::grace_period;
 use crate::pod_manager::{PodManager, WorkerState};
@@ -33,7 +33,7 @@ impl ShutdownManager {
             for pod in &active {
                 let left = (began + SHORTEST_WAIT.max(grace(pod) * 3 / 2)).saturating_sub(clock.now());
                 let has_stopped = || self.pods.lock().worker_state(&pod.meta.uid) == WorkerState::Terminated;
-                tokio::time::timeout(left, self.pods.changes().until(has_stopped)).await.ok();
+                time::timeout(left, self.pods.changes().until(has_stopped)).await.ok();
             }
             for pod in active.iter().filter(|_| self.process.behaves(Behaviour::ShutdownWaitsForUnmount)) {
                 // The real waits run side by side, so they all run out together.
@@ -42,6 +42,6 @@ impl ShutdownManager {
                 }
             }
         };
-        tokio::time::timeout(period, ended).await.ok();
+        time::timeout(period, ended).await.ok();
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::objects::Pod;
-use csilab_sim::Behaviour;
+use csilab_sim::{Behaviour, time};
 
 use super::worker::PodWorkers;
 use crate::pod_manager::PodManager;
@@ -22,7 +22,7 @@ pub(crate) async fn watch_api_server(process: Arc<Process>, pods: Arc<Watched<Po
     informer.synced().await;
     loop {
         let watch = informer.changes().watch();
-        tokio::time::sleep(rng.latency(15, 2..=40)).await;
+        time::sleep(rng.latency(15, 2..=40)).await;
         pods.changes().until(|| !pods.lock().sync_loop_hangs).await;
         let is_watching = pods.lock().sources_ready;
         for name in informer.take_changed() {
@@ -36,7 +36,7 @@ pub(crate) async fn watch_api_server(process: Arc<Process>, pods: Arc<Watched<Po
                     let mut as_created = Pod::clone(&pod);
                     as_created.meta.deleting = false;
                     workers.update_pod(&Arc::new(as_created));
-                    tokio::time::sleep(rng.latency(5, 2..=15)).await;
+                    time::sleep(rng.latency(5, 2..=15)).await;
                 }
                 uids.insert(name, pod.meta.uid.clone());
                 workers.update_pod(&pod);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use csilab_cluster::ApiError;
 use csilab_cluster::objects::{Pod, PodPhase};
-use csilab_sim::Signal;
+use csilab_sim::{Signal, time};
 use parking_lot::Mutex;
 
 use crate::process::Process;
@@ -36,7 +36,7 @@ impl StatusManager {
         process.tasks().spawn(async move {
             loop {
                 this.work.until(|| !this.unwritten.lock().is_empty()).await;
-                tokio::time::sleep(rng.latency(15, 3..=60)).await;
+                time::sleep(rng.latency(15, 3..=60)).await;
                 let mut batch = std::mem::take(&mut *this.unwritten.lock());
                 batch.retain(|(name, uid), status| {
                     matches!(client.update(name, |pod| status.apply(pod, uid)), Err(ApiError::Internal(_)))

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use csilab_cluster::objects::{PersistentVolume, Pod, PodPhase, VolumeMode};
 use csilab_cluster::{Informer, names};
-use csilab_sim::{Rng, Signal, Ticker};
+use csilab_sim::{Rng, Signal, Ticker, time};
 
 use super::actions::{self, PodActions};
 use super::backoff::RestartBackoff;
@@ -199,7 +199,7 @@ impl Worker {
             if status.sandbox.is_some() {
                 process.events.normal(&pod, "SandboxChanged", "Pod sandbox changed, it will be killed and re-created.");
             }
-            tokio::time::sleep(self.rng.latency(250, 120..=600)).await;
+            time::sleep(self.rng.latency(250, 120..=600)).await;
             shared.runtime.start_sandbox(&pod);
         }
         let mut outcome = Ok(());
@@ -273,7 +273,7 @@ impl Worker {
     async fn wait_for_volumes_to_go(&mut self) {
         let (shared, uid) = (self.shared.clone(), self.uid().to_owned());
         while shared.volume_manager.wait_for_unmount(&uid).await.is_err() {
-            tokio::time::sleep(self.rng.jitter(RETRY, 0.5)).await;
+            time::sleep(self.rng.jitter(RETRY, 0.5)).await;
         }
         let polls = shared.process.clock().ticker(TERMINATION_POLL, TERMINATION_POLL);
         loop {

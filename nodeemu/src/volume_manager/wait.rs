@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use csilab_cluster::objects::Pod;
+use csilab_sim::time;
 
 use super::VolumeManager;
 use super::actual::MountState;
@@ -109,6 +110,6 @@ impl VolumeManager {
                 polls.tick().await;
             }
         };
-        tokio::time::timeout(TIMEOUT, answer).await.map_err(|_| WaitError::TimedOut)
+        time::timeout(TIMEOUT, answer).await.map_err(|_| WaitError::TimedOut)
     }
 }

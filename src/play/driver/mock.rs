@@ -5,7 +5,7 @@ use std::sync::Arc;
 use csilab_cluster::objects::Strings;
 use csilab_mockdriver::{Capability, MockDriver};
 use csilab_sim::host::Hosts;
-use csilab_sim::{Channel, Host, Sim};
+use csilab_sim::{Host, Listener, Sim};
 
 use super::Driver;
 use crate::judge::StepFailure;
@@ -44,8 +44,8 @@ pub(super) fn build(spec: &DriverSpec, sim: &Sim, hosts: &Hosts) -> MockDriver {
 }
 
 impl Driver for MockDriver {
-    fn node(self: Arc<Self>, host: &Host) -> Channel {
-        self.service(host)
+    fn node(self: Arc<Self>, host: &Host) -> Listener {
+        self.listener(host)
     }
 
     fn is_scripted(&self) -> bool {

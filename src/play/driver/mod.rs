@@ -10,7 +10,7 @@ use std::time::Duration;
 use csilab_cluster::Client;
 use csilab_cluster::objects::Strings;
 use csilab_sim::host::Hosts;
-use csilab_sim::{Channel, Host, RuleCount, Signal};
+use csilab_sim::{Channel, Host, Listener, RuleCount, Signal, time};
 pub use process::ExternalDriver;
 #[cfg(feature = "cli")]
 pub(crate) use process::Origin;
@@ -30,9 +30,9 @@ const MOST_OVERTIMES: usize = 100;
 #[tonic::async_trait]
 pub(super) trait Driver: Send + Sync {
     /// Starts a node's plugin, and gives its services.
-    fn node(self: Arc<Self>, host: &Host) -> Channel;
+    fn node(self: Arc<Self>, host: &Host) -> Listener;
 
-    fn controller(self: Arc<Self>, first: &Host) -> Channel {
+    fn controller(self: Arc<Self>, first: &Host) -> Listener {
         self.node(first)
     }
 
@@ -122,7 +122,7 @@ impl dyn Driver {
     /// Goes on with a wait of `limit` that has run out, while the driver works in the background.
     pub async fn holds_in_overtime(&self, limit: Duration, changes: &Signal, mut holds: impl FnMut() -> bool) -> bool {
         for time in std::iter::from_fn(|| self.overtime(limit)).take(MOST_OVERTIMES) {
-            if tokio::time::timeout(time, changes.until(&mut holds)).await.is_ok() {
+            if time::timeout(time, changes.until(&mut holds)).await.is_ok() {
                 return true;
             }
         }
@@ -144,11 +144,11 @@ impl dyn Driver {
 pub(crate) struct Services(pub Arc<dyn Fn(&Host) -> Channel + Send + Sync>);
 
 impl Driver for Services {
-    fn node(self: Arc<Self>, host: &Host) -> Channel {
-        Channel::new(self.0(host).map_request(|mut request| {
+    fn node(self: Arc<Self>, host: &Host) -> Listener {
+        Listener::from(Channel::new(self.0(host).map_request(|mut request| {
             deadline::time_left(&request).inspect(|left| deadline::announce(&mut request, *left));
             request
-        }))
+        })))
     }
 }
 

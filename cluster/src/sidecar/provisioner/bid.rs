@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use csilab_proto::csi::GetCapacityRequest;
+use csilab_sim::time;
 
 use super::{Provisioner, plan, topology};
 use crate::objects::PersistentVolumeClaim;
@@ -23,7 +24,7 @@ impl Provisioner {
         }
         let is_open = |now: &PersistentVolumeClaim| now.meta.uid == *uid && now.selected_node.is_none();
         let has_lost = self.claims.changes().until(|| !self.claims.get(name).is_some_and(|now| is_open(&now)));
-        if tokio::time::timeout(self.delay(uid, node), has_lost).await.is_err() {
+        if time::timeout(self.delay(uid, node), has_lost).await.is_err() {
             if !self.driver.has_topology() {
                 // The real one panics, since it has made no list of nodes to look its own up in.
                 self.driver.lost.notify();
@@ -60,7 +61,7 @@ impl Provisioner {
                 parameters: wanted.parameters.clone(),
                 accessible_topology: Some(topology),
             };
-            let reply = self.driver.call(NO_DEADLINE, |mut client| async move { client.get_capacity(request).await });
+            let reply = self.driver.call(NO_DEADLINE, request);
             if reply.await?.available_capacity >= claim.request {
                 return Ok(true);
             }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use csilab_proto::csi::controller_service_capability::rpc;
 use csilab_proto::csi::{DeleteVolumeRequest, Volume};
 use csilab_proto::{Code, RpcError};
-use csilab_sim::Signal;
+use csilab_sim::{Signal, time};
 use parking_lot::Mutex;
 
 use self::plan::Plan;
@@ -213,9 +213,7 @@ impl Provisioner {
     }
 
     async fn create_volume(&self, Plan { request, .. }: &Plan) -> Result<Volume, RpcError> {
-        let sent = request.clone();
-        let reply =
-            self.driver.call(self.driver.timeout(), |mut client| async move { client.create_volume(sent).await });
+        let reply = self.driver.call(self.driver.timeout(), request.clone());
         let (volume, wanted) =
             (reply.await?.volume.unwrap_or_default(), request.capacity_range.unwrap_or_default().required_bytes);
         let mut defect = if volume.volume_id.is_empty() {
@@ -228,9 +226,10 @@ impl Provisioner {
             return Ok(volume);
         };
         // The tries share one deadline.
-        let (deadline, mut deleted) = (tokio::time::Instant::now() + self.driver.timeout(), Ok(()));
+        let clock = self.client.sim().clock();
+        let (deadline, mut deleted) = (clock.now() + self.driver.timeout(), Ok(()));
         for _ in 0..CLEAN_UP_TRIES {
-            let left = deadline.saturating_duration_since(tokio::time::Instant::now());
+            let left = deadline.saturating_sub(clock.now());
             deleted = self.delete_volume(&volume.volume_id, request.secrets.clone(), left).await;
             if deleted.is_ok() {
                 break;
@@ -266,7 +265,7 @@ impl Provisioner {
     async fn save(&self, volume: PersistentVolume) {
         let mut pause = Duration::from_millis(5);
         while let Err(ApiError::Internal(_)) = self.client.create(volume.clone()) {
-            tokio::time::sleep(pause).await;
+            time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_secs(1000));
         }
     }
@@ -304,6 +303,6 @@ impl Provisioner {
 
     async fn delete_volume(&self, id: &str, secrets: Strings, timeout: Duration) -> Result<(), RpcError> {
         let request = DeleteVolumeRequest { volume_id: id.into(), secrets };
-        self.driver.call(timeout, |mut client| async move { client.delete_volume(request).await }).await.map(drop)
+        self.driver.call(timeout, request).await.map(drop)
     }
 }

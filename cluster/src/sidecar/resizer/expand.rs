@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use csilab_proto::RpcError;
 use csilab_proto::csi::controller_service_capability::rpc;
-use csilab_proto::csi::node_client::NodeClient;
 use csilab_proto::csi::{
     CapacityRange, ControllerExpandVolumeRequest, NodeGetCapabilitiesRequest, node_service_capability,
 };
@@ -19,7 +18,7 @@ use super::{Bound, Resizer};
 use crate::names;
 use crate::objects::ResizeStatus::*;
 use crate::objects::{PersistentVolume, PersistentVolumeClaim, Pod};
-use crate::sidecar::{SyncError, credentials, refuse};
+use crate::sidecar::{Site, SyncError, credentials, refuse};
 
 /// A final error, which frees the next try to take the claim's current request.
 #[derive(Clone, Copy, PartialEq)]
@@ -96,9 +95,8 @@ impl Resizer {
     }
 
     async fn node_expands(&self) -> Result<bool, RpcError> {
-        let ask = async |channel| NodeClient::new(channel).node_get_capabilities(NodeGetCapabilitiesRequest {}).await;
-        let reply =
-            self.driver.site.host.sockets().call(&self.driver.site.endpoint, self.driver.timeout(), ask).await?;
+        let Site { host, endpoint, .. } = &self.driver.site;
+        let reply = host.sockets().ask(endpoint, self.driver.timeout(), NodeGetCapabilitiesRequest {}).await?;
         Ok(reply.offered().any(|offered| offered == node_service_capability::rpc::Type::ExpandVolume))
     }
 
@@ -153,10 +151,7 @@ impl Resizer {
             secrets: credentials(&self.client, source.controller_expand_secret.as_ref())?,
             volume_capability: Some(self.driver.capability(&volume.usage)),
         };
-        let reply = self
-            .driver
-            .call(self.driver.timeout(), |mut client| async move { client.controller_expand_volume(request).await })
-            .await?;
+        let reply = self.driver.call(self.driver.timeout(), request).await?;
         Ok((reply.capacity_bytes, reply.node_expansion_required))
     }
 

@@ -66,9 +66,7 @@ impl Resizer {
             request.mutable_parameters.extend(claim_metadata(name, &volume.meta.name));
         }
         self.modification_failed.lock().remove(uid);
-        let reply = self
-            .driver
-            .call(self.driver.timeout(), |mut client| async move { client.controller_modify_volume(request).await });
+        let reply = self.driver.call(self.driver.timeout(), request);
         let Err(error) = reply.await else {
             self.set_status(claim, |status| {
                 (status.attributes_class, status.modification) = (Some(target.into()), None)

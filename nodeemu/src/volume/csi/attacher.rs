@@ -6,7 +6,7 @@ use csilab_cluster::objects::{CsiSource, Pod, VolumeAttachment};
 use csilab_proto::csi::NodeStageVolumeRequest;
 use csilab_proto::csi::node_service_capability::rpc::Type::{StageUnstageVolume, VolumeMountGroup};
 use csilab_sim::host::parent;
-use csilab_sim::{Behaviour, Bug};
+use csilab_sim::{Behaviour, Bug, time};
 
 use super::vol_data::{VolData, remove_mount_dir};
 use super::{CsiClient, CsiPlugin};
@@ -27,7 +27,7 @@ impl CsiPlugin {
             false if self.process.behaves(Behaviour::SingleAttachmentCheck) => {
                 Err(VolumeError::fatal(format_args!("volume {handle} is not attached for volume attachment {name}")))
             }
-            false => tokio::time::timeout(ATTACH_TIMEOUT, self.watch_attachment(&name)).await.unwrap_or_else(|_| {
+            false => time::timeout(ATTACH_TIMEOUT, self.watch_attachment(&name)).await.unwrap_or_else(|_| {
                 Err(VolumeError::fatal(format_args!("attachdetachment timeout for volume {handle}")))
             }),
         }

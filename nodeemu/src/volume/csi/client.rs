@@ -4,12 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_cluster::objects::Usage;
-use csilab_proto::RpcError;
-use csilab_proto::csi::node_client::NodeClient;
 use csilab_proto::csi::node_service_capability::rpc;
 use csilab_proto::csi::*;
-use csilab_sim::{Behaviour, Bug, Channel};
-use tonic::{Response, Status};
+use csilab_proto::{Rpc, RpcError};
+use csilab_sim::{Behaviour, Bug};
 
 use super::drivers_store::DriversStore;
 use crate::volume::{Result, VolumeError};
@@ -40,23 +38,18 @@ impl CsiClient {
         Ok(CsiClient { drivers: drivers.clone(), endpoint, deadline: drivers.process.clock().now() + TIMEOUT })
     }
 
-    async fn call<T, F>(&self, call: impl FnOnce(NodeClient<Channel>) -> F) -> Result<T, RpcError>
-    where
-        F: Future<Output = Result<Response<T>, Status>>,
-    {
+    async fn call<R: Rpc>(&self, request: R) -> Result<R::Response, RpcError> {
         self.drivers.dial_latency().await;
         let left = self.deadline.saturating_sub(self.drivers.process.clock().now());
-        self.drivers.process.host.sockets().call(&self.endpoint, left, |channel| call(NodeClient::new(channel))).await
+        self.drivers.process.host.sockets().ask(&self.endpoint, left, request).await
     }
 
     pub async fn node_get_info(&self) -> Result<NodeGetInfoResponse, RpcError> {
-        self.call(|mut node| async move { node.node_get_info(NodeGetInfoRequest {}).await }).await
+        self.call(NodeGetInfoRequest {}).await
     }
 
     pub async fn supports(&self, wanted: rpc::Type) -> Result<bool, RpcError> {
-        let reply =
-            self.call(|mut node| async move { node.node_get_capabilities(NodeGetCapabilitiesRequest {}).await });
-        let offered: Vec<rpc::Type> = reply.await?.offered().collect();
+        let offered: Vec<rpc::Type> = self.call(NodeGetCapabilitiesRequest {}).await?.offered().collect();
         if offered.contains(&rpc::Type::GetVolumeStats) {
             self.drivers.note_stats_offered();
         }
@@ -92,34 +85,32 @@ impl CsiClient {
     }
 
     pub async fn stage(&self, request: NodeStageVolumeRequest) -> Result<()> {
-        let reply = self.call(|mut node| async move { node.node_stage_volume(request).await }).await;
-        reply.map(drop).map_err(|error| self.set_up_failure(error))
+        self.call(request).await.map(drop).map_err(|error| self.set_up_failure(error))
     }
 
     pub async fn publish(&self, request: NodePublishVolumeRequest) -> Result<()> {
-        let reply = self.call(|mut node| async move { node.node_publish_volume(request).await }).await;
-        reply.map(drop).map_err(|error| self.set_up_failure(error))
+        self.call(request).await.map(drop).map_err(|error| self.set_up_failure(error))
     }
 
     pub async fn expand(&self, request: NodeExpandVolumeRequest) -> Result<(), RpcError> {
-        self.call(|mut node| async move { node.node_expand_volume(request).await }).await.map(drop)
+        self.call(request).await.map(drop)
     }
 
     pub async fn stats(&self, volume_id: String, volume_path: String) -> Result<(), RpcError> {
         if self.supports(rpc::Type::GetVolumeStats).await? {
             let request = NodeGetVolumeStatsRequest { volume_id, volume_path, ..Default::default() };
-            self.call(|mut node| async move { node.node_get_volume_stats(request).await }).await?;
+            self.call(request).await?;
         }
         Ok(())
     }
 
     pub async fn unpublish(&self, volume_id: &str, path: &str) -> Result<(), RpcError> {
         let request = NodeUnpublishVolumeRequest { volume_id: volume_id.into(), target_path: path.into() };
-        self.call(|mut node| async move { node.node_unpublish_volume(request).await }).await.map(drop)
+        self.call(request).await.map(drop)
     }
 
     pub async fn unstage(&self, volume_id: &str, path: &str) -> Result<(), RpcError> {
         let request = NodeUnstageVolumeRequest { volume_id: volume_id.into(), staging_target_path: path.into() };
-        self.call(|mut node| async move { node.node_unstage_volume(request).await }).await.map(drop)
+        self.call(request).await.map(drop)
     }
 }

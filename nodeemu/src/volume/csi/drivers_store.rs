@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use csilab_sim::{Rng, Signal};
+use csilab_sim::{Rng, Signal, time};
 use parking_lot::Mutex;
 
 use crate::process::Process;
@@ -50,6 +50,6 @@ impl DriversStore {
     /// The time that it takes to dial a socket, in which other things can happen.
     pub async fn dial_latency(&self) {
         let latency = self.latencies.lock().latency(3, 1..=12);
-        tokio::time::sleep(latency).await;
+        time::sleep(latency).await;
     }
 }

@@ -8,6 +8,7 @@ use csilab_cluster::ApiError;
 use csilab_cluster::objects::{CsiNode, Node};
 use csilab_proto::RpcError;
 use csilab_proto::csi::NodeGetInfoResponse;
+use csilab_sim::time;
 
 use super::client::NotRegistered;
 use super::{CsiClient, DriversStore};
@@ -76,7 +77,7 @@ impl DriversStore {
             if write().is_ok() {
                 return Ok(());
             }
-            tokio::time::sleep(Duration::from_millis(pause_ms)).await;
+            time::sleep(Duration::from_millis(pause_ms)).await;
         }
         write()
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use csilab_cluster::objects::Strings;
 use csilab_mockdriver::dial;
-use csilab_sim::{Channel, Host, RuleCount};
+use csilab_sim::{Host, Listener, RuleCount};
 
 use super::{Processes, Running};
 use crate::judge::{DriverFailure, StepFailure};
@@ -30,18 +30,18 @@ impl Driver for Processes {
     }
 
     /// Starts the node's process, unless it runs. Calls on the channel wait until it is ready.
-    fn node(self: Arc<Self>, host: &Host) -> Channel {
+    fn node(self: Arc<Self>, host: &Host) -> Listener {
         self.state.lock().disks.get_mut(host.name()).into_iter().for_each(|disk| disk.boot(host));
         self.restart_companions(host);
-        self.start_as(host, host.name(), &self.driver.file.command)
+        self.start_as(host, host.name(), &self.driver.file.command).into()
     }
 
     /// The Controller service: a process of its own, one that runs already, or else the first node's.
-    fn controller(self: Arc<Self>, first: &Host) -> Channel {
+    fn controller(self: Arc<Self>, first: &Host) -> Listener {
         let file = &self.driver.file;
         match (&file.controller_command, file.controller_endpoint.as_ref().and_then(|endpoint| endpoint.parse().ok())) {
-            (Some(command), _) => self.start_as(first, CONTROLLER, command),
-            (None, Some(endpoint)) => self.paced(dial(endpoint)),
+            (Some(command), _) => self.start_as(first, CONTROLLER, command).into(),
+            (None, Some(endpoint)) => self.paced(dial(endpoint)).into(),
             (None, None) => self.node(first),
         }
     }
