@@ -84,7 +84,7 @@ macro_rules! steps_with_a_rule {
     ($($method:ident($rule:ident) => $key:literal,)*) => {
         $(#[doc = concat!("The step `", $key, "`.")]
         pub fn $method(&mut self, rule: $rule) -> Played<'_> {
-            self.play(Step::$rule(rule))
+            self.play(Step::$rule(rule.into()))
         })*
     };
 }

@@ -11,7 +11,9 @@ pub(crate) fn is_unprintable(c: char) -> bool {
 
 /// On one line, with an escape for each [unprintable](is_unprintable) character.
 pub(crate) fn printable(text: &str) -> String {
-    text.chars().map(|c| if is_unprintable(c) { c.escape_default().to_string() } else { c.into() }).collect()
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|c| if is_unprintable(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+    shown
 }
 
 /// [Printable](printable), and without its middle if it is very long.

@@ -17,9 +17,16 @@ const SIMILAR_WINDOW: Duration = Duration::from_secs(600);
 /// One process's recorder of events.
 pub struct EventRecorder {
     sim: Sim,
-    /// When the token bucket will be full again, by the object's UID and whether it is for warnings.
-    buckets: Mutex<BTreeMap<(String, bool), Duration>>,
-    similar: Mutex<BTreeMap<(String, &'static str), Similar>>,
+    /// By the object's UID.
+    histories: Mutex<BTreeMap<String, History>>,
+}
+
+#[derive(Default)]
+struct History {
+    /// When the token buckets will be full again: that for normal events, and that for warnings.
+    full_at: [Duration; 2],
+    /// With each reason.
+    similar: Vec<(&'static str, Similar)>,
 }
 
 #[derive(Default)]
@@ -32,7 +39,7 @@ struct Similar {
 impl EventRecorder {
     /// A recorder that has seen nothing.
     pub fn new(sim: &Sim) -> EventRecorder {
-        EventRecorder { sim: sim.clone(), buckets: Mutex::default(), similar: Mutex::default() }
+        EventRecorder { sim: sim.clone(), histories: Mutex::default() }
     }
 
     /// Records a `Normal` event.
@@ -74,14 +81,21 @@ impl EventRecorder {
 
     /// The message as it would be sent, and whether it is.
     fn admit(&self, object: &Meta, warning: bool, reason: &'static str, message: String) -> (String, bool) {
-        let message = self.aggregate(object, reason, message);
+        let (now, mut histories) = (self.sim.clock().now(), self.histories.lock());
+        let history = histories.entry(object.uid.clone()).or_default();
+        let (message, is_sent) = (history.aggregate(reason, message, now), history.take_token(warning, now));
         tracing::info!(object = object.name, "{reason}: {}", self.sim.trace().mask(&message));
-        (message, self.take_token(object, warning))
+        (message, is_sent)
     }
+}
 
-    fn aggregate(&self, object: &Meta, reason: &'static str, message: String) -> String {
-        let (now, mut all) = (self.sim.clock().now(), self.similar.lock());
-        let similar = all.entry((object.uid.clone(), reason)).or_default();
+impl History {
+    fn aggregate(&mut self, reason: &'static str, message: String, now: Duration) -> String {
+        let place = self.similar.iter().position(|(known, _)| *known == reason).unwrap_or_else(|| {
+            self.similar.push((reason, Similar::default()));
+            self.similar.len() - 1
+        });
+        let (_, similar) = &mut self.similar[place];
         if now - std::mem::replace(&mut similar.last, now) > SIMILAR_WINDOW {
             similar.messages.clear();
         }
@@ -95,9 +109,8 @@ impl EventRecorder {
         format!("(combined from similar events): {message}")
     }
 
-    fn take_token(&self, object: &Meta, warning: bool) -> bool {
-        let (now, mut buckets) = (self.sim.clock().now(), self.buckets.lock());
-        let full_at = buckets.entry((object.uid.clone(), warning)).or_default();
+    fn take_token(&mut self, warning: bool, now: Duration) -> bool {
+        let full_at = &mut self.full_at[usize::from(warning)];
         let has_token = *full_at <= now + REFILL * (BURST - 1);
         if has_token {
             *full_at = now.max(*full_at) + REFILL;

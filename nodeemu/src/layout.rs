@@ -78,7 +78,8 @@ impl Layout {
     }
 
     pub(crate) fn pod_volume(&self, uid: &str, mode: VolumeMode, plugin: &str, spec: &str) -> String {
-        [&self.root, "pods", uid, volumes_directory(mode), &escape(plugin), spec].join("/")
+        let (vendor, name) = plugin.split_once('/').unwrap_or_default();
+        [&self.root, "/pods/", uid, "/", volumes_directory(mode), "/", vendor, "~", name, "/", spec].concat()
     }
 
     /// The directory of a pod's subPath binds, each at `spec/container/index`.

@@ -4,7 +4,7 @@
 //! both. But tokio moves a paused clock through each level of its timer wheel, and is built for other threads and I/O.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -35,9 +35,18 @@ struct State {
     /// Shared, since a waker may be sent to another thread.
     ready: Queue,
     groups: Vec<Weak<Group>>,
-    /// By the millisecond at which each is due, and then in the order in which they were set.
-    timers: BTreeMap<(u64, u64), Waker>,
+    /// Sorted. Most go in near an end: latencies at the front, and time limits at the back.
+    timers: VecDeque<(Turn, Waker)>,
     timers_set: u64,
+}
+
+/// The millisecond at which a timer is due, and how many had been set by then.
+type Turn = (u64, u64);
+
+impl State {
+    fn place_of(&self, turn: Turn) -> Result<usize, usize> {
+        self.timers.binary_search_by_key(&turn, |(other, _)| *other)
+    }
 }
 
 /// Runs `future` and the [`Tasks`](crate::Tasks) that it starts, on a clock that jumps whenever all of them wait.
@@ -93,10 +102,10 @@ fn next(queue: &Queue) -> Option<Runnable> {
 /// Moves the clock to the next timer, and wakes all that are due then.
 fn jump() {
     STATE.with_borrow_mut(|State { timers, .. }| {
-        let (&(due, _), _) = timers.first_key_value().expect("every wait of a run has a time limit");
+        let &((due, _), _) = timers.front().expect("every wait of a run has a time limit");
         NOW.set(Some(Duration::from_millis(due)));
-        while let Some(timer) = timers.first_entry().filter(|timer| timer.key().0 == due) {
-            timer.remove().wake();
+        while let Some((_, waker)) = timers.pop_front_if(|((at, _), _)| *at == due) {
+            waker.wake();
         }
     });
 }
@@ -171,8 +180,11 @@ impl Future for Timer {
         if now().is_none_or(|now| now < Duration::from_millis(self.due)) {
             STATE.with_borrow_mut(|state| {
                 state.timers_set += 1;
-                let key = (self.due, *self.number.get_or_insert(state.timers_set));
-                state.timers.insert(key, context.waker().clone());
+                let turn = (self.due, *self.number.get_or_insert(state.timers_set));
+                match state.place_of(turn) {
+                    Ok(place) => state.timers[place].1.clone_from(context.waker()),
+                    Err(place) => state.timers.insert(place, (turn, context.waker().clone())),
+                }
             });
             return Poll::Pending;
         }
@@ -189,7 +201,7 @@ impl Future for Timer {
 impl Drop for Timer {
     fn drop(&mut self) {
         if let Some(number) = self.number {
-            STATE.with_borrow_mut(|state| state.timers.remove(&(self.due, number)));
+            STATE.with_borrow_mut(|state| state.timers.remove(state.place_of((self.due, number)).ok()?));
         }
     }
 }

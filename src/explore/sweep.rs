@@ -74,10 +74,10 @@ pub(super) fn mishaps(player: &Player, file: &ScenarioFile) -> Result<Vec<Mishap
             let mut error = fault.clone().error(code);
             // The attacher's first retry comes at once, so the controller sees only an error that outlasts it.
             error.times = (site.at == Method::ControllerPublishVolume).then_some(Times::Count(2));
-            let rule = (site.rule_at, Step::Fault(error));
+            let rule = (site.rule_at, Step::Fault(Box::new(error)));
             Mishap { label: format!("{code:?} {place}"), rule, kill: (site.step, Vec::new()) }
         }));
-        all.extend(site.kills(Step::Fault(fault.hold(GATE)), &place));
+        all.extend(site.kills(Step::Fault(Box::new(fault.hold(GATE))), &place));
     }
     for point in PausePoint::ALL {
         for site in arrivals(player, file, *point)? {
@@ -94,7 +94,7 @@ fn arrivals(player: &Player, file: &ScenarioFile, point: PausePoint) -> Result<V
     let mut pause = Pause::new(point, GATE);
     (pause.times, pause.delay, pause.hold) = (Some(Times::Always), Some(Span::default()), None);
     let always_holds = Condition { event: Some("Started".into()), at_least: Some(0), ..Condition::default() };
-    let (probe, filler) = (Step::Pause(pause), Step::Expect(always_holds));
+    let (probe, filler) = (Step::Pause(pause), Step::Expect(Box::new(always_holds)));
     let mut probed = ScenarioFile { steps: Vec::new(), ..file.clone() };
     for (index, own) in file.steps.iter().enumerate() {
         let is_cleared = index == 0 || matches!(file.steps[index - 1], Step::ClearFaults(()));
@@ -151,7 +151,7 @@ impl<T> Site<T> {
             ("power cut", Step::Reboot(PowerCut::of(node(), None))),
         ];
         kills.map(|(name, kill)| {
-            let held = Step::Await(Condition { held: Some(GATE.into()), ..Condition::default() });
+            let held = Step::Await(Box::new(Condition { held: Some(GATE.into()), ..Condition::default() }));
             let kill = (self.step, vec![held, kill, Step::Release(GATE.into())]);
             Mishap { label: format!("{name} {place}"), rule: (self.rule_at, rule.clone()), kill }
         })

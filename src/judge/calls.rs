@@ -1,5 +1,6 @@
 //! The invariants on calls: their order, their preconditions, the truth of their answers, and their errors' fate.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,12 +30,12 @@ fn about(call: &Call) -> Particulars<'_> {
 }
 
 /// The volume that a call moves on or, for one that makes something, the name that it gives.
-pub(super) fn subject(call: &Call) -> Option<String> {
+pub(super) fn subject(call: &Call) -> Option<Cow<'_, str>> {
     match call.method {
-        Method::CreateSnapshot => call.request.decode().map(|r: csi::CreateSnapshotRequest| r.name).ok(),
-        Method::DeleteSnapshot => call.request.decode().map(|r: csi::DeleteSnapshotRequest| r.snapshot_id).ok(),
+        Method::CreateSnapshot => call.request.decode().map(|r: csi::CreateSnapshotRequest| r.name.into()).ok(),
+        Method::DeleteSnapshot => call.request.decode().map(|r: csi::DeleteSnapshotRequest| r.snapshot_id.into()).ok(),
         Method::NodeGetVolumeStats | Method::ControllerExpandVolume | Method::ControllerModifyVolume => None,
-        _ => call.volume.clone(),
+        _ => call.volume.as_deref().map(Cow::from),
     }
 }
 

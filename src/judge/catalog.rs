@@ -63,7 +63,7 @@ pub(crate) struct Catalog(Mutex<Tables>);
 
 #[derive(Default)]
 struct Tables {
-    drivers: Vec<String>,
+    drivers: Vec<Arc<str>>,
     /// The scenario's description of each claim, by name and by UID.
     specs: BTreeMap<String, Arc<VolumeSpec>>,
     /// By ID, by PV name, by the hash in its staging path and, if inline, by `uid/name`.
@@ -83,16 +83,16 @@ struct Tables {
 impl Catalog {
     /// They come in the order of their numbers.
     pub fn add_driver(&self, name: String) {
-        self.0.lock().drivers.push(name);
+        self.0.lock().drivers.push(name.into());
     }
 
     /// The name that the driver with this number gave itself.
-    pub fn driver(&self, number: usize) -> String {
+    pub fn driver(&self, number: usize) -> Arc<str> {
         self.0.lock().drivers.get(number).cloned().unwrap_or_default()
     }
 
     pub fn driver_number(&self, name: &str) -> usize {
-        self.0.lock().drivers.iter().position(|it| it == name).unwrap_or(0)
+        self.0.lock().drivers.iter().position(|it| **it == *name).unwrap_or(0)
     }
 
     /// The directory that holds a volume's staging path.

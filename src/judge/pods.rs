@@ -45,7 +45,7 @@ impl Checker {
         let may_be_unmounted = volume.backing.is_none() && (volume.inline_in.is_some() || node.read_link(path).is_ok());
         let is_raw = volume.spec.is_block() && volume.backing.is_none();
         // Without root `csilab serve` can make no device, and mounts a file in its place.
-        let may_be_file = || self.view.catalog.driver(volume.driver) == DriverSpec::default().name();
+        let may_be_file = || *self.view.catalog.driver(volume.driver) == *DriverSpec::default().name();
         let found = match node.stat(path) {
             Ok(stat) if is_raw && stat.kind == FileKind::Device => stat.id,
             Ok(_) if is_raw && !may_be_file() => return Some((Sight::NoDevice, String::new())),

@@ -199,7 +199,7 @@ impl Checker {
         self.review_causes(id);
         self.follow_reporting(call, id);
         self.on_node(id, &call.node).last_refused = None;
-        self.outstanding.insert(call.id, Outstanding { call: call.clone(), subject: id.clone(), overtaken: false });
+        self.outstanding.insert(call.id, Outstanding { call: call.clone(), subject: id.to_string(), overtaken: false });
         if matches!(call.method, Method::NodeStageVolume | Method::NodePublishVolume) {
             let (state, path) = (self.on_node(id, &call.node), path_of(call).unwrap_or_default());
             state.set_up_sent = true;

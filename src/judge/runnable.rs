@@ -173,7 +173,7 @@ impl Checker {
     }
 
     fn attach_limit(&self, node: &str, driver: usize) -> Option<i64> {
-        self.view.get::<CsiNode>(node).ok()?.allocatable.get(&self.view.catalog.driver(driver)).copied()
+        self.view.get::<CsiNode>(node).ok()?.allocatable.get(&*self.view.catalog.driver(driver)).copied()
     }
 
     /// A subPath that does not exist cannot be made on a read-only mount, or below a file.

@@ -47,9 +47,7 @@ impl UnusedRule {
             _ if count.fired() > 0 || file.unused.contains(&(index + 1)) => return None,
             _ if count.taken() > 0 => Reason::DriverFailedFirst,
             _ if count.skipped() > 0 => Reason::Skipped(count.skipped()),
-            _ if serde_json::from_value(rule.to_json()[rule.key()]["times"].take()).ok() == Some(Times::Count(0)) => {
-                Reason::NoTimes
-            }
+            _ if rule.times() == Some(Times::Count(0)) => Reason::NoTimes,
             Step::Fault(fault) => why_no_call(file, index, fault.call, trace),
             _ => Reason::NoMatch,
         };
@@ -69,13 +67,13 @@ fn why_no_call(file: &ScenarioFile, index: usize, method: Method, trace: &[Arc<E
             _ => {}
         }
     }
-    let driver = file.driver.clone().unwrap_or_default();
+    let (stage, attach_required) = file.driver.as_ref().map_or((None, None), |it| (it.stage, it.attach_required));
     match (calls, method) {
         ([_, count @ (1..), _], _) => Reason::CallsPassedBy(method, count),
         ([_, _, (1..)], _) => Reason::CallCameLater(method),
         ([(1..), ..], _) => Reason::CallCameEarlier(method),
-        (_, NodeStageVolume | NodeUnstageVolume) if driver.stage == Some(false) => Reason::NoStaging,
-        (_, ControllerPublishVolume | ControllerUnpublishVolume) if driver.attach_required == Some(false) => {
+        (_, NodeStageVolume | NodeUnstageVolume) if stage == Some(false) => Reason::NoStaging,
+        (_, ControllerPublishVolume | ControllerUnpublishVolume) if attach_required == Some(false) => {
             Reason::NoAttaching
         }
         _ => Reason::NoSuchCall(method),

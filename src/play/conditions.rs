@@ -208,7 +208,7 @@ impl<'a> Probe<'a> {
                 let state = ready.map_or(State::Gone, |ready| if ready { State::Ready } else { State::NotReady });
                 (state == wanted, format!("it is {state:?}"))
             }
-            Check::Pod(name, wanted) => states::pod(view, name, wanted, node.as_deref()),
+            Check::Pod(name, wanted) => states::pod(view, name, wanted, node.as_deref(), self.explains),
             Check::Container(pod, name, wanted) => {
                 let runs =
                     self.lookout.pod(pod).is_ok_and(|pod| view.containers(&pod).iter().any(|it| it.name == name));

@@ -13,7 +13,7 @@ use csilab_sim::{Rng, RuleCount, Sim, Tasks, time};
 
 use super::backend::{Backend, Component, Explain};
 use super::deployment::Server;
-use super::{Player, StartError};
+use super::{DriverChoice, Player, StartError};
 use crate::judge::{NodeView, StepFailure};
 use crate::scenario::{ScenarioFile, SidecarFlags, Step};
 
@@ -52,6 +52,9 @@ impl Backend for Emulator {
 
     async fn boot(sim: &Sim, player: &Player, host: HostKind, file: &ScenarioFile) -> Result<Emulator, StartError> {
         let (hosts, api, pauses) = (Hosts::new(sim, host, &file.nodes())?, ApiServer::new(sim), Pauses::new(sim));
+        if matches!(player.driver, DriverChoice::Mock) {
+            hosts.assume_undisturbed();
+        }
         let machines = hosts.nodes().map(|host| {
             let machine = Machine::new(&api, &host, &pauses).map_err(StartError::set_up)?;
             player

@@ -257,7 +257,7 @@ impl<B: Backend> Session<B> {
     /// Ends `work` early if the driver exits or hangs, or if the run has run away.
     async fn guarded<T>(&mut self, work: impl AsyncFnOnce(&mut Self) -> T) -> Result<T, StepFailure> {
         let (sim, driver) = (self.sim.clone(), self.first().driver.clone());
-        // A step's future has tens of kilobytes, which each layer around it would copy.
+        // A step's future has kilobytes, which each layer around it would copy.
         let work = Box::pin(work(self));
         let most = tokio::select! {
             biased;

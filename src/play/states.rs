@@ -30,7 +30,7 @@ fn is_ready(view: &ClusterView, pod: &Pod) -> bool {
     pod.phase == PodPhase::Running && unreadiness(view, pod).is_none()
 }
 
-pub(super) fn pod(view: &ClusterView, name: &str, wanted: State, node: Option<&str>) -> Seen {
+pub(super) fn pod(view: &ClusterView, name: &str, wanted: State, node: Option<&str>, explains: bool) -> Seen {
     let Ok(pod) = view.get::<Pod>(name) else { return (wanted == State::Gone, "it is Gone".into()) };
     if node.is_some_and(|node| node != pod.node) {
         let place = if pod.node.is_empty() { "no node" } else { &pod.node };
@@ -45,6 +45,9 @@ pub(super) fn pod(view: &ClusterView, name: &str, wanted: State, node: Option<&s
         | (PodPhase::Failed, State::Failed) => true,
         _ => false,
     };
+    if !explains {
+        return (holds, String::new());
+    }
     let unready = (pod.meta.deleting || wanted == State::Ready).then(|| unreadiness(view, &pod)).flatten();
     (holds, format!("it is {:?}{}", pod.phase, unready.unwrap_or_default()))
 }

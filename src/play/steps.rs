@@ -70,7 +70,7 @@ impl<B: Backend> Session<B> {
             Step::DeleteSnapshot(name) => backend.delete::<VolumeSnapshot>(name).await,
             Step::CreateCsiDriver(spec) => {
                 let deployment = lookout.deployment(spec.as_ref().and_then(|spec| spec.name.as_deref()));
-                self.create_csi_driver(deployment, spec.as_ref().filter(|spec| !spec.is_only_a_name())).await?
+                self.create_csi_driver(deployment, spec.as_deref().filter(|spec| !spec.is_only_a_name())).await?
             }
             Step::DeleteCsiDriver(name) => {
                 backend.delete::<CsiDriver>(&self.view.catalog.driver(self.drivers.number(name.as_deref()))).await
@@ -103,7 +103,7 @@ impl<B: Backend> Session<B> {
             }
             Step::RestartSidecar(it) => self.restart(sidecar(it)).await,
             Step::Fault(fault) => {
-                let mut fault = fault.clone();
+                let mut fault = (**fault).clone();
                 // Calls know two claims with one handle by that alone.
                 fault.volume = fault.volume.map(|name| {
                     self.view
@@ -136,8 +136,9 @@ impl<B: Backend> Session<B> {
             Step::Expect(condition) => probe(condition)?.expect()?,
             Step::Never(condition) => probe(condition)?.never().await?,
             Step::Inspect(label) => inspect::record(&self.view, label)?,
-            Step::CallDriver(call) => self.call_driver(call).await?,
-            Step::UseDeletedVolume(name) => self.use_deleted_volume(name).await?,
+            // Boxed, or every step's future would be as large as these.
+            Step::CallDriver(call) => Box::pin(self.call_driver(call)).await?,
+            Step::UseDeletedVolume(name) => Box::pin(self.use_deleted_volume(name)).await?,
             Step::AllowRefusal(refusal) => self.allow_refusal(refusal).await?,
             Step::SkipUnless(requirement) => self.skip_unless(requirement).await?,
             Step::CrashFilesystem(volume) => self.crash_filesystem(volume)?,

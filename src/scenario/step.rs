@@ -6,8 +6,8 @@ use csilab_cluster::objects::Strings;
 use csilab_cluster::{ApiFault, CacheFault};
 use csilab_mockdriver::Fault;
 use csilab_nodeemu::Pause;
-use csilab_sim::Span;
 use csilab_sim::host::HostFault;
+use csilab_sim::{Span, Times};
 use serde::de::value::UnitDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
@@ -19,6 +19,7 @@ use super::{Condition, DeploymentSpec, DriverSpec, PodSpec, Scale, StatefulSetSp
 macro_rules! steps {
     ($($key:literal => $variant:ident($argument:ty),)*) => {
         /// Written as `key: argument`, or as the bare key where the argument can be left out.
+        /// Large arguments are boxed, since every step takes the room of the largest.
         #[derive(Clone, PartialEq)]
         pub(crate) enum Step {
             $($variant($argument),)*
@@ -81,14 +82,14 @@ steps! {
     "deleteWorkload" => DeleteWorkload(String),
     "createSecret" => CreateSecret(SecretSpec),
     "deleteSecret" => DeleteSecret(String),
-    "createClaim" => CreateClaim(Shorthand<VolumeSpec>),
+    "createClaim" => CreateClaim(Box<Shorthand<VolumeSpec>>),
     "deleteClaim" => DeleteClaim(String),
     "expandClaim" => ExpandClaim(ExpandClaim),
     "modifyClaim" => ModifyClaim(ModifyClaim),
     "createAttributesClass" => CreateAttributesClass(AttributesClassSpec),
     "createSnapshot" => CreateSnapshot(SnapshotSpec),
     "deleteSnapshot" => DeleteSnapshot(String),
-    "createCSIDriver" => CreateCsiDriver(Option<DriverSpec>),
+    "createCSIDriver" => CreateCsiDriver(Option<Box<DriverSpec>>),
     "deleteCSIDriver" => DeleteCsiDriver(Option<String>),
     "stopKubelet" => StopKubelet(NodeName),
     "startKubelet" => StartKubelet(NodeName),
@@ -114,7 +115,7 @@ steps! {
     "stopSidecar" => StopSidecar(Shorthand<SidecarOf>),
     "startSidecar" => StartSidecar(Shorthand<SidecarOf>),
     "restartSidecar" => RestartSidecar(Shorthand<SidecarOf>),
-    "fault" => Fault(Fault),
+    "fault" => Fault(Box<Fault>),
     "hostFault" => HostFault(HostFault),
     "helperFault" => HelperFault(HelperFault),
     "apiFault" => ApiFault(ApiFault),
@@ -124,9 +125,9 @@ steps! {
     "release" => Release(String),
     "tamper" => Tamper(Tamper),
     "sleep" => Sleep(Span),
-    "await" => Await(Condition),
-    "expect" => Expect(Condition),
-    "never" => Never(Condition),
+    "await" => Await(Box<Condition>),
+    "expect" => Expect(Box<Condition>),
+    "never" => Never(Box<Condition>),
     "inspect" => Inspect(String),
     "callDriver" => CallDriver(CallDriver),
     "useDeletedVolume" => UseDeletedVolume(String),
@@ -223,10 +224,22 @@ impl Step {
     /// The gate at which the step's rule holds things.
     pub fn gate(&self) -> Option<&str> {
         match self {
-            Step::Fault(Fault { hold, .. })
-            | Step::HelperFault(HelperFault { hold, .. })
+            Step::Fault(fault) => fault.hold.as_deref(),
+            Step::HelperFault(HelperFault { hold, .. })
             | Step::CacheFault(CacheFault { hold, .. })
             | Step::Pause(Pause { hold, .. }) => hold.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// How often the step's rule applies, if it says.
+    pub fn times(&self) -> Option<Times> {
+        match self {
+            Step::Fault(fault) => fault.times,
+            Step::HostFault(HostFault { times, .. })
+            | Step::HelperFault(HelperFault { times, .. })
+            | Step::ApiFault(ApiFault { times, .. })
+            | Step::Pause(Pause { times, .. }) => *times,
             _ => None,
         }
     }

@@ -21,25 +21,25 @@ pub(super) struct Cache<T> {
 
 #[derive(Default)]
 struct State<T> {
-    items: BTreeMap<String, Arc<T>>,
+    items: BTreeMap<Arc<str>, Arc<T>>,
     /// How much news has arrived. The first is the full list.
     delivered: u64,
     /// Kept only once somebody has asked.
     changed: Option<BTreeSet<String>>,
     /// News that has not arrived yet. It arrives in order.
-    in_transit: VecDeque<News<T>>,
+    in_transit: VecDeque<Vec<News<T>>>,
 }
 
-/// New states of objects by name; none for one that is gone.
-type News<T> = Vec<(String, Option<Arc<T>>)>;
+/// An object's name and its new state; none if it is gone.
+type News<T> = (Arc<str>, Option<Arc<T>>);
 
 impl<T: Object> Informer<T> {
     pub(super) fn start(client: &Client, first_list_takes: Duration) -> Informer<T> {
         let cache = Arc::new(Cache { client: client.clone(), state: Mutex::default(), changes: Signal::default() });
         let table = client.table::<T>();
         table.caches.lock().push(Arc::downgrade(&cache));
-        let list = table.items.lock().clone();
-        cache.send(list.iter().map(|(name, item)| (name.as_str(), Some(item.clone()))), first_list_takes);
+        let list = Vec::from_iter(table.items.lock().iter().map(|(name, item)| (name.clone(), Some(item.clone()))));
+        cache.send(&list, first_list_takes);
         Informer(cache)
     }
 
@@ -71,7 +71,10 @@ impl<T: Object> Informer<T> {
     /// The names that were added, changed or removed since the last call. The first gives every name.
     pub fn take_changed(&self) -> BTreeSet<String> {
         let mut state = self.0.state.lock();
-        state.changed.replace(BTreeSet::new()).unwrap_or_else(|| state.items.keys().cloned().collect())
+        state
+            .changed
+            .replace(BTreeSet::new())
+            .unwrap_or_else(|| state.items.keys().map(|name| (**name).into()).collect())
     }
 
     /// Notified when news arrives.
@@ -81,17 +84,13 @@ impl<T: Object> Informer<T> {
 }
 
 impl<T: Object> Cache<T> {
-    pub(super) fn send<'a>(
-        self: &Arc<Self>,
-        news: impl IntoIterator<Item = (&'a str, Option<Arc<T>>)>,
-        latency: Duration,
-    ) {
+    pub(super) fn send(self: &Arc<Self>, news: &[News<T>], latency: Duration) {
         let (delay, gate) = self.client.cache_fault(T::KIND).unwrap_or_default();
         let position = self.state.lock().in_transit.len() + 1;
         if position == 1 && (latency + delay).is_zero() && gate.is_none() {
             return self.deliver(news);
         }
-        self.state.lock().in_transit.push_back(news.into_iter().map(|(name, item)| (name.into(), item)).collect());
+        self.state.lock().in_transit.push_back(news.to_vec());
         // Each piece of news waits out its own delay, and then for those before it.
         let (cache, sim) = (self.clone(), self.client.sim().clone());
         let (due, turn) = (sim.clock().now() + latency + delay, self.delivered() + position as u64 - 1);
@@ -102,7 +101,7 @@ impl<T: Object> Cache<T> {
             }
             cache.changes.until(|| cache.delivered() == turn).await;
             let news = cache.state.lock().in_transit.pop_front().unwrap_or_default();
-            cache.deliver(news.iter().map(|(name, item)| (name.as_str(), item.clone())));
+            cache.deliver(&news);
         });
     }
 
@@ -110,15 +109,16 @@ impl<T: Object> Cache<T> {
         self.state.lock().delivered
     }
 
-    fn deliver<'a>(&self, news: impl IntoIterator<Item = (&'a str, Option<Arc<T>>)>) {
+    fn deliver(&self, news: &[News<T>]) {
         let mut state = self.state.lock();
         for (name, item) in news {
-            match (item, state.items.get_mut(name)) {
-                (Some(item), Some(known)) => *known = item,
-                (Some(item), None) => drop(state.items.insert(name.into(), item)),
-                (None, _) => drop(state.items.remove(name)),
+            match item {
+                Some(item) => state.items.insert(name.clone(), item.clone()),
+                None => state.items.remove(name),
+            };
+            if let Some(changed) = state.changed.as_mut().filter(|changed| !changed.contains(&**name)) {
+                changed.insert((**name).into());
             }
-            state.changed.as_mut().filter(|changed| !changed.contains(name)).map(|changed| changed.insert(name.into()));
         }
         state.delivered += 1;
         drop(state);

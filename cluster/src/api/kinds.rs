@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::informer::Cache;
 use crate::objects::*;
 
-/// The objects of one kind, and the caches that follow them.
+/// The objects of one kind, and the caches that follow them. All share the names.
 #[derive(Default)]
 pub struct Table<T> {
-    pub(super) items: Mutex<BTreeMap<String, Arc<T>>>,
+    pub(super) items: Mutex<BTreeMap<Arc<str>, Arc<T>>>,
     pub(super) caches: Mutex<Vec<Weak<Cache<T>>>>,
 }
 

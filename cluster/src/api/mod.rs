@@ -150,23 +150,34 @@ impl Client {
 
     /// Stores a new object, and gives it a UID.
     pub fn create<T: Object>(&self, mut object: T) -> Result<Arc<T>, ApiError> {
-        let name = object.meta().name.clone();
-        self.admit(T::KIND, Verb::Write, &name)?;
-        if self.find::<T>(&name).is_ok() {
-            return Err(ApiError::AlreadyExists(T::KIND, name));
+        let name = &object.meta().name;
+        self.admit(T::KIND, Verb::Write, name)?;
+        if self.table::<T>().items.lock().contains_key(name.as_str()) {
+            return Err(ApiError::AlreadyExists(T::KIND, name.clone()));
         }
-        // From the name, so that adding or removing one object leaves the UIDs of the others alone.
-        let key = format!("{}/{name}", T::KIND.resource());
-        let generation =
-            *self.server.generations.lock().entry(key.clone()).and_modify(|count| *count += 1).or_default();
-        object.meta_mut().uid = self.sim().rng(&format!("{key} {generation}")).uuid();
+        object.meta_mut().uid = self.new_uid(T::KIND, name);
         let object = Arc::new(object);
-        self.store(&name, Some(object.clone()));
+        self.store(&object.meta().name, Some(object.clone()));
         Ok(object)
+    }
+
+    /// From the name, so that adding or removing one object leaves the UIDs of the others alone.
+    fn new_uid(&self, kind: Kind, name: &str) -> String {
+        let (key, mut generations) = ([kind.resource(), name].join("/"), self.server.generations.lock());
+        let generation = generations.get(&key).map_or(0, |last| last + 1);
+        let uid = self.sim().rng(&[&key, generation.to_string().as_str()].join(" ")).uuid();
+        generations.insert(key, generation);
+        uid
     }
 
     /// Changes an object. One that is being deleted goes when its last finalizer does.
     pub fn update<T: Object>(&self, name: &str, change: impl FnOnce(&mut T)) -> Result<(), ApiError> {
+        // One copy of the rest for each kind of object, and not for each caller.
+        let mut change = Some(change);
+        self.update_with(name, &mut |object| change.take().into_iter().for_each(|change| change(object)))
+    }
+
+    fn update_with<T: Object>(&self, name: &str, change: &mut dyn FnMut(&mut T)) -> Result<(), ApiError> {
         self.admit(T::KIND, Verb::Write, name)?;
         let old = self.find::<T>(name)?;
         let mut new = T::clone(&old);
@@ -202,7 +213,7 @@ impl Client {
     /// Writes an object's heartbeat: caches hear of it, though nothing that is modelled has changed.
     pub fn touch<T: Object>(&self, name: &str) -> Result<(), ApiError> {
         self.admit(T::KIND, Verb::Write, name)?;
-        self.publish(name, Some(self.find::<T>(name)?));
+        self.publish(&name.into(), Some(self.find::<T>(name)?));
         Ok(())
     }
 
@@ -223,18 +234,21 @@ impl Client {
     }
 
     fn store<T: Object>(&self, name: &str, object: Option<Arc<T>>) {
+        let mut items = self.table::<T>().items.lock();
+        let name = items.get_key_value(name).map_or_else(|| name.into(), |(known, _)| known.clone());
         match &object {
-            Some(object) => self.table::<T>().items.lock().insert(name.into(), object.clone()),
-            None => self.table::<T>().items.lock().remove(name),
+            Some(object) => items.insert(name.clone(), object.clone()),
+            None => items.remove(&name),
         };
-        self.publish(name, object);
+        drop(items);
+        self.publish(&name, object);
         self.server.changes.notify();
     }
 
-    fn publish<T: Object>(&self, name: &str, object: Option<Arc<T>>) {
+    fn publish<T: Object>(&self, name: &Arc<str>, object: Option<Arc<T>>) {
         let mut caches = Vec::with_capacity(16);
         self.table::<T>().caches.lock().retain(|cache| cache.upgrade().map(|cache| caches.push(cache)).is_some());
-        caches.iter().for_each(|cache| cache.send([(name, object.clone())], Duration::ZERO));
+        caches.iter().for_each(|cache| cache.send(&[(name.clone(), object.clone())], Duration::ZERO));
     }
 
     fn is_meant(&self, by: Option<Actor>, node: Option<&str>) -> bool {

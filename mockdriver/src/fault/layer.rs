@@ -264,7 +264,7 @@ impl Drop for Serving<'_> {
 impl Serving<'_> {
     async fn decide<F: Future<Output = Answer>>(&self, work: impl FnOnce(Turn) -> F) -> (Answer, Source) {
         if let Some(answer) = self.faults.intercepted(&self.call) {
-            return (answer.map_or_else(Answer::error, |message| Answer::ok(&message)), Source::Injected);
+            return (Answer::of(answer), Source::Injected);
         }
         let rule = self.faults.take(&self.call);
         let rule = rule.as_deref();
@@ -283,8 +283,7 @@ impl Serving<'_> {
             |rule: &&Rule| rule.fault.when == Some(When::After) || matches!(rule.ending, Some(Ending::Rewrite(_)));
         let mut answer = work(Turn { has_waited: rule.is_some(), is_last: rule.filter(comes_after).is_none() }).await;
         drop(lock);
-        let work =
-            Work::new(self.call.clone(), answer.status.code().into(), self.payload(&answer), self.is_abandoned());
+        let work = Work::new(self.call.clone(), answer.code().into(), self.payload(&answer), self.is_abandoned());
         self.faults.0.sim.trace().record(Record::Work(work));
 
         if !answer.is_ok() {
@@ -311,7 +310,7 @@ impl Serving<'_> {
         }
         Some(match rule.ending.as_ref()? {
             Ending::Error(status) => (Answer::error(status.clone()), Source::Injected),
-            Ending::Reply(fields) => (Answer::ok(&fields.apply_to(Bytes::new())?), Source::Injected),
+            Ending::Reply(fields) => (Answer::ok(fields.apply_to(Bytes::new())?), Source::Injected),
             Ending::Rewrite(_) => return None,
             Ending::Malformed => (Answer::malformed(), Source::Injected),
             Ending::Disconnect => (Answer::lost(), Source::Injected),
@@ -320,15 +319,15 @@ impl Serving<'_> {
     }
 
     fn record_reply(&self, answer: &mut Answer, source: Source) {
-        let mut reply = Reply::new(self.call.clone(), answer.status.code().into(), answer.status.message().into());
+        let mut reply = Reply::new(self.call.clone(), answer.code().into(), answer.text().into());
         (reply.injected, reply.abandoned) = (source != Source::Driver, self.is_abandoned());
         reply.response = self.payload(answer).filter(|_| answer.is_ok());
         tracing::debug!(id = self.call.id, code = %reply.code, reply.injected, "{} answered", self.call.method);
         let trace = self.faults.0.sim.trace();
         trace.record(Record::Reply(reply));
         // Kubernetes would mangle a secret beyond recognition on its way to an event, so it never gets one.
-        let masked = trace.mask(answer.status.message());
-        if masked != answer.status.message() && !answer.is_relayed() {
+        let masked = trace.mask(answer.text());
+        if masked != answer.text() && !answer.is_relayed() {
             answer.reword(masked);
         }
     }

@@ -22,9 +22,23 @@ pub(crate) struct ConnectionLost;
 /// The way to a caller that has had the start of a stream.
 type Relay = Sender<Bytes, Status>;
 
-/// A response that has been read to its end.
+/// A response that has been read to its end, or made up.
 pub(super) struct Answer {
-    pub status: Status,
+    /// None if it is OK.
+    failure: Option<Status>,
+    content: Content,
+}
+
+enum Content {
+    /// The status says it all.
+    Nothing,
+    Message(Bytes),
+    ConnectionLost,
+    Http(Box<Http>),
+}
+
+/// As a service has sent it.
+struct Http {
     head: http::response::Parts,
     frames: Bytes,
     trailers: Option<HeaderMap>,
@@ -32,10 +46,15 @@ pub(super) struct Answer {
 }
 
 impl Answer {
+    fn of_http(http: Http) -> Answer {
+        let status = status_in(&http.head.headers).unwrap_or_else(|| status_at_end(http.trailers.as_ref()));
+        Answer { failure: Some(status).filter(|it| it.code() != Code::Ok), content: Content::Http(Box::new(http)) }
+    }
+
     pub async fn read(response: Response<Body>) -> Answer {
         let (head, body) = response.into_parts();
-        if let Some(status) = status_in(&head.headers) {
-            return Answer { status, head, frames: Bytes::new(), trailers: None, relay: None };
+        if status_in(&head.headers).is_some() {
+            return Answer::of_http(Http { head, frames: Bytes::new(), trailers: None, relay: None });
         }
         let (mut body, mut chunks, mut trailers) = (body, Vec::new(), None);
         while let Some(frame) = body.frame().await {
@@ -49,7 +68,7 @@ impl Answer {
                 }
             }
         }
-        Answer { status: status_at_end(trailers.as_ref()), head, frames: chunks.concat().into(), trailers, relay: None }
+        Answer::of_http(Http { head, frames: chunks.concat().into(), trailers, relay: None })
     }
 
     /// Reads a stream while `hand_over` passes it on. It keeps only the first message, and holds the trailers back.
@@ -76,92 +95,116 @@ impl Answer {
                 }
             }
         }
-        Answer { status: status_at_end(trailers.as_ref()), head, frames, trailers, relay: Some(relay) }
+        Answer::of_http(Http { head, frames, trailers, relay: Some(relay) })
     }
 
     pub fn is_relayed(&self) -> bool {
-        self.relay.is_some()
+        matches!(&self.content, Content::Http(http) if http.relay.is_some())
     }
 
     /// Ends a stream that has been relayed.
     pub async fn end(self) {
-        if let Some((mut relay, trailers)) = self.relay.zip(self.trailers) {
+        if let Content::Http(http) = self.content
+            && let Some((mut relay, trailers)) = http.relay.zip(http.trailers)
+        {
             relay.send_trailers(trailers).await.ok();
         }
     }
 
     /// Gives an error another text.
     pub fn reword(&mut self, message: String) {
-        *self = Answer::error(Status::new(self.status.code(), message));
+        *self = Answer::error(Status::new(self.code(), message));
     }
 
-    /// What a shortcut has answered. It has no headers, so it can only go back [that way](Answer::into_result).
     pub fn of(result: Result<Bytes, Status>) -> Answer {
-        let (status, frames) = match result {
-            Ok(message) => (Status::ok(""), frame(&message).into()),
-            Err(status) => (status, Bytes::new()),
-        };
-        Answer { status, head: Response::new(()).into_parts().0, frames, trailers: None, relay: None }
-    }
-
-    /// A malformed message is passed on, for the caller to trip over.
-    pub fn into_result(self) -> Result<Bytes, Status> {
-        self.first_message().ok_or(self.status)
+        result.map_or_else(Answer::error, Answer::ok)
     }
 
     pub fn error(status: Status) -> Answer {
-        let (head, _) = status.clone().into_http::<Body>().into_parts();
-        Answer { status, head, frames: Bytes::new(), trailers: None, relay: None }
+        Answer { failure: Some(status), content: Content::Nothing }
     }
 
-    pub fn ok(message: &[u8]) -> Answer {
-        let (mut head, ()) = Response::new(()).into_parts();
-        head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-        let mut trailers = HeaderMap::new();
-        trailers.insert(Status::GRPC_STATUS, HeaderValue::from_static("0"));
-        Answer { status: Status::ok(""), head, frames: frame(message).into(), trailers: Some(trailers), relay: None }
+    pub fn ok(message: Bytes) -> Answer {
+        Answer { failure: None, content: Content::Message(message) }
     }
 
     /// An OK whose message ends in the middle of a field. Clients report that as `Internal`.
     pub fn malformed() -> Answer {
-        Answer { status: Status::internal(""), ..Answer::ok(&[0x0a, 0x7f, 0xff]) }
+        Answer { failure: Some(Status::internal("")), ..Answer::ok(Bytes::from_static(&[0x0a, 0x7f, 0xff])) }
     }
 
     /// What a caller sees when its connection goes.
     pub fn lost() -> Answer {
         // The text depends on the server's gRPC library; this is the one in the recordings.
-        let mut answer = Answer::error(Status::unavailable("Cancelling all calls"));
-        answer.head.extensions.insert(ConnectionLost);
-        answer
+        Answer { failure: Some(Status::unavailable("Cancelling all calls")), content: Content::ConnectionLost }
+    }
+
+    pub fn code(&self) -> Code {
+        self.failure.as_ref().map_or(Code::Ok, Status::code)
+    }
+
+    /// That of its status.
+    pub fn text(&self) -> &str {
+        self.failure.as_ref().map_or("", Status::message)
     }
 
     pub fn is_ok(&self) -> bool {
-        self.status.code() == Code::Ok
+        self.code() == Code::Ok
     }
 
     pub fn first_message(&self) -> Option<Bytes> {
-        first_message(&self.frames)
+        match &self.content {
+            Content::Message(message) => Some(message.clone()),
+            Content::Http(http) => first_message(&http.frames),
+            Content::Nothing | Content::ConnectionLost => None,
+        }
     }
 
     /// Passes each message through `change`, unless one is compressed or `change` gives nothing for it.
     pub fn rewrite(&mut self, change: impl Fn(Bytes) -> Option<Bytes>) -> Option<()> {
-        let (mut rest, mut frames) = (self.frames.clone(), Vec::new());
-        while !rest.is_empty() {
-            let message = first_message(&rest)?;
-            rest = rest.slice(FRAME_HEADER + message.len()..);
-            frames.extend(frame(&change(message)?));
+        match &mut self.content {
+            Content::Message(message) => *message = change(message.clone())?,
+            Content::Http(http) => {
+                let (mut rest, mut frames) = (http.frames.clone(), Vec::new());
+                while !rest.is_empty() {
+                    let message = first_message(&rest)?;
+                    rest = rest.slice(FRAME_HEADER + message.len()..);
+                    frames.extend(frame(&change(message)?));
+                }
+                http.head.headers.remove(header::CONTENT_LENGTH);
+                http.frames = frames.into();
+            }
+            Content::Nothing | Content::ConnectionLost => {}
         }
-        self.head.headers.remove(header::CONTENT_LENGTH);
-        self.frames = frames.into();
         Some(())
     }
 
+    /// For a caller that took the shortcut. A malformed message is passed on, for it to trip over.
+    pub fn into_result(self) -> Result<Bytes, Status> {
+        self.first_message().ok_or_else(|| self.failure.unwrap_or_else(|| Status::ok("")))
+    }
+
     pub fn into_http(self) -> Response<Body> {
-        let body = match (self.frames, self.trailers) {
-            (frames, None) if frames.is_empty() => Body::empty(),
-            (frames, trailers) => Body::new(Full::new(frames).with_trailers(ready(trailers.map(Ok)))),
-        };
-        Response::from_parts(self.head, body)
+        let body = |frames, trailers: Option<_>| Body::new(Full::new(frames).with_trailers(ready(trailers.map(Ok))));
+        let status = || self.failure.unwrap_or_else(|| Status::ok("")).into_http();
+        match self.content {
+            Content::Nothing => status(),
+            Content::ConnectionLost => {
+                let mut response = status();
+                response.extensions_mut().insert(ConnectionLost);
+                response
+            }
+            Content::Message(message) => {
+                let trailers = HeaderMap::from_iter([(Status::GRPC_STATUS, HeaderValue::from_static("0"))]);
+                let mut response = Response::new(body(frame(&message).into(), Some(trailers)));
+                response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+                response
+            }
+            Content::Http(http) if http.frames.is_empty() && http.trailers.is_none() => {
+                Response::from_parts(http.head, Body::empty())
+            }
+            Content::Http(http) => Response::from_parts(http.head, body(http.frames, http.trailers)),
+        }
     }
 }
 

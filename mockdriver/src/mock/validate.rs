@@ -62,11 +62,16 @@ pub(super) fn required(field: &str, value: &str) -> Result<(), Status> {
 /// A required path, in the form that the mount table would show.
 pub(super) fn absolute_path(field: &str, path: &str) -> Result<String, Status> {
     required(field, path)?;
-    let names: Vec<&str> = path.split('/').filter(|name| !name.is_empty() && *name != ".").collect();
-    if !path.starts_with('/') || names.is_empty() || names.contains(&"..") {
+    let mut plain = String::with_capacity(path.len());
+    let mut names = path.split('/').filter(|name| !name.is_empty() && *name != ".");
+    let goes_up = names.any(|name| {
+        plain.extend(["/", name]);
+        name == ".."
+    });
+    if !path.starts_with('/') || plain.is_empty() || goes_up {
         return Err(Status::invalid_argument(format!("{field} must be an absolute path below the root, without `..`")));
     }
-    Ok(format!("/{}", names.join("/")))
+    Ok(plain)
 }
 
 /// The name of something to create.

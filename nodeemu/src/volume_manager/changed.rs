@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use csilab_sim::{Signal, Watch};
 
+use super::Name;
 #[derive(Default)]
 pub(super) struct ChangedPods {
     /// UIDs.
-    unread: BTreeSet<String>,
-    watched: BTreeMap<String, Signal>,
+    unread: BTreeSet<Name>,
+    watched: BTreeMap<Name, Signal>,
 }
 
 impl ChangedPods {
@@ -20,7 +21,7 @@ impl ChangedPods {
     }
 
     /// Those since the last call. Only the reconciler asks.
-    pub fn take(&mut self) -> BTreeSet<String> {
+    pub fn take(&mut self) -> BTreeSet<Name> {
         std::mem::take(&mut self.unread)
     }
 

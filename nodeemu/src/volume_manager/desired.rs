@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use csilab_cluster::objects::Pod;
 
+use super::Name;
 use super::changed::ChangedPods;
 use crate::volume::Spec;
 
@@ -14,7 +15,7 @@ const MOST_POD_ERRORS: usize = 11;
 pub(super) struct DesiredState {
     volumes: BTreeMap<String, DesiredVolume>,
     /// By pod UID and unique volume name.
-    pods: BTreeMap<String, BTreeMap<String, Arc<VolumeToMount>>>,
+    pods: BTreeMap<String, BTreeMap<Name, Arc<VolumeToMount>>>,
     errors: BTreeMap<String, BTreeSet<String>>,
     pub changed: ChangedPods,
 }
@@ -33,7 +34,7 @@ pub(super) struct DesiredVolume {
 /// One volume as one pod wants it.
 pub(super) struct VolumeToMount {
     /// The unique name.
-    pub volume: String,
+    pub volume: Name,
     /// The name in the pod.
     pub outer_name: String,
     /// Its earlier names there, which that one has replaced.
@@ -52,7 +53,7 @@ impl DesiredState {
     /// Returns whether the pod's entry or the volume's size is new. Attachability is stored only for a new volume.
     pub fn add(&mut self, to_mount: VolumeToMount, attachable: bool) -> bool {
         self.changed.note(&to_mount.pod.meta.uid);
-        let volume = self.volumes.entry(to_mount.volume.clone()).or_insert(DesiredVolume {
+        let volume = self.volumes.entry((*to_mount.volume).into()).or_insert(DesiredVolume {
             spec: to_mount.spec.clone(),
             attachable,
             reported_in_use: false,

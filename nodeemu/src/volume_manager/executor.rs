@@ -9,6 +9,7 @@ use csilab_sim::Signal;
 use csilab_sim::trace::{Operation, Phase, Record};
 use parking_lot::Mutex;
 
+use super::Name;
 use crate::process::Process;
 use crate::volume::{ErrorClass, Result, VolumeError};
 
@@ -43,7 +44,7 @@ pub(super) enum NotStarted {
 /// What an operation is about.
 pub(super) struct Subject {
     /// The unique name.
-    pub volume: String,
+    pub volume: Name,
     pub spec_name: String,
     pub uid: Option<String>,
     /// Whether the pod is part of its key, so that other pods' operations may run beside it.
@@ -63,7 +64,7 @@ pub(super) struct OperationExecutor {
     process: Arc<Process>,
     operations: Mutex<Operations>,
     /// The last failure for each unique volume name, until an operation on it succeeds.
-    last_failures: Mutex<BTreeMap<String, String>>,
+    last_failures: Mutex<BTreeMap<Name, String>>,
     ended: Signal,
 }
 
@@ -118,10 +119,11 @@ impl OperationExecutor {
     }
 
     fn report(&self, subject: &Subject, Failure { phase, error }: &Failure, started: bool) {
-        let (trace, summary) = (self.process.sim().trace(), format!("{phase}: {error}"));
-        let previous = self.last_failures.lock().insert(subject.volume.clone(), summary.clone());
-        if started || previous.as_ref() != Some(&summary) {
+        let (trace, summary) = (self.process.sim().trace(), [(*phase).into(), error.message.as_str()].join(": "));
+        let is_news = started || self.last_failures.lock().get(&subject.volume) != Some(&summary);
+        if is_news {
             tracing::info!(node = self.process.node(), volume = subject.spec_name, "{}", trace.mask(&summary));
+            self.last_failures.lock().insert(subject.volume.clone(), summary);
             let mut operation = Operation::in_phase(
                 self.process.node().into(),
                 subject.spec_name.clone(),

@@ -47,7 +47,7 @@ impl VolumeManager {
 
     fn mount_progress(&self, state: &VolumeState, to_mount: &VolumeToMount) -> String {
         let attached =
-            self.nodes.get(self.process.node()).is_some_and(|node| node.volumes_attached.contains(&to_mount.volume));
+            self.nodes.get(self.process.node()).is_some_and(|node| node.volumes_attached.contains(&*to_mount.volume));
         match state.desired.volume(&to_mount.volume).filter(|_| state.awaits_attachment(&to_mount.volume)) {
             Some(_) if !attached => format!("the kubelet waits for it to be attached to {}", self.process.node()),
             Some(wanted) if !wanted.reported_in_use => "the kubelet waits for its next node status report".into(),

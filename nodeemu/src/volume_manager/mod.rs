@@ -40,6 +40,9 @@ use crate::volume::mount_utils::is_mount_point;
 use crate::volume::{Plugins, Spec};
 use crate::watched::Watched;
 
+/// A pod's UID, or a volume's unique name. Each pass hands these around.
+type Name = Arc<str>;
+
 pub(crate) struct VolumeManager {
     process: Arc<Process>,
     plugins: Arc<Plugins>,

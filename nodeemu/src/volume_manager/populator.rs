@@ -68,7 +68,8 @@ impl Populator {
                     let known_names = known.flat_map(|it| it.other_names.iter().chain([&it.outer_name]));
                     let other_names = known_names.filter(|other| *other != name).cloned().collect();
                     let (outer_name, spec) = (name.clone(), Arc::new(spec));
-                    let to_mount = VolumeToMount { volume, outer_name, other_names, spec, pod: pod.clone() };
+                    let to_mount =
+                        VolumeToMount { volume: volume.into(), outer_name, other_names, spec, pod: pod.clone() };
                     changed |= state.desired.add(to_mount, attachable);
                 }
                 Err(error) => {

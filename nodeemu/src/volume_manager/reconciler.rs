@@ -8,6 +8,7 @@ use csilab_cluster::objects::Node;
 use csilab_cluster::{Informer, Refusal};
 use csilab_sim::{Rng, Signal};
 
+use super::Name;
 use super::actual::MountState;
 use super::desired::VolumeToMount;
 use super::executor::{NotStarted, OperationExecutor};
@@ -135,8 +136,8 @@ impl Reconciler {
 
     fn mount_volumes(&mut self) {
         let fronts = self.waiting(self.worklist.awaited(), FRONT_OF_QUEUE);
-        let is_crowded = |volume: &&String| self.worklist.queue(volume).nth(FRONT_OF_QUEUE).is_some();
-        let crowded: Vec<String> = self.worklist.awaited().filter(is_crowded).cloned().collect();
+        let is_crowded = |volume: &&Name| self.worklist.queue(volume).nth(FRONT_OF_QUEUE).is_some();
+        let crowded: Vec<Name> = self.worklist.awaited().filter(is_crowded).cloned().collect();
         let in_crowds = fronts.iter().filter(|(.., volume)| crowded.binary_search(volume).is_ok());
         let tried: BTreeSet<_> = in_crowds.map(|(_, uid, volume)| (uid.clone(), volume.clone())).collect();
         let refused = self.start_operations(fronts);
@@ -147,15 +148,15 @@ impl Reconciler {
     }
 
     /// The first pods in the queue of each volume.
-    fn waiting<'a>(&self, volumes: impl Iterator<Item = &'a String>, most: usize) -> Vec<(Turn, String, String)> {
-        let each = |volume: &'a String| {
+    fn waiting<'a>(&self, volumes: impl Iterator<Item = &'a Name>, most: usize) -> Vec<(Turn, Name, Name)> {
+        let each = |volume: &'a Name| {
             self.worklist.queue(volume).take(most).map(|(turn, uid)| (*turn, uid.clone(), volume.clone()))
         };
         volumes.flat_map(each).collect()
     }
 
     /// Returns the volumes that are busy or backing off, for every pod alike.
-    fn start_operations(&mut self, mut waiting: Vec<(Turn, String, String)>) -> BTreeSet<String> {
+    fn start_operations(&mut self, mut waiting: Vec<(Turn, Name, Name)>) -> BTreeSet<Name> {
         // Go's map order lets no pod starve. Seed 0 does not shuffle, so they take turns.
         waiting.sort();
         self.rng.shuffle(&mut waiting);
@@ -189,8 +190,9 @@ impl Reconciler {
             return if mounted { self.generator.start_expand(to_mount) } else { self.generator.start_mount(to_mount) };
         }
         // These two waits are silent: no event, no back-off and no time limit.
-        let attached =
-            || self.nodes.get(self.process.node()).is_some_and(|node| node.volumes_attached.contains(&to_mount.volume));
+        let attached = || {
+            self.nodes.get(self.process.node()).is_some_and(|node| node.volumes_attached.contains(&*to_mount.volume))
+        };
         if attachable && !(reported && attached()) {
             return Ok(());
         }

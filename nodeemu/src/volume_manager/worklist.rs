@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::Name;
 use super::actual::MountState;
 use super::state::VolumeState;
 
@@ -12,12 +13,12 @@ pub(super) type Turn = Option<Duration>;
 #[derive(Default)]
 pub(super) struct Worklist {
     /// By pod UID: its mounts that are not desired.
-    unwanted: BTreeMap<String, Vec<String>>,
+    unwanted: BTreeMap<Name, Vec<Name>>,
     /// By pod UID and volume: what is to be mounted or expanded.
-    turns: BTreeMap<String, BTreeMap<String, Turn>>,
+    turns: BTreeMap<Name, BTreeMap<Name, Turn>>,
     /// The same by volume, with the pod that has waited longest first.
-    queues: BTreeMap<String, BTreeSet<(Turn, String)>>,
-    grown: BTreeSet<String>,
+    queues: BTreeMap<Name, BTreeSet<(Turn, Name)>>,
+    grown: BTreeSet<Name>,
 }
 
 pub(super) fn is_mounted(state: &VolumeState, uid: &str, volume: &str) -> bool {
@@ -29,19 +30,26 @@ impl Worklist {
         let mut pods = state.desired.changed.take();
         pods.append(&mut state.actual.changed.take());
         let is_due = |name: &str, size| state.actual.volume(name).is_some_and(|it| it.expansion.is_due(size));
-        let grown = state.desired.volumes().filter(|(name, it)| is_due(name, it.size)).map(|(name, _)| name.clone());
-        let grown: BTreeSet<String> = grown.collect();
+        let grown =
+            state.desired.volumes().filter(|(name, it)| is_due(name, it.size)).map(|(name, _)| name.as_str().into());
+        let grown: BTreeSet<Name> = grown.collect();
         for volume in grown.symmetric_difference(&self.grown) {
-            pods.extend(state.actual.volume(volume).iter().flat_map(|volume| volume.pods()).cloned());
+            pods.extend(
+                state.actual.volume(volume).iter().flat_map(|volume| volume.pods()).map(|uid| uid.as_str().into()),
+            );
             pods.extend(self.queue(volume).map(|(_, uid)| uid.clone()));
         }
         self.grown = grown;
         pods.into_iter().for_each(|uid| self.compare(state, uid));
     }
 
-    fn compare(&mut self, state: &VolumeState, uid: String) {
+    fn compare(&mut self, state: &VolumeState, uid: Name) {
         let mounts = state.actual.named_mounts_of(&uid).map(|(volume, _)| volume);
-        match mounts.filter(|volume| !state.desired.wants(&uid, volume)).cloned().collect::<Vec<_>>() {
+        match mounts
+            .filter(|volume| !state.desired.wants(&uid, volume))
+            .map(|it| it.as_str().into())
+            .collect::<Vec<_>>()
+        {
             none if none.is_empty() => drop(self.unwanted.remove(&uid)),
             unwanted => drop(self.unwanted.insert(uid.clone(), unwanted)),
         }
@@ -54,30 +62,30 @@ impl Worklist {
         }
     }
 
-    pub fn set_turn(&mut self, uid: &str, volume: &str, turn: Turn) {
-        if let Some(before) = self.turns.entry(uid.into()).or_default().insert(volume.into(), turn) {
+    pub fn set_turn(&mut self, uid: &Name, volume: &Name, turn: Turn) {
+        if let Some(before) = self.turns.entry(uid.clone()).or_default().insert(volume.clone(), turn) {
             self.leave_queue(volume, before, uid);
         }
-        self.queues.entry(volume.into()).or_default().insert((turn, uid.into()));
+        self.queues.entry(volume.clone()).or_default().insert((turn, uid.clone()));
     }
 
-    fn leave_queue(&mut self, volume: &str, turn: Turn, uid: &str) {
-        if self.queues.get_mut(volume).is_some_and(|queue| queue.remove(&(turn, uid.into())) && queue.is_empty()) {
+    fn leave_queue(&mut self, volume: &str, turn: Turn, uid: &Name) {
+        if self.queues.get_mut(volume).is_some_and(|queue| queue.remove(&(turn, uid.clone())) && queue.is_empty()) {
             self.queues.remove(volume);
         }
     }
 
     /// Each with its pod's UID first.
-    pub fn unwanted(&self) -> impl Iterator<Item = (&String, &String)> {
+    pub fn unwanted(&self) -> impl Iterator<Item = (&Name, &Name)> {
         self.unwanted.iter().flat_map(|(uid, volumes)| volumes.iter().map(move |volume| (uid, volume)))
     }
 
     /// The volumes that some pod waits for.
-    pub fn awaited(&self) -> impl Iterator<Item = &String> {
+    pub fn awaited(&self) -> impl Iterator<Item = &Name> {
         self.queues.keys()
     }
 
-    pub fn queue(&self, volume: &str) -> impl Iterator<Item = &(Turn, String)> + use<'_> {
+    pub fn queue(&self, volume: &str) -> impl Iterator<Item = &(Turn, Name)> + use<'_> {
         self.queues.get(volume).into_iter().flatten()
     }
 }

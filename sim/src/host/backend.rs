@@ -38,6 +38,8 @@ pub(super) trait Backend: Send {
     /// Makes a detached copy of the mount at a path, which keeps nothing busy.
     fn clone_mount(&mut self, node: usize, path: &str) -> Result<Handle>;
     fn close(&mut self, handle: Handle);
+    /// From now on only the methods above change anything.
+    fn assume_undisturbed(&mut self) {}
     /// Shows a directory of the run at a path of the machine, on one node. Only the kernel can.
     fn graft(&mut self, _node: usize, _source: &str, _target: &str) -> Result<()> {
         Err(Errno::ENOSYS)

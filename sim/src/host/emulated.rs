@@ -56,9 +56,13 @@ impl Host {
     /// Runs what may make `path`, and gives a new entry what its directory passes on.
     pub(super) fn inheriting(&self, path: &str, make: impl FnOnce() -> Result<()>) -> Result<()> {
         let has_owners = !self.machine.emulated.lock().owners.is_empty();
-        let is_new = has_owners && self.lstat(path).is_err();
+        let passes_on = |parent: &Stat| self.machine.emulated.lock().ownership(*parent).mode & SETGID != 0;
+        let parent = has_owners.then(|| self.stat(super::parent(path)).ok()).flatten();
+        let heritage = parent.filter(|parent| passes_on(parent) && self.lstat(path).is_err());
         make()?;
-        if is_new && let (Ok(parent), Ok(child)) = (self.stat(super::parent(path)), self.lstat(path)) {
+        if let Some(parent) = heritage
+            && let Ok(child) = self.lstat(path)
+        {
             self.machine.emulated.lock().inherit(parent, child);
         }
         Ok(())

@@ -1,8 +1,9 @@
 //! A node's mounts by path and by source. Reading the kernel's table for each question would be quadratic.
 
 use std::collections::BTreeMap;
+use std::ops::Bound::{Included, Unbounded};
 
-use super::{Errno, FileId};
+use super::{Errno, FileId, is_within};
 
 #[derive(Default)]
 pub(super) struct MountIndex {
@@ -31,17 +32,17 @@ impl MountIndex {
         let Some(serial) = self.by_point.get(point).and_then(|stack| stack.last()).map(|top| top.serial) else {
             return;
         };
-        let below = self.by_point.range(format!("{point}/")..format!("{point}0")).map(|(path, _)| path.clone());
-        for path in below.chain([point.into()]).collect::<Vec<String>>() {
-            let stack = self.by_point.entry(path.clone()).or_default();
+        let near = self.by_point.range_mut::<str, _>((Included(point), Unbounded));
+        let mut emptied = Vec::new();
+        for (path, stack) in near.take_while(|(path, _)| path.starts_with(point)).filter(|(it, _)| is_within(it, point))
+        {
             for gone in stack.extract_if(.., |mount| mount.serial >= serial) {
                 self.by_source.remove(&(gone.source, gone.serial));
                 self.stale_mounts -= usize::from(gone.stale.is_some());
             }
-            if stack.is_empty() {
-                self.by_point.remove(&path);
-            }
+            emptied.extend(stack.is_empty().then(|| path.clone()));
         }
+        emptied.iter().for_each(|path| _ = self.by_point.remove(path));
     }
 
     pub(super) fn depth(&self, point: &str) -> usize {

@@ -1,30 +1,58 @@
 //! Real files and real bind mounts, inside the sandbox.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{
     self, AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, StatVfsMountFlags, StatxAttributes, StatxFlags,
 };
-use rustix::mount::{self, MountFlags, MountPropagationFlags, OpenTreeFlags, UnmountFlags};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
+use super::answers::{Answers, Change};
 use super::backend::{At, Backend, FileId, FileKind, Filesystem, Handle, MountInfo, Result, Stat};
 use super::loops::Loops;
 use super::{BASE, Errno, Ownership, is_within};
 use crate::sandbox::{self, LoopDevices, Namespaces, SandboxError, ThreadBound};
+
+/// How many closed clones wait for the end of the run.
+const MOST_RETIRED: usize = 64;
 
 pub(super) struct Kernel(ThreadBound<State>);
 
 struct State {
     namespaces: Namespaces,
     handles: BTreeMap<Handle, OwnedFd>,
+    clones: BTreeSet<Handle>,
     handles_made: u64,
     /// The directories whose mounts belong to the run.
     roots: Vec<String>,
     loops: Option<Loops>,
+    /// Only if nothing else touches the files and mounts.
+    undisturbed: Option<Undisturbed>,
+}
+
+#[derive(Default)]
+struct Undisturbed {
+    /// The node that the answers are about.
+    node: usize,
+    answers: Answers,
+    /// Clones that have been closed. They keep nothing busy, and hold only the run's own tmpfs.
+    retired: Vec<OwnedFd>,
+}
+
+/// Closing a clone waits for an RCU grace period. Mounted in a namespace that is about to go, all share that one's.
+impl Drop for State {
+    fn drop(&mut self) {
+        let retired = self.undisturbed.take().map(|it| it.retired).unwrap_or_default();
+        if !retired.is_empty() && self.namespaces.enter(0).is_ok() {
+            for clone in retired {
+                mount::move_mount(clone, "", CWD, BASE, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH).ok();
+            }
+        }
+    }
 }
 
 fn os<T>(result: rustix::io::Result<T>) -> Result<T> {
@@ -35,14 +63,61 @@ fn io<T>(result: std::io::Result<T>) -> Result<T> {
     result.map_err(|error| rustix::io::Errno::from_io_error(&error).map_or(Errno::EIO, Errno::from_os))
 }
 
+/// Without NONBLOCK, a pipe that a driver left in a volume would hang the run.
+fn completed(flags: OFlags) -> (OFlags, Mode) {
+    let waiting = if flags.contains(OFlags::PATH) { OFlags::empty() } else { OFlags::NONBLOCK };
+    (flags | OFlags::CLOEXEC | waiting, if flags.contains(OFlags::CREATE) { Mode::from(0o644) } else { Mode::empty() })
+}
+
+fn open(path: &str, flags: OFlags) -> Result<OwnedFd> {
+    let (flags, mode) = completed(flags);
+    os(fs::open(path, flags, mode))
+}
+
+fn read(file: OwnedFd) -> Result<Vec<u8>> {
+    let mut content = Vec::with_capacity(1024);
+    // A plain `File` would first ask for its size and position: two more system calls, for a few bytes.
+    io(File::from(file).take(u64::MAX).read_to_end(&mut content))?;
+    Ok(content)
+}
+
+fn stat(start: impl AsFd, path: &str, flags: AtFlags) -> Result<Stat> {
+    let stat = os(fs::statx(start, path, flags, StatxFlags::TYPE | StatxFlags::INO))?;
+    let kind = match FileType::from_raw_mode(stat.stx_mode.into()) {
+        FileType::Directory => FileKind::Directory,
+        FileType::Symlink => FileKind::Link,
+        FileType::BlockDevice => FileKind::Device,
+        _ => FileKind::File,
+    };
+    let id = FileId { device: fs::makedev(stat.stx_dev_major, stat.stx_dev_minor), inode: stat.stx_ino };
+    Ok(Stat { kind, id, is_mount_point: stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) })
+}
+
+fn list(path: &str) -> Result<Vec<String>> {
+    let directory = open(path, OFlags::RDONLY | OFlags::DIRECTORY)?;
+    let (mut buffer, mut names) = ([MaybeUninit::uninit(); 8192], Vec::new());
+    let mut entries = fs::RawDir::new(directory, &mut buffer);
+    // A directory that has been removed is empty.
+    while let Some(entry) = entries.next().filter(|entry| !matches!(entry, Err(rustix::io::Errno::NOENT))) {
+        let entry = os(entry)?;
+        names.extend(
+            (![c".", c".."].contains(&entry.file_name())).then(|| entry.file_name().to_string_lossy().into_owned()),
+        );
+    }
+    names.sort();
+    Ok(names)
+}
+
 impl Kernel {
     pub(super) fn new(nodes: usize) -> std::result::Result<Kernel, SandboxError> {
         Ok(Kernel(ThreadBound::new(State {
             namespaces: Namespaces::new(nodes)?,
             handles: BTreeMap::new(),
+            clones: BTreeSet::new(),
             handles_made: 0,
             roots: vec![BASE.into()],
             loops: None,
+            undisturbed: None,
         })))
     }
 
@@ -52,19 +127,32 @@ impl Kernel {
     }
 
     fn open_at(&mut self, at: At, path: &str, flags: OFlags) -> Result<OwnedFd> {
-        // Without NONBLOCK, a pipe that a driver left in a volume would hang the run.
-        let flags =
-            flags | OFlags::CLOEXEC | if flags.contains(OFlags::PATH) { OFlags::empty() } else { OFlags::NONBLOCK };
-        let mode = if flags.contains(OFlags::CREATE) { Mode::from(0o644) } else { Mode::empty() };
         match at {
-            At::Node(node) => self.enter(node).and_then(|()| os(fs::open(path, flags, mode))),
+            At::Node(node) => self.enter(node).and_then(|()| open(path, flags)),
             At::Clone(handle) => {
+                let (flags, mode) = completed(flags);
                 let root = self.state()?.handles.get(&handle).ok_or(Errno::EINVAL)?;
                 match path {
                     "" => io(root.try_clone()),
                     _ => os(fs::openat2(root, path, flags, mode, ResolveFlags::BENEATH)),
                 }
             }
+        }
+    }
+
+    /// Enters a node, and gives what is known of it if that can be relied on.
+    fn answers(&mut self, node: usize) -> Result<Option<&mut Answers>> {
+        self.enter(node)?;
+        let Some(it) = &mut self.state()?.undisturbed else { return Ok(None) };
+        if std::mem::replace(&mut it.node, node) != node {
+            it.answers.forget(Change::Mounts);
+        }
+        Ok(Some(&mut it.answers))
+    }
+
+    fn announce(&mut self, change: Change) {
+        if let Some(it) = self.0.get().and_then(|state| state.undisturbed.as_mut()) {
+            it.answers.forget(change);
         }
     }
 
@@ -85,7 +173,12 @@ impl Backend for Kernel {
         os(self.state()?.namespaces.enter(node))
     }
 
+    fn assume_undisturbed(&mut self) {
+        self.0.get().into_iter().for_each(|state| state.undisturbed = Some(Undisturbed::default()));
+    }
+
     fn mkdir(&mut self, at: At, path: &str) -> Result<()> {
+        self.announce(Change::Creation);
         if let At::Node(node) = at {
             return self.enter(node).and_then(|()| os(fs::mkdir(path, Mode::from(0o750))));
         }
@@ -94,6 +187,7 @@ impl Backend for Kernel {
     }
 
     fn write(&mut self, at: At, path: &str, content: &[u8]) -> Result<()> {
+        self.announce(Change::Creation);
         let mut file = File::from(self.open_at(at, path, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?);
         io(file.write_all(content))?;
         // A copy of a volume's blocks holds only what a container has synced. Not every filesystem can sync.
@@ -107,33 +201,25 @@ impl Backend for Kernel {
     }
 
     fn read(&mut self, at: At, path: &str) -> Result<Vec<u8>> {
-        let mut content = Vec::with_capacity(1024);
-        // A plain `File` would first ask for its size and position: two more system calls, for a few bytes.
-        let mut file = File::from(self.open_at(at, path, OFlags::RDONLY)?).take(u64::MAX);
-        io(file.read_to_end(&mut content))?;
-        Ok(content)
+        if let At::Node(node) = at
+            && let Some(answers) = self.answers(node)?
+        {
+            return answers.files.of(path, || read(open(path, OFlags::RDONLY)?));
+        }
+        read(self.open_at(at, path, OFlags::RDONLY)?)
     }
 
     fn stat(&mut self, at: At, path: &str, follow: bool) -> Result<Stat> {
-        let wanted = StatxFlags::TYPE | StatxFlags::INO;
-        let stat = os(match (at, follow) {
-            (At::Node(node), _) => {
-                self.enter(node)?;
-                fs::statx(CWD, path, if follow { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW }, wanted)
-            }
-            (_, true) => fs::statx(self.open_at(at, path, OFlags::PATH)?, "", AtFlags::EMPTY_PATH, wanted),
-            (_, false) => {
-                fs::statx(self.open_at(at, path, OFlags::PATH | OFlags::NOFOLLOW)?, "", AtFlags::EMPTY_PATH, wanted)
-            }
-        })?;
-        let kind = match FileType::from_raw_mode(stat.stx_mode.into()) {
-            FileType::Directory => FileKind::Directory,
-            FileType::Symlink => FileKind::Link,
-            FileType::BlockDevice => FileKind::Device,
-            _ => FileKind::File,
+        let At::Node(node) = at else {
+            let flags = if follow { OFlags::PATH } else { OFlags::PATH | OFlags::NOFOLLOW };
+            return stat(self.open_at(at, path, flags)?, "", AtFlags::EMPTY_PATH);
         };
-        let id = FileId { device: fs::makedev(stat.stx_dev_major, stat.stx_dev_minor), inode: stat.stx_ino };
-        Ok(Stat { kind, id, is_mount_point: stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) })
+        let lstat = || stat(CWD, path, AtFlags::SYMLINK_NOFOLLOW);
+        match self.answers(node)?.map(|answers| answers.lstat(path, lstat)) {
+            Some(known) if !follow || !known.is_ok_and(|stat| stat.kind == FileKind::Link) => known,
+            _ if follow => stat(CWD, path, AtFlags::empty()),
+            _ => lstat(),
+        }
     }
 
     fn is_read_only(&mut self, node: usize, path: &str) -> Result<bool> {
@@ -161,29 +247,24 @@ impl Backend for Kernel {
     }
 
     fn list(&mut self, node: usize, path: &str) -> Result<Vec<String>> {
-        let directory = self.open_at(At::Node(node), path, OFlags::RDONLY | OFlags::DIRECTORY)?;
-        let (mut buffer, mut names) = ([MaybeUninit::uninit(); 8192], Vec::new());
-        let mut entries = fs::RawDir::new(directory, &mut buffer);
-        // A directory that has been removed is empty.
-        while let Some(entry) = entries.next().filter(|entry| !matches!(entry, Err(rustix::io::Errno::NOENT))) {
-            let entry = os(entry)?;
-            names.extend(
-                (![c".", c".."].contains(&entry.file_name())).then(|| entry.file_name().to_string_lossy().into_owned()),
-            );
+        match self.answers(node)? {
+            Some(answers) => answers.listings.of(path, || list(path)),
+            None => list(path),
         }
-        names.sort();
-        Ok(names)
     }
 
     fn rmdir(&mut self, node: usize, path: &str) -> Result<()> {
+        self.announce(Change::Removal);
         self.enter(node).and_then(|()| os(fs::rmdir(path)))
     }
 
     fn unlink(&mut self, node: usize, path: &str) -> Result<()> {
+        self.announce(Change::Removal);
         self.enter(node).and_then(|()| os(fs::unlink(path)))
     }
 
     fn symlink(&mut self, node: usize, target: &str, path: &str) -> Result<()> {
+        self.announce(Change::Creation);
         self.enter(node).and_then(|()| os(fs::symlink(target, path)))
     }
 
@@ -193,6 +274,7 @@ impl Backend for Kernel {
     }
 
     fn bind(&mut self, node: usize, source: &str, target: &str, read_only: bool) -> Result<()> {
+        self.announce(Change::Mounts);
         self.enter(node)?;
         let bind = |source, target| {
             os(mount::mount_bind(source, target))?;
@@ -215,6 +297,7 @@ impl Backend for Kernel {
     }
 
     fn unmount(&mut self, node: usize, path: &str, lazy: bool) -> Result<()> {
+        self.announce(Change::Mounts);
         self.enter(node)?;
         os(mount::unmount(path, if lazy { UnmountFlags::DETACH } else { UnmountFlags::empty() }))
     }
@@ -237,7 +320,9 @@ impl Backend for Kernel {
     fn clone_mount(&mut self, node: usize, path: &str) -> Result<Handle> {
         self.enter(node)?;
         let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
-        self.hold(os(mount::open_tree(CWD, path, flags))?)
+        let handle = self.hold(os(mount::open_tree(CWD, path, flags))?)?;
+        self.state()?.clones.insert(handle);
+        Ok(handle)
     }
 
     fn graft(&mut self, node: usize, source: &str, target: &str) -> Result<()> {
@@ -302,8 +387,10 @@ impl Backend for Kernel {
     }
 
     fn close(&mut self, handle: Handle) {
-        if let Ok(state) = self.state() {
-            state.handles.remove(&handle);
+        let Ok(State { handles, clones, undisturbed, .. }) = self.state() else { return };
+        let (descriptor, is_clone) = (handles.remove(&handle), clones.remove(&handle));
+        if let Some(it) = undisturbed.as_mut().filter(|it| is_clone && it.retired.len() < MOST_RETIRED) {
+            it.retired.extend(descriptor);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::backend::{At, Backend, FileId, FileKind, Handle, MountInfo, Result, Stat};
 use super::trail::Trail;
@@ -29,12 +30,12 @@ pub(super) struct Memory {
 struct Inode {
     content: Content,
     parent: InodeId,
-    name: String,
+    name: Arc<str>,
     deleted: bool,
 }
 
 enum Content {
-    Directory(BTreeMap<String, InodeId>),
+    Directory(BTreeMap<Arc<str>, InodeId>),
     File(Vec<u8>),
     Link(String),
 }
@@ -79,8 +80,7 @@ struct Walker<'a> {
 
 impl Memory {
     pub(super) fn new(nodes: usize) -> Memory {
-        let root =
-            Inode { content: Content::Directory(BTreeMap::new()), parent: 0, name: String::new(), deleted: false };
+        let root = Inode { content: Content::Directory(BTreeMap::new()), parent: 0, name: "".into(), deleted: false };
         let mounts = (0..nodes).map(|node| Mount { node, ..Mount::default() }).collect();
         let mut memory = Memory {
             inodes: vec![root],
@@ -167,7 +167,7 @@ impl Memory {
         self.walk(At::Node(node), path, true)?.found()
     }
 
-    fn entries(&self, inode: InodeId) -> Result<&BTreeMap<String, InodeId>> {
+    fn entries(&self, inode: InodeId) -> Result<&BTreeMap<Arc<str>, InodeId>> {
         match &self.inodes[inode].content {
             Content::Directory(entries) => Ok(entries),
             _ => Err(Errno::ENOTDIR),
@@ -178,7 +178,7 @@ impl Memory {
         if self.mounts[place.mount].read_only { Err(Errno::EROFS) } else { Ok(()) }
     }
 
-    fn insert(&mut self, parent: InodeId, name: String, content: Content) {
+    fn insert(&mut self, parent: InodeId, name: Arc<str>, content: Content) {
         let inode = self.inodes.len();
         if let Content::Directory(entries) = &mut self.inodes[parent].content {
             entries.insert(name.clone(), inode);
@@ -304,7 +304,7 @@ impl Backend for Memory {
     }
 
     fn list(&mut self, node: usize, path: &str) -> Result<Vec<String>> {
-        Ok(self.entries(self.find(node, path)?.inode)?.keys().cloned().collect())
+        Ok(self.entries(self.find(node, path)?.inode)?.keys().map(|name| (**name).into()).collect())
     }
 
     fn rmdir(&mut self, node: usize, path: &str) -> Result<()> {

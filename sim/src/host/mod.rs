@@ -15,6 +15,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(target_os = "linux")]
+mod answers;
 mod backend;
 mod disks;
 mod emulated;
@@ -121,6 +123,12 @@ impl Hosts {
             foreign: AtomicBool::new(false),
             nodes: nodes.iter().map(|name| HostNode { name: name.clone(), ..HostNode::default() }).collect(),
         })))
+    }
+
+    /// Promises that nothing but these hosts will touch their files and mounts, which spares the kernel some work.
+    #[doc(hidden)]
+    pub fn assume_undisturbed(&self) {
+        self.0.backend.lock().assume_undisturbed();
     }
 
     /// The node of that name, for the scenario's own use.

@@ -73,7 +73,7 @@ impl Generator {
         let call = fault.call;
         self.add_rule(|skip, times| {
             (fault.skip, fault.times) = (skip, times);
-            Step::Fault(fault)
+            Step::Fault(Box::new(fault))
         });
         if self.dice.chance(50) {
             self.provoke(call);
@@ -83,14 +83,14 @@ impl Generator {
     /// The longest delay outlasts the kubelet's deadline, and the one before it the attacher's.
     fn delay_call(&mut self) {
         let (delay, fault) = (seconds(self.dice.pick(&[1, 5, 20, 150])), self.fault(40));
-        self.steps.push(Step::Fault(fault.delay(delay.0)));
+        self.steps.push(Step::Fault(Box::new(fault.delay(delay.0))));
     }
 
     fn hold_call(&mut self) {
         let mut fault = self.fault(50);
         fault.error = self.dice.maybe(25, CODES).map(Into::into);
         let call = fault.call;
-        self.hold(|gate| Step::Fault(fault.hold(gate)), |generator| generator.provoke(call));
+        self.hold(|gate| Step::Fault(Box::new(fault.hold(gate))), |generator| generator.provoke(call));
     }
 
     fn pause_kubelet(&mut self) {
@@ -111,7 +111,11 @@ impl Generator {
         let provocation = self.steps.len() + 1;
         provoke(self);
         self.steps.truncate(provocation);
-        self.steps.push(Step::Await(Condition { held: Some(gate), within: Some(seconds(30)), ..Default::default() }));
+        self.steps.push(Step::Await(Box::new(Condition {
+            held: Some(gate),
+            within: Some(seconds(30)),
+            ..Default::default()
+        })));
     }
 
     pub(super) fn stop_kubelet(&mut self) {

@@ -245,7 +245,7 @@ impl Generator {
     }
 
     fn maybe_await(&mut self, percent: u64, limit: u64, condition: Condition) {
-        let wait = Step::Await(Condition { within: Some(seconds(limit)), ..condition });
+        let wait = Step::Await(Box::new(Condition { within: Some(seconds(limit)), ..condition }));
         self.steps.extend(self.dice.chance(percent).then_some(wait));
     }
 
@@ -310,7 +310,7 @@ impl Generator {
 
     fn create_claim(&mut self) {
         if let Some((name, claim)) = self.claim() {
-            self.steps.push(Step::CreateClaim(Shorthand(VolumeSpec { name: Some(name), ..claim })));
+            self.steps.push(Step::CreateClaim(Box::new(Shorthand(VolumeSpec { name: Some(name), ..claim }))));
         }
     }
 

@@ -166,18 +166,18 @@ impl Generator {
     fn aim_at(&mut self, call: Method) -> Option<Step> {
         let mut fault = Fault::on(call);
         fault.when = self.dice.maybe(50, &[When::After]);
-        let wait = |condition| Step::Await(Condition { within: Some(seconds(15)), ..condition });
+        let wait = |condition| Step::Await(Box::new(Condition { within: Some(seconds(15)), ..condition }));
         let held = |gate| wait(Condition { held: Some(gate), ..Condition::default() });
         let code = self.dice.pick(&[Code::Internal, Code::DeadlineExceeded]);
         match (self.dice.0.pick(1..=20), self.dice.maybe(100, points_around(call))) {
             (1..=7, _) => {
                 fault.times = self.dice.maybe(50, &[Times::Count(2), Times::Always, Times::Always]);
                 let recovery = Vec::from_iter((fault.times == Some(Times::Always)).then_some(Step::ClearFaults(())));
-                self.disturb(Step::Fault(fault.error(code)), recovery);
+                self.disturb(Step::Fault(Box::new(fault.error(code))), recovery);
                 Some(Step::Sleep(Span(Duration::from_millis(self.dice.pick(&[50, 50, 1000])))))
             }
             (8, _) => {
-                self.steps.push(Step::Fault(fault.delay(Duration::from_secs(self.dice.pick(&[20, 150])))));
+                self.steps.push(Step::Fault(Box::new(fault.delay(Duration::from_secs(self.dice.pick(&[20, 150]))))));
                 Some(Step::Sleep(seconds(self.dice.pick(&[1, 16, 125]))))
             }
             (9..=10, Some(_)) => {
@@ -192,7 +192,7 @@ impl Generator {
             _ => {
                 let gate = self.name("gate");
                 fault.error = self.dice.maybe(25, &[code.into()]);
-                self.disturb(Step::Fault(fault.hold(&gate)), vec![Step::Release(gate.clone())]);
+                self.disturb(Step::Fault(Box::new(fault.hold(&gate))), vec![Step::Release(gate.clone())]);
                 Some(held(gate))
             }
         }
@@ -225,7 +225,7 @@ impl Generator {
             .dice
             .maybe(50, &[Some(false), Some(true)])
             .map(|attach_required| DriverSpec { attach_required, ..DriverSpec::default() });
-        self.disturb(Step::DeleteCsiDriver(None), vec![Step::CreateCsiDriver(other)]);
+        self.disturb(Step::DeleteCsiDriver(None), vec![Step::CreateCsiDriver(other.map(Box::new))]);
         if self.dice.chance(50) {
             self.steps.extend(self.recoveries.pop().into_iter().flatten());
         }

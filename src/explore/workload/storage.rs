@@ -132,7 +132,7 @@ impl Generator {
         self.claims.push((name.clone(), kind));
         let (name, size) = (Some(name), Some(Quantity(4 * GI)));
         let claim = VolumeSpec { name, from_snapshot, clone_of, volume_mode, size, ..VolumeSpec::default() };
-        self.steps.push(Step::CreateClaim(Shorthand(claim)));
+        self.steps.push(Step::CreateClaim(Box::new(Shorthand(claim))));
     }
 
     fn exit_container(&mut self) {

@@ -33,12 +33,13 @@ impl Importer<'_> {
             match claim.waits {
                 _ if used.contains(name) => {}
                 true => self.draft.push(
-                    Step::Expect(claim_is(name, State::Pending)),
+                    Step::Expect(Box::new(claim_is(name, State::Pending))),
                     format!("{} waits for a pod, and none uses it", claim.comment),
                 ),
-                false => self
-                    .draft
-                    .push(Step::Await(claim_is(name, State::Bound)), format!("{}, which no pod uses", claim.comment)),
+                false => self.draft.push(
+                    Step::Await(Box::new(claim_is(name, State::Bound))),
+                    format!("{}, which no pod uses", claim.comment),
+                ),
             }
         }
         for action in actions {
@@ -49,7 +50,7 @@ impl Importer<'_> {
                     let ready =
                         Condition { snapshot: Some(name.clone()), is: Some(State::Ready), ..Condition::default() };
                     self.draft.push(Step::CreateSnapshot(snapshot.spec.clone()), snapshot.comment.clone());
-                    self.draft.push(Step::Await(ready), snapshot.comment.clone());
+                    self.draft.push(Step::Await(Box::new(ready)), snapshot.comment.clone());
                 }
                 Action::Start(unit) => self.write_unit(unit),
             }
@@ -59,13 +60,13 @@ impl Importer<'_> {
     fn write_claim(&mut self, name: &str) {
         let claim = &self.claims[name];
         let spec = VolumeSpec { name: Some(name.into()), ..claim.spec.clone() };
-        self.draft.push(Step::CreateClaim(Shorthand(spec)), claim.comment.clone());
+        self.draft.push(Step::CreateClaim(Box::new(Shorthand(spec))), claim.comment.clone());
         if let Some(cause) = &claim.obstacle {
             self.account.say(Remark::Stuck, &claim.comment, format!("it stays Pending: {cause}"));
             let bound = Condition { during: WATCH, ..claim_is(name, State::Bound) };
-            self.draft.push(Step::Never(bound), format!("{} stays Pending: {cause}", claim.comment));
+            self.draft.push(Step::Never(Box::new(bound)), format!("{} stays Pending: {cause}", claim.comment));
         } else if !claim.waits {
-            self.draft.push(Step::Await(claim_is(name, State::Bound)), claim.comment.clone());
+            self.draft.push(Step::Await(Box::new(claim_is(name, State::Bound))), claim.comment.clone());
         }
     }
 
@@ -89,10 +90,10 @@ impl Importer<'_> {
         match unit.ready {
             _ if !is_workload => {}
             _ if unit.obstacle.is_none() => {
-                steps.push(Step::Await(Condition { is: Some(State::Ready), ..workload.clone() }))
+                steps.push(Step::Await(Box::new(Condition { is: Some(State::Ready), ..workload.clone() })))
             }
             0 => {}
-            ready => steps.push(Step::Await(Condition { ready: Some(ready), ..workload.clone() })),
+            ready => steps.push(Step::Await(Box::new(Condition { ready: Some(ready), ..workload.clone() }))),
         }
         steps.into_iter().for_each(|step| self.draft.push(step, unit.source.clone()));
 
@@ -107,8 +108,10 @@ impl Importer<'_> {
             false if unit.ends() && unit.ready > 0 => return,
             false => pod_is(&next.name, State::Running),
         };
-        self.draft
-            .push(Step::Never(Condition { during: WATCH, ..more }), format!("{} cannot run: {text}", unit.source));
+        self.draft.push(
+            Step::Never(Box::new(Condition { during: WATCH, ..more })),
+            format!("{} cannot run: {text}", unit.source),
+        );
     }
 }
 
@@ -119,12 +122,12 @@ fn pod_steps(unit: &Unit, ending: Option<Ending>) -> Vec<Step> {
     let created =
         unit.members[..count].iter().map(|it| PodSpec { name: it.name.clone(), scheduled, ..unit.pod.clone() });
     let (mut steps, running) = (Vec::from_iter(created.map(Step::CreatePod)), &unit.members[..unit.ready]);
-    steps.extend(running.iter().map(|member| Step::Await(pod_is(&member.name, State::Running))));
+    steps.extend(running.iter().map(|member| Step::Await(Box::new(pod_is(&member.name, State::Running)))));
     for name in running.iter().map(|member| &member.name) {
         let (code, state) = match ending {
             None => break,
             Some(Ending::Deletion) => {
-                steps.extend([Step::delete_pod(name, None), Step::Await(pod_is(name, State::Gone))]);
+                steps.extend([Step::delete_pod(name, None), Step::Await(Box::new(pod_is(name, State::Gone)))]);
                 continue;
             }
             Some(Ending::Success) => (None, State::Succeeded),
@@ -134,7 +137,7 @@ fn pod_steps(unit: &Unit, ending: Option<Ending>) -> Vec<Step> {
             let container = (unit.pod.containers.len() > 1).then(|| container.name.clone());
             steps.push(Step::ExitContainer(Shorthand(Exit { name: name.clone(), container, code })));
         }
-        steps.push(Step::Await(pod_is(name, state)));
+        steps.push(Step::Await(Box::new(pod_is(name, state))));
     }
     steps
 }

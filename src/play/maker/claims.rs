@@ -31,7 +31,7 @@ impl Maker {
         let (mut snapshot, policy) =
             (VolumeSnapshot::named(&spec.name), spec.deletion_policy.or(class.deletion_policy));
         (snapshot.claim, snapshot.deletion_policy) = (spec.volume.clone(), policy.unwrap_or_default());
-        snapshot.driver = self.view.catalog.driver(driver);
+        snapshot.driver = self.view.catalog.driver(driver).to_string();
         snapshot.parameters = [class.parameters, spec.parameters.clone()].into_iter().flatten().flatten().collect();
         if let Some((namespace, name)) = spec.secret.as_deref().map(names::split) {
             let key = |part| format!("csi.storage.k8s.io/snapshotter-secret-{part}");
@@ -47,7 +47,7 @@ impl Maker {
 
     fn source(&self, spec: &VolumeSpec) -> CsiSource {
         let driver = self.view.catalog.driver(self.drivers.of_claim(spec));
-        let mut source = CsiSource::new(driver, spec.handle.clone().unwrap_or_default());
+        let mut source = CsiSource::new(&*driver, spec.handle.clone().unwrap_or_default());
         source.attributes = spec.parameters.clone().unwrap_or_default();
         source.provisioner_secret = spec.provisioner_secret.clone();
         source.controller_publish_secret = spec.controller_publish_secret.clone();

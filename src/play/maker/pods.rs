@@ -106,7 +106,8 @@ impl Maker {
         volume.ephemeral =
             usage.ephemeral.as_ref().map(|spec| Arc::new(self.claim(&names::ephemeral_claim(pod, &usage.name), spec)));
         volume.inline = usage.inline.clone().map(|attributes| {
-            let mut source = CsiSource::new(self.view.catalog.driver(self.drivers.number(usage.driver.as_deref())), "");
+            let mut source =
+                CsiSource::new(&*self.view.catalog.driver(self.drivers.number(usage.driver.as_deref())), "");
             // The reference has no namespace, and so neither need the scenario's.
             let secret = |name: &String| if name.contains('/') { name.clone() } else { names::beside(pod, name) };
             (source.attributes, source.node_publish_secret) =

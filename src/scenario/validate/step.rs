@@ -49,7 +49,7 @@ impl<'a> Names<'a> {
             DeleteSnapshot(name) => member("snapshot", Some(name), &self.snapshots, at),
             CreateCsiDriver(Some(spec)) => {
                 self.driver(spec.name.as_ref(), &at.join("name"))?;
-                DriverSpec { name: None, ..spec.clone() }.check_is_object(at)
+                DriverSpec { name: None, ..(**spec).clone() }.check_is_object(at)
             }
             DeleteCsiDriver(name) => self.driver(name.as_ref(), at),
             StopKubelet(node) | StartKubelet(node) | RestartKubelet(node) | ShutDown(node) | DeleteNode(node) => {

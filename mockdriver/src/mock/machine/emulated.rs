@@ -11,7 +11,7 @@ use super::{BLOCK, Found, GROUP_MODE, Mounter, Storage, file_name};
 use crate::mock::internal;
 
 pub(in crate::mock) fn backing_path(id: &str) -> String {
-    format!("{BASE}/_mock/{}", file_name(id))
+    [BASE, "_mock", &file_name(id)].join("/")
 }
 
 pub(in crate::mock) struct EmulatedStorage {

@@ -17,6 +17,8 @@ pub(super) mod paths;
 #[cfg(target_os = "linux")]
 mod program;
 
+use std::borrow::Cow;
+
 use csilab_sim::Host;
 use csilab_sim::host::PathError;
 use tonic::Status;
@@ -106,8 +108,11 @@ pub(super) trait Mounter: Send + Sync {
 }
 
 /// Callers choose the IDs of inline volumes, and an ID must not lead out of the directory.
-fn file_name(id: &str) -> String {
-    id.replace('%', "%25").replace('/', "%2F").replace('.', "%2E")
+fn file_name(id: &str) -> Cow<'_, str> {
+    match id.bytes().any(|byte| b"%/.".contains(&byte)) {
+        true => id.replace('%', "%25").replace('/', "%2F").replace('.', "%2E").into(),
+        false => id.into(),
+    }
 }
 
 /// Turns a failure of this machine into the driver's answer.

@@ -9,7 +9,7 @@ pub(in crate::mock) struct NoStorage;
 
 impl Storage for NoStorage {
     fn path(&self, id: &str) -> String {
-        file_name(id)
+        file_name(id).into()
     }
 
     fn create(&self, _: &str, _: bool) -> Result<(), PathError> {

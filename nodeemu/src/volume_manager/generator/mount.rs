@@ -23,7 +23,7 @@ impl OperationGenerator {
             if attachable {
                 let node = this.process.client.get::<Node>(this.process.node());
                 let node = node.during(Phase::VerifyNode)?;
-                if !node.volumes_attached.contains(&to_mount.volume) {
+                if !node.volumes_attached.contains(&*to_mount.volume) {
                     return Err(VolumeError::fatal("not in volumesAttached")).during(Phase::VerifyAttached);
                 }
             }

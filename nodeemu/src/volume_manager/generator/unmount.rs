@@ -43,7 +43,7 @@ impl OperationGenerator {
         let subject = subject(volume, name, Some(uid));
         let tear_down =
             self.executor.prepared(&subject, plugin.new_unmounter(name, uid).during(Phase::NewUnmounter))?;
-        let (this, volume, name, uid) = (self.clone(), volume.to_owned(), name.to_owned(), uid.to_owned());
+        let (this, volume, name, uid) = (self.clone(), subject.volume.clone(), name.to_owned(), uid.to_owned());
         self.executor.execute("volume_unmount", subject, async move {
             subpath::clean(&this.process, &uid, &name).await.during(Phase::CleanSubPaths)?;
             this.process.pause(PausePoint::BeforeUnpublish, Some(&name)).await;

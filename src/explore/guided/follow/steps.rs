@@ -74,7 +74,7 @@ impl Follower<'_> {
             }
             DeleteCsiDriver(_) | CreateCsiDriver(_) => {
                 let given = if let CreateCsiDriver(spec) = step { Some(spec.clone()) } else { None };
-                let spec = given.map(|spec| spec.unwrap_or_else(|| self.file.driver_spec(0)));
+                let spec = given.map(|spec| spec.unwrap_or_else(|| Box::new(self.file.driver_spec(0))));
                 self.change_nodes(None, Side::Attaching, event, |node| {
                     node.attaching.attach_required = spec.as_ref().map(|spec| spec.attach_required != Some(false));
                     node.attaching.was_redefined = true;

@@ -2,16 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use csilab_mockdriver::Fault;
 use csilab_proto::csi::controller_service_capability::rpc::Type as ControllerCan;
 use csilab_proto::csi::node_service_capability::rpc::Type as NodeCan;
 use csilab_proto::csi::plugin_capability::{self, service::Type as Service, volume_expansion};
 use csilab_proto::{Method, csi};
 use csilab_sim::trace::{Entry, Record};
 
-use crate::scenario::{
-    Condition, DriverFile, DriverSpec, ExpandClaim, ModifyClaim, Query, ScenarioFile, SnapshotSpec, Step,
-};
+use crate::scenario::{DriverFile, DriverSpec, ExpandClaim, ModifyClaim, Query, ScenarioFile, SnapshotSpec, Step};
 
 /// What a driver says of itself.
 #[derive(Clone, Debug, Default)]
@@ -111,11 +108,8 @@ pub(super) fn check_calls(file: &ScenarioFile, profile: &Profile, attaches: bool
         drivers.number(driver.as_deref()) > 0 || volume.as_ref().is_some_and(|claim| !file.is_first_drivers(claim))
     };
     let methods = file.steps.iter().flat_map(|step| match step {
-        Step::Fault(Fault { driver, volume, .. }) | Step::Await(Condition { driver, volume, .. })
-            if is_for_a_mock(driver, volume) =>
-        {
-            Vec::new()
-        }
+        Step::Fault(fault) if is_for_a_mock(&fault.driver, &fault.volume) => Vec::new(),
+        Step::Await(condition) if is_for_a_mock(&condition.driver, &condition.volume) => Vec::new(),
         Step::Fault(fault) => vec![fault.call],
         Step::AllowRefusal(refusal) => vec![refusal.call],
         Step::UseDeletedVolume(_) => vec![Method::DeleteVolume],
