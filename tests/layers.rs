@@ -75,3 +75,17 @@ fn no_layer_names_what_it_must_not_know() {
         }
     }
 }
+
+/// With the mock there is no tokio runtime, so such a call would panic, and only when a run first reached it.
+#[test]
+fn what_plays_with_the_mock_waits_and_spawns_through_the_simulation() {
+    let parts = ["../cluster/src", "../nodeemu/src", "../mockdriver/src/fault", "judge", "play", "explore"];
+    let is_on_tokio = |path: &Path| {
+        let owners = ["play/real", "play/driver/process", "play/driver/deadline.rs", "volume_manager/fixtures.rs"];
+        path.ancestors().any(|path| owners.iter().any(|owner| path.ends_with(owner))) || path.ends_with("tests.rs")
+    };
+    for (path, line) in parts.into_iter().flat_map(code).filter(|(path, _)| !is_on_tokio(path)) {
+        let names = ["tokio::time", "tokio::task", "tokio::spawn", "tokio::{"];
+        assert!(!names.iter().any(|name| line.contains(name)), "{}: {line}", path.display());
+    }
+}

@@ -8,15 +8,14 @@ pub const NAMESPACE: &str = "default";
 /// The lower-case hex SHA-256 of the parts, joined with no separator.
 pub fn sha256_hex(parts: &[&str]) -> String {
     let digest = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part)).finalize();
-    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-    let mut hex = String::with_capacity(2 * digest.len());
-    digest.iter().for_each(|byte| hex.extend([digit(byte >> 4), digit(byte & 15)]));
-    hex
+    let digits =
+        <[u8; 32]>::from(digest).map(|byte| [byte >> 4, byte & 15].map(|it| b"0123456789abcdef"[usize::from(it)]));
+    str::from_utf8(digits.as_flattened()).unwrap_or_default().into()
 }
 
 /// The name of a VolumeAttachment.
 pub fn attachment(handle: &str, driver: &str, node: &str) -> String {
-    format!("csi-{}", sha256_hex(&[handle, driver, node]))
+    ["csi-", &sha256_hex(&[handle, driver, node])].concat()
 }
 
 /// The volume ID of a pod's inline volume.
@@ -26,7 +25,7 @@ pub fn inline_handle(pod_uid: &str, volume: &str) -> String {
 
 /// How a Node's status names a CSI volume.
 pub fn unique_volume(driver: &str, handle: &str) -> String {
-    format!("kubernetes.io/csi/{driver}^{handle}")
+    ["kubernetes.io/csi/", driver, "^", handle].concat()
 }
 
 /// The namespace and the bare name of an object that is stored under this name.

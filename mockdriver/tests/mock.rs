@@ -11,6 +11,7 @@ use csilab_proto::csi::*;
 use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::Record;
 use csilab_sim::{Channel, Host, Sim};
+use prost::Message;
 use tonic::{Code, Status};
 use tower::Layer;
 
@@ -224,4 +225,45 @@ async fn a_clone_on_emulated_hosts_has_its_own_copy_of_the_data() {
     rig.host.write(&format!("{STAGING}/deep/file"), b"new").unwrap();
     let copy = rig.host.read(&format!("{}/deep/file", MockDriver::backing_path(&clone.volume_id))).unwrap();
     assert_eq!((clone.capacity_bytes, &copy[..]), (100, &b"old"[..]));
+}
+
+/// The answers to a few calls with this rule armed, and the trace.
+async fn ask_with(fault: Fault, takes_the_shortcut: bool) -> (Vec<String>, String) {
+    let sim = Sim::new(0, []);
+    let hosts = Hosts::new(&sim, HostKind::Memory, &["node-1".into()]).unwrap();
+    let (host, faults) = (hosts.node("node-1").unwrap(), Faults::new(&sim));
+    let mut listener = faults.layer("node-1").in_front_of(MockDriver::builder().build(&sim, &hosts).listener(&host));
+    listener.shortcut.take_if(|_| !takes_the_shortcut);
+    host.sockets().serve("/csi.sock", listener);
+    faults.add(fault);
+    let (mut answers, limit) = (Vec::new(), Duration::from_secs(10));
+    for request in [create("a", 1, 0), create("a", 1, 0), create("", 1, 0), create(&"a".repeat(17 << 20), 1, 0)] {
+        answers.push(format!("{:?}", host.sockets().ask("/csi.sock", limit, request).await.map(|it| it.encoded_len())));
+    }
+    answers.push(format!("{:?}", host.sockets().ask("/csi.sock", limit, GetSnapshotRequest::default()).await));
+    tokio::time::sleep(limit * 3).await;
+    (answers, serde_json::to_string(&sim.trace().entries(0)).unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_shortcut_answers_and_records_as_grpc_does() {
+    let (on, id) = (|| Fault::on(Method::CreateVolume), |id: String| serde_json::json!({"volume": {"volume_id": id}}));
+    let faults = [
+        on().error(Code::Internal).message("100% gr\u{f6}\u{df}er\n%41"),
+        on().when(When::After).error(Code::Aborted),
+        on().when(When::During).delay(Duration::from_secs(15)),
+        on().reply(id("made-up".into())),
+        on().reply(id("a".repeat(5 << 20))),
+        on().rewrite(id("other".into())),
+        on().malformed(),
+        on().disconnect(),
+        on().when(When::After).crash(),
+    ];
+    let mut firsts = std::collections::BTreeSet::new();
+    for (index, fault) in faults.into_iter().enumerate() {
+        let (short, long) = (ask_with(fault.clone(), true).await, ask_with(fault, false).await);
+        assert_eq!(short, long, "rule {index}");
+        firsts.insert(short.0[0].clone());
+    }
+    assert_eq!(firsts.len(), 8, "only a crash looks like a disconnection: {firsts:?}");
 }

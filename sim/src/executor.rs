@@ -45,7 +45,11 @@ type Turn = (u64, u64);
 
 impl State {
     fn place_of(&self, turn: Turn) -> Result<usize, usize> {
-        self.timers.binary_search_by_key(&turn, |(other, _)| *other)
+        match (self.timers.front(), self.timers.back()) {
+            (Some((first, _)), _) if turn < *first => Err(0),
+            (_, Some((last, _))) if turn == *last => Ok(self.timers.len() - 1),
+            _ => self.timers.binary_search_by_key(&turn, |(other, _)| *other),
+        }
     }
 }
 

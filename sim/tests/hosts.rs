@@ -50,8 +50,23 @@ struct Player {
 
 impl Player {
     fn new(kind: HostKind) -> Player {
+        Player::prepared(kind, |_| ())
+    }
+
+    fn prepared(kind: HostKind, prepare: fn(&Hosts)) -> Player {
         let hosts = Hosts::new(&Sim::new(0, []), kind, &["one".into(), "two".into()]).unwrap();
+        prepare(&hosts);
         Player { hosts: hosts.nodes().collect(), files: Vec::new(), views: Vec::new() }
+    }
+
+    /// What a node says of a few paths, some of which any action may have changed under another name.
+    fn survey(&self, node: usize) -> String {
+        let look = |name| {
+            let (host, path) = (&self.hosts[node], format!("{BASE}/{name}"));
+            let stats = [host.stat(&path), host.lstat(&path)].map(|it| it.map(|it| (it.kind, it.is_mount_point)));
+            (stats, host.list(&path), host.read(&path))
+        };
+        format!("{:?}", ["a", "b", "a/b", "b/b"].map(look))
     }
 
     fn play(&mut self, (op, node, first, second): &Action) -> String {
@@ -78,7 +93,7 @@ impl Player {
             Op::Unmount => format!("{:?}", host.unmount(&path)),
             Op::UnmountLazily => format!("{:?}", host.unmount_lazily(&path)),
             Op::Open => format!("{:?}", host.open(&path).map(|file| self.files.push(file))),
-            Op::Close => format!("{:?}", self.files.pop().is_some()),
+            Op::Close => format!("{:?}", self.files.pop().is_some() || self.views.pop().is_some()),
             Op::View => format!("{:?}", host.view(&path, false).map(|view| self.views.push(view))),
             Op::UseView => {
                 format!("{:?}", self.views.last().map(|view| (view.write(first, b"seen"), view.read(second))))
@@ -102,6 +117,21 @@ fn both_hosts_give_equal_results_and_errors() {
             for action in actions {
                 let (real, model) = (kernel.play(action), memory.play(action));
                 prop_assert_eq!(real, model, "at {:?}", action);
+            }
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn an_undisturbed_kernel_host_never_gives_an_outdated_answer() {
+    sandbox::with_real_mounts(|| {
+        check(actions(2, true), |actions| {
+            let mut kernel = Player::prepared(HostKind::Kernel, Hosts::assume_undisturbed);
+            let mut memory = Player::new(HostKind::Memory);
+            for action in actions {
+                let play = |it: &mut Player| [it.survey(action.1), it.play(action), it.survey(action.1)];
+                prop_assert_eq!(play(&mut kernel), play(&mut memory), "at {:?}", action);
             }
             Ok(())
         });

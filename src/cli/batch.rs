@@ -92,6 +92,18 @@ impl Options {
         }
     }
 
+    /// Drops a trace that nothing will read, on the thread that made it: another would hand the memory back cold.
+    fn lightened(&self, Outcome(mut report): Outcome) -> Outcome {
+        let is_shown = self.verbose
+            || self.format.is_json()
+            || [&self.trace, &self.junit, &self.html].iter().any(|it| it.is_some());
+        // The trace tells masking which short values are ordinary words.
+        if !is_shown && report.judgement.verdict() == Pass && report.judgement.secrets.is_empty() {
+            report.judgement.entries = Vec::new();
+        }
+        Outcome(report)
+    }
+
     fn plays_twice(&self) -> bool {
         #[cfg(real_cluster)]
         return self.twice;
@@ -175,10 +187,11 @@ impl<'a> Batch<'a> {
             return self.play_twice(runner, scenarios);
         }
         let each = self.seeds.map_or(1, |seeds| seeds.get().try_into().unwrap_or(usize::MAX));
+        let options = self.options;
         let play = |index: usize| {
             let scenario = &scenarios[index / each];
             let seed = runner.0.seed_for(&scenario.file).wrapping_add((index % each) as u64);
-            timed(|| runner.clone().seed(seed).run(scenario))
+            timed(|| runner.clone().seed(seed).run(scenario).map(|outcome| options.lightened(outcome)))
         };
         let (mut under_way, total) = (None::<(Report, Seeds, Duration)>, scenarios.len().saturating_mul(each));
         let (finished, real_time) = timed(|| {

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
@@ -62,8 +63,9 @@ impl Console {
             "WARN" | "KNOWN" => AnsiColor::Yellow.on_default(),
             _ => Style::new().dimmed(),
         };
-        let choice =
-            if self.is_displaced { AutoStream::choice(&io::stderr()) } else { AutoStream::choice(&io::stdout()) };
+        static CHOICES: LazyLock<[ColorChoice; 2]> =
+            LazyLock::new(|| [AutoStream::choice(&io::stdout()), AutoStream::choice(&io::stderr())]);
+        let choice = CHOICES[usize::from(self.is_displaced)];
         if choice == ColorChoice::Never { line.into() } else { format!("{style}{word}{style:#}{rest}") }
     }
 }

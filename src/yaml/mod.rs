@@ -60,7 +60,7 @@ impl Source {
     }
 
     pub fn from_reader(origin: String, opened: std::io::Result<impl Read>) -> Result<Source, FileError> {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(8 << 10);
         let read = opened.and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
         match read.map(|length| (length as u64, str::from_utf8(&bytes))) {
             Err(error) => Err(FileError::about(origin, format!("cannot be read: {error}"))),
@@ -254,5 +254,26 @@ impl Dialect {
             budget.enforce_alias_anchor_ratio = false;
         }
         serde_saphyr::from_str_with_options(text, options)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_items_of_a_list_start_where_the_parser_says() {
+        for (list, count) in [
+            ("\n  - a: 1\n  # - no\n  - b:\n      - inner\nother:\n  - c", 2),
+            ("\r\n- a: |\r\n    - text\r\n- b\r\n", 2),
+            ("\n  -   a\n  - {b: 1}\n  -\n    c\n", 3),
+            ("\n  - &first a\n  - *first\n", 2),
+            (" [a,\n  b]", 2),
+        ] {
+            let source = Source::new("list", &format!("about: |\n  steps:\n  - x\nsteps:{list}"));
+            let places = Vec::from_iter((0..count).map(|index| Place::default().join("steps").join(index)));
+            let parsed = Vec::from_iter(source.starts_of(&places));
+            assert_eq!((source.starts_of_items("steps", count), parsed.len()), (parsed, count), "{list}");
+        }
     }
 }

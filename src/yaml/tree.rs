@@ -12,17 +12,26 @@ use super::Dialect;
 
 /// The way from a file's root to one of its values: keys, and list indices as text.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Place(Option<Arc<(Place, String)>>);
+pub(crate) enum Place {
+    #[default]
+    Root,
+    Below(Arc<(Place, String)>),
+    /// One that costs nothing to join, for a check that is expected to pass.
+    Untracked,
+}
 
 impl Place {
     pub fn join(&self, step: impl ToString) -> Place {
-        Place(Some(Arc::new((self.clone(), step.to_string()))))
+        match self {
+            Place::Untracked => Place::Untracked,
+            _ => Place::Below(Arc::new((self.clone(), step.to_string()))),
+        }
     }
 
     fn steps(&self) -> Vec<&String> {
-        let backwards = std::iter::successors(self.0.as_deref(), |(parent, _)| parent.0.as_deref());
-        let mut steps: Vec<_> = backwards.map(|(_, step)| step).collect();
-        steps.reverse();
+        let Place::Below(link) = self else { return Vec::new() };
+        let mut steps = link.0.steps();
+        steps.push(&link.1);
         steps
     }
 }

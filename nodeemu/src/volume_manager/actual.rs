@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::Name;
 use super::changed::ChangedPods;
 use crate::volume::{ErrorClass, Spec};
 
@@ -30,9 +31,9 @@ impl MountState {
 
 #[derive(Default)]
 pub(super) struct ActualState {
-    volumes: BTreeMap<String, AttachedVolume>,
+    volumes: BTreeMap<Name, AttachedVolume>,
     /// By pod UID and unique volume name. A mount that is not mounted has no entry.
-    pods: BTreeMap<String, BTreeMap<String, PodMount>>,
+    pods: BTreeMap<String, BTreeMap<Name, PodMount>>,
     pub changed: ChangedPods,
 }
 
@@ -127,11 +128,11 @@ impl ActualState {
         self.volumes.get_mut(volume).map(change);
     }
 
-    pub fn volumes_without_pods(&self) -> impl Iterator<Item = &String> {
+    pub fn volumes_without_pods(&self) -> impl Iterator<Item = &Name> {
         self.volumes.iter().filter(|(_, volume)| volume.pods.is_empty()).map(|(name, _)| name)
     }
 
-    pub fn attachable_volumes(&self) -> impl Iterator<Item = &String> {
+    pub fn attachable_volumes(&self) -> impl Iterator<Item = &Name> {
         self.volumes.iter().filter(|(_, volume)| volume.attachable).map(|(name, _)| name)
     }
 
@@ -144,7 +145,7 @@ impl ActualState {
     }
 
     /// Each with its unique volume name.
-    pub fn named_mounts_of(&self, uid: &str) -> impl Iterator<Item = (&String, &PodMount)> + use<'_> {
+    pub fn named_mounts_of(&self, uid: &str) -> impl Iterator<Item = (&Name, &PodMount)> + use<'_> {
         self.pods.get(uid).into_iter().flatten()
     }
 
@@ -155,7 +156,7 @@ impl ActualState {
 
     /// Each with its pod's UID and its unique volume name.
     #[cfg(test)]
-    pub fn mounts(&self) -> impl Iterator<Item = (&String, &String, &PodMount)> {
+    pub fn mounts(&self) -> impl Iterator<Item = (&String, &Name, &PodMount)> {
         self.pods.iter().flat_map(|(uid, mounts)| mounts.iter().map(move |(volume, mount)| (uid, volume, mount)))
     }
 
@@ -168,16 +169,14 @@ impl ActualState {
     pub fn set_mount(&mut self, uid: &str, volume: &str, mount: PodMount) {
         let Some(attached) = self.volumes.get_mut(volume) else { return };
         self.changed.note(uid);
-        let mounts = self.pods.entry(uid.into()).or_default();
         if mount.state == MountState::NotMounted {
             attached.pods.remove(uid);
-            mounts.remove(volume);
-            if mounts.is_empty() {
+            if self.pods.get_mut(uid).is_some_and(|mounts| mounts.remove(volume).is_some() && mounts.is_empty()) {
                 self.pods.remove(uid);
             }
         } else {
             attached.pods.insert(uid.into());
-            mounts.insert(volume.into(), mount);
+            self.pods.entry(uid.into()).or_default().insert(volume.into(), mount);
         }
     }
 
@@ -223,7 +222,7 @@ mod tests {
         actual.set_mount_state("b", "data", NotMounted);
         assert_eq!(actual.volumes_without_pods().count(), 0);
         actual.set_mount_state("a", "data", NotMounted);
-        assert_eq!(Vec::from_iter(actual.volumes_without_pods()), ["data"]);
+        assert_eq!(Vec::from_iter(actual.volumes_without_pods()), [&Name::from("data")]);
         assert_eq!(actual.mounts().count(), 0);
     }
 

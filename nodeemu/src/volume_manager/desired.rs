@@ -13,7 +13,7 @@ const MOST_POD_ERRORS: usize = 11;
 
 #[derive(Default)]
 pub(super) struct DesiredState {
-    volumes: BTreeMap<String, DesiredVolume>,
+    volumes: BTreeMap<Name, DesiredVolume>,
     /// By pod UID and unique volume name.
     pods: BTreeMap<String, BTreeMap<Name, Arc<VolumeToMount>>>,
     errors: BTreeMap<String, BTreeSet<String>>,
@@ -53,7 +53,7 @@ impl DesiredState {
     /// Returns whether the pod's entry or the volume's size is new. Attachability is stored only for a new volume.
     pub fn add(&mut self, to_mount: VolumeToMount, attachable: bool) -> bool {
         self.changed.note(&to_mount.pod.meta.uid);
-        let volume = self.volumes.entry((*to_mount.volume).into()).or_insert(DesiredVolume {
+        let volume = self.volumes.entry(to_mount.volume.clone()).or_insert(DesiredVolume {
             spec: to_mount.spec.clone(),
             attachable,
             reported_in_use: false,
@@ -98,7 +98,7 @@ impl DesiredState {
         self.pods.get(uid).is_some_and(|wanted| wanted.contains_key(volume))
     }
 
-    pub fn volumes(&self) -> impl Iterator<Item = (&String, &DesiredVolume)> {
+    pub fn volumes(&self) -> impl Iterator<Item = (&Name, &DesiredVolume)> {
         self.volumes.iter()
     }
 
@@ -114,7 +114,7 @@ impl DesiredState {
         self.pods.get(uid).into_iter().flat_map(BTreeMap::values)
     }
 
-    pub fn attachable_volumes(&self) -> impl Iterator<Item = &String> {
+    pub fn attachable_volumes(&self) -> impl Iterator<Item = &Name> {
         self.volumes.iter().filter(|(_, volume)| volume.attachable).map(|(name, _)| name)
     }
 
@@ -122,7 +122,8 @@ impl DesiredState {
     pub fn mark_reported_in_use(&mut self, in_use: &BTreeSet<String>) -> bool {
         let mut changed = false;
         for (name, volume) in &mut self.volumes {
-            changed |= std::mem::replace(&mut volume.reported_in_use, in_use.contains(name)) != in_use.contains(name);
+            let is_listed = in_use.contains(&**name);
+            changed |= std::mem::replace(&mut volume.reported_in_use, is_listed) != is_listed;
         }
         changed
     }
@@ -164,7 +165,7 @@ mod tests {
         for (uid, name, attachable) in [("a", "x", true), ("b", "x", false), ("a", "y", false), ("b", "y", true)] {
             desired.add(to_mount(uid, spec(name)), attachable);
         }
-        assert_eq!(Vec::from_iter(desired.attachable_volumes()), [&unique("x")]);
+        assert_eq!(Vec::from_iter(desired.attachable_volumes()), [&Name::from(unique("x"))]);
     }
 
     #[test]

@@ -135,6 +135,9 @@ impl Reconciler {
     }
 
     fn mount_volumes(&mut self) {
+        if self.worklist.awaited().next().is_none() {
+            return;
+        }
         let fronts = self.waiting(self.worklist.awaited(), FRONT_OF_QUEUE);
         let is_crowded = |volume: &&Name| self.worklist.queue(volume).nth(FRONT_OF_QUEUE).is_some();
         let crowded: Vec<Name> = self.worklist.awaited().filter(is_crowded).cloned().collect();
@@ -202,8 +205,8 @@ impl Reconciler {
     fn unmount_devices(&mut self) {
         let state = self.state.lock();
         let is_idle =
-            |volume: &&String| state.desired.volume(volume).is_none() && !self.executor.is_pending(volume, None);
-        let mut unused: Vec<String> = state.actual.volumes_without_pods().filter(is_idle).cloned().collect();
+            |volume: &&Name| state.desired.volume(volume).is_none() && !self.executor.is_pending(volume, None);
+        let mut unused: Vec<Name> = state.actual.volumes_without_pods().filter(is_idle).cloned().collect();
         drop(state);
         self.rng.shuffle(&mut unused);
         for volume in unused {

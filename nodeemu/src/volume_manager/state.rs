@@ -20,8 +20,8 @@ pub(super) struct VolumeState {
 
 impl VolumeState {
     pub fn volumes_in_use(&self) -> Option<BTreeSet<String>> {
-        self.synced
-            .then(|| self.desired.attachable_volumes().chain(self.actual.attachable_volumes()).cloned().collect())
+        let names = self.desired.attachable_volumes().chain(self.actual.attachable_volumes());
+        self.synced.then(|| names.map(|name| (**name).into()).collect())
     }
 
     /// The pod's volume of that name, if containers may use it.

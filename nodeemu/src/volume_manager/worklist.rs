@@ -27,11 +27,10 @@ pub(super) fn is_mounted(state: &VolumeState, uid: &str, volume: &str) -> bool {
 
 impl Worklist {
     pub fn update(&mut self, state: &mut VolumeState) {
-        let mut pods = state.desired.changed.take();
-        pods.append(&mut state.actual.changed.take());
+        let (mut pods, others) = (state.desired.changed.take(), state.actual.changed.take());
+        pods.extend(others);
         let is_due = |name: &str, size| state.actual.volume(name).is_some_and(|it| it.expansion.is_due(size));
-        let grown =
-            state.desired.volumes().filter(|(name, it)| is_due(name, it.size)).map(|(name, _)| name.as_str().into());
+        let grown = state.desired.volumes().filter(|(name, it)| is_due(name, it.size)).map(|(name, _)| name.clone());
         let grown: BTreeSet<Name> = grown.collect();
         for volume in grown.symmetric_difference(&self.grown) {
             pods.extend(
@@ -45,21 +44,21 @@ impl Worklist {
 
     fn compare(&mut self, state: &VolumeState, uid: Name) {
         let mounts = state.actual.named_mounts_of(&uid).map(|(volume, _)| volume);
-        match mounts
-            .filter(|volume| !state.desired.wants(&uid, volume))
-            .map(|it| it.as_str().into())
-            .collect::<Vec<_>>()
-        {
+        match mounts.filter(|volume| !state.desired.wants(&uid, volume)).cloned().collect::<Vec<_>>() {
             none if none.is_empty() => drop(self.unwanted.remove(&uid)),
             unwanted => drop(self.unwanted.insert(uid.clone(), unwanted)),
         }
-        let before = self.turns.remove(&uid).unwrap_or_default();
-        before.iter().for_each(|(volume, turn)| self.leave_queue(volume, *turn, &uid));
+        let mut turns = self.turns.remove(&uid).unwrap_or_default();
+        let is_awaited = |volume: &Name| !is_mounted(state, &uid, volume) || self.grown.contains(volume);
+        let done: Vec<_> = turns.extract_if(.., |it, _| !(state.desired.wants(&uid, it) && is_awaited(it))).collect();
         for volume in state.desired.volumes_of_pod(&uid).map(|to_mount| &to_mount.volume) {
-            if !is_mounted(state, &uid, volume) || self.grown.contains(volume) {
-                self.set_turn(&uid, volume, before.get(volume).copied().flatten());
+            if !turns.contains_key(volume) && is_awaited(volume) {
+                turns.insert(volume.clone(), None);
+                self.queues.entry(volume.clone()).or_default().insert((None, uid.clone()));
             }
         }
+        done.iter().for_each(|(volume, turn)| self.leave_queue(volume, *turn, &uid));
+        self.turns.extend((!turns.is_empty()).then_some((uid, turns)));
     }
 
     pub fn set_turn(&mut self, uid: &Name, volume: &Name, turn: Turn) {

@@ -37,6 +37,11 @@ impl Answers {
         self.files.0.clear();
     }
 
+    pub fn note_removal(&mut self, path: &str) {
+        self.forget(Change::Removal);
+        self.missing.insert(path.into());
+    }
+
     pub fn lstat(&mut self, path: &str, ask: impl FnOnce() -> Result<Stat>) -> Result<Stat> {
         if let Some(stat) = self.found.get(path) {
             return Ok(*stat);

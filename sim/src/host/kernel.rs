@@ -17,8 +17,9 @@ use super::loops::Loops;
 use super::{BASE, Errno, Ownership, is_within};
 use crate::sandbox::{self, LoopDevices, Namespaces, SandboxError, ThreadBound};
 
-/// How many closed clones wait for the end of the run.
+/// How many closed clones may stay mounted until the run ends. Each lengthens the mount table.
 const MOST_RETIRED: usize = 64;
+const RETIRED: &str = "_retired-";
 
 pub(super) struct Kernel(ThreadBound<State>);
 
@@ -39,20 +40,7 @@ struct Undisturbed {
     /// The node that the answers are about.
     node: usize,
     answers: Answers,
-    /// Clones that have been closed. They keep nothing busy, and hold only the run's own tmpfs.
-    retired: Vec<OwnedFd>,
-}
-
-/// Closing a clone waits for an RCU grace period. Mounted in a namespace that is about to go, all share that one's.
-impl Drop for State {
-    fn drop(&mut self) {
-        let retired = self.undisturbed.take().map(|it| it.retired).unwrap_or_default();
-        if !retired.is_empty() && self.namespaces.enter(0).is_ok() {
-            for clone in retired {
-                mount::move_mount(clone, "", CWD, BASE, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH).ok();
-            }
-        }
-    }
+    retired: usize,
 }
 
 fn os<T>(result: rustix::io::Result<T>) -> Result<T> {
@@ -254,13 +242,15 @@ impl Backend for Kernel {
     }
 
     fn rmdir(&mut self, node: usize, path: &str) -> Result<()> {
-        self.announce(Change::Removal);
-        self.enter(node).and_then(|()| os(fs::rmdir(path)))
+        self.enter(node).and_then(|()| os(fs::rmdir(path)))?;
+        self.answers(node)?.into_iter().for_each(|answers| answers.note_removal(path));
+        Ok(())
     }
 
     fn unlink(&mut self, node: usize, path: &str) -> Result<()> {
-        self.announce(Change::Removal);
-        self.enter(node).and_then(|()| os(fs::unlink(path)))
+        self.enter(node).and_then(|()| os(fs::unlink(path)))?;
+        self.answers(node)?.into_iter().for_each(|answers| answers.note_removal(path));
+        Ok(())
     }
 
     fn symlink(&mut self, node: usize, target: &str, path: &str) -> Result<()> {
@@ -307,7 +297,8 @@ impl Backend for Kernel {
         // `self` would show the main thread's namespace.
         let table = io(sandbox::read_proc("thread-self/mountinfo"))?;
         let mut rows: Vec<_> = table.lines().filter_map(parse_mountinfo).collect();
-        let roots = &self.state()?.roots;
+        let (roots, retired) = (&self.state()?.roots, format!("{BASE}/{RETIRED}"));
+        rows.retain(|row| !row.point.starts_with(&retired));
         rows.retain(|row| !roots.contains(&row.point) && roots.iter().any(|root| is_within(&row.point, root)));
         Ok(rows)
     }
@@ -387,10 +378,19 @@ impl Backend for Kernel {
     }
 
     fn close(&mut self, handle: Handle) {
-        let Ok(State { handles, clones, undisturbed, .. }) = self.state() else { return };
+        let Ok(State { namespaces, handles, clones, undisturbed, .. }) = self.state() else { return };
         let (descriptor, is_clone) = (handles.remove(&handle), clones.remove(&handle));
-        if let Some(it) = undisturbed.as_mut().filter(|it| is_clone && it.retired.len() < MOST_RETIRED) {
-            it.retired.extend(descriptor);
+        // Closing a clone waits for an RCU grace period. Once it is mounted out of the way, it shares its namespace's.
+        // That holds nothing but the run's own tmpfs. If the kernel refuses, the clone is closed after all.
+        if let Some((clone, it)) = descriptor.zip(undisturbed.as_mut())
+            && is_clone
+            && it.retired < MOST_RETIRED
+            && namespaces.enter(it.node).is_ok()
+        {
+            it.retired += 1;
+            let point = format!("{BASE}/{RETIRED}{}", it.retired);
+            let made = fs::mkdir(&point, Mode::empty());
+            made.and_then(|()| mount::move_mount(clone, "", CWD, &point, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)).ok();
         }
     }
 }

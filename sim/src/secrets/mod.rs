@@ -89,6 +89,11 @@ impl Secrets {
         }
     }
 
+    /// Whether there is nothing to mask.
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
     /// Forgets a value.
     pub fn remove(&mut self, value: &str) {
         if self.keys.remove(value).is_some() {

@@ -54,7 +54,7 @@ impl Trace {
 
     /// The `t` of a record made now.
     pub fn now(&self) -> Duration {
-        self.state.lock().origin.map_or(Duration::ZERO, |origin| self.clock.now() - origin)
+        self.state.lock().time(self.clock)
     }
 
     /// The `id` for a new [`Call`].
@@ -90,7 +90,6 @@ impl Trace {
     }
 
     fn append(&self, mut record: Record, detail: Option<Detail>) {
-        let t = self.now();
         let (entry, observer) = {
             let mut state = self.state.lock();
             match &mut record {
@@ -107,7 +106,7 @@ impl Trace {
                 }
                 _ => {}
             }
-            let entry = Arc::new(Entry::new(t, record, detail));
+            let entry = Arc::new(Entry::new(state.time(self.clock), record, detail));
             if !state.observed_only {
                 state.entries.push(entry.clone());
             }
@@ -187,6 +186,10 @@ impl Trace {
 }
 
 impl State {
+    fn time(&self, clock: Clock) -> Duration {
+        self.origin.map_or(Duration::ZERO, |origin| clock.now().saturating_sub(origin))
+    }
+
     fn mask_reply(&mut self, reply: &mut Reply) {
         let mut leaks = self.secrets.leaks_in(&reply.message, &self.entries).into_iter();
         // A rule's text is no driver's choice of words.

@@ -90,7 +90,7 @@ fn has_claims_of_a_further_driver(file: &ScenarioFile) -> bool {
 pub(crate) fn without_pauses(file: &ScenarioFile) -> Option<[ScenarioFile; 2]> {
     let rewrite = |fails: bool| {
         let steps = file.steps.iter().map(|step| match step {
-            Step::Pause(pause) => held_call(pause, fails).map(Step::Fault),
+            Step::Pause(pause) => held_call(pause, fails).map(|fault| Step::Fault(Box::new(fault))),
             other => Some(other.clone()),
         });
         Some(ScenarioFile { steps: steps.collect::<Option<_>>()?, ..file.clone() })

@@ -64,7 +64,11 @@ struct Names<'a> {
 }
 
 pub(super) fn check(file: &ScenarioFile) -> Checked {
-    let (root, nodes) = (Place::default(), file.nodes());
+    check_from(&Place::Untracked, file).or_else(|_| check_from(&Place::Root, file))
+}
+
+fn check_from(root: &Place, file: &ScenarioFile) -> Checked {
+    let nodes = file.nodes();
     let rule = format_args!("a scenario has 1 to {MOST_NODES} nodes");
     require((1..=MOST_NODES).contains(&nodes.len()), &root.join("nodes"), rule)?;
     require(
@@ -94,7 +98,7 @@ pub(super) fn check(file: &ScenarioFile) -> Checked {
         )?;
     }
     file.sidecar_flags.check(&root.join("sidecarFlags"))?;
-    names.storage(file)?;
+    names.storage(file, root)?;
     let mut steps = file.steps.iter().enumerate();
     steps.try_for_each(|(index, step)| names.step(step, &root.join("steps").join(index).join(step.key())))
 }

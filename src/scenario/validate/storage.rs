@@ -14,8 +14,7 @@ pub(super) fn attributes_class(name: &str, parameters: &Strings, place: &Place) 
 }
 
 impl Names<'_> {
-    pub(super) fn storage(&self, file: &ScenarioFile) -> Checked {
-        let root = Place::default();
+    pub(super) fn storage(&self, file: &ScenarioFile, root: &Place) -> Checked {
         if let Some(driver) = &file.driver {
             let at = root.join("driver");
             object_name(&driver.name().to_lowercase(), &at.join("name"))?;
@@ -50,7 +49,7 @@ impl Names<'_> {
             require(volume.from_snapshot.is_none(), &place.join("fromSnapshot"), too_early)?;
             self.volume(name, &volume, &place)?;
         }
-        self.handles(file)
+        self.handles(file, root)
     }
 
     fn driver_spec(&self, driver: &DriverSpec, at: &Place) -> Checked {
@@ -60,8 +59,7 @@ impl Names<'_> {
     }
 
     /// Two PVs may have one handle, if they agree on what it is.
-    fn handles(&self, file: &ScenarioFile) -> Checked {
-        let root = Place::default();
+    fn handles(&self, file: &ScenarioFile, root: &Place) -> Checked {
         let first = file.volumes.iter().filter_map(|(name, claim)| {
             Some((claim.as_ref().filter(|it| it.handle.is_some())?, root.join("volumes").join(name)))
         });

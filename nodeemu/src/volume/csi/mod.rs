@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use csilab_cluster::objects::{CsiDriver, CsiSource, Pod, Secret, Strings, VolumeAttachment, VolumeMode, VolumeSource};
 use csilab_cluster::{ApiError, Informer, names};
-use csilab_sim::host::PathError;
+use csilab_sim::host::{PathError, parent};
 use csilab_sim::{Behaviour, Bug};
 pub(crate) use drivers_store::{DriversStore, RegisteredDriver};
 pub(crate) use node_info::NodeInfoError;
@@ -196,9 +196,8 @@ impl VolumePlugin for CsiPlugin {
     /// The driver and the volume ID come from the file, not from memory.
     fn new_unmounter(&self, name: &str, uid: &str) -> Result<TearDown> {
         let target = self.pod_mount_path(name, uid);
-        let data =
-            VolData::load(&self.process.host, &self.process.layout.csi_volume(uid, VolumeMode::Filesystem, name))
-                .wrap_csi(ErrorClass::Final, format_args!("unmounter failed to load volume data file [{target}]"))?;
+        let data = VolData::load(&self.process.host, parent(&target))
+            .wrap_csi(ErrorClass::Final, format_args!("unmounter failed to load volume data file [{target}]"))?;
         self.construct(&data.driver_name)?;
         Ok(Box::pin(self.clone().unpublish(name.into(), data, target)))
     }
