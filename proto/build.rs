@@ -69,7 +69,7 @@ fn method_table(pool: &DescriptorPool) -> Result<String, Box<dyn Error>> {
             "CreateVolume" => input.get_field_by_name("name"),
             _ => input.get_field_by_name("volume_id").or_else(|| input.get_field_by_name("source_volume_id")),
         };
-        let module = module_of(&service);
+        let module = module_of(service);
         writeln!(
             table,
             "    {} => ({:?}, {:?}, {:?}, {:?}, {:?}, {module}::{{{}, {}}}),",

@@ -37,7 +37,7 @@ pub fn to_mount(uid: &str, spec: Spec) -> VolumeToMount {
     let mut pod = Pod::named(uid);
     pod.meta.uid = uid.into();
     VolumeToMount {
-        volume: unique(&spec.name),
+        volume: unique(&spec.name).into(),
         outer_name: spec.name.clone(),
         other_names: Vec::new(),
         spec: spec.into(),

@@ -103,7 +103,7 @@ async fn the_node_is_read_until_it_says_which_volumes_are_attachable() {
     parts.api.add_fault(ApiFault::new(Kind::Node));
     assert!(reconstruction.read_node().is_err() && reconstruction.awaits_node());
     assert!(reconstruction.read_node().is_ok() && !reconstruction.awaits_node());
-    assert_eq!(Vec::from_iter(parts.state.lock().actual.attachable_volumes()), [&unique("listed")]);
+    assert_eq!(Vec::from_iter(parts.state.lock().actual.attachable_volumes()), [&unique("listed").into()]);
 }
 
 #[tokio::test(start_paused = true)]
