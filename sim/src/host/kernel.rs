@@ -317,6 +317,7 @@ impl Backend for Kernel {
     }
 
     fn graft(&mut self, node: usize, source: &str, target: &str) -> Result<()> {
+        self.announce(Change::Mounts);
         self.enter(node)?;
         io(sandbox::make_mount_point(target))?;
         os(mount::mount_bind(source, target))?;
@@ -326,6 +327,7 @@ impl Backend for Kernel {
 
     fn share(&mut self, node: usize, path: &str) -> Result<()> {
         if !self.stat(At::Node(node), path, true)?.is_mount_point {
+            self.announce(Change::Mounts);
             os(mount::mount_bind(path, path))?;
         }
         let roots = &mut self.state()?.roots;
