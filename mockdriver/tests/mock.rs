@@ -11,7 +11,6 @@ use csilab_proto::csi::*;
 use csilab_sim::host::{HostKind, Hosts};
 use csilab_sim::trace::Record;
 use csilab_sim::{Channel, Host, Sim};
-use prost::Message;
 use tonic::{Code, Status};
 use tower::Layer;
 
@@ -238,7 +237,7 @@ async fn ask_with(fault: Fault, takes_the_shortcut: bool) -> (Vec<String>, Strin
     faults.add(fault);
     let (mut answers, limit) = (Vec::new(), Duration::from_secs(10));
     for request in [create("a", 1, 0), create("a", 1, 0), create("", 1, 0), create(&"a".repeat(17 << 20), 1, 0)] {
-        answers.push(format!("{:?}", host.sockets().ask("/csi.sock", limit, request).await.map(|it| it.encoded_len())));
+        answers.push(format!("{:?}", host.sockets().ask("/csi.sock", limit, request).await));
     }
     answers.push(format!("{:?}", host.sockets().ask("/csi.sock", limit, GetSnapshotRequest::default()).await));
     tokio::time::sleep(limit * 3).await;

@@ -81,9 +81,11 @@ impl FaultLayer {
     }
 
     async fn ask(self, inner: Shortcut, method: Method, request: Bytes) -> Result<Bytes, Status> {
-        wire::check_length(&request)?;
         let ((caller, answer), (tasks, arrival, _presence)) = (oneshot::channel(), self.admit());
         tasks.spawn(async move {
+            if let Err(status) = wire::check_length(&request) {
+                return drop(caller.send(Err(status)));
+            }
             let message = request.clone();
             let work = |_| async move { Answer::of(inner(method, request).await) };
             caller.send(arrival.serve(method, message, work).await.into_result()).ok();
