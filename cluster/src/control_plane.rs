@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use csilab_proto::RpcError;
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Host, Tasks};
-use parking_lot::Mutex;
 
 use crate::objects::PersistentVolumeClaim;
 use crate::program::{Life, Program, Start};

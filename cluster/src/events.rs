@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::{Event, Record};
 use csilab_sim::{Behaviour, Sim};
-use parking_lot::Mutex;
 
 use crate::objects::{Meta, PersistentVolumeClaim, Pod, VolumeSnapshot};
 
@@ -123,7 +123,7 @@ impl History {
 pub fn as_warning(sim: &Sim, error: &str) -> String {
     let rounds =
         [Behaviour::ErrorFormattedOnce, Behaviour::LiteralEventText].into_iter().filter(|it| !sim.behaves(*it));
-    rounds.fold(error.into(), |text, _| as_go_format(&text))
+    rounds.fold(error.into(), |text, _| if text.contains('%') { as_go_format(&text) } else { text })
 }
 
 /// What Go's `fmt.Sprintf` makes of `text` with no arguments, which is how a driver's error reaches an event.

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use csilab_cluster::objects::Pod;
 use csilab_sim::host::View;
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::Record;
 use csilab_sim::{Signal, Sim, Tasks, time};
-use parking_lot::Mutex;
 
 pub(crate) const KILLED: u8 = 137;
 /// What the runtime says of a container that it finds dead after a power cut.

@@ -7,9 +7,9 @@ use std::time::Duration;
 use csilab_cluster::objects::{CsiNode, Lease, Node, Pod};
 use csilab_cluster::{ApiError, ApiServer, Object};
 use csilab_sim::host::PathError;
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Host, Sim, Tasks, time};
-use parking_lot::Mutex;
 
 use crate::container_runtime::{Container, ContainerRuntime, KILLED};
 use crate::kubelet::Kubelet;

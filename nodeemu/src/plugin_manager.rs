@@ -7,8 +7,8 @@ use std::time::Duration;
 use csilab_cluster::{Operations, Refusal};
 use csilab_proto::RpcError;
 use csilab_proto::registration::{InfoRequest, PluginInfo, RegistrationStatus};
+use csilab_sim::lock::Mutex;
 use csilab_sim::{Behaviour, Signal, time};
-use parking_lot::Mutex;
 
 use crate::pause::PausePoint;
 use crate::process::Process;

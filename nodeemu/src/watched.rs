@@ -1,7 +1,7 @@
 //! State that several loops share, with the signal on which they wait for it to change.
 
 use csilab_sim::Signal;
-use parking_lot::{Mutex, MutexGuard};
+use csilab_sim::lock::{Mutex, MutexGuard};
 
 #[derive(Default)]
 pub(crate) struct Watched<T> {

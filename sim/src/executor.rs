@@ -11,8 +11,8 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
+use crate::lock::Mutex;
 use async_task::{Runnable, Task};
-use parking_lot::Mutex;
 
 /// How many tasks may run before the main future has its turn. This and the next are tokio's numbers.
 const TASKS_IN_A_ROW: usize = 61;
@@ -23,17 +23,15 @@ thread_local! {
     /// The virtual time, while this thread is in [`block_on`].
     static NOW: Cell<Option<Duration>> = const { Cell::new(None) };
     static BUDGET_LEFT: Cell<u8> = const { Cell::new(BUDGET) };
+    static READY: RefCell<VecDeque<Runnable>> = const { RefCell::new(VecDeque::new()) };
     static STATE: RefCell<State> = RefCell::default();
 }
 
 /// Tasks that are cancelled together. None once they have been.
 pub(crate) type Group = Mutex<Option<Vec<Task<()>>>>;
-type Queue = Arc<Mutex<VecDeque<Runnable>>>;
 
 #[derive(Default)]
 struct State {
-    /// Shared, since a waker may be sent to another thread.
-    ready: Queue,
     groups: Vec<Weak<Group>>,
     /// Sorted. Most go in near an end: latencies at the front, and time limits at the back.
     timers: VecDeque<(Turn, Waker)>,
@@ -55,7 +53,7 @@ impl State {
 
 /// Runs `future` and the [`Tasks`](crate::Tasks) that it starts, on a clock that jumps whenever all of them wait.
 ///
-/// They must wait through [`time`](crate::time): tokio's own timers and I/O do not work here.
+/// They must wait through [`time`](crate::time): tokio's own timers and I/O do not work here, and no other thread can wake a task.
 ///
 /// ```
 /// use std::time::Duration;
@@ -74,18 +72,19 @@ impl State {
 /// If a task panics, if all wait and no timer is set, or if this thread is in `block_on` already.
 pub fn block_on<T>(future: impl Future<Output = T>, before_a_jump: impl Fn()) -> T {
     assert!(NOW.replace(Some(Duration::ZERO)).is_none(), "runs cannot be nested");
-    let shutdown = Shutdown(STATE.with_borrow(|state| state.ready.clone()));
+    let _shutdown = Shutdown;
     let (mut future, woken) = (pin!(future), Arc::new(Flag(AtomicBool::new(true))));
     let waker = Waker::from(woken.clone());
     loop {
-        if woken.0.swap(false, Relaxed) {
+        if woken.0.load(Relaxed) {
+            woken.0.store(false, Relaxed);
             BUDGET_LEFT.set(BUDGET);
             if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return output;
             }
         }
         let mut ran = 0;
-        for task in std::iter::from_fn(|| next(&shutdown.0)).take(TASKS_IN_A_ROW) {
+        for task in std::iter::from_fn(next).take(TASKS_IN_A_ROW) {
             BUDGET_LEFT.set(BUDGET);
             task.run();
             ran += 1;
@@ -99,8 +98,12 @@ pub fn block_on<T>(future: impl Future<Output = T>, before_a_jump: impl Fn()) ->
     }
 }
 
-fn next(queue: &Queue) -> Option<Runnable> {
-    queue.lock().pop_front()
+fn schedule(task: Runnable) {
+    READY.with_borrow_mut(|ready| ready.push_back(task));
+}
+
+fn next() -> Option<Runnable> {
+    READY.with_borrow_mut(VecDeque::pop_front)
 }
 
 /// Moves the clock to the next timer, and wakes all that are due then.
@@ -123,12 +126,12 @@ impl Wake for Flag {
 }
 
 /// Drops the tasks that are left. Many hold their own group, and so would never be freed.
-struct Shutdown(Queue);
+struct Shutdown;
 
 impl Drop for Shutdown {
     fn drop(&mut self) {
         loop {
-            if let Some(task) = next(&self.0) {
+            if let Some(task) = next() {
                 drop(task);
             } else if let Some(group) = STATE.with_borrow_mut(|state| state.groups.pop()) {
                 drop(group.upgrade().and_then(|group| group.lock().take()));
@@ -149,15 +152,12 @@ pub(crate) fn now() -> Option<Duration> {
 /// Starts a task, unless the group has been cancelled.
 pub(crate) fn spawn(group: &Arc<Group>, future: Pin<Box<dyn Future<Output = ()> + Send>>) {
     let Some(tasks) = &mut *group.lock() else { return };
-    let ready = STATE.with_borrow_mut(|state| {
-        state.groups.extend(tasks.is_empty().then(|| Arc::downgrade(group)));
-        state.ready.clone()
-    });
+    STATE.with_borrow_mut(|state| state.groups.extend(tasks.is_empty().then(|| Arc::downgrade(group))));
     if tasks.len() == tasks.capacity() {
         tasks.retain(|task| !task.is_finished());
         tasks.reserve(tasks.len().max(16));
     }
-    let (runnable, task) = async_task::spawn(future, move |runnable| ready.lock().push_back(runnable));
+    let (runnable, task) = async_task::spawn(future, schedule);
     tasks.push(task);
     runnable.schedule();
 }

@@ -22,6 +22,8 @@ mod clock;
 pub mod executor;
 mod gates;
 pub mod host;
+#[doc(hidden)]
+pub mod lock;
 mod net;
 mod release;
 mod rng;
@@ -43,8 +45,8 @@ pub use bug::Bug;
 pub use clock::{Clock, Ticker, runtime};
 pub use gates::Gates;
 pub use host::Host;
+use lock::Mutex;
 pub use net::{Channel, Deadline, Listener, Shortcut, SocketState, Sockets};
-use parking_lot::Mutex;
 pub use release::{Release, UnknownRelease};
 pub use rng::Rng;
 pub use rules::{RuleCount, Rules, Times};

@@ -6,10 +6,10 @@ use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use crate::lock::Mutex;
 use bytes::Bytes;
 use csilab_proto::{Method, Rpc, RpcError, unary};
 use http::uri::PathAndQuery;
-use parking_lot::Mutex;
 use tonic::body::Body;
 use tonic::client::Grpc;
 use tonic::{Code, Request, Response, Status};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::Mutex;
+use crate::lock::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// How often a rule applies: a number, or `always`.

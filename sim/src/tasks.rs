@@ -3,8 +3,8 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
+use crate::lock::Mutex;
 use futures_util::FutureExt;
-use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::executor;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use csilab_cluster::names;
 use csilab_cluster::objects::{Pod, VolumeMode};
 use csilab_nodeemu::Layout;
-use parking_lot::Mutex;
+use csilab_sim::host::names_in;
+use csilab_sim::lock::Mutex;
 
 use crate::scenario::{Local, VolumeSpec};
 
@@ -224,14 +225,14 @@ impl Catalog {
         let (pod, tables) = (self.pod_at(path), self.0.lock());
         let inline = || {
             let uid = &pod.as_ref().filter(|pod| pod.volumes.values().any(|volume| volume.inline.is_some()))?.meta.uid;
-            path.split('/').skip(5).find_map(|name| tables.volumes.get(&format!("{uid}/{name}")))
+            names_in(path).skip(5).find_map(|name| tables.volumes.get(&format!("{uid}/{name}")))
         };
-        let mut names = path.split('/').filter(|name| name.len() >= UID_LENGTH || tables.short_names.contains(*name));
+        let mut names = names_in(path).filter(|name| name.len() >= UID_LENGTH || tables.short_names.contains(*name));
         (names.find_map(|name| tables.volumes.get(name)).or_else(inline).cloned(), pod)
     }
 }
 
 /// The names in a path that are long enough to hold a UID.
 fn generated_names(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|name| name.len() >= UID_LENGTH)
+    names_in(path).filter(|name| name.len() >= UID_LENGTH)
 }

@@ -38,11 +38,11 @@ use std::time::Duration;
 
 pub(crate) use catalog::{Catalog, Volume};
 use csilab_cluster::objects::Pod;
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::{Actor, Call, Entry, Record};
 pub use flaws::KnownFlaw;
 use itertools::Itertools;
 pub(crate) use offence::Offence;
-use parking_lot::Mutex;
 pub use unused::UnusedRule;
 pub use verdict::Deny;
 pub(crate) use verdict::{DriverFailure, Judgement, StepFailure, Terms, Verdict};

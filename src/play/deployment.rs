@@ -7,9 +7,9 @@ use csilab_cluster::{Registrar, crash_loop};
 use csilab_mockdriver::{FaultLayer, Faults};
 use csilab_proto::csi::NodeGetCapabilitiesRequest;
 use csilab_sim::host::{BASE, Errno, Hosts};
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::{Actor, Record};
 use csilab_sim::{Host, Listener, Signal, Sim, Tasks, time};
-use parking_lot::Mutex;
 
 use super::backend::Backend;
 use super::{Driver, StartError};

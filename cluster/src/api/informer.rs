@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use csilab_sim::Signal;
-use parking_lot::Mutex;
+use csilab_sim::lock::Mutex;
 
 use super::{Client, Object};
 

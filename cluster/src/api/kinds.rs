@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use csilab_sim::lock::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::informer::Cache;

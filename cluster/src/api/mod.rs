@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::{Actor, Effect};
 use csilab_sim::{RuleCount, Rules, Signal, Sim, Tasks, Times};
 pub use fault::{ApiFault, CacheFault, Verb};
 pub use informer::Informer;
 pub use kinds::{Kind, Object};
-use parking_lot::Mutex;
 
 use self::kinds::{Table, Tables};
 use crate::objects::Pod;

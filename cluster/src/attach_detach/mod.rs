@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use csilab_sim::lock::Mutex;
 use csilab_sim::{Behaviour, Rng, Signal, Ticker};
-use parking_lot::Mutex;
 
 use self::csi_attacher::CsiAttacher;
 use self::desired::Desired;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use csilab_sim::lock::Mutex;
 use csilab_sim::{Signal, time};
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{SidecarSettings, SyncError};

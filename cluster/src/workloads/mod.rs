@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use csilab_sim::lock::Mutex;
 use csilab_sim::{Signal, time};
-use parking_lot::Mutex;
 
 use crate::objects::{Deployment, Meta, Node, Owner, PersistentVolumeClaim, Pod, PodPhase, StatefulSet};
 use crate::{Client, EventRecorder, Kind, Object, names};

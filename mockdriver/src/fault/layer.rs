@@ -6,11 +6,11 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use csilab_proto::{Method, Payload, csi};
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::{Call, Record, Reply, Work};
 use csilab_sim::{Channel, Listener, Shortcut, Sim, Tasks, time};
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
-use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::oneshot;
 use tonic::Status;
@@ -328,8 +328,11 @@ impl Serving<'_> {
         let trace = self.faults.0.sim.trace();
         trace.record(Record::Reply(reply));
         // Kubernetes would mangle a secret beyond recognition on its way to an event, so it never gets one.
-        let masked = trace.mask(answer.text());
-        if masked != answer.text() && !answer.is_relayed() {
+        if !answer.text().is_empty()
+            && !answer.is_relayed()
+            && let masked = trace.mask(answer.text())
+            && masked != answer.text()
+        {
             answer.reword(masked);
         }
     }

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use csilab_proto::Method;
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::Call;
-use parking_lot::Mutex;
 use tonic::Status;
 
 use super::Faults;

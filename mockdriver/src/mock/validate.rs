@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use csilab_proto::csi::volume_capability::AccessType;
 use csilab_proto::csi::volume_capability::access_mode::Mode;
 use csilab_proto::csi::{CapacityRange, VolumeCapability};
+use csilab_sim::host::names_in;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tonic::Status;
 
@@ -63,7 +64,7 @@ pub(super) fn required(field: &str, value: &str) -> Result<(), Status> {
 pub(super) fn absolute_path(field: &str, path: &str) -> Result<String, Status> {
     required(field, path)?;
     let mut plain = String::with_capacity(path.len());
-    let mut names = path.split('/').filter(|name| !name.is_empty() && *name != ".");
+    let mut names = names_in(path).filter(|name| !name.is_empty() && *name != ".");
     let goes_up = names.any(|name| {
         plain.extend(["/", name]);
         name == ".."

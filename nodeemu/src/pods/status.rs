@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use csilab_cluster::ApiError;
 use csilab_cluster::objects::{Pod, PodPhase};
+use csilab_sim::lock::Mutex;
 use csilab_sim::{Signal, time};
-use parking_lot::Mutex;
 
 use crate::process::Process;
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use csilab_cluster::objects::Pod;
 use csilab_cluster::{Operations, Refusal};
 use csilab_sim::Signal;
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::{Operation, Phase, Record};
-use parking_lot::Mutex;
 
 use super::Name;
 use crate::process::Process;
@@ -135,7 +135,9 @@ impl OperationExecutor {
             trace.record(Record::Operation(operation));
         }
         if let Some((pod, reason)) = &subject.event {
-            self.process.events.warning(pod, reason, &format!("{phase} for volume {:?} : {error}", subject.spec_name));
+            // A volume's name needs no escaping, and this may come ten times a second.
+            let message = [(*phase).into(), " for volume \"", &subject.spec_name, "\" : ", &error.message].concat();
+            self.process.events.warning(pod, reason, &message);
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use parking_lot::Mutex;
+use crate::lock::Mutex;
 
 use super::{BASE, Errno, Host, Hosts, MountInfo, PathError, Result, is_within};
 use crate::Signal;

@@ -42,13 +42,13 @@ mod view;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use crate::lock::Mutex;
 pub use backend::{FileId, FileKind, Filesystem, MountInfo, Stat};
 pub use emulated::Ownership;
 pub use errno::{Errno, IfExists, PathError};
 pub use fault::{HostFault, HostOp};
 #[cfg(target_os = "linux")]
 pub(crate) use kernel::parse_mountinfo;
-use parking_lot::Mutex;
 pub use view::{OpenFile, View};
 
 use self::backend::Backend;
@@ -69,7 +69,15 @@ pub fn is_within(path: &str, directory: &str) -> bool {
 
 /// `path` without its last element.
 pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+    &path[..memchr::memrchr(b'/', path.as_bytes()).unwrap_or(0)]
+}
+
+/// What `path.split('/')` gives, but sooner.
+#[doc(hidden)]
+pub fn names_in(path: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'/', path.as_bytes()).chain([path.len()]);
+    ends.map(move |end| &path[std::mem::replace(&mut start, end + 1)..end])
 }
 
 /// Where files and mounts live.

@@ -9,8 +9,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::lock::Mutex;
 pub use effect::{Effect, SystemCall};
-use parking_lot::Mutex;
 pub use phase::{Cause, Phase};
 pub use read::{ReadError, Reader, read_json_lines};
 pub use record::*;

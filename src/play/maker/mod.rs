@@ -10,8 +10,8 @@ use std::sync::{Arc, Once};
 
 use csilab_cluster::objects::{Secret, Strings};
 use csilab_cluster::{Object, SidecarSettings};
+use csilab_sim::lock::Mutex;
 use csilab_sim::trace::Actor;
-use parking_lot::Mutex;
 
 use super::deployment::Deployment;
 use super::{Backend, Driver};

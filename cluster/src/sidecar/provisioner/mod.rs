@@ -11,8 +11,8 @@ use std::time::Duration;
 use csilab_proto::csi::controller_service_capability::rpc;
 use csilab_proto::csi::{DeleteVolumeRequest, Volume};
 use csilab_proto::{Code, RpcError};
+use csilab_sim::lock::Mutex;
 use csilab_sim::{Signal, time};
-use parking_lot::Mutex;
 
 use self::plan::Plan;
 pub(crate) use self::plan::plan;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use csilab_sim::lock::Mutex;
 
 use super::queue::Queue;
 use super::{Driver, SyncError};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use csilab_sim::lock::Mutex;
 use csilab_sim::{Rng, Signal, time};
-use parking_lot::Mutex;
 
 use crate::process::Process;
 

@@ -17,10 +17,10 @@ use std::sync::Arc;
 use csilab_cluster::objects::{CsiDriver, CsiSource, Pod, Secret, Strings, VolumeAttachment, VolumeMode, VolumeSource};
 use csilab_cluster::{ApiError, Informer, names};
 use csilab_sim::host::{PathError, parent};
+use csilab_sim::lock::Mutex;
 use csilab_sim::{Behaviour, Bug};
 pub(crate) use drivers_store::{DriversStore, RegisteredDriver};
 pub(crate) use node_info::NodeInfoError;
-use parking_lot::Mutex;
 
 use self::client::CsiClient;
 use self::tokens::Token;
