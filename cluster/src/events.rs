@@ -123,7 +123,7 @@ impl History {
 pub fn as_warning(sim: &Sim, error: &str) -> String {
     let rounds =
         [Behaviour::ErrorFormattedOnce, Behaviour::LiteralEventText].into_iter().filter(|it| !sim.behaves(*it));
-    rounds.fold(error.into(), |text, _| if text.contains('%') { as_go_format(&text) } else { text })
+    rounds.fold(error.into(), |text, _| as_go_format(&text))
 }
 
 /// What Go's `fmt.Sprintf` makes of `text` with no arguments, which is how a driver's error reaches an event.

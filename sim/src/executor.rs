@@ -11,8 +11,9 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use crate::lock::Mutex;
 use async_task::{Runnable, Task};
+
+use crate::lock::Mutex;
 
 /// How many tasks may run before the main future has its turn. This and the next are tokio's numbers.
 const TASKS_IN_A_ROW: usize = 61;

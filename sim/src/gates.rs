@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::lock::Mutex;
-
 use crate::Signal;
+use crate::lock::Mutex;
 
 /// The gates of a run. A gate exists once it is named, starts shut, and stays open once released.
 #[derive(Debug, Default)]

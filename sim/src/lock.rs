@@ -1,7 +1,7 @@
 //! The lock for the state of one run.
 //!
-//! A run is one thread, so nothing waits for it. It takes half the atomic instructions of a lock that can sleep, and a
-//! run locks ten thousand times. Where threads do meet, or a holder may block, use `parking_lot`.
+//! A run is one thread, so nothing waits for it. It takes half the atomic instructions of a lock that can sleep.
+//! It is safe across threads, but a waiter burns CPU: where one may have to wait for long, use `parking_lot`.
 
 use spin::Yield;
 use spin::mutex::{SpinMutex, SpinMutexGuard};

@@ -6,7 +6,6 @@ use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::lock::Mutex;
 use bytes::Bytes;
 use csilab_proto::{Method, Rpc, RpcError, unary};
 use http::uri::PathAndQuery;
@@ -17,6 +16,7 @@ use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
 
 use crate::host::Errno;
+use crate::lock::Mutex;
 use crate::{Signal, time};
 
 /// What a gRPC client accepts by default.

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::lock::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::lock::Mutex;
 
 /// How often a rule applies: a number, or `always`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,11 +3,11 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use crate::lock::Mutex;
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
 
 use crate::executor;
+use crate::lock::Mutex;
 
 /// Tasks that die together, as the threads of a killed process do. Clones are handles to the same group.
 #[derive(Clone, Debug)]

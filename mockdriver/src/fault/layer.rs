@@ -328,6 +328,7 @@ impl Serving<'_> {
         let trace = self.faults.0.sim.trace();
         trace.record(Record::Reply(reply));
         // Kubernetes would mangle a secret beyond recognition on its way to an event, so it never gets one.
+        // Most texts are empty, and glibc is slow to compare two of those.
         if !answer.text().is_empty()
             && !answer.is_relayed()
             && let masked = trace.mask(answer.text())

@@ -135,9 +135,7 @@ impl OperationExecutor {
             trace.record(Record::Operation(operation));
         }
         if let Some((pod, reason)) = &subject.event {
-            // A volume's name needs no escaping, and this may come ten times a second.
-            let message = [(*phase).into(), " for volume \"", &subject.spec_name, "\" : ", &error.message].concat();
-            self.process.events.warning(pod, reason, &message);
+            self.process.events.warning(pod, reason, &format!("{phase} for volume {:?} : {error}", subject.spec_name));
         }
     }
 }

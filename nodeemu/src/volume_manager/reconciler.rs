@@ -141,9 +141,6 @@ impl Reconciler {
         let fronts = self.waiting(self.worklist.awaited(), FRONT_OF_QUEUE);
         let is_crowded = |volume: &&Name| self.worklist.queue(volume).nth(FRONT_OF_QUEUE).is_some();
         let crowded: Vec<Name> = self.worklist.awaited().filter(is_crowded).cloned().collect();
-        if crowded.is_empty() {
-            return drop(self.start_operations(fronts));
-        }
         let in_crowds = fronts.iter().filter(|(.., volume)| crowded.binary_search(volume).is_ok());
         let tried: BTreeSet<_> = in_crowds.map(|(_, uid, volume)| (uid.clone(), volume.clone())).collect();
         let refused = self.start_operations(fronts);

@@ -5,10 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::lock::Mutex;
-
 use super::{BASE, Errno, Host, Hosts, MountInfo, PathError, Result, is_within};
 use crate::Signal;
+use crate::lock::Mutex;
 
 /// One node's.
 #[derive(Default)]

@@ -42,7 +42,6 @@ mod view;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::lock::Mutex;
 pub use backend::{FileId, FileKind, Filesystem, MountInfo, Stat};
 pub use emulated::Ownership;
 pub use errno::{Errno, IfExists, PathError};
@@ -55,6 +54,7 @@ use self::backend::Backend;
 use self::emulated::Emulated;
 use self::hang::Hangs;
 use self::index::MountIndex;
+use crate::lock::Mutex;
 pub use crate::sandbox::BASE;
 use crate::sandbox::SandboxError;
 use crate::trace::{Actor, Effect, SystemCall};

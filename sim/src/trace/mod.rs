@@ -9,12 +9,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::lock::Mutex;
 pub use effect::{Effect, SystemCall};
 pub use phase::{Cause, Phase};
 pub use read::{ReadError, Reader, read_json_lines};
 pub use record::*;
 
+use crate::lock::Mutex;
 use crate::{Clock, Secrets, Signal};
 
 type Observer = Arc<dyn Fn(&Entry) + Send + Sync>;
