@@ -391,7 +391,10 @@ impl Backend for Kernel {
         {
             it.retired += 1;
             let point = format!("{BASE}/{RETIRED}{}", it.retired);
-            let made = fs::mkdir(&point, Mode::empty());
+            let made = match stat(&clone, "", AtFlags::EMPTY_PATH).map(|root| root.kind) {
+                Ok(FileKind::Directory) => fs::mkdir(&point, Mode::empty()),
+                _ => fs::mknodat(CWD, &point, FileType::RegularFile, Mode::empty(), 0),
+            };
             made.and_then(|()| mount::move_mount(clone, "", CWD, &point, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)).ok();
         }
     }
