@@ -45,10 +45,10 @@ pub(super) fn path_of(call: &Call) -> Option<&str> {
 }
 
 impl Checker {
-    pub(super) fn on_call(&mut self, call: &Call) {
+    pub(super) fn on_call(&mut self, call: &Arc<Call>) {
         self.last_call = call.id;
         let Some(id) = call.volume.as_ref().filter(|_| call.method != Method::NodeGetVolumeStats) else { return };
-        self.ledger(id).calls.push((call.id, call.method, call.node.clone()));
+        self.ledger(id).calls.push(call.clone());
         let (node, stages) = (&call.node, self.facts_of(id).stages == Some(true));
         let is_inline = self.view.catalog.volume(id).is_some_and(|volume| volume.inline_in.is_some());
         let depth = self.depth_of_target(call);

@@ -1,9 +1,10 @@
 //! The judge's own books.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use csilab_proto::Method;
 use csilab_sim::host::FileId;
+use csilab_sim::trace::Call;
 
 use super::excuse::{Cause, Culprit, Part};
 
@@ -26,7 +27,7 @@ pub(super) struct Ledger {
     /// For a name given to `CreateVolume`: whether a provisioner stopped before there was a PV.
     pub interrupted: bool,
     /// The driver that was last called about it, unless that is the first.
-    pub asked_of: Option<std::sync::Arc<str>>,
+    pub asked_of: Option<Arc<str>>,
     /// For such a name: whether it is for a clone or a restore.
     pub has_source: bool,
     /// For such a name: where the call that made its volume allowed it to be.
@@ -37,8 +38,7 @@ pub(super) struct Ledger {
     pub files: BTreeMap<String, String>,
     /// By path: the files that were tampered with, or that a misled container wrote somewhere else.
     pub spoilt: BTreeMap<String, Culprit>,
-    /// Each call's ID, method and node.
-    pub calls: Vec<(u64, Method, String)>,
+    pub calls: Vec<Arc<Call>>,
     /// Whether its ID came from an OK for which the driver made nothing.
     pub is_made_up: bool,
     /// Whether an OK about it was untrue.

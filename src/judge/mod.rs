@@ -277,9 +277,9 @@ impl Checker {
             None => (None, blame),
         };
         if !self.is_dismissed && self.reported.insert((invariant, about.volume.into(), excuse)) {
-            let calls = ledger.calls.iter().filter(|(.., node)| about.node.is_none_or(|wanted| wanted == node));
-            let runs = calls.rev().chunk_by(|(_, method, _)| *method);
-            let calls = runs.into_iter().flat_map(|(_, run)| run.take(MOST_RETRIES_CITED)).map(|(id, ..)| *id);
+            let calls = ledger.calls.iter().filter(|call| about.node.is_none_or(|wanted| wanted == call.node));
+            let runs = calls.rev().chunk_by(|call| call.method);
+            let calls = runs.into_iter().flat_map(|(_, run)| run.take(MOST_RETRIES_CITED)).map(|call| call.id);
             let calls = calls.take(MOST_CALLS_CITED).sorted().collect();
             let (at, volume, remains) =
                 (self.view.sim().trace().now(), Some(name).filter(|it| !it.is_empty()), remains.to_vec());

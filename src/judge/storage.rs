@@ -60,7 +60,7 @@ impl Checker {
             (made.files, made.spoilt) = (files.unwrap_or_default(), spoilt.unwrap_or_default());
         }
         (made.retained, made.is_snapshot) = (retained, is_snapshot);
-        made.calls.push((call.id, call.method, call.node.clone()));
+        made.calls.push(work.call.clone());
     }
 
     /// An expansion must give at least what was asked for. Only the node may leave the size out.

@@ -1,5 +1,6 @@
 //! Which volumes should be attached where: the attachable volumes of pods that still count.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,6 +27,7 @@ pub(super) struct Desired {
 
 pub(super) struct Wanted {
     pub volume: Arc<PersistentVolume>,
+    /// Each as it was first seen: only its name and UID count, and a later copy would take kilobytes more.
     pub pods: BTreeMap<String, Arc<Pod>>,
     pub multi_attach_reported: bool,
 }
@@ -145,7 +147,8 @@ impl Desired {
             let Some(source) = volume.csi() else { continue };
             let key = Key { volume: names::unique_volume(&source.driver, &source.handle), node: pod.node.clone() };
             let new = || Wanted { volume: volume.clone(), pods: BTreeMap::new(), multi_attach_reported: false };
-            if self.volumes.entry(key.clone()).or_insert_with(new).pods.insert(name.into(), pod.clone()).is_none() {
+            if let Entry::Vacant(place) = self.volumes.entry(key.clone()).or_insert_with(new).pods.entry(name.into()) {
+                place.insert(pod.clone());
                 keys.push(key);
             }
         }
