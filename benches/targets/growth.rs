@@ -6,13 +6,13 @@ use std::process::Command;
 
 use crate::figure::Target::AtMost;
 use crate::figure::report;
-use crate::process::{PROGRAM, Rounds};
+use crate::process::{Rounds, program};
 
 fn play(scratch: &Path, texts: [String; 2], mounts: &str, rounds: usize) -> Rounds<2> {
     let commands = [0, 1].map(|index| {
         fs::write(scratch.join(format!("{index}.yaml")), &texts[index]).unwrap();
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("ulimit -Sn 1024 && exec \"$0\" run {index}.yaml --mounts {mounts}"), PROGRAM]);
+        shell.args(["-c", &format!("ulimit -Sn 1024 && exec \"$0\" run {index}.yaml --mounts {mounts}"), &program()]);
         shell.current_dir(scratch);
         shell
     });

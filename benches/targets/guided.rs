@@ -8,12 +8,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use csilab::{Bug, KnownFlaw};
+use csilab::{Bug, KnownFlaw, Release};
 use csilab_mockdriver::DriverFlaw;
 
 use crate::figure::Target::{AtLeast, AtMost};
 use crate::figure::{Figure, line, mention, report, rounded};
-use crate::process::{PROGRAM, cpu_seconds, csilab};
+use crate::process::{cpu_seconds, csilab, program};
 
 /// Those that the first 96,000 generated workloads never showed.
 const RAREST: [&str; 5] = [
@@ -112,7 +112,8 @@ pub fn flaws(scratch: &Path) {
         [UNGUIDED, GUIDED].map(|mode| scope.spawn(move || mode.searches(scratch, None))).map(|it| it.join().unwrap())
     });
     let mut product = 1.0;
-    for flaw in KnownFlaw::ALL.iter().map(KnownFlaw::to_string) {
+    let present = KnownFlaw::ALL.iter().filter(|flaw| flaw.releases().contains(&Release::default()));
+    for flaw in present.map(KnownFlaw::to_string) {
         let gain = compare(&format!("times as soon: {flaw}"), &flaw, &searches);
         product *= gain.filter(|_| RAREST.contains(&&*flaw)).unwrap_or(1.0);
     }
@@ -125,7 +126,8 @@ pub fn driver(scratch: &Path) {
     let find = |flaw: Option<&DriverFlaw>, mode: Mode| {
         let flaw = flaw.map(|flaw| format!("--flaw {}", flaw.name())).unwrap_or_default();
         let command = format!(
-            "{PROGRAM} serve --endpoint {{endpoint}} --node-id {{node}} --state-dir {{shared}} --mounts kernel {flaw}"
+            "{} serve --endpoint {{endpoint}} --node-id {{node}} --state-dir {{shared}} --mounts kernel {flaw}",
+            program()
         );
         let file = tempfile::NamedTempFile::new_in(scratch).unwrap();
         let keys =

@@ -8,7 +8,10 @@ use wait4::Wait4;
 
 use crate::figure::Figure;
 
-pub const PROGRAM: &str = env!("CARGO_BIN_EXE_csilab");
+/// `CSILAB_PROGRAM` names another build to measure, by its full path.
+pub fn program() -> String {
+    std::env::var("CSILAB_PROGRAM").unwrap_or_else(|_| env!("CARGO_BIN_EXE_csilab").into())
+}
 
 pub struct Measured {
     pub seconds: f64,
@@ -18,7 +21,7 @@ pub struct Measured {
 }
 
 pub fn csilab(arguments: &str) -> Command {
-    command(PROGRAM, arguments)
+    command(&program(), arguments)
 }
 
 pub fn command(program: &str, arguments: &str) -> Command {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::figure::Target::{AtLeast, AtMost};
 use crate::figure::{line, mention, report};
-use crate::process::{PROGRAM, Rounds, command, csilab};
+use crate::process::{Rounds, command, csilab, program};
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 const WORKLOADS: usize = 2000;
@@ -38,7 +38,7 @@ pub fn baseline(scratch: &Path) {
     }
     assert_eq!(fs::read_dir(scratch).unwrap().count(), WORKLOADS);
     for (mounts, least) in [("memory", 2.0), ("kernel", 1.5)] {
-        let commands = [&old, PROGRAM].map(|program| {
+        let commands = [&old, &program()].map(|program| {
             let mut run = command(program, &format!("run --jobs 1 --mounts {mounts}"));
             run.arg(scratch);
             run
