@@ -14,6 +14,7 @@ use std::time::Duration;
 use async_task::{Runnable, Task};
 
 use crate::lock::Mutex;
+use crate::timers::{Key, Timers};
 
 /// How many tasks may run before the main future has its turn. This and the next are tokio's numbers.
 const TASKS_IN_A_ROW: usize = 61;
@@ -34,22 +35,7 @@ pub(crate) type Group = Mutex<Option<Vec<Task<()>>>>;
 #[derive(Default)]
 struct State {
     groups: Vec<Weak<Group>>,
-    /// Sorted. Most go in near an end: latencies at the front, and time limits at the back.
-    timers: VecDeque<(Turn, Waker)>,
-    timers_set: u64,
-}
-
-/// The millisecond at which a timer is due, and how many had been set by then.
-type Turn = (u64, u64);
-
-impl State {
-    fn place_of(&self, turn: Turn) -> Result<usize, usize> {
-        match (self.timers.front(), self.timers.back()) {
-            (Some((first, _)), _) if turn < *first => Err(0),
-            (_, Some((last, _))) if turn == *last => Ok(self.timers.len() - 1),
-            _ => self.timers.binary_search_by_key(&turn, |(other, _)| *other),
-        }
-    }
+    timers: Timers,
 }
 
 /// Runs `future` and the [`Tasks`](crate::Tasks) that it starts, on a clock that jumps whenever all of them wait.
@@ -109,13 +95,8 @@ fn next() -> Option<Runnable> {
 
 /// Moves the clock to the next timer, and wakes all that are due then.
 fn jump() {
-    STATE.with_borrow_mut(|State { timers, .. }| {
-        let &((due, _), _) = timers.front().expect("every wait of a run has a time limit");
-        NOW.set(Some(Duration::from_millis(due)));
-        while let Some((_, waker)) = timers.pop_front_if(|((at, _), _)| *at == due) {
-            waker.wake();
-        }
-    });
+    let due = STATE.with_borrow_mut(|state| state.timers.wake_earliest());
+    NOW.set(Some(Duration::from_millis(due.expect("every wait of a run has a time limit"))));
 }
 
 struct Flag(AtomicBool);
@@ -167,14 +148,13 @@ pub(crate) fn spawn(group: &Arc<Group>, future: Pin<Box<dyn Future<Output = ()> 
 #[derive(Debug)]
 pub(crate) struct Timer {
     due: u64,
-    /// Its number among the timers, while it is set.
-    number: Option<u64>,
+    set: Option<Key>,
 }
 
 impl Timer {
     pub(crate) fn at(moment: Duration) -> Timer {
         let fraction = moment.subsec_nanos().div_ceil(1_000_000);
-        Timer { due: moment.as_secs().saturating_mul(1000).saturating_add(fraction.into()), number: None }
+        Timer { due: moment.as_secs().saturating_mul(1000).saturating_add(fraction.into()), set: None }
     }
 }
 
@@ -183,17 +163,13 @@ impl Future for Timer {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         if now().is_none_or(|now| now < Duration::from_millis(self.due)) {
-            STATE.with_borrow_mut(|state| {
-                state.timers_set += 1;
-                let turn = (self.due, *self.number.get_or_insert(state.timers_set));
-                match state.place_of(turn) {
-                    Ok(place) => state.timers[place].1.clone_from(context.waker()),
-                    Err(place) => state.timers.insert(place, (turn, context.waker().clone())),
-                }
+            STATE.with_borrow_mut(|state| match self.set.and_then(|key| state.timers.waker(key)) {
+                Some(waker) => waker.clone_from(context.waker()),
+                None => self.set = Some(state.timers.set(self.due, context.waker().clone())),
             });
             return Poll::Pending;
         }
-        self.number = None;
+        self.set = None;
         let Some(left) = BUDGET_LEFT.get().checked_sub(1) else {
             context.waker().wake_by_ref();
             return Poll::Pending;
@@ -205,8 +181,8 @@ impl Future for Timer {
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        if let Some(number) = self.number {
-            STATE.with_borrow_mut(|state| state.timers.remove(state.place_of((self.due, number)).ok()?));
+        if let Some(key) = self.set {
+            STATE.with_borrow_mut(|state| state.timers.take(key));
         }
     }
 }

@@ -35,6 +35,7 @@ mod span;
 mod tasks;
 #[doc(hidden)]
 pub mod time;
+mod timers;
 pub mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
